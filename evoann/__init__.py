@@ -1,0 +1,36 @@
+"""Does evolution or backpropagation train this network better, and at what cost?"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+# Names load on first use, so that importing evoann costs nothing.
+_HOMES = {
+    "HebbClassifier": "estimators.linear",
+    "InputError": "errors",
+    "NetworkClassifier": "estimators.network",
+    "NetworkRegressor": "estimators.network",
+    "PerceptronClassifier": "estimators.linear",
+    "Results": "api",
+    "RuleClassifier": "estimators.rules",
+    "SelfOrganizingMap": "estimators.som",
+    "compare": "api",
+    "load": "estimators.loading",
+    "read_table": "data.reading",
+    "run": "api",
+}
+__all__ = list(_HOMES)
+
+if TYPE_CHECKING:
+    pass
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'evoann' has no attribute {name!r}")
+    return getattr(import_module(f"evoann.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

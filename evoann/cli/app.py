@@ -1,0 +1,45 @@
+"""The `evoann` program: its commands, and how a user's mistake ends it."""
+
+import sys
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError, Parameter
+
+from evoann import __version__
+from evoann.cli.output import show_error, showing_notes
+from evoann.errors import InputError
+
+COMMANDS = {
+    "compare": "Train one network with several learners, and say which did better.",
+    "run": "Run or resume the study that a TOML file describes.",
+    "report": "Write a study's tables, plots and page again from its store.",
+    "inspect": "Show how a table is understood.",
+    "fit": "Train one network and save it.",
+    "predict": "Apply a saved model to a table.",
+    "export": "Write a saved network as ONNX.",
+    "cluster": "Find and describe the groups in a table with a self-organizing map.",
+    "explain": "Show what a saved network has learnt.",
+    "rules": "Derive IF-THEN rules from a pruned network.",
+}
+
+app = App(
+    name="evoann",
+    help="Does evolution or backpropagation train this network better, and at what cost?",
+    help_format="plaintext",
+    version=__version__,
+    default_parameter=Parameter(negative_iterable=(), negative_none=()),
+    result_action="return_value",
+)
+for position, (name, summary) in enumerate(COMMANDS.items()):
+    app.command(f"evoann.cli.{name}:{name}", name=name, help=summary, sort_key=position)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    try:
+        with showing_notes():
+            app(arguments, exit_on_error=False, print_error=False)
+    except BrokenPipeError:
+        sys.exit(141)
+    except (InputError, CycloptsError, OSError) as error:
+        show_error(str(error))
+        sys.exit(2)

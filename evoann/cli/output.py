@@ -1,0 +1,46 @@
+"""Results go to standard output; notes, progress and errors go to standard error."""
+
+import logging
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def show_note(text: str) -> None:
+    print(_CONTROL_CHARACTERS.sub("?", text), file=sys.stderr)
+
+
+def show_error(text: str) -> None:
+    show_note(f"evoann: {text}")
+
+
+def print_json(document: object) -> None:
+    """Print one strict JSON document. NaN becomes null, and numpy values become plain ones."""
+    from pydantic_core import to_json
+
+    def plain(value: object) -> object:
+        return value.tolist() if hasattr(value, "tolist") else str(value)
+
+    print(to_json(document, indent=2, inf_nan_mode="null", fallback=plain).decode())
+
+
+class _NoteHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        show_note(record.getMessage())
+
+
+@contextmanager
+def showing_notes() -> Iterator[None]:
+    """Print what the package logs while a command runs."""
+    logger, handler = logging.getLogger("evoann"), _NoteHandler()
+    level = logger.level
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(level)

@@ -1,0 +1,1 @@
+"""Reading files, column kinds, coding, splits and built-in data."""

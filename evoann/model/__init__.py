@@ -1,0 +1,1 @@
+"""Fitted models: coding plus weights, with prediction, saving and export."""

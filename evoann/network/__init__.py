@@ -1,0 +1,1 @@
+"""Architectures, genome layout and the compiled kernels that run them."""

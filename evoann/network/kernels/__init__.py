@@ -1,0 +1,1 @@
+"""Compiled code: free functions over flat float32 memory."""

@@ -1,0 +1,1 @@
+"""Summaries, statistics, plots and pages made from stored results."""

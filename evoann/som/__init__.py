@@ -1,0 +1,1 @@
+"""Self-organizing maps: grid, training, quality and clusters."""

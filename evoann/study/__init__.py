@@ -1,0 +1,1 @@
+"""Studies: specification, plan, trials, runner and store."""

@@ -1,0 +1,1 @@
+"""The objective and its budget, stopping, history and the one driver loop."""
