@@ -1,0 +1,48 @@
+"""How to read a file. Every setting overrides a guess; most files need none."""
+
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field
+
+from evoann.settings import settings
+
+
+def _as_tuple(value: object) -> object:
+    return (value,) if isinstance(value, str | int | float) else value
+
+
+def _as_texts(value: object) -> object:
+    values = _as_tuple(value)
+    return tuple(str(item) for item in values) if isinstance(values, list | tuple) else values
+
+
+Columns = Annotated[tuple[str | int, ...], BeforeValidator(_as_tuple)]
+"""Column names or 1-based numbers. A single one may stand alone."""
+
+
+@settings
+class ReadOptions:
+    sheet: str | int | None = None
+    """A workbook's sheet, by name or 1-based number. Default: the only one with a table."""
+    delimiter: str | None = None
+    """The character between cells, or "tab", or "space" for runs of spaces. Default: guessed."""
+    header: bool | None = None
+    """Whether the table starts with column names. Default: guessed."""
+    skip_rows: Annotated[int, Field(ge=0)] | None = None
+    """Rows above the table. Default: titles, comments and blank rows are found."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark. Default: the one that the file's numbers show."""
+    thousands: Annotated[str, Field(max_length=1)] | None = None
+    """The mark between groups of three digits. Default: guessed."""
+    encoding: str | None = None
+    """A text file's encoding. Default: UTF-8, UTF-16 or Windows-1252, whichever fits."""
+    missing: Annotated[tuple[str, ...], BeforeValidator(_as_texts)] = ()
+    """A further spelling of a missing value, such as -200. May repeat."""
+    not_missing: Annotated[tuple[str, ...], BeforeValidator(_as_texts)] = ()
+    """A usual spelling of a missing value that is a label here, such as NA. May repeat."""
+    day_first: bool | None = None
+    """Whether 01/02/2024 is the first of February. Default: the order that the file's dates show."""
+    categorical: Columns = ()
+    """A column to read as categories, by name or 1-based number. May repeat."""
+    numeric: Columns = ()
+    """A column to read as numbers, by name or 1-based number. May repeat."""

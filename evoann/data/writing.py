@@ -1,0 +1,72 @@
+"""Writing files: all or nothing, never over an input, and safe to open in a spreadsheet."""
+
+import os
+import re
+import secrets
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, TYPE_CHECKING
+
+from evoann.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+# A spreadsheet runs a cell that starts with one of these signs, unless the cell is a number.
+_FORMULA = re.compile(r"(?![+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?\Z)(\s*[=+\-@]|[\t\r])")
+
+
+@contextmanager
+def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """A temporary path with the same suffix, which replaces `path` once the block succeeds."""
+    path = Path(path)
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Give the name of a file to write.")
+    if path.exists() and not path.is_file():  # A pipe or a device must not be replaced.
+        yield path
+        return
+    path = path.resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = path.with_name(f".{secrets.token_hex(8)}{path.suffix}")
+    try:
+        yield temporary
+        if path.exists():
+            temporary.chmod(path.stat().st_mode)
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def refuse_overwrite(outputs: Iterable[object], inputs: Iterable[object]) -> None:
+    """Stop if an output is one of the inputs, under any name. Whatever is no file is passed by."""
+    sources = _files(inputs)
+    for output in _files(outputs):
+        if any(output.samefile(source) for source in sources):
+            raise InputError(f"Writing {output} would overwrite an input. Choose another --out.")
+
+
+def _files(candidates: Iterable[object]) -> list[Path]:
+    paths = (Path(item) for item in candidates if isinstance(item, str | os.PathLike))
+    return [path for path in paths if path.is_file()]
+
+
+def write_csv(frame: "pd.DataFrame", destination: str | os.PathLike[str] | IO[str]) -> None:
+    """Write `frame` without its index. Text that looks like a formula gains an apostrophe."""
+    safe = frame.copy(deep=False)
+    for position, dtype in enumerate(frame.dtypes):
+        if dtype.kind not in "biufmM":
+            column = frame.iloc[:, position].astype(object)
+            safe.isetitem(position, column.map(_as_text_cell, na_action="ignore"))
+    names = [_as_text_cell(str(name)) for name in frame.columns]
+    if isinstance(destination, str | os.PathLike):
+        with atomic_path(destination) as temporary:
+            safe.to_csv(temporary, index=False, header=names, lineterminator="\n")
+    else:
+        safe.to_csv(destination, index=False, header=names, lineterminator="\n")
+
+
+def _as_text_cell(value: object) -> str:
+    # A bare carriage return is written unquoted, and would start a row of its own.
+    text = str(value).replace("\r\n", "\n").replace("\r", "\n")
+    return f"'{text}" if _FORMULA.match(str(value)) else text
