@@ -1,0 +1,156 @@
+"""What every benchmark script shares: its arguments, timing, peak memory and tables."""
+
+import argparse
+import os
+import platform
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterable, Mapping
+from importlib.metadata import version
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+T = TypeVar("T")
+
+EVOANN = (sys.executable, "-m", "evoann")
+
+# Idle BLAS and OpenMP threads spin for a while, and would slow whatever is timed next.
+_SETTLE_SECONDS = 0.1
+
+# A child's peak memory starts from its parent's, so a bare interpreter launches the command.
+_LAUNCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+code = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+sys.exit(code)
+"""
+
+
+def parser(description: str | None) -> argparse.ArgumentParser:
+    """Return a parser of `--data` and `--quick`, for a script that adds arguments of its own."""
+    shared = argparse.ArgumentParser(
+        description=description, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    shared.add_argument(
+        "--data", type=Path, required=True, help="the folder that holds proben1/, tables/, ..."
+    )
+    shared.add_argument(
+        "--quick", action="store_true", help="only check that it runs; the figures mean nothing"
+    )
+    return shared
+
+
+def arguments(description: str | None) -> argparse.Namespace:
+    """Parse `--data` (a Path) and `--quick`."""
+    return parser(description).parse_args()
+
+
+def timed(call: Callable[[], T]) -> tuple[float, T]:
+    """Return the wall seconds of one call, and its result."""
+    time.sleep(_SETTLE_SECONDS)
+    start = time.perf_counter()
+    result = call()
+    return time.perf_counter() - start, result
+
+
+def _interleave(
+    calls: Mapping[str, Callable], repeats: int, warm_up: bool, figure: Callable[..., float]
+) -> dict[str, float]:
+    if warm_up:
+        for call in calls.values():
+            call()
+    rounds = [[figure(*timed(call)) for call in calls.values()] for _ in range(repeats)]
+    return dict(zip(calls, map(statistics.median, zip(*rounds, strict=True)), strict=True))
+
+
+def median_seconds(
+    calls: Mapping[str, Callable[[], object]], repeats: int = 3, warm_up: bool = True
+) -> dict[str, float]:
+    """Run each call once untimed, then time them in turn, so that drift hits all alike."""
+    return _interleave(calls, repeats, warm_up, lambda seconds, _: seconds)
+
+
+def median_rates(
+    calls: Mapping[str, Callable[[], float]], repeats: int = 3, warm_up: bool = True
+) -> dict[str, float]:
+    """Like `median_seconds` for calls that return how much work they did: work per second."""
+    return _interleave(calls, repeats, warm_up, lambda seconds, work: work / seconds)
+
+
+class Usage(NamedTuple):
+    seconds: float
+    megabytes: float
+
+
+def run_process(
+    command: Iterable[object], cwd: Path | None = None, env: Mapping[str, str] | None = None
+) -> Usage:
+    """Run a command, say `[*EVOANN, "inspect", "iris"]`: wall time, and its largest process."""
+    words = [str(word) for word in command]
+    done = subprocess.run(
+        [sys.executable, "-S", "-c", _LAUNCHER, *words],
+        cwd=cwd,
+        env={**os.environ, **(env or {})},
+        capture_output=True,
+        text=True,
+    )
+    if done.returncode:
+        raise RuntimeError(f"{' '.join(words)} failed:\n{done.stderr}")
+    seconds, peak = map(float, done.stdout.split())
+    return Usage(seconds, peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024))
+
+
+def judged(ratio: float, target: float | None, at_most: bool = False) -> dict[str, object]:
+    """Return the cells `ratio`, `target` and `result` of a row."""
+    if target is None:
+        return {"ratio": ratio}
+    return {
+        "ratio": ratio,
+        "target": f"{'≤' if at_most else '≥'} {target:g}",
+        "result": verdict(ratio <= target if at_most else ratio >= target),
+    }
+
+
+def verdict(met: bool) -> str:
+    return "met" if met else "**missed**"
+
+
+def versus(
+    ours: float, peers: Mapping[str, float], target: float | None, rates: bool = False
+) -> dict[str, object]:
+    """Return a row's cells for seconds (or for rates); the ratio is how much faster we are."""
+    fastest = (max if rates else min)(peers, key=peers.__getitem__)
+    ratio = ours / peers[fastest] if rates else peers[fastest] / ours
+    return {"evoann": ours, "fastest peer": fastest, "peer": peers[fastest]} | judged(ratio, target)
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, bool) or not hasattr(value, "__float__"):
+        return "" if value is None else str(value)
+    number = float(value)
+    return f"{number:,.0f}" if abs(number) >= 100 else f"{number:.3g}"
+
+
+def print_table(title: str, rows: Iterable[Mapping[str, object]]) -> None:
+    """Print rows as a Markdown table, with numbers to three digits and absent cells empty."""
+    rows = list(rows)
+    columns = list(dict.fromkeys(column for row in rows for column in row))
+    cells = [[_cell(row.get(column)) for column in columns] for row in rows]
+    print(f"\n### {title}\n")
+    for line in [columns, ["---"] * len(columns), *cells]:
+        print(f"| {' | '.join(line)} |", flush=True)
+
+
+def print_machine(*peers: str) -> None:
+    """Print one line on the machine, and the versions of evoann and the named distributions."""
+    cpu = Path("/proc/cpuinfo")
+    lines = cpu.read_text().splitlines() if cpu.exists() else []
+    models = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
+    versions = ", ".join(f"{name} {version(name)}" for name in ("evoann", "numba", "numpy", *peers))
+    print(
+        f"\n{next(models, platform.processor())}, {os.cpu_count()} cores, {platform.system()} "
+        f"{platform.machine()}; Python {platform.python_version()}, {versions}."
+    )
