@@ -1,0 +1,65 @@
+"""How numbers and table cells read, on the page, in the terminal and on an axis."""
+
+import math
+import re
+from numbers import Integral, Real
+
+import numpy as np
+import pandas as pd
+
+MISSING = "\N{EN DASH}"
+
+# Control characters, and the marks that reverse the direction of the text after them.
+_INVISIBLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def number(value: float, digits: int = 3) -> str:
+    """`value` to `digits` significant figures, but with every digit before the point."""
+    if math.isnan(value):
+        return MISSING
+    if value == 0 or math.isinf(value):
+        return f"{abs(value) if value == 0 else value:g}"
+    mantissa, exponent = f"{value:.{digits - 1}e}".split("e")
+    power = int(exponent)
+    if -4 <= power < 9:
+        return f"{value:,.{max(digits - 1 - power, 0)}f}"
+    return f"{mantissa}e{power}"
+
+
+def percent(share: float, decimals: int = 1) -> str:
+    return MISSING if math.isnan(share) else f"{share:.{decimals}%}"
+
+
+def counted(count: float, noun: str, plural: str | None = None) -> str:
+    """For example "1 repeat" or "20,000 passes"."""
+    return f"{count:,.0f} {noun if round(count) == 1 else plural or noun + 's'}"
+
+
+def one_line(text: object) -> str:
+    """A user's text with nothing in it that a terminal or a renderer would obey."""
+    return _INVISIBLE.sub(" ", str(text))
+
+
+def cell(value: object) -> str:
+    if value is None or value is pd.NA or value is pd.NaT:
+        return MISSING
+    if isinstance(value, bool | np.bool_):
+        return "yes" if value else "no"
+    if isinstance(value, Integral):
+        return f"{int(value):,}"
+    if isinstance(value, Real):
+        return number(float(value))
+    return one_line(value)
+
+
+def text_table(frame: pd.DataFrame) -> tuple[list[str], list[list[str]], list[bool]]:
+    """The headings, the rows of cells, and for each column whether it aligns right."""
+    columns = [[cell(value) for value in column] for _, column in frame.items()]
+    headings = [one_line(name) for name in frame.columns]
+    rows = [list(row) for row in zip(*columns, strict=True)]
+    return headings, rows, [_holds_figures(column) for column in columns]
+
+
+def _holds_figures(cells: list[str]) -> bool:
+    filled = [text for text in cells if text not in ("", MISSING)]
+    return all(re.fullmatch(r"[-+<]? ?(inf|\d[-+\d.,e%/±() to]*)", text) for text in filled)
