@@ -1,0 +1,70 @@
+"""The settings of a network, and of the error that it is trained to lower."""
+
+from collections.abc import Callable
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveFloat, PositiveInt
+
+from evoann.network.names import Activation, Init, Output, Recurrence
+from evoann.settings import settings
+
+LossName = Literal["mse", "cross-entropy", "error-rate", "f1"]
+
+
+def _as_layers(value: Any) -> Any:
+    """Let 16 stand for (16,), "16,8" for (16, 8), and 0 for no hidden layer."""
+    if isinstance(value, str):
+        value = [size.strip() for size in value.split(",")]
+    sizes = tuple(value) if hasattr(value, "__iter__") else (value,)
+    return () if sizes in ((0,), ("0",)) else sizes
+
+
+def _as_plain_costs(value: Any) -> Any:
+    if hasattr(value, "to_dict"):  # A DataFrame, with a row for each true class.
+        return value.to_dict("index")
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
+Hidden = Annotated[tuple[PositiveInt, ...], BeforeValidator(_as_layers)]
+ClassWeight = Literal["balanced"] | dict[Any, NonNegativeFloat]
+Costs = Annotated[
+    dict[Any, dict[Any, NonNegativeFloat]] | list[list[NonNegativeFloat]],
+    BeforeValidator(_as_plain_costs),
+]
+
+
+@settings
+class UnitOptions:
+    """The settings that are written alike as flags, in study files and in Python."""
+
+    activation: Activation = "tanh"
+    """The hidden units' activation. Only gradient-free learners can train threshold units."""
+    output: Output | Literal["auto"] = "auto"
+    """The output units' activation. Auto: sigmoid for two classes, softmax for more, and linear
+    for regression."""
+    bias: bool = True
+    """Whether each unit has a bias."""
+    init: Init = "glorot"
+    """How the first weights are drawn."""
+    init_scale: PositiveFloat = 1.0
+    """A factor on the first weights."""
+    recurrent: Recurrence | None = None
+    """Read a window step by step, feeding back the hidden units (elman) or outputs (jordan)."""
+    unit_per_class: bool = False
+    """Give two classes an output unit each, instead of one between them."""
+    neighbours: Annotated[int, Field(ge=1)] | None = None
+    """Classify by the majority of this many validation rows with the nearest outputs, instead of
+    by the largest output."""
+
+
+@settings
+class NetworkOptions(UnitOptions):
+    hidden: Hidden = (16,)
+    """The number of units in each hidden layer."""
+    loss: LossName | Callable[..., float] = "mse"
+    """What training lowers: a name, or a function of the outputs and the coded targets."""
+    class_weight: ClassWeight | None = None
+    """A weight for the rows of each class: "balanced", or {class: weight}."""
+    costs: Costs | None = None
+    """Lower the mean cost of mistakes: {true class: {predicted class: cost}}, or a matrix with a
+    row for each true class and a column for each predicted one, in the order of the classes."""
