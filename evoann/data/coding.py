@@ -1,0 +1,231 @@
+"""From a table's columns to the float32 rows that a network reads."""
+
+import logging
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from evoann.data.column_fitting import fit_category, fit_date, fit_numbers
+from evoann.data.columns import (
+    LARGEST_INPUT,
+    CategoryColumn,
+    Column,
+    NumberColumn,
+    as_numbers,
+    level_codes,
+    refuse_infinities,
+)
+from evoann.data.kinds import Kind, column_kind
+from evoann.data.options import CodingOptions
+from evoann.errors import InputError, unknown_name
+
+log = logging.getLogger(__name__)
+
+MAX_WIDTH = 100_000
+MAX_CELLS = 2_000_000_000
+Inputs = pd.DataFrame | np.ndarray
+
+
+@dataclass(frozen=True)
+class Coding:
+    """Plain data, fitted on training rows."""
+
+    columns: tuple[Column, ...]
+    """The columns that give inputs, in coded order."""
+    names: tuple[str, ...]
+    """Every column that was fitted on: the order of an array's columns."""
+
+    @classmethod
+    def fit(cls, inputs: Inputs, options: CodingOptions | None = None, steps: int = 1) -> Self:
+        """Fit on `inputs`, whose columns are `steps` equal groups that are to be coded alike."""
+        options = options or CodingOptions()
+        if isinstance(inputs, pd.DataFrame):
+            names = [str(name) for name in inputs.columns.tolist()]
+        else:
+            names = [f"column {place + 1}" for place in range(inputs.shape[1])]
+        for name in (*options.code, *options.cuts, *options.levels):
+            if name not in names:
+                raise unknown_name("input column", name, names)
+        per_step = len(names) // steps
+        fitted = _fit_step(inputs, names[-per_step:], options)
+        widths = [column.width for column in fitted]
+        columns, start = [], 0
+        for place, name in enumerate(names):
+            column, width = fitted[place % per_step], widths[place % per_step]
+            if width and (steps == 1 or not _is_constant(column)):
+                columns.append(replace(column, name=name, start=start))
+                start += width
+        coding = cls(tuple(columns), tuple(names))
+        coding.check_size(len(inputs))
+        return coding
+
+    @cached_property
+    def width(self) -> int:
+        return self.columns[-1].slice.stop if self.columns else 0
+
+    @property
+    def labels(self) -> list[str]:
+        """A name for each coded input, such as `island=Dream`."""
+        return [label for column in self.columns for label in column.labels]
+
+    @property
+    def kinds(self) -> dict[str, Kind]:
+        return {column.name: column.kind for column in self.columns}
+
+    def check_size(self, n_rows: int) -> None:
+        if not self.columns:
+            raise InputError("No input varies over the training rows. Give more rows or columns.")
+        if self.width > MAX_WIDTH or self.width * n_rows > MAX_CELLS:
+            widest = max(self.columns, key=lambda column: column.width)
+            raise InputError(
+                f"{n_rows:,} rows of {self.width:,} coded inputs are past the limit of "
+                f"{MAX_WIDTH:,} inputs and {MAX_CELLS:,} cells. The widest column is "
+                f"{widest.name!r}, with {widest.width:,}. Use fewer rows or a shorter --window, "
+                "--ignore columns, or pool more categories with --rare."
+            )
+
+    def transform(self, inputs: Inputs, *, warn: bool = False) -> np.ndarray:
+        """Code a frame by name, or an array by position, as float32 (rows, width).
+
+        With `warn`, categories that training never saw are logged.
+        """
+        if isinstance(inputs, pd.DataFrame):
+            inputs = self._select(inputs)
+            if self._scaling and _all_numbers(inputs):
+                return self._scale(inputs.to_numpy(dtype=np.float64, na_value=np.nan))
+        elif inputs.ndim != 2 or inputs.shape[1] != len(self.names):
+            raise InputError(
+                f"Expected rows of {len(self.names)} columns, but got the shape {inputs.shape}."
+            )
+        elif self._scaling and inputs.dtype.kind in "biuf" and len(self.columns) == len(self.names):
+            return self._scale(inputs)
+        else:
+            inputs = self._select(pd.DataFrame(inputs, columns=self.names).infer_objects())
+        return self._transform_columns(inputs, warn)
+
+    def _select(self, frame: pd.DataFrame) -> pd.DataFrame:
+        wanted = [column.name for column in self.columns]
+        given = [str(name) for name in frame.columns.tolist()]
+        if given == wanted:
+            return frame
+        places = {name: place for place, name in enumerate(given)}
+        if lacking := [name for name in wanted if name not in places]:
+            raise missing_columns(lacking)
+        if len(places) < len(given) and (twice := [x for x in wanted if given.count(x) > 1]):
+            raise InputError(f"Two columns are named {twice[0]!r}. Rename or remove one.")
+        return frame.iloc[:, [places[name] for name in wanted]]
+
+    def _transform_columns(self, frame: pd.DataFrame, warn: bool) -> np.ndarray:
+        self.check_size(len(frame))
+        coded = np.empty((len(frame), self.width), np.float32)
+        for column, (_, values) in zip(self.columns, frame.items(), strict=True):
+            if isinstance(column, NumberColumn):
+                column.encode(as_numbers(values, column.kind), coded[:, column.slice])
+                continue
+            rows, unseen = column.rows(values)
+            coded[:, column.slice] = column.table[rows]
+            if unseen and warn:
+                log.warning(
+                    "Column %r has categories that training never saw: %s. They count as %s.",
+                    column.name,
+                    _listed(unseen),
+                    "rare ones" if column.pooled else "none of the known ones",
+                )
+        return coded
+
+    @cached_property
+    def _scaling(self) -> tuple[np.ndarray, ...]:
+        """Fills, centres, scales, starts and flags, if every column is a number that is scaled."""
+        rows = [
+            (column.fill, column.center, column.scale, column.start, column.flag)
+            for column in self.columns
+            if isinstance(column, NumberColumn) and column.scaled and column.kind == "numeric"
+        ]
+        if len(rows) < len(self.columns):
+            return ()
+        return tuple(map(np.array, zip(*rows, strict=True)))
+
+    def _scale(self, values: np.ndarray) -> np.ndarray:
+        fill, center, scale, starts, flags = self._scaling
+        refuse_infinities(values, [column.name for column in self.columns])
+        coded = np.empty((len(values), self.width), np.float32)
+        missing = np.isnan(values)
+        with np.errstate(over="ignore"):
+            scaled = (np.where(missing, fill, values) - center) / scale
+        coded[:, starts] = scaled.clip(-LARGEST_INPUT, LARGEST_INPUT)
+        coded[:, starts[flags] + 1] = missing[:, flags]
+        return coded
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"names": list(self.names), "columns": [asdict(column) for column in self.columns]}
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> Self:
+        columns = []
+        for item in stored["columns"]:
+            plain: dict[str, Any] = {
+                key: tuple(value) if isinstance(value, list) else value
+                for key, value in item.items()
+            }
+            kind = CategoryColumn if item["kind"] == "categorical" else NumberColumn
+            columns.append(kind(**plain))
+        stops = [0, *(column.slice.stop for column in columns)]
+        if [column.start for column in columns] != stops[:-1]:
+            raise InputError("The stored coding is damaged: its columns overlap or leave gaps.")
+        return cls(tuple(columns), tuple(stored["names"]))
+
+
+def missing_columns(names: list[str]) -> InputError:
+    return InputError(
+        f"The table lacks {_listed(names)}, which the model needs. "
+        "Add or rename columns to match the table that it was trained on."
+    )
+
+
+def _listed(names: list[str]) -> str:
+    rest = f" and {len(names) - 10} more" if len(names) > 10 else ""
+    return ", ".join(map(repr, names[:10])) + rest
+
+
+def _all_numbers(frame: pd.DataFrame) -> bool:
+    return all(dtype.kind in "iuf" for dtype in frame.dtypes.tolist())
+
+
+def _is_constant(column: Column) -> bool:
+    return isinstance(column, CategoryColumn) and column.width == len(column.levels) == 1
+
+
+def _fit_step(inputs: Inputs, names: list[str], options: CodingOptions) -> list[Column]:
+    """One coding for each of the newest step's `names`, fitted on that step.
+
+    Every time step but the first few is the newest of some window, so it stands for them all.
+    """
+    if isinstance(inputs, pd.DataFrame):
+        step = inputs if len(names) == inputs.shape[1] else inputs.iloc[:, -len(names) :]
+        if not _all_numbers(step):
+            return _fit_mixed(dict(zip(names, (x for _, x in step.items()), strict=True)), options)
+        values = step.to_numpy(dtype=np.float64, na_value=np.nan)
+    else:
+        values = np.asarray(inputs[:, -len(names) :], dtype=np.float64)
+    refuse_infinities(values, names)
+    return list(fit_numbers(names, values, options))
+
+
+def _fit_mixed(columns: dict[str, pd.Series], options: CodingOptions) -> list[Column]:
+    fitted: dict[str, Column] = {}
+    numbers = {}
+    for name, column in columns.items():
+        kind = column_kind(column)
+        if kind == "numeric":
+            numbers[name] = as_numbers(column, kind)
+        elif kind == "date":
+            fitted[name] = fit_date(name, as_numbers(column, kind), options)
+        else:
+            fitted[name] = fit_category(name, *level_codes(column), options)
+    if numbers:
+        values = np.array(list(numbers.values())).T
+        fitted |= zip(numbers, fit_numbers(list(numbers), values, options), strict=True)
+    return [fitted[name] for name in columns]

@@ -1,0 +1,151 @@
+"""Fit each column's coding on training rows."""
+
+from dataclasses import replace
+from typing import NamedTuple, get_args
+
+import numpy as np
+
+from evoann.data.columns import CategoryColumn, NumberColumn
+from evoann.data.options import CategoryCode, CodingOptions, NumberCode
+from evoann.errors import InputError
+
+MAX_LEVELS = 200
+THERMOMETER_INTERVALS = 10
+CYCLES_IN_DAYS = (1.0, 7.0, 365.2425)
+
+
+class Spread(NamedTuple):
+    """One value for each column, over the cells that are not missing."""
+
+    mean: np.ndarray
+    deviation: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    has_missing: np.ndarray
+
+
+def measure_spread(values: np.ndarray) -> Spread:
+    """Describe `values` (rows, columns). A constant column gets its own size as its deviation."""
+    # One row of memory a column, so that sums do not depend on the layout or on other columns.
+    cells = np.array(values.T, dtype=np.float64, order="C")
+    missing = np.isnan(cells)
+    count = np.maximum(len(values) - missing.sum(axis=1), 1)
+    low, high = (np.nan_to_num(f.reduce(cells, axis=1)) for f in (np.fmin, np.fmax))
+    # Dividing by a power of two is exact, and keeps squares from overflowing or vanishing.
+    unit = np.ldexp(0.5, np.frexp(np.maximum(-low, high))[1])
+    cells /= unit[:, None]
+    cells[missing] = 0
+    mean = cells.sum(axis=1) / count
+    cells -= mean[:, None]
+    cells[missing] = 0
+    deviation = np.sqrt(np.square(cells, out=cells).sum(axis=1) / count) * unit
+    varies = (high > low) & (deviation > 0)
+    return Spread(
+        np.where(varies, mean * unit, low),
+        np.where(varies, deviation, np.maximum(np.abs(low), 1)),
+        low,
+        high,
+        missing.any(axis=1),
+    )
+
+
+def fit_numbers(names: list[str], values: np.ndarray, options: CodingOptions) -> list[NumberColumn]:
+    """Code each column of `values` (rows, columns)."""
+    columns = []
+    spreads = zip(*(part.tolist() for part in measure_spread(values)), strict=True)
+    for place, (name, spread) in enumerate(zip(names, spreads, strict=True)):
+        mean, deviation, low, high, flag = spread
+        code = "thermometer" if name in options.cuts else options.code.get(name, options.numbers)
+        center, scale, cuts = 0.0, 1.0, ()
+        if code == "standard":
+            center, scale = mean, deviation
+        elif code == "0-1":
+            center, scale = low, (high - low) or deviation
+        elif code == "thermometer":
+            cuts = tuple(sorted(set(options.cuts.get(name, ()) or _even_cuts(values[:, place]))))
+        elif code != "raw":
+            raise _misfit(name, code, "numbers", get_args(NumberCode))
+        scaled = code != "thermometer"
+        columns.append(
+            NumberColumn(
+                name=name,
+                fill=mean,
+                scaled=scaled,
+                center=center,
+                scale=scale,
+                cuts=cuts,
+                flag=flag,
+            )
+        )
+    return columns
+
+
+def _even_cuts(values: np.ndarray) -> list[float]:
+    """Every value of a column that has few, or else cuts that share its rows out evenly."""
+    values = values[~np.isnan(values)]
+    distinct = np.unique(values)
+    if len(distinct) <= THERMOMETER_INTERVALS:
+        return distinct[1:].tolist()
+    shares = np.arange(1, THERMOMETER_INTERVALS) / THERMOMETER_INTERVALS
+    return np.maximum(np.quantile(values, shares, method="higher"), distinct[1]).tolist()
+
+
+def fit_date(name: str, days: np.ndarray, options: CodingOptions) -> NumberColumn:
+    """Elapsed time, and the place in each cycle that the training rows cover twice or more."""
+    code = options.code.get(name, "0-1" if options.numbers == "0-1" else "standard")
+    if code not in (allowed := ("standard", "0-1", "thermometer", "cycles")):
+        raise _misfit(name, code, "dates", allowed)
+    elapsed = CodingOptions(numbers="standard" if code == "cycles" else code)
+    (column,) = fit_numbers([name], days[:, None], elapsed)
+    known = days[~np.isnan(days)]
+    periods = tuple(period for period in CYCLES_IN_DAYS if _shows_cycle(known, period))
+    scaled = column.scaled and code != "cycles"
+    return replace(column, kind="date", scaled=scaled, periods=periods)
+
+
+def _shows_cycle(days: np.ndarray, period: float) -> bool:
+    distinct = np.unique(days)
+    if len(distinct) < 2 or np.ptp(distinct) < 2 * period:
+        return False
+    # Monthly figures have no day of the week, and weekly ones no time of day.
+    finely_spaced = np.median(np.diff(distinct)) < period * 0.9 or period == 1
+    return bool(finely_spaced and np.ptp(distinct % period) > period / 20)
+
+
+def fit_category(
+    name: str, codes: np.ndarray, found: list[str], options: CodingOptions
+) -> CategoryColumn:
+    """`codes` numbers each row's level among `found`, with -1 for a missing value."""
+    method = options.code.get(name, options.categories)
+    if method not in ("binary", "bipolar", "spaced", "thermometer"):
+        raise _misfit(name, method, "categories", get_args(CategoryCode))
+    missing, *counts = np.bincount(codes.astype(np.intp) + 1, minlength=len(found) + 1).tolist()
+    seen = {level: count for level, count in zip(found, counts, strict=True) if count}
+    if name in options.levels:
+        kept = list(dict.fromkeys(options.levels[name]))
+        if unlisted := [level for level in seen if level not in kept]:
+            raise InputError(f"The levels given for {name!r} leave out {unlisted[0]!r}. Add it.")
+    else:
+        kept = _common_levels(seen, min(options.rare, len(codes) / 100))
+    pooled = tuple(sorted(seen.keys() - kept))
+    return CategoryColumn(
+        name=name, method=method, levels=tuple(kept), pooled=pooled, flag=missing > 0
+    )
+
+
+def _common_levels(counts: dict[str, int], fewest: float) -> list[str]:
+    common = [level for level, count in counts.items() if count >= fewest]
+    if fewest and len(common) > MAX_LEVELS:
+        largest = set(sorted(common, key=lambda level: -counts[level])[:MAX_LEVELS])
+        common = [level for level in common if level in largest]
+    # A pool of one level would only lose its name, and a pool of all would lose the column.
+    if len(common) == len(counts) - 1 or (not common and len(counts) <= MAX_LEVELS):
+        return list(counts)
+    return common
+
+
+def _misfit(name: str, code: str, holds: str, allowed: tuple[str, ...]) -> InputError:
+    return InputError(
+        f"Column {name!r} holds {holds}, which cannot be coded as {code}. "
+        f"Choose from: {', '.join(allowed)}."
+    )

@@ -1,0 +1,310 @@
+"""A table made ready to learn from: inputs, targets, and what is known about its rows."""
+
+import hashlib
+import logging
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from evoann.data.columns import as_numbers
+from evoann.data.kinds import column_kind, find_columns
+from evoann.data.options import CodingOptions, DataOptions, Task
+from evoann.data.roles import choose_targets, choose_task, is_truth_table, unusable_columns
+from evoann.data.sources import Source, load_table, source_name
+from evoann.data.targets import classes_of
+from evoann.data.windows import Ordering, choose_ordering, ordering_columns
+from evoann.errors import InputError
+
+log = logging.getLogger(__name__)
+
+TRAIN, VALIDATION, TEST = range(3)
+MAX_CLASSES = 1000
+_PARTS = {"train": TRAIN, "training": TRAIN, "test": TEST, "testing": TEST} | dict.fromkeys(
+    ("validation", "validate", "valid", "val", "dev"), VALIDATION
+)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Dataset:
+    """The frames' index is each row's place in the table that it came from, counted from 0."""
+
+    inputs: pd.DataFrame
+    targets: pd.DataFrame
+    task: Task
+    name: str = "table"
+    ids: pd.DataFrame = field(default_factory=pd.DataFrame)
+    weights: np.ndarray | None = None
+    notes: tuple[str, ...] = ()
+    truth_table: bool = False
+    given_split: np.ndarray | None = None
+    """TRAIN, VALIDATION or TEST for each row."""
+    ordering: Ordering | None = None
+    times: pd.Series | None = None
+    """The time that each row's target belongs to, if splits must follow time. Rows are sorted."""
+    moments: np.ndarray | None = None
+    """The same times, as counts of steps."""
+    coding: CodingOptions = field(default_factory=CodingOptions)
+    options: DataOptions | None = None
+    """What it was loaded with."""
+    all_classes: np.ndarray | None = None
+    """The classes of the data that these rows were taken from."""
+
+    def __len__(self) -> int:
+        return len(self.inputs)
+
+    @cached_property
+    def classes(self) -> np.ndarray:
+        """The sorted labels. Rows that are taken keep them all, even if they lack some."""
+        if self.all_classes is not None:
+            return self.all_classes
+        labelled = self.task == "classification" and self.targets.shape[1] == 1
+        return classes_of(self.targets) if labelled else np.empty(0)
+
+    @property
+    def steps(self) -> int:
+        """How many time steps a row of inputs holds."""
+        return self.ordering.window if self.ordering else 1
+
+    def take(self, rows: np.ndarray) -> Self:
+        parts: dict[str, Any] = {
+            name: part.take(rows)
+            for name in ("inputs", "targets", "ids", "weights", "given_split", "times", "moments")
+            if (part := getattr(self, name)) is not None and len(part)
+        }
+        return replace(self, all_classes=self.classes, **parts)
+
+    def fingerprint(self) -> str:
+        """A hash of everything that training depends on, whatever file the table came from."""
+        digest = hashlib.sha256()
+        facts = (self.task, self.truth_table, self.ordering, self.coding)
+        digest.update(repr(facts).encode())
+        for frame in (self.inputs, self.targets):
+            for name, column in frame.items():
+                kind = column_kind(column)
+                digest.update(repr((name, kind)).encode())
+                if kind == "numeric" or kind == "date":
+                    digest.update(np.nan_to_num(as_numbers(column, kind), nan=np.inf).tobytes())
+                else:
+                    levels = column.astype("category").cat.remove_unused_categories().cat
+                    digest.update(repr(levels.categories.tolist()).encode())
+                    digest.update(levels.codes.to_numpy(np.int32).tobytes())
+        for part in (self.weights, self.given_split, self.moments):
+            digest.update(b"none" if part is None else np.asarray(part, np.float64).tobytes())
+        return digest.hexdigest()[:32]
+
+
+def load_dataset(
+    source: Source,
+    options: DataOptions | None = None,
+    *,
+    name: str | None = None,
+    need_target: bool = True,
+) -> Dataset:
+    """Read `source`, and decide what each column is for. Every guess is logged and kept as a note.
+
+    Without `need_target` every row is kept, and a target is only set apart from the inputs.
+    """
+    options = options or DataOptions()
+    table = load_table(source, options).reset_index(drop=True)
+    if table.empty:
+        raise InputError("The table is empty. It needs rows and columns to learn from.")
+    target_names = choose_targets(table, options, need_target)
+    attrs, table.attrs = table.attrs, {}  # pandas would copy them in every later operation
+    notes = _Notes()
+    own_target = target_names == list(attrs.get("target", ()))
+    task = choose_task(
+        table[target_names],
+        options.task or (attrs.get("task") if own_target else None),
+        need_target,
+    )
+    if need_target:
+        if not options.target:
+            notes.add(f"The target is {', '.join(map(repr, target_names))}.")
+        _check_targets(table[target_names], task)
+
+    if need_target and not options.order and "order" in attrs:
+        built_in = {key: getattr(options, key) or attrs.get(key) for key in ("series", "window")}
+        options = replace(options, order=attrs["order"], **built_in)
+    order, series = ordering_columns(table, options, notes.add)
+    inputs, ids = _sort_columns(table, target_names, task, [*order, *series], options, notes)
+    dataset = Dataset(
+        name=name or source_name(source),
+        inputs=table[inputs],
+        targets=table[target_names],
+        task=task,
+        ids=table[ids],
+        weights=_weights(table, options),
+        given_split=_given_split(table, attrs, options),
+        coding=_coding(table, inputs + target_names * bool(order), options),
+        options=options,
+    )
+    if order:
+        dataset = _in_windows(dataset, table, order, series, options, notes)
+    if dataset.inputs.shape[1] == 0:
+        raise InputError("No column is left to learn from. " + " ".join(notes.lines))
+    if need_target:
+        dataset = _with_targets(dataset, notes)
+        dataset = replace(dataset, truth_table=_truth_table(dataset, attrs, options, notes))
+    return replace(dataset, notes=(*attrs.get("notes", ()), *notes.lines))
+
+
+class _Notes:
+    def __init__(self) -> None:
+        self.lines: list[str] = []
+
+    def add(self, line: str, level: int = logging.INFO) -> None:
+        self.lines.append(line)
+        log.log(level, "%s", line)
+
+
+def _check_targets(targets: pd.DataFrame, task: Task) -> None:
+    if task == "classification" and targets.shape[1] > 1:
+        raise InputError("Classification takes one target column. Give one --target at a time.")
+    for name, column in targets.items():
+        kind, distinct = column_kind(column), column.nunique()
+        if distinct < 2:
+            holds = (
+                f"only the one value {column.dropna().iloc[:1].tolist()[0]!r}"
+                if distinct
+                else "no values"
+            )
+            what = "one class" if task == "classification" and distinct else "nothing"
+            raise InputError(
+                f"The target {name!r} has {holds}, so there is {what} to learn. "
+                "Add rows with other values, or choose another --target."
+            )
+        if kind == "date" or (task == "regression" and kind != "numeric"):
+            raise InputError(
+                f"The target {name!r} is {'a date' if kind == 'date' else kind}, and regression "
+                "needs numbers. Choose another --target, or one alone with --task classification."
+            )
+        if kind == "numeric":
+            as_numbers(column, kind)
+        if task == "classification" and distinct > min(MAX_CLASSES, max(column.count() / 2, 30)):
+            raise InputError(
+                f"The target {name!r} has {distinct:,} different values in {column.count():,} "
+                "rows: too many for classes. Choose another --target, or --task regression."
+            )
+
+
+def _sort_columns(
+    table: pd.DataFrame,
+    targets: list[str],
+    task: Task,
+    placing: list[str],
+    options: DataOptions,
+    notes: _Notes,
+) -> tuple[list[str], list[str]]:
+    """The names of the inputs and of the identifiers. `placing` are the order and series."""
+    special = [item for item in (options.weight, options.split_column) if item is not None]
+    apart = [*find_columns(table, [*options.ignore, *special]), *placing]
+    if both := [name for name in targets if name in apart]:
+        raise InputError(
+            f"{both[0]!r} is the target, so it cannot be ignored or have another role."
+        )
+    candidates = table.drop(columns=[*apart, *targets])
+    coded = [name for name in (*options.code, *options.cuts) if name in table]
+    forced = find_columns(table, [*options.numeric, *options.categorical, *coded])
+    reasons = unusable_columns(candidates, table[targets], task, forced)
+    for reason in dict.fromkeys(reasons.values()):
+        names = ", ".join(repr(name) for name in reasons if reasons[name] == reason)
+        remedy = "" if reason in ("constant", "empty") else " --numeric or --categorical keeps one."
+        notes.add(f"Left out of training ({reason}): {names}.{remedy}")
+    ids = [x for x in table if x in placing or reasons.get(x) in ("identifier", "row number")]
+    return [name for name in candidates if name not in reasons], ids
+
+
+def _coding(table: pd.DataFrame, inputs: list[str], options: DataOptions) -> CodingOptions:
+    by_name = {}
+    for setting in ("code", "cuts", "levels"):
+        chosen = {find_columns(table, [key])[0]: x for key, x in getattr(options, setting).items()}
+        if unused := [name for name in chosen if name not in inputs]:
+            raise InputError(f"{unused[0]!r} is not an input, so --{setting} cannot apply to it.")
+        by_name[setting] = chosen
+    return options.coding_options(**by_name)
+
+
+def _weights(table: pd.DataFrame, options: DataOptions) -> np.ndarray | None:
+    if options.weight is None:
+        return None
+    (name,) = find_columns(table, [options.weight])
+    weights = as_numbers(table[name], "numeric")
+    if not (weights >= 0).all() or not weights.any():
+        raise InputError(f"The weights in {name!r} must be 0 or more, not all 0, and not missing.")
+    return weights
+
+
+def _given_split(table: pd.DataFrame, attrs: dict, options: DataOptions) -> np.ndarray | None:
+    if options.split_column is not None:
+        (name,) = find_columns(table, [options.split_column])
+        parts = table[name].astype(str).str.strip().str.casefold().map(_PARTS)
+        if parts.isna().any() or not {TRAIN, TEST} <= set(parts):
+            raise InputError(
+                f"Column {name!r} must mark every row as train, validation or test, "
+                "with at least one train and one test row."
+            )
+        return parts.to_numpy(np.int8)
+    counts = attrs.get("split", ())
+    # A frame keeps its attrs when it is filtered, and the counts then mean nothing.
+    return np.repeat(np.arange(3, dtype=np.int8), counts) if sum(counts) == len(table) else None
+
+
+def _in_windows(
+    dataset: Dataset,
+    table: pd.DataFrame,
+    order: list[str],
+    series: list[str],
+    options: DataOptions,
+    notes: _Notes,
+) -> Dataset:
+    inputs, targets = list(dataset.inputs), list(dataset.targets)
+    ordering = choose_ordering(table, order, series, inputs, targets, dataset.task, options)
+    windows = ordering.windows(table, notes.add)
+    notes.add(ordering.describe(len(windows.rows)))
+    return replace(
+        dataset.take(windows.rows),
+        inputs=windows.inputs,
+        targets=windows.of_each(dataset.targets),
+        ordering=ordering,
+        times=None if ordering.whole else windows.times,
+        moments=None if ordering.whole else windows.moments,
+        coding=ordering.lagged_coding(dataset.coding),
+    )
+
+
+def _with_targets(dataset: Dataset, notes: _Notes) -> Dataset:
+    known = dataset.targets.notna().all(axis=1).to_numpy()
+    if not known.all():
+        notes.add(
+            f"Set aside {np.sum(~known):,} of {len(known):,} rows with no target.", logging.WARNING
+        )
+        dataset = dataset.take(np.flatnonzero(known))
+        _check_targets(dataset.targets, dataset.task)
+    if dataset.task == "regression":
+        return dataset
+    dataset = replace(dataset, all_classes=None)
+    ((name, labels),) = dataset.targets.items()
+    if labels.dtype.kind == "f" and (labels % 1 == 0).all() and labels.abs().max() < 2**53:
+        # Missing cells alone made them floats.
+        dataset = replace(dataset, targets=dataset.targets.astype({name: np.int64}))
+    counts = dataset.targets[name].value_counts()
+    if (single := counts.index[counts == 1].tolist()) and len(dataset) > 10:
+        notes.add(
+            f"Classes with a single row are trained on, never tested: {str(single[:10])[1:-1]}.",
+            logging.WARNING,
+        )
+    return dataset
+
+
+def _truth_table(dataset: Dataset, attrs: dict, options: DataOptions, notes: _Notes) -> bool:
+    if options.truth_table is not None:
+        return options.truth_table
+    if dataset.ordering or dataset.given_split is not None or dataset.task == "regression":
+        return False
+    found = attrs.get("truth_table") or is_truth_table(dataset.inputs)
+    if found:
+        notes.add("This is a truth table: every row is trained on, and scores are training scores.")
+    return found

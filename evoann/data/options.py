@@ -1,0 +1,62 @@
+"""How a table becomes a learning problem: what to predict, from what, and in which coding."""
+
+from dataclasses import field, fields
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from evoann.data.reading.options import Columns, ReadOptions
+from evoann.settings import settings
+
+Task = Literal["classification", "regression"]
+NumberCode = Literal["standard", "0-1", "raw", "thermometer"]
+CategoryCode = Literal["binary", "bipolar", "spaced", "thermometer"]
+Code = Literal[NumberCode, CategoryCode, "cycles"]
+
+
+@settings
+class CodingOptions:
+    numbers: NumberCode = "standard"
+    """How numbers are coded: standardised, scaled from 0 to 1, as they are, or as a thermometer."""
+    categories: CategoryCode = "binary"
+    """How categories are coded: one-hot as 0/1 or -1/1, evenly spaced, or as a thermometer."""
+    code: dict[str, Code] = field(default_factory=dict)
+    """One column's own coding, such as --code.age thermometer."""
+    cuts: dict[str, tuple[float, ...]] = field(default_factory=dict)
+    """A column's thermometer cut points, such as --cuts.age 40 --cuts.age 60."""
+    levels: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """A column's categories from lowest to highest, for spaced and thermometer codings."""
+    rare: Annotated[int, Field(ge=0)] = 5
+    """Pool categories with fewer training rows than this, and under 1% of them. 0 pools none."""
+
+
+@settings
+class DataOptions(CodingOptions, ReadOptions):
+    target: Columns = ()
+    """The column to predict, by name or 1-based number. Repeat it for several numeric targets."""
+    task: Task | None = None
+    """What the target is. Default: classification for labels, regression for quantities."""
+    ignore: Columns = ()
+    """A column to leave out, by name or 1-based number. May repeat."""
+    weight: str | int | None = None
+    """A column that says how much each row counts in training."""
+    split_column: str | int | None = None
+    """A column that marks each row as train, validation or test."""
+    truth_table: bool | None = None
+    """Whether the rows are all the cases there are, and so all are trained on. Default: guessed."""
+    order: Columns = ()
+    """The column that puts rows in time order. Repeat it for a separate date and time."""
+    series: str | int | None = None
+    """The column that separates series or sequences."""
+    window: Annotated[int, Field(ge=1)] | None = None
+    """How many time steps the network sees. Default for whole sequences: all of them."""
+    horizon: Annotated[int, Field(ge=0)] | None = None
+    """How many steps ahead to forecast (default 1). 0 predicts the present from other columns."""
+    forecast: Literal["change", "level"] = "change"
+    """Whether the network learns the change from the last value, or the value itself."""
+    whole_sequences: bool | None = None
+    """Whether each series has one target. Default: yes, if the target never changes within one."""
+
+    def coding_options(self, **changes: Any) -> CodingOptions:
+        values = {item.name: getattr(self, item.name) for item in fields(CodingOptions)}
+        return CodingOptions(**values | changes)

@@ -1,0 +1,104 @@
+"""Where a table comes from: a built-in name, a file, or the user's own DataFrame."""
+
+import os
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+
+from evoann.data import generated
+from evoann.data.kinds import find_columns, type_columns
+from evoann.data.reading import read_file
+from evoann.data.reading.options import ReadOptions
+from evoann.errors import InputError, unknown_name
+
+Source = str | os.PathLike[str] | pd.DataFrame
+
+
+def _shipped(name: str, target: str) -> pd.DataFrame:
+    from sklearn import datasets
+
+    original_units = {"scaled": False} if name == "diabetes" else {}
+    bunch = getattr(datasets, f"load_{name}")(**original_units)
+    table = pd.DataFrame(bunch.data, columns=[str(column) for column in bunch.feature_names])
+    if "target_names" in bunch:
+        table[target] = pd.Categorical(bunch.target_names[bunch.target])
+    else:
+        table[target] = bunch.target
+    task = "classification" if "target_names" in bunch else "regression"
+    table.attrs = {"target": [target], "task": task}
+    return table
+
+
+BUILT_IN: dict[str, Callable[..., pd.DataFrame]] = {
+    "iris": partial(_shipped, "iris", "species"),
+    "wine": partial(_shipped, "wine", "cultivar"),
+    "breast-cancer": partial(_shipped, "breast_cancer", "diagnosis"),
+    "digits": partial(_shipped, "digits", "digit"),
+    "diabetes": partial(_shipped, "diabetes", "progression"),
+    "xor": generated.xor,
+    "parity": generated.parity,
+    "spirals": generated.spirals,
+    "agrawal": generated.agrawal,
+    "mackey-glass": generated.mackey_glass,
+    "stock": generated.stock,
+    "recall": generated.recall,
+}
+_TAKE_A_NUMBER = ("parity", "spirals", "agrawal", "mackey-glass", "recall")
+
+
+def is_built_in(source: Source) -> bool:
+    """Whether `source` names built-in data, such as `iris` or `recall:20`. A file wins."""
+    if isinstance(source, pd.DataFrame):
+        return False
+    return os.fspath(source).partition(":")[0] in BUILT_IN and not Path(source).is_file()
+
+
+def source_name(source: Source) -> str:
+    if isinstance(source, pd.DataFrame):
+        return "table"
+    return os.fspath(source).replace(":", "-") if is_built_in(source) else Path(source).stem
+
+
+def load_table(source: Source, options: ReadOptions | None = None) -> pd.DataFrame:
+    """The typed table, with text for column names."""
+    options = options or ReadOptions()
+    if isinstance(source, pd.DataFrame):
+        return _typed(source, options)
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(
+            f"Data must be a DataFrame, a file or a built-in name, not {type(source).__name__}."
+        )
+    if is_built_in(source):
+        return _typed(_generate(os.fspath(source)), options)
+    path = Path(source)
+    if not path.exists() and not path.suffix and len(path.parts) == 1:
+        raise unknown_name("file or built-in data set", path.name, BUILT_IN)
+    return read_file(source, options)
+
+
+def _generate(text: str) -> pd.DataFrame:
+    name, colon, number = text.partition(":")
+    if not colon:
+        return BUILT_IN[name]()
+    if name not in _TAKE_A_NUMBER or not number.isdecimal():
+        raise InputError(
+            f"Cannot make {text!r}. Only {', '.join(_TAKE_A_NUMBER)} take a setting, "
+            "and it is a whole number, as in recall:20."
+        )
+    return BUILT_IN[name](int(number))
+
+
+def _typed(frame: pd.DataFrame, options: ReadOptions) -> pd.DataFrame:
+    names = pd.Index([str(name) for name in frame.columns])
+    if names.has_duplicates:
+        raise InputError(f"Two columns are named {names[names.duplicated()][0]!r}. Rename one.")
+    table = frame.set_axis(names, axis=1)
+    if options.missing:
+        numbers = pd.to_numeric(pd.Series(options.missing), errors="coerce").dropna()
+        table = table.mask(table.isin([*options.missing, *numbers]))
+    forced = (find_columns(table, columns) for columns in (options.categorical, options.numeric))
+    typed = type_columns(table, *forced)
+    typed.attrs = frame.attrs | typed.attrs
+    return typed

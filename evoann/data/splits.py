@@ -1,0 +1,168 @@
+"""Training, validation and test rows. A split depends on the data, repeat and seed alone."""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from evoann.data.dataset import TEST, TRAIN, VALIDATION, Dataset
+from evoann.errors import InputError
+
+Scheme = Literal["hold-out", "k-fold", "given", "training", "time"]
+
+CROSS_VALIDATE_BELOW = 500
+_QUANTILES = 10
+
+
+class Split(NamedTuple):
+    """Sorted row numbers. A truth table tests on its training rows and has no validation rows."""
+
+    train: np.ndarray
+    validation: np.ndarray
+    test: np.ndarray
+
+
+def choose_scheme(dataset: Dataset, wanted: Scheme | Literal["auto"] = "auto") -> Scheme:
+    given, timed = dataset.given_split is not None, dataset.moments is not None
+    if wanted == "given" and not given:
+        raise InputError(f"{dataset.name} has no split of its own. Name a --split-column.")
+    if wanted == "time" and not timed:
+        raise InputError(f"Splitting {dataset.name} by time needs --order and --window.")
+    if wanted in ("hold-out", "k-fold") and timed:
+        raise InputError(f"A {wanted} split would train on the future of {dataset.name}. Use time.")
+    if wanted != "auto":
+        return wanted
+    if given or timed:
+        return "given" if given else "time"
+    if dataset.truth_table:
+        return "training"
+    return "k-fold" if len(dataset) < CROSS_VALIDATE_BELOW else "hold-out"
+
+
+def make_split(
+    dataset: Dataset,
+    repeat: int = 0,
+    seed: int = 0,
+    *,
+    scheme: Scheme | Literal["auto"] = "auto",
+    test_fraction: float | None = None,
+    validation_fraction: float = 0.2,
+    folds: int = 5,
+    train_fraction: float = 1.0,
+) -> Split:
+    """The rows of one repeat.
+
+    `validation_fraction` is a share of the rows that are not tested on. `train_fraction` then
+    keeps a share of the training rows, and a smaller share is a subset of a larger one.
+    Repeats go through the `folds`, or through as many origins in time, and then start again.
+    """
+    scheme = choose_scheme(dataset, scheme)
+    rng = np.random.default_rng([seed, repeat])
+    rows, strata = np.arange(len(dataset)), _strata(dataset)
+    validation = None
+    if scheme == "training":
+        return Split(rows, rows[:0], rows)
+    if dataset.given_split is not None and scheme == "given":
+        parts = dataset.given_split
+        rest, test = rows[parts == TRAIN], rows[parts == TEST]
+        validation = rows[parts == VALIDATION] if VALIDATION in parts else None
+    elif scheme == "time":
+        rest, test = _rolling_origin(dataset, repeat % folds, folds, test_fraction)
+    elif scheme == "k-fold":
+        shared = np.random.default_rng([seed, repeat // folds, folds])
+        rest, test = _fold(dataset, strata, repeat % folds, folds, shared)
+    else:
+        rest, test = _divide(dataset, rows, strata, test_fraction or 0.2, rng)
+    if not rest.size or not test.size:
+        raise InputError(
+            f"{dataset.name} has too few rows ({len(dataset)}) for a {scheme} split. "
+            "Give more, or train on them all with --truth-table."
+        )
+    if validation is None:
+        rest, validation = _divide(dataset, rest, strata, validation_fraction, rng)
+    if train_fraction < 1:
+        kept = max(round(train_fraction * len(rest)), 2)
+        if dataset.moments is not None:
+            rest = rest[-kept:]
+        else:
+            dealt, n_classes = _deal(rest, strata, rng)
+            rest = np.sort(dealt[: max(kept, n_classes * (dataset.task == "classification"))])
+    return Split(rest, validation, test)
+
+
+def hold_out_rows(dataset: Dataset, fraction: float, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """The rows that stay and those held out: the latest if they follow time, else stratified."""
+    rng = np.random.default_rng(seed)
+    return _divide(dataset, np.arange(len(dataset)), _strata(dataset), fraction, rng)
+
+
+def hold_out(dataset: Dataset, fraction: float, seed: int) -> tuple[Dataset, Dataset | None]:
+    """The rest and the held-out rows, or the data and None if no row can be spared."""
+    if fraction == 0 or dataset.truth_table:
+        return dataset, None
+    rest, held = hold_out_rows(dataset, fraction, seed)
+    return (dataset.take(rest), dataset.take(held)) if held.size else (dataset, None)
+
+
+def _strata(dataset: Dataset) -> np.ndarray:
+    """Each row's class, or its quantile of the first target."""
+    target = dataset.targets[dataset.targets.columns[0]].array
+    if dataset.task == "classification":
+        return pd.factorize(target)[0]
+    ranks = np.argsort(np.argsort(np.asarray(target), kind="stable"))
+    return ranks * min(_QUANTILES, max(len(ranks) // 10, 1)) // len(ranks)
+
+
+def _deal(rows: np.ndarray, strata: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, int]:
+    """Shuffle so that every prefix is stratified. One row of each stratum leads; they are counted."""
+    rows = rng.permutation(rows)
+    rows = rows[np.argsort(strata[rows], kind="stable")]
+    own = strata[rows]
+    counts = np.bincount(own)
+    rank = np.arange(len(rows)) - (np.cumsum(counts) - counts)[own]
+    share = (rank + rng.random(len(counts))[own]) / counts[own]
+    return rows[np.argsort(np.where(rank == 0, -1, share), kind="stable")], np.count_nonzero(counts)
+
+
+def _divide(
+    dataset: Dataset,
+    rows: np.ndarray,
+    strata: np.ndarray,
+    fraction: float,
+    rng: np.random.Generator,
+) -> tuple[np.ndarray, np.ndarray]:
+    if fraction == 0:
+        return rows, rows[:0]
+    kept = len(rows) - max(round(fraction * len(rows)), 1)
+    if dataset.moments is not None:
+        moments = dataset.moments[rows]
+        before = moments < moments[kept]
+        return (rows[before], rows[~before]) if before.sum() > 1 else (rows, rows[:0])
+    dealt, n_strata = _deal(rows, strata, rng)
+    kept = max(kept, n_strata, 2)
+    return np.sort(dealt[:kept]), np.sort(dealt[kept:])
+
+
+def _fold(
+    dataset: Dataset, strata: np.ndarray, fold: int, folds: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    rows = rng.permutation(len(dataset))
+    rows = rows[np.bincount(strata)[strata[rows]] > 1]  # a class's only row is always trained on
+    tested = np.zeros(len(dataset), bool)
+    if len(rows) >= folds:
+        tested[rows[np.argsort(strata[rows], kind="stable")][fold::folds]] = True
+    return np.flatnonzero(~tested), np.flatnonzero(tested)
+
+
+def _rolling_origin(
+    dataset: Dataset, fold: int, folds: int, test_fraction: float | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Test periods roll back from the end to the middle. Each trains on all that was known then."""
+    assert dataset.moments is not None and dataset.ordering is not None
+    moments, length = dataset.moments, test_fraction or 0.5 / max(folds, 2)
+    origin = np.linspace(1 - length, min(0.5, 1 - length), folds)[fold]
+    padded = np.append(moments, moments[-1] + 1)
+    first, stop = (padded[round(share * len(moments))] for share in (origin, origin + length))
+    # The first test forecast is made `horizon` steps early, when later targets were unknown.
+    known = moments <= first - max(dataset.ordering.horizon, 1)
+    return np.flatnonzero(known), np.flatnonzero((moments >= first) & (moments < stop))

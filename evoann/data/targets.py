@@ -1,0 +1,159 @@
+"""From the user's labels or quantities to a network's outputs, and back."""
+
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from evoann.data.column_fitting import measure_spread
+from evoann.data.columns import refuse_infinities
+from evoann.data.options import Task
+from evoann.errors import InputError
+
+Targets = pd.DataFrame | pd.Series | np.ndarray
+
+MARGIN = 0.1
+"""The share of a bounded output's range that is left free at each end, for regression."""
+
+
+@dataclass(frozen=True)
+class TargetCoding:
+    """Classes become `low` and `high` marks, and quantities become (y - base - center) / scale.
+
+    `base` is zero but for forecasts of a change, where it is `Ordering.base(inputs)`.
+    """
+
+    task: Task
+    names: tuple[str, ...]
+    labels: tuple[Any, ...] = ()
+    dtype: str = "float64"
+    unit_per_class: bool = False
+    low: float = 0.0
+    high: float = 1.0
+    center: tuple[float, ...] = ()
+    scale: tuple[float, ...] = ()
+
+    @classmethod
+    def fit(
+        cls,
+        targets: Targets,
+        task: Task,
+        unit_per_class: bool = False,
+        low: float | None = None,
+        high: float | None = None,
+        base: np.ndarray | None = None,
+        classes: np.ndarray | None = None,
+    ) -> Self:
+        """`low` and `high` are the bounds of the output units, if they have any."""
+        names = _names(targets)
+        if task == "classification":
+            classes = classes_of(targets) if classes is None else classes
+            dtype = "str" if classes.dtype.kind == "U" else str(classes.dtype)
+            labels = classes.astype(str) if classes.dtype.kind in "MmS" else classes
+            marks = (0.0, 1.0) if low is None or high is None else (low, high)
+            one_each = unit_per_class or len(classes) != 2
+            return cls(task, names, tuple(labels.tolist()), dtype, one_each, *marks)
+        values = _quantities(targets, base)
+        refuse_infinities(values, list(names))
+        spread = measure_spread(values)
+        center, scale = spread.mean, spread.deviation
+        if low is not None and high is not None:
+            span = np.where(spread.high > spread.low, spread.high - spread.low, scale)
+            scale = span / ((high - low) * (1 - 2 * MARGIN))
+            center = spread.low - scale * (low + MARGIN * (high - low))
+        return cls(task, names, center=tuple(center.tolist()), scale=tuple(scale.tolist()))
+
+    @cached_property
+    def classes(self) -> np.ndarray:
+        """The sorted labels, in the user's dtype. Empty for regression."""
+        return np.array(self.labels, dtype=self.dtype)
+
+    @property
+    def width(self) -> int:
+        if self.task == "regression":
+            return len(self.names)
+        return len(self.labels) if self.unit_per_class else 1
+
+    def class_numbers(self, targets: Targets) -> np.ndarray:
+        """Each row's place in `classes`, or -1 for a class that training never saw."""
+        codes, found = _factorize(targets)
+        places = {label: place for place, label in enumerate(self.classes.tolist())}
+        return np.array([places.get(label, -1) for label in found.tolist()] + [-1])[codes]
+
+    def encode(self, targets: Targets, base: np.ndarray | None = None) -> np.ndarray:
+        """float32 (rows, width)."""
+        if self.task == "regression":
+            return ((_quantities(targets, base) - self.center) / self.scale).astype(np.float32)
+        units = np.arange(len(self.labels))[-self.width :]
+        marked = self.class_numbers(targets)[:, None] == units
+        return np.where(marked, np.float32(self.high), np.float32(self.low))
+
+    def decode(self, outputs: np.ndarray, base: np.ndarray | None = None) -> np.ndarray:
+        """Labels (rows,), or quantities as float64: (rows,) for one target, else (rows, width)."""
+        if self.task == "regression":
+            values = outputs * np.array(self.scale) + self.center
+            if base is not None:
+                values += base
+            return values[:, 0] if self.width == 1 else values
+        if self.unit_per_class:
+            return self.classes[outputs.argmax(axis=1)]
+        return self.classes[(outputs[:, 0] > (self.low + self.high) / 2).astype(np.intp)]
+
+    def probabilities(self, outputs: np.ndarray) -> np.ndarray:
+        """float64 (rows, classes), summing to one. The largest is always the decoded class."""
+        shares = (outputs.astype(np.float64) - self.low) / (self.high - self.low)
+        if not self.unit_per_class:
+            shares = shares.clip(0, 1)
+            return np.hstack([1 - shares, shares])
+        # Unbounded units can all fall below zero. The highest then takes everything.
+        shares = np.maximum(shares, 0)
+        silent = np.flatnonzero(shares.sum(axis=1) == 0)
+        shares[silent, outputs[silent].argmax(axis=1)] = 1
+        return shares / shares.sum(axis=1, keepdims=True)
+
+    def to_dict(self) -> dict[str, Any]:
+        if not all(isinstance(label, str | int | float) for label in self.labels):
+            raise InputError("Only text, number and true/false labels can be saved. Convert them.")
+        return asdict(self)
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> Self:
+        plain: dict[str, Any] = {
+            key: tuple(value) if isinstance(value, list) else value for key, value in stored.items()
+        }
+        return cls(**plain)
+
+
+def classes_of(targets: Targets) -> np.ndarray:
+    """The sorted labels that occur in one target column."""
+    labels = _factorize(targets)[1]
+    try:
+        return np.sort(labels)
+    except TypeError:
+        raise InputError("The target mixes text with other values. Make it all text.") from None
+
+
+def _factorize(targets: Targets) -> tuple[np.ndarray, np.ndarray]:
+    if isinstance(targets, pd.DataFrame):
+        ((_, targets),) = targets.items()
+    values = targets.array if isinstance(targets, pd.Series) else np.ravel(targets)
+    codes, labels = pd.factorize(values)
+    return codes, np.asarray(labels)
+
+
+def _names(targets: Targets) -> tuple[str, ...]:
+    if isinstance(targets, pd.DataFrame):
+        return tuple(str(name) for name in targets.columns.tolist())
+    if isinstance(targets, pd.Series) and targets.name is not None:
+        return (str(targets.name),)
+    if targets.ndim == 1 or targets.shape[1] == 1:
+        return ("target",)
+    return tuple(f"target {place + 1}" for place in range(targets.shape[1]))
+
+
+def _quantities(targets: Targets, base: np.ndarray | None) -> np.ndarray:
+    values = np.asarray(targets, dtype=np.float64)
+    values = values[:, None] if values.ndim == 1 else values
+    return values if base is None else values - base

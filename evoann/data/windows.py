@@ -1,0 +1,263 @@
+"""An ordered table as one row for each window of time steps."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from evoann.data.coding import MAX_CELLS, MAX_WIDTH, missing_columns
+from evoann.data.kinds import Kind, column_kind, conform, find_columns
+from evoann.data.options import CodingOptions, DataOptions, Task
+from evoann.data.timeline import Note, Timeline, later_times, lay_out, time_keys, time_of_day
+from evoann.errors import InputError
+
+log = logging.getLogger(__name__)
+
+
+def _log(line: str, level: int) -> None:
+    log.log(level, "%s", line)
+
+
+class Windows(NamedTuple):
+    inputs: pd.DataFrame
+    """A row for each window, in time order, with the oldest step's columns first."""
+    rows: np.ndarray
+    """The table row that each window predicts."""
+    places: np.ndarray
+    """The window that predicts each table row, or -1 where too few rows come before it."""
+    times: pd.Series
+    moments: np.ndarray
+
+    def of_each(self, values: pd.DataFrame) -> pd.DataFrame:
+        """From a value for each table row to one for each window: the last that is not missing."""
+        last = values.groupby(self.places).last()
+        return last.reindex(range(len(self.rows))).set_axis(self.rows)
+
+    def spread(self, results: pd.DataFrame) -> pd.DataFrame:
+        """From a result for each window to one for each table row, missing where there is none."""
+        if (self.places < 0).any():
+            results = (
+                results.convert_dtypes(convert_floating=False, convert_string=False)
+                if any(dtype.kind in "ib" for dtype in results.dtypes)
+                else results
+            )
+        return results.reset_index(drop=True).reindex(self.places).reset_index(drop=True)
+
+
+@dataclass(frozen=True)
+class Ordering:
+    """Row t is predicted from the `window` steps that end at t - `horizon`."""
+
+    order: tuple[str, ...]
+    series: str | None
+    window: int
+    horizon: int
+    kinds: dict[str, Kind]
+    """The table columns that each step shows."""
+    flagged: tuple[str, ...] = ()
+    """Columns whose missing values are replaced by the one before, and marked."""
+    clock: bool = False
+    """Whether each step also shows its place in the day, week and year."""
+    history: tuple[str, ...] = ()
+    """The targets, if their own past is among the inputs."""
+    change: bool = False
+    """Whether a network learns the change from the last value."""
+    whole: bool = False
+    """Whether each series is one window, with one target."""
+
+    def lagged(self, name: str, back: int = 0) -> str:
+        """The input that holds column `name`, `back` steps before a window's newest."""
+        lag = self.horizon + back
+        return f"{name}[t-{lag}]" if lag else f"{name}[t]"
+
+    def last_values(self, inputs: pd.DataFrame) -> pd.DataFrame:
+        """Each target's newest known value in each window."""
+        return inputs[[self.lagged(name) for name in self.history]]
+
+    def base(self, inputs: pd.DataFrame) -> np.ndarray | None:
+        """What a network's forecasts are added to, as (rows, targets), if they are changes."""
+        return self.last_values(inputs).to_numpy(np.float64) if self.change else None
+
+    def lagged_coding(self, options: CodingOptions) -> CodingOptions:
+        """`options`, with its column names made those of the newest step."""
+        renamed: dict[str, Any] = {
+            setting: {self.lagged(name): x for name, x in getattr(options, setting).items()}
+            for setting in ("code", "cuts", "levels")
+        }
+        if self.clock:
+            # Elapsed time would only ever be extrapolated.
+            renamed["code"][self.lagged("time stamp")] = "cycles"
+        return replace(options, **renamed)
+
+    def describe(self, n_windows: int) -> str:
+        if self.whole:
+            return f"Each {self.series!r} has one target: {n_windows:,} sequences of up to {self.window} steps."
+        ahead = f"{self.horizon} ahead" if self.horizon else "their last step"
+        return f"In order of {' and '.join(map(repr, self.order))}: {n_windows:,} windows of {self.window} steps predict {ahead}."
+
+    def windows(self, table: pd.DataFrame, note: Note = _log) -> Windows:
+        """Cut `table` into windows. None of them holds anything later than its newest step."""
+        line = self._lay_out(table, note)
+        shown = self._steps(table, line)
+        steps = self._predicted_steps(shown, line)
+        if (
+            len(steps) * self.window * len(shown) > MAX_CELLS
+            or self.window * len(shown) > MAX_WIDTH
+        ):
+            raise InputError(
+                f"{len(steps):,} windows of {self.window:,} steps by {len(shown)} columns are past "
+                f"the limit of {MAX_WIDTH:,} inputs and {MAX_CELLS:,} cells. Shorten --window."
+            )
+        columns = {}
+        for back in reversed(range(self.window)):
+            lag = self.horizon + back
+            # A sequence that is shorter than the window starts with missing values.
+            source = np.where(line.age[steps] >= lag, steps - lag, -1)
+            for name, column in shown.items():
+                columns[self.lagged(name, back)] = _take(column, source)
+        window_of_step = np.full(len(line.rows) + 1, -1)
+        if self.whole:
+            window_of_step[:-1] = np.searchsorted(line.series[steps], line.series)
+        else:
+            window_of_step[steps] = np.arange(len(steps))
+        rows = line.rows[steps]
+        inputs = pd.DataFrame(columns, index=rows)
+        places = window_of_step[line.step_of_row]
+        return Windows(inputs, rows, places, line.times.iloc[steps], line.moments[steps])
+
+    def _lay_out(self, table: pd.DataFrame, note: Note) -> Timeline:
+        needed = [*self.order, *([self.series] if self.series else []), *self.kinds]
+        if lacking := [name for name in needed if name not in table]:
+            raise missing_columns(lacking)
+        return lay_out(table, self.order, self.series, note)
+
+    def _steps(self, table: pd.DataFrame, line: Timeline) -> dict[str, pd.Series]:
+        """What each step shows. Missing values are filled from the past alone."""
+        shown = {}
+        for name, kind in self.kinds.items():
+            column = conform(table[name], kind).iloc[line.rows].reset_index(drop=True)
+            carried = not self.whole and (kind == "numeric" or name in self.history)
+            shown[name] = column.groupby(line.series).ffill() if carried else column
+            if name in self.flagged:
+                stale = pd.Categorical.from_codes(column.isna().astype(int), ["no", "yes"])
+                shown[f"{name} carried"] = pd.Series(stale)
+        if self.clock:
+            shown["time stamp"] = line.times.reset_index(drop=True)
+        return shown
+
+    def _predicted_steps(self, shown: dict[str, pd.Series], line: Timeline) -> np.ndarray:
+        if self.whole:
+            return np.flatnonzero(np.append(line.age[1:] == 0, True))
+        steps = np.flatnonzero(line.age >= self.window + self.horizon - 1)
+        for name in self.history:
+            steps = steps[shown[name].notna().to_numpy()[steps - self.horizon]]
+        if not steps.size:
+            raise InputError(
+                f"A window of {self.window} and a horizon of {self.horizon} need "
+                f"{self.window + self.horizon} rows of one series, with a past value of the target, "
+                f"and the longest has {line.age.max() + 1}. Give more rows, or shorten --window."
+            )
+        return steps[np.argsort(line.moments[steps], kind="stable")]
+
+    def extended(self, table: pd.DataFrame) -> pd.DataFrame:
+        """`table`, followed by a blank row for each time beyond its end that can be forecast."""
+        if self.horizon == 0:
+            raise InputError("This model has no horizon, so it cannot look beyond the table's end.")
+        line = self._lay_out(table, lambda line, level: None)
+        keys = time_keys(table, self.order)
+        if keys.shape[1] > 1 or keys.dtypes.iloc[0].kind == "m":
+            raise InputError("Cannot tell what times come next. Add rows for them to the table.")
+        ends = np.flatnonzero(np.append(line.age[1:] == 0, True))
+        blocks = []
+        for ahead in range(1, self.horizon + 1):
+            times = later_times(line, ends, ahead)
+            block = table.iloc[line.rows[ends]][[self.series] if self.series else []].copy()
+            for name in self.order:
+                whole_stamp = times.dt.normalize() if len(self.order) > 1 else times
+                block[name] = whole_stamp if name in keys else times.dt.strftime("%H:%M:%S")
+            blocks.append(block)
+        return pd.concat([table, *blocks], ignore_index=True)
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> Self:
+        names = {key: tuple(stored[key]) for key in ("order", "flagged", "history")}
+        return cls(**stored | names)
+
+
+def _take(column: pd.Series, source: np.ndarray) -> Any:
+    if column_kind(column) == "numeric":
+        return np.append(column.to_numpy(np.float64, na_value=np.nan), np.nan)[source]
+    values = column.astype("category") if column.dtype.kind == "b" else column
+    return values.array.take(source, allow_fill=True)
+
+
+def ordering_columns(
+    table: pd.DataFrame, options: DataOptions, note: Callable[[str], None]
+) -> tuple[list[str], list[str]]:
+    """The names of the order columns, and of the series column if there is one."""
+    order = find_columns(table, options.order)
+    series = find_columns(table, [] if options.series is None else [options.series])
+    if not order:
+        for setting in ("series", "window", "horizon", "whole_sequences"):
+            if getattr(options, setting) is not None:
+                raise InputError(
+                    f"--{setting.replace('_', '-')} needs --order, the column that puts rows in time order."
+                )
+    elif (
+        len(order) == 1
+        and column_kind(table[order[0]]) == "date"
+        and table.duplicated(order + series).any()
+    ):
+        clocks = [name for name in table if time_of_day(table[name]) is not None]
+        if len(clocks) == 1:
+            note(f"{order[0]!r} repeats, so {clocks[0]!r} is read as its time of day.")
+            order += clocks
+    return order, series
+
+
+def choose_ordering(
+    table: pd.DataFrame,
+    order: list[str],
+    series: list[str],
+    inputs: list[str],
+    targets: list[str],
+    task: Task,
+    options: DataOptions,
+) -> Ordering:
+    whole, window = options.whole_sequences, options.window
+    steady = bool(series) and bool((table.groupby(series)[targets].nunique() <= 1).all(axis=None))
+    if whole and not steady:
+        raise InputError("--whole-sequences needs --series, and one target value in each series.")
+    if whole or (whole is None and steady):
+        if options.horizon:
+            raise InputError(
+                "Each series has one target, so there is nothing to forecast. Drop --horizon."
+            )
+        window = window or int(table.groupby(series).size().max())
+        kinds = {name: column_kind(table[name]) for name in inputs}
+        return Ordering(tuple(order), series[0], window, 0, kinds, whole=True)
+    if window is None:
+        raise InputError("Say how many past steps the network sees, with --window (such as 24).")
+    horizon = 1 if options.horizon is None else options.horizon
+    history = targets if horizon else []
+    kinds = {name: column_kind(table[name]) for name in (*inputs, *history)}
+    if task == "classification":
+        kinds |= dict.fromkeys(history, "categorical")
+    keys = time_keys(table, order)
+    return Ordering(
+        tuple(order),
+        series[0] if series else None,
+        window,
+        horizon,
+        kinds,
+        flagged=tuple(x for x in kinds if kinds[x] == "numeric" and table[x].isna().any()),
+        clock=keys.shape[1] == 1 and keys.dtypes.iloc[0].kind == "M",
+        history=tuple(history),
+        change=bool(history) and task == "regression" and options.forecast == "change",
+    )
