@@ -1,0 +1,127 @@
+"""Each unit type's function and derivative, defined once, over (units, width) blocks."""
+
+from math import log
+from typing import get_args
+
+from evoann.network.kernels.compiling import inlined, routine
+from evoann.network.kernels.memory import Floats
+from evoann.network.kernels.vector import (
+    LANES,
+    ROUNDER,
+    WIDE,
+    Vector,
+    at_least,
+    at_most,
+    binary_exponent,
+    filled,
+    if_above,
+    load,
+    load_wide,
+    magnitude,
+    store,
+    times_power_of_two,
+)
+from evoann.network.names import Output
+
+CODES = {name: code for code, name in enumerate(get_args(Output))}
+SIGMOID, TANH, RELU, SOFTSIGN, LINEAR, THRESHOLD, SOFTMAX = CODES.values()
+
+_LN_2 = log(2)
+# e**-36 is far below float32's precision beside 1, and its square is still a normal number.
+_LARGEST_EXPONENT = 36.0
+
+
+@inlined
+def exp_fraction(x: Vector, scale: float) -> tuple[Vector, Vector]:
+    """e**(scale * x) as (numerator, denominator), to 5e-7 of its value.
+
+    Library calls do not vectorise. Leaving the division undone lets sigmoid and tanh share it.
+    """
+    limit = _LARGEST_EXPONENT / abs(scale)
+    x = at_most(at_least(x, -limit), limit)
+    rounded = x * (scale / _LN_2) + ROUNDER
+    # e**x = 2**n * e**r, and e**r = (r*r + a*r + b) / (r*r - a*r + b) for |r| < ln(2) / 2.
+    r = (rounded - ROUNDER) * (-_LN_2 / scale) + x
+    even = r * r + 12.030020 / (scale * scale)
+    odd = r * (6.015025 / scale)
+    return times_power_of_two(even + odd, rounded), even - odd
+
+
+@inlined
+def natural_log(x: Vector) -> Vector:
+    """ln(x) for a positive x: ln(2**n * m) = n ln(2) + 2 atanh((m - 1) / (m + 1))."""
+    n = binary_exponent(x * 2**0.5)
+    m = times_power_of_two(x, ROUNDER - n)
+    s = (m - 1.0) / (m + 1.0)
+    q = s * s
+    return n * _LN_2 + s * (2.0 + q * (2 / 3 + q * (2 / 5 + q * (2 / 7))))
+
+
+@routine
+def activate(code: int, outputs: Floats, nets: Floats, units: int, width: int) -> None:
+    """outputs = f(nets). Up to 24 values past the block's end are overwritten too."""
+    size = units * width
+    if code == SIGMOID:
+        for i in range(0, size, WIDE):
+            above, below = exp_fraction(load_wide(nets + i), -1.0)
+            store(outputs + i, below / (below + above))
+    elif code == TANH:
+        for i in range(0, size, WIDE):
+            above, below = exp_fraction(load_wide(nets + i), 2.0)
+            store(outputs + i, (above - below) / (above + below))
+    elif code == RELU:
+        for i in range(0, size, WIDE):
+            store(outputs + i, at_least(load_wide(nets + i), 0.0))
+    elif code == SOFTMAX:
+        for row in range(0, width, LANES):
+            _softmax(outputs + row, nets + row, size, width)
+    else:
+        for i in range(0, size, LANES):
+            net = load(nets + i)
+            if code == SOFTSIGN:
+                net = net / (1.0 + magnitude(net))
+            elif code == THRESHOLD:
+                net = if_above(net, 0.0, 1.0, at_least(at_most(net, 0.0), 0.0))
+            store(outputs + i, net)
+
+
+@inlined
+def _softmax(outputs: Floats, nets: Floats, size: int, width: int) -> None:
+    """For eight rows. It leaves `nets` less their largest, for the cross-entropy to read."""
+    largest, total = load(nets), filled(0.0)
+    for i in range(width, size, width):
+        largest = at_least(largest, load(nets + i))
+    for i in range(0, size, width):
+        net = load(nets + i) - largest
+        above, below = exp_fraction(net, 1.0)
+        store(nets + i, net)
+        store(outputs + i, above / below)
+        total += above / below
+    share = 1.0 / total
+    for i in range(0, size, width):
+        store(outputs + i, load(outputs + i) * share)
+
+
+@routine
+def differentiate(code: int, deltas: Floats, outputs: Floats, units: int, width: int) -> None:
+    """Turn the loss's derivatives by the outputs into its derivatives by the net inputs."""
+    size = units * width
+    if code == SOFTMAX:
+        for row in range(0, width, LANES):
+            mean = filled(0.0)
+            for i in range(row, size, width):
+                mean += load(deltas + i) * load(outputs + i)
+            for i in range(row, size, width):
+                store(deltas + i, (load(deltas + i) - mean) * load(outputs + i))
+    elif code != LINEAR:
+        for i in range(0, size, LANES):
+            y = load(outputs + i)
+            if code == SIGMOID:
+                slope = y - y * y
+            elif code == TANH:
+                slope = 1.0 - y * y
+            elif code == RELU:
+                slope = if_above(y, 0.0, 1.0, 0.0)
+            else:
+                slope = (1.0 - magnitude(y)) * (1.0 - magnitude(y))
+            store(deltas + i, load(deltas + i) * slope)
