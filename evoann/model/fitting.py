@@ -1,0 +1,206 @@
+"""The one path from a data set to a trained network. Estimators, `fit` and studies all take it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from evoann.data.coding import Coding
+from evoann.data.dataset import Dataset
+from evoann.data.targets import TargetCoding
+from evoann.errors import InputError
+from evoann.model.contestant import Trained
+from evoann.model.neighbours import NeighbourVote
+from evoann.model.network import NetworkModel
+from evoann.model.options import NetworkOptions
+from evoann.model.weighting import check_labels, class_weights, cost_table
+from evoann.network.architecture import Architecture
+from evoann.network.names import Output
+from evoann.training.driver import check_trainable, train
+from evoann.training.losses import CostMatrix
+from evoann.training.rows import Rows
+from evoann.training.stopping import Stopping
+
+# Where each kind of output unit has its targets. Relu has no top, but it cannot go below zero.
+_TARGET_RANGE = dict.fromkeys(("sigmoid", "softmax", "threshold", "relu"), (0.0, 1.0))
+_TARGET_RANGE |= dict.fromkeys(("tanh", "softsign"), (-1.0, 1.0))
+
+
+@dataclass(frozen=True)
+class NetworkContestant:
+    network: NetworkOptions
+    learner: Any
+    """A learner instance, as `resolve_learner` gives it."""
+    stopping: Stopping = field(default_factory=Stopping)
+    callbacks: Sequence[Callable[..., Any]] = ()
+    checkpoint: str | Path | None = None
+    steps: int | None = None
+    """How many time steps a row holds, where no ordering of the data set says so."""
+
+    @property
+    def label(self) -> str:
+        return self.learner.label
+
+    @property
+    def family(self) -> str:
+        return self.learner.family
+
+    def check(self, dataset: Dataset) -> None:
+        self.check_options(dataset)
+        _, targets, architecture = self._design(dataset)
+        check_trainable(architecture, self.learner, self._loss(targets))
+
+    def check_options(self, dataset: Dataset) -> None:
+        """The part of `check` that codes nothing: do the options suit the task and its classes?"""
+        network = self.network
+        if network.recurrent and not (dataset.ordering or self.steps):
+            raise InputError("A recurrent network reads time steps. Give --order and --window.")
+        if network.costs is not None and network.loss != "mse":
+            raise InputError("Costs are a loss of their own. Give either costs or a loss.")
+        if dataset.task == "regression":
+            if misfit := _for_classes_only(network):
+                raise InputError(f"{misfit} is for classes, and this is a regression. Drop it.")
+        elif network.class_weight or network.costs:
+            check_labels(network.class_weight, network.costs, dataset.classes)
+
+    def fit(
+        self, training: Dataset, validation: Dataset | None, *, seed: int, n_jobs: int
+    ) -> Trained:
+        coding, targets, architecture = self._design(training)
+        per_class = self._class_weights(training, targets)
+        rows = _rows(training, coding, targets, per_class)
+        if rows is None:
+            raise InputError("Every training row has a weight of zero. Give some a larger one.")
+        held = _rows(validation, coding, targets, per_class) if validation else None
+        self._check_voters(held)
+        fit = train(
+            architecture,
+            rows,
+            self.learner,
+            validation=held,
+            stopping=self.stopping,
+            loss=self._loss(targets),
+            init=self.network.init,
+            init_scale=self.network.init_scale,
+            seed=seed,
+            n_jobs=n_jobs,
+            callbacks=self.callbacks,
+            checkpoint=self.checkpoint,
+        )
+        facts = ("cost", "seconds", "steps", "stop_reason", "picked")
+        model = NetworkModel(
+            coding=coding,
+            targets=targets,
+            architecture=architecture,
+            genome=fit.genome,
+            history=fit.history,
+            ordering=training.ordering,
+            ids=tuple(training.ids.columns),
+            reading=_lasting_read_options(training),
+            training={"learner": self.label, **{name: getattr(fit, name) for name in facts}},
+        )
+        if self.network.neighbours and validation:
+            model = replace(model, vote=_vote(model, validation, self.network.neighbours))
+        return Trained(model, fit, fit.seconds)
+
+    def _design(self, dataset: Dataset) -> tuple[Coding, TargetCoding, Architecture]:
+        """The coding of the inputs and targets, and the network that lies between them."""
+        network, steps = self.network, self.steps or dataset.steps
+        counted = _counted(dataset) or dataset
+        coding = Coding.fit(counted.inputs, dataset.coding, steps)
+        targets, output = _code_targets(
+            dataset if dataset.task != "regression" else counted, network
+        )
+        architecture = Architecture(
+            coding.width,
+            network.hidden,
+            targets.width,
+            activation=network.activation,
+            output=output,
+            bias=network.bias,
+            recurrent=network.recurrent,
+            steps=steps if network.recurrent else 1,
+        )
+        return coding, targets, architecture
+
+    def _loss(self, targets: TargetCoding) -> Any:
+        if self.network.costs is None:
+            return self.network.loss
+        return CostMatrix(cost_table(self.network.costs, targets.classes))
+
+    def _class_weights(self, training: Dataset, targets: TargetCoding) -> np.ndarray | None:
+        if self.network.class_weight is None:
+            return None
+        totals = np.bincount(targets.class_numbers(training.targets), training.weights)
+        return class_weights(self.network.class_weight, targets.classes, totals)
+
+    def _check_voters(self, validation: Rows | None) -> None:
+        wanted, held = self.network.neighbours or 0, len(validation.inputs) if validation else 0
+        if wanted > held:
+            raise InputError(
+                f"A vote of {wanted} neighbours needs as many validation rows, and there are "
+                f"{held}. Ask for fewer neighbours, or raise the validation fraction."
+            )
+
+
+def _for_classes_only(network: NetworkOptions) -> str | None:
+    if network.output in ("softmax", "threshold"):
+        return f"A {network.output} output"
+    if isinstance(network.loss, str) and network.loss != "mse":
+        return f"The loss {network.loss}"
+    names = ("class_weight", "costs", "neighbours", "unit_per_class")
+    return next((f"The setting {name}" for name in names if getattr(network, name)), None)
+
+
+def _code_targets(dataset: Dataset, network: NetworkOptions) -> tuple[TargetCoding, Output]:
+    """The coding of the targets, and the output units that it suits."""
+    output = network.output
+    if output == "auto" and dataset.task == "regression":
+        output = "linear"
+    low, high = _TARGET_RANGE.get(output, (None, None))
+    one_each = network.unit_per_class or output == "softmax"
+    targets = TargetCoding.fit(dataset.targets, dataset.task, one_each, low, high, _base(dataset))
+    if output == "auto":
+        output = "softmax" if targets.unit_per_class else "sigmoid"
+    return targets, output
+
+
+def _base(dataset: Dataset) -> np.ndarray | None:
+    return dataset.ordering.base(dataset.inputs) if dataset.ordering else None
+
+
+def _counted(dataset: Dataset) -> Dataset:
+    """Without the rows of weight zero, which must not even shift the scaling."""
+    if dataset.weights is None or dataset.weights.all():
+        return dataset
+    return dataset.take(np.flatnonzero(dataset.weights))
+
+
+def _rows(
+    dataset: Dataset, coding: Coding, targets: TargetCoding, per_class: np.ndarray | None
+) -> Rows | None:
+    """The coded rows, or None if none of them has any weight."""
+    dataset = _counted(dataset)
+    weights = dataset.weights
+    if per_class is not None:
+        # Class number -1, for a class that training never saw, takes the appended weight.
+        own = np.append(per_class, 1.0)[targets.class_numbers(dataset.targets)]
+        weights = own if weights is None else own * weights
+    if weights is not None and not weights.any():
+        return None
+    coded = coding.transform(dataset.inputs)
+    return Rows(coded, targets.encode(dataset.targets, _base(dataset)), weights)
+
+
+def _vote(model: NetworkModel, validation: Dataset, count: int) -> NeighbourVote:
+    voters = _counted(validation)
+    numbers = model.targets.class_numbers(voters.targets)
+    members = numbers[:, None] == np.arange(len(model.targets.classes))
+    return NeighbourVote(count, model.outputs(voters.inputs), members)
+
+
+def _lasting_read_options(dataset: Dataset) -> dict[str, Any]:
+    names = ("missing", "not_missing", "day_first")
+    return {name: getattr(dataset.options, name) for name in names}

@@ -1,0 +1,152 @@
+"""A trained network with its coding: from raw columns to the user's labels or units."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from evoann.data.archive import Archive
+from evoann.data.coding import Coding, Inputs
+from evoann.data.dataset import Dataset
+from evoann.data.kinds import Kind
+from evoann.data.targets import TargetCoding
+from evoann.data.windows import Ordering
+from evoann.errors import InputError
+from evoann.model.neighbours import NeighbourVote
+from evoann.model.predictions import for_each_row, prediction_columns, with_identifiers
+from evoann.network import forward
+from evoann.network.architecture import Architecture
+
+
+class HeldOut(NamedTuple):
+    """The rows that a model was not trained on, in the data set that has this fingerprint."""
+
+    fingerprint: str
+    rows: np.ndarray
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class NetworkModel:
+    kind: ClassVar[str] = "network"
+
+    coding: Coding
+    targets: TargetCoding
+    architecture: Architecture
+    genome: np.ndarray
+    history: pd.DataFrame = field(default_factory=pd.DataFrame)
+    ordering: Ordering | None = None
+    vote: NeighbourVote | None = None
+    ids: tuple[str, ...] = ()
+    """The identifier columns, which are copied beside the predictions."""
+    reading: dict[str, Any] = field(default_factory=dict)
+    """The `ReadOptions` that say what cells mean, and so hold for later tables too."""
+    training: dict[str, Any] = field(default_factory=dict)
+    """The learner's label, the cost, the seconds and the reason for stopping."""
+    held_out: HeldOut | None = None
+
+    def __post_init__(self) -> None:
+        # The kernels check no bounds, so nothing inconsistent may get past here.
+        shape, vote = self.architecture, self.vote
+        if (shape.n_inputs, shape.n_outputs) != (self.coding.width, self.targets.width):
+            raise ValueError("the coding does not fit the architecture")
+        if self.genome.shape != (shape.n_genes,) or self.genome.dtype != np.float32:
+            raise ValueError("the weights do not fit the architecture")
+        if not np.isfinite(self.genome).all():
+            raise ValueError("some weights are not finite")
+        if vote and not (
+            vote.outputs.shape == (len(vote.members), shape.n_outputs)
+            and vote.members.shape[1:] == self.targets.classes.shape
+            and 1 <= vote.count <= len(vote.members)
+        ):
+            raise ValueError("the held-out outputs do not fit the architecture")
+
+    @property
+    def column_kinds(self) -> dict[str, Kind]:
+        if self.ordering is None:
+            return dict.fromkeys(self.ids, "text") | self.coding.kinds
+        copied = [name for name in self.ids if name not in self.ordering.order]
+        return dict.fromkeys(copied, "text") | self.ordering.kinds
+
+    def outputs(self, inputs: Inputs, n_jobs: int = 1, *, warn: bool = False) -> np.ndarray:
+        """The output units' values, as float32 (rows, outputs). `warn` logs unseen categories."""
+        coded = self.coding.transform(inputs, warn=warn)
+        return forward.outputs(self.architecture, self.genome, coded, n_jobs)
+
+    def predict(self, inputs: Inputs, n_jobs: int = 1, *, warn: bool = False) -> np.ndarray:
+        return self._decode(self.outputs(inputs, n_jobs, warn=warn), inputs)
+
+    def predict_proba(self, inputs: Inputs, n_jobs: int = 1, *, warn: bool = False) -> np.ndarray:
+        """(rows, classes), in the order of `targets.classes`."""
+        return self._probabilities(self.outputs(inputs, n_jobs, warn=warn))
+
+    def prediction_table(self, table: pd.DataFrame) -> pd.DataFrame:
+        return with_identifiers(for_each_row(table, self.ordering, self._results), table, self.ids)
+
+    def held_out_rows(self, dataset: Dataset) -> np.ndarray | None:
+        """The rows of `dataset` that training never saw, if it is the data set of that training."""
+        known = self.held_out and self.held_out.fingerprint == dataset.fingerprint()
+        return self.held_out.rows if self.held_out and known else None
+
+    def _results(self, inputs: pd.DataFrame) -> pd.DataFrame:
+        outputs = self.outputs(inputs, n_jobs=-1, warn=True)
+        classifies = self.targets.task == "classification"
+        return prediction_columns(
+            self._decode(outputs, inputs),
+            self.targets.names,
+            self._probabilities(outputs) if classifies else None,
+            self.targets.labels,
+        )
+
+    def _decode(self, outputs: np.ndarray, inputs: Inputs) -> np.ndarray:
+        if self.vote:
+            return self.targets.classes[self._probabilities(outputs).argmax(axis=1)]
+        return self.targets.decode(outputs, self.ordering.base(inputs) if self.ordering else None)
+
+    def _probabilities(self, outputs: np.ndarray) -> np.ndarray:
+        if self.targets.task != "classification":
+            raise InputError("This model predicts quantities, which have no probabilities.")
+        own = self.targets.probabilities(outputs)
+        return self.vote.probabilities(outputs, own) if self.vote else own
+
+    def to_archive(self) -> Archive:
+        meta = {
+            "coding": self.coding.to_dict(),
+            "targets": self.targets.to_dict(),
+            "architecture": asdict(self.architecture),
+            "ordering": self.ordering and self.ordering.to_dict(),
+            "neighbours": self.vote and self.vote.count,
+            "ids": self.ids,
+            "reading": self.reading,
+            "training": self.training,
+            "history": list(self.history.columns),
+            "held_out": self.held_out and self.held_out.fingerprint,
+        }
+        arrays = {"genome": self.genome}
+        arrays |= {f"history/{name}": column.to_numpy() for name, column in self.history.items()}
+        if self.vote:
+            arrays |= {"vote/outputs": self.vote.outputs, "vote/members": self.vote.members}
+        if self.held_out:
+            arrays["held_out"] = self.held_out.rows
+        return Archive(self.kind, meta, arrays)
+
+    @classmethod
+    def from_archive(cls, archive: Archive) -> Self:
+        meta, arrays = archive.meta, archive.arrays
+        shape = meta["architecture"] | {"hidden": tuple(meta["architecture"]["hidden"])}
+        vote = None
+        if meta["neighbours"]:
+            vote = NeighbourVote(meta["neighbours"], arrays["vote/outputs"], arrays["vote/members"])
+        return cls(
+            coding=Coding.from_dict(meta["coding"]),
+            targets=TargetCoding.from_dict(meta["targets"]),
+            architecture=Architecture(**shape),
+            genome=arrays["genome"],
+            history=pd.DataFrame({name: arrays[f"history/{name}"] for name in meta["history"]}),
+            ordering=Ordering.from_dict(meta["ordering"]) if meta["ordering"] else None,
+            vote=vote,
+            ids=tuple(meta["ids"]),
+            reading=dict(meta["reading"]),
+            training=dict(meta["training"]),
+            held_out=HeldOut(meta["held_out"], arrays["held_out"]) if meta["held_out"] else None,
+        )

@@ -1,0 +1,103 @@
+"""The one search over settings. Candidates are told apart on validation rows alone."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from evoann.data.dataset import Dataset
+from evoann.errors import InputError
+from evoann.model.contestant import Trained
+from evoann.model.fitting import NetworkContestant
+
+Candidate = dict[str, Any]
+"""Changes to a contestant: settings of its learner, and perhaps `hidden`."""
+
+
+class Search(NamedTuple):
+    best: Trained
+    table: pd.DataFrame
+    """A row for each candidate: its settings, validation_loss, cost and seconds."""
+
+
+@dataclass(frozen=True)
+class TunedContestant:
+    """Trains every candidate from the same seed, and keeps the one that validates best."""
+
+    base: NetworkContestant
+    candidates: Sequence[Candidate]
+
+    @property
+    def label(self) -> str:
+        return self.base.label
+
+    @property
+    def family(self) -> str:
+        return self.base.family
+
+    def check(self, dataset: Dataset) -> None:
+        for candidate in self.candidates:
+            self._changed(candidate).check(dataset)
+
+    def fit(
+        self, training: Dataset, validation: Dataset | None, *, seed: int, n_jobs: int
+    ) -> Trained:
+        return self.search(training, validation, seed=seed, n_jobs=n_jobs).best
+
+    def search(
+        self, training: Dataset, validation: Dataset | None, *, seed: int, n_jobs: int
+    ) -> Search:
+        """A truth table has no other rows, so there the training rows decide."""
+        if not validation and not training.truth_table:
+            raise InputError(
+                "Settings are chosen on validation rows, and there are none. "
+                "Raise the validation fraction, or give one value for each setting."
+            )
+        column = "validation_loss" if validation else "train_loss"
+        rows, best, lowest = [], None, math.inf
+        for candidate in self.candidates:
+            trained = self._changed(candidate).fit(training, validation, seed=seed, n_jobs=n_jobs)
+            assert trained.fit is not None
+            loss = trained.fit.history[column].iloc[trained.fit.picked]
+            rows.append(candidate | {column: loss, "cost": trained.fit.cost})
+            rows[-1]["seconds"] = trained.seconds
+            if best is None or loss < lowest:
+                best, lowest = trained._replace(chosen=candidate), np.fmin(loss, math.inf)
+        assert best is not None
+        return Search(best, pd.DataFrame(rows, dtype=object).infer_objects())
+
+    def _changed(self, candidate: Candidate) -> NetworkContestant:
+        settings = dict(candidate)
+        hidden = settings.pop("hidden", self.base.network.hidden)
+        return replace(
+            self.base,
+            network=replace(self.base.network, hidden=hidden),
+            learner=replace(self.base.learner, **settings),
+        )
+
+
+def every_candidate(space: dict[str, Sequence[Any]]) -> list[Candidate]:
+    """Each combination of the listed values."""
+    return [dict(zip(space, values, strict=True)) for values in product(*space.values())]
+
+
+def draw_candidates(learner: Any, count: int, seed: int = 0) -> list[Candidate]:
+    """The learner as it is, then others from its `tuning_space`: `count` in all, none twice.
+
+    A setting that the user has changed from its default is left alone. A space with too few
+    points gives them all.
+    """
+    current, defaults = learner.get_params(), type(learner)().get_params()
+    space = {
+        name: values
+        for name, values in learner.tuning_space.items()
+        if current[name] == defaults[name]
+    }
+    first = {name: current[name] for name in space}
+    others = [candidate for candidate in every_candidate(space) if candidate != first]
+    drawn = np.random.default_rng(seed).permutation(len(others))[: count - 1]
+    return [first, *(others[at] for at in drawn)]
