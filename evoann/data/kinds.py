@@ -1,13 +1,19 @@
-"""Column kinds. A column's dtype carries its kind: numbers, category, datetime64, or str for text."""
+"""Column kinds. A column's dtype carries its kind: numbers, category, datetime64, or str (text)."""
 
-from collections.abc import Iterable
-from typing import Any, Literal
+import logging
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any
 
 import pandas as pd
 
-from evoann.errors import InputError, unknown_name
+from evoann.data.reading.columns import Kind, Typist
+from evoann.data.reading.names import find_names, header_names
+from evoann.data.reading.options import ReadOptions
 
-Kind = Literal["numeric", "categorical", "date", "text"]
+__all__ = ["Kind", "column_kind", "conform", "find_columns", "type_columns"]
+
+logger = logging.getLogger(__name__)
 
 
 def column_kind(column: pd.Series) -> Kind:
@@ -21,41 +27,42 @@ def column_kind(column: pd.Series) -> Kind:
 
 def find_columns(frame: pd.DataFrame, wanted: Iterable[Any]) -> list[Any]:
     """The columns that names or 1-based numbers point to. A name wins over a number."""
-    names = {str(name): name for name in frame.columns}
-    found = []
-    for item in map(str, wanted):
-        if item in names:
-            found.append(names[item])
-        elif item.isdecimal():
-            if not 1 <= int(item) <= frame.shape[1]:
-                raise InputError(f"There is no column {item}: count from 1 to {frame.shape[1]}.")
-            found.append(frame.columns[int(item) - 1])
-        else:
-            raise unknown_name("column", item, names)
-    return list(dict.fromkeys(found))
-
-
-def conform(column: pd.Series, kind: Kind) -> pd.Series:
-    """Read `column` as the given kind."""
-    if column_kind(column) == kind:
-        return column
-    if kind == "numeric":
-        return pd.to_numeric(column.astype(object))
-    if kind == "date":
-        return pd.to_datetime(column)
-    return column.astype("category" if kind == "categorical" else "str")
+    return find_names(list(frame.columns), wanted)
 
 
 def type_columns(
-    frame: pd.DataFrame, categorical: Iterable[Any] = (), numeric: Iterable[Any] = ()
+    frame: pd.DataFrame,
+    categorical: Iterable[Any] = (),
+    numeric: Iterable[Any] = (),
+    options: ReadOptions | None = None,
 ) -> pd.DataFrame:
-    """Give each column of a user's frame the dtype of its kind."""
-    kinds: dict[Any, Kind] = dict.fromkeys(find_columns(frame, categorical), "categorical")
-    kinds |= dict.fromkeys(find_columns(frame, numeric), "numeric")
-    typed = frame.copy(deep=False)
-    for name, column in frame.items():
-        if name in kinds:
-            typed[name] = conform(column, kinds[name])
-        elif column.dtype.kind in "Ob" and column.nunique() <= max(20, len(column) // 2):
-            typed[name] = column.astype("category")
+    """Type a user's own frame as a file would be typed. Numbers, dates and categories stay."""
+    options = options or ReadOptions()
+    options = replace(
+        options,
+        categorical=(*options.categorical, *map(str, categorical)),
+        numeric=(*options.numeric, *map(str, numeric)),
+    )
+    typist = Typist(options)
+    if not frame.columns.is_unique:
+        names = header_names(list(map(str, frame.columns)), (), typist.notes)
+        frame = frame.set_axis(names, axis="columns")
+    all_numbers = all(dtype.kind in "iuf" for dtype in frame.dtypes)
+    is_plain = all_numbers and not (options.categorical or options.numeric or options.missing)
+    typed = frame.copy(deep=False) if is_plain else typist.type_frame(frame)
+    for note in typist.notes:
+        logger.info(note)
+    typed.attrs = frame.attrs | {"notes": [*frame.attrs.get("notes", ()), *typist.notes]}
     return typed
+
+
+def conform(column: pd.Series, kind: Kind, levels: Sequence[Any] | None = None) -> pd.Series:
+    """Read `column` as the given kind. Labels come back as the `levels` that they spell."""
+    if column.dtype.kind in "iuf" and kind == "numeric":
+        return column
+    if column.dtype.kind == "b" and kind == "numeric":
+        return column.astype(float)
+    frame = column.to_frame()
+    (name,) = frame.columns
+    typist = Typist(ReadOptions(), {name: kind}, {} if levels is None else {name: levels})
+    return typist.type_frame(frame)[name].rename(column.name)

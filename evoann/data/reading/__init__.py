@@ -1,7 +1,8 @@
 """Reading a table from a file, as people really save it."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from evoann.data.reading.options import ReadOptions
@@ -9,11 +10,15 @@ from evoann.data.reading.options import ReadOptions
 if TYPE_CHECKING:
     import pandas as pd
 
-    from evoann.data.kinds import Kind
+    from evoann.data.reading.columns import Kind
 
 
 def read_table(path: str | os.PathLike[str], **options: Any) -> "pd.DataFrame":
-    """Read a table. `options` are the fields of `ReadOptions`."""
+    """Read delimited text, a workbook, ARFF or PROBEN1. `options` are those of `ReadOptions`.
+
+    Each column's dtype carries its kind: numbers, category, datetime64, or str for free text.
+    Every guess is logged, and kept in `attrs["notes"]`.
+    """
     return read_file(path, ReadOptions(**options))
 
 
@@ -21,16 +26,13 @@ def read_file(
     path: str | os.PathLike[str],
     options: ReadOptions | None = None,
     kinds: "Mapping[str, Kind] | None" = None,
+    levels: Mapping[str, Sequence[Any]] | None = None,
 ) -> "pd.DataFrame":
-    """Read a table, giving the columns named in `kinds` the kind that they had in training."""
-    import pandas as pd
+    """Read a table as a model's training table was read, however few rows it has.
 
-    from evoann.data.kinds import conform, type_columns
+    `kinds` holds the model's columns in their order in training, and `levels` the labels of the
+    categorical ones. Other columns cannot cause an error.
+    """
+    from evoann.data.reading.table import read
 
-    options = options or ReadOptions()
-    frame = type_columns(pd.read_csv(path), options.categorical, options.numeric)
-    for name, kind in (kinds or {}).items():
-        if name in frame:
-            frame[name] = conform(frame[name], kind)
-    frame.attrs["notes"] = []
-    return frame
+    return read(Path(path).expanduser(), options or ReadOptions(), kinds or {}, levels or {})

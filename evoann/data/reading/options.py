@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
+from evoann.errors import InputError
 from evoann.settings import settings
 
 
@@ -23,7 +24,7 @@ Columns = Annotated[tuple[str | int, ...], BeforeValidator(_as_tuple)]
 @settings
 class ReadOptions:
     sheet: str | int | None = None
-    """A workbook's sheet, by name or 1-based number. Default: the only one with a table."""
+    """A workbook's sheet, by name or 1-based number. Default: the largest."""
     delimiter: str | None = None
     """The character between cells, or "tab", or "space" for runs of spaces. Default: guessed."""
     header: bool | None = None
@@ -41,8 +42,19 @@ class ReadOptions:
     not_missing: Annotated[tuple[str, ...], BeforeValidator(_as_texts)] = ()
     """A usual spelling of a missing value that is a label here, such as NA. May repeat."""
     day_first: bool | None = None
-    """Whether 01/02/2024 is the first of February. Default: the order that the file's dates show."""
+    """Whether 01/02/2024 is the first of February. Default: what the file's dates show."""
     categorical: Columns = ()
     """A column to read as categories, by name or 1-based number. May repeat."""
     numeric: Columns = ()
     """A column to read as numbers, by name or 1-based number. May repeat."""
+    ignore: Columns = ()
+    """A column to leave out of training, by name or 1-based number. May repeat."""
+
+    def __post_init__(self) -> None:
+        if self.decimal and self.decimal == self.thousands:
+            raise InputError("--decimal and --thousands must be different marks.")
+
+    @property
+    def decimal_mark(self) -> str | None:
+        """The decimal mark that was given, or that the thousands mark implies."""
+        return self.decimal or {",": ".", ".": ","}.get(self.thousands or "")

@@ -1,0 +1,114 @@
+"""A column as its distinct texts, so that each is examined once, and the spellings of "missing"."""
+
+import datetime
+import numbers
+import re
+import unicodedata
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from evoann.errors import InputError
+
+MISSING = frozenset({
+    "", "?", "NA", "na", "N/A", "n/a", "N/a", "N.A.", "n.a.", "NaN", "nan", "NAN", "-nan", "NaT",
+    "NULL", "null", "Null", "<NA>", "\\N", "-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "..",
+    "#N/A", "#NA", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!",
+})  # fmt: skip
+# Among numbers or dates any letter case will do, and so will words that could be labels elsewhere.
+_MISSING_VALUES = {text.casefold() for text in MISSING} | {"none", "nil", "missing", "unknown"}
+
+_INVISIBLE = re.compile("[\0\x1a\u200b\u200e\u200f\ufeff]")
+_PROBE_SIZE = 200
+
+
+class Stored(str):
+    """The text of a number that was stored as one, so that its point is not in doubt."""
+
+
+def tidy(value: Any) -> str:
+    """A cell's text, without stray spaces and in one Unicode form."""
+    if isinstance(value, str):
+        if not value.isprintable():
+            value = _INVISIBLE.sub("", value)
+        text = unicodedata.normalize("NFC", " ".join(value.split()))
+        return text[1:-1] if len(text) > 1 and text[0] == "'" == text[-1] else text
+    if isinstance(value, numbers.Real | Decimal) and not isinstance(value, bool):
+        return Stored(str(value).removesuffix(".0"))
+    if isinstance(value, datetime.timedelta):
+        minutes, seconds = divmod(round(value.total_seconds()), 60)
+        return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+    return str(value)
+
+
+def lacks_value(text: str) -> bool:
+    """Whether `text` means "missing" in a column of numbers or dates."""
+    return text.casefold() in _MISSING_VALUES
+
+
+def shown(text: object) -> str:
+    """A cell or a name, quoted and kept short for a message."""
+    text = str(text)
+    return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def listed(items: Iterable[object]) -> str:
+    texts = [str(item) for item in items]
+    return ", ".join(texts[:5]) + (f" and {len(texts) - 5:,} more" if len(texts) > 5 else "")
+
+
+@dataclass(frozen=True)
+class Cells:
+    name: Any
+    texts: list[str]
+    codes: np.ndarray
+    """For each row, its place in `texts`, or -1 where it is missing."""
+    rows: pd.Index
+    """The rows' numbers, for messages."""
+
+    @classmethod
+    def of(cls, column: pd.Series, rows: pd.Index) -> Self:
+        try:
+            codes, values = pd.factorize(column)
+        except TypeError:
+            raise InputError(
+                f"Column {shown(column.name)} holds lists or other containers. "
+                "Give each cell one number or label."
+            ) from None
+        return cls(column.name, list(map(tidy, values.tolist())), codes, rows)
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        return np.bincount(self.codes + 1, minlength=len(self.texts) + 1)[1:]
+
+    def keep(self, wanted: Collection[bool]) -> Self:
+        """The same column with the other texts missing."""
+        mask = np.asarray(wanted, dtype=bool)
+        if mask.all():
+            return self
+        places = np.append(np.where(mask, np.cumsum(mask) - 1, -1), -1)
+        texts = [text for text, kept in zip(self.texts, wanted, strict=True) if kept]
+        return replace(self, texts=texts, codes=places[self.codes])
+
+    def without(self, markers: Collection[str]) -> Self:
+        return self.keep([text not in markers for text in self.texts])
+
+    def probe(self) -> list[str]:
+        """Texts from rows all along the column: enough to rule a kind out cheaply."""
+        codes = self.codes[self.codes >= 0]
+        return [self.texts[code] for code in set(codes[:: len(codes) // _PROBE_SIZE + 1].tolist())]
+
+    def spread(self, values: np.ndarray, missing: object) -> np.ndarray:
+        """One value for each row, from one for each text."""
+        return np.append(values, np.array([missing], dtype=values.dtype))[self.codes]
+
+    def locate(self, marked: np.ndarray) -> str:
+        """The start of a message about the first cell whose text is marked."""
+        position = int(self.spread(marked, False).argmax())
+        text = self.texts[self.codes[position]]
+        return f"Row {self.rows[position]}, column {shown(self.name)}: {shown(text)}"

@@ -1,0 +1,264 @@
+"""Where a table lies among its rows: titles, header, units, comments and blank rows."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import NamedTuple
+
+from evoann.data.reading.cells import MISSING, lacks_value, listed, shown
+from evoann.data.reading.dates import is_date
+from evoann.data.reading.names import are_numbered, header_names, name_key, numbered
+from evoann.data.reading.numerals import is_numeral, read_numeral
+from evoann.data.reading.options import ReadOptions
+from evoann.errors import InputError
+
+SAMPLE_ROWS = 200
+MAX_COLUMNS = 100_000
+COMMENT_MARKS = ("#", "%", "//", "```")
+
+_REMARK = re.compile(r"\*|[^\W\d][\w ]*: |\S+ \S+ \S")
+_RULE = re.compile(r"[-=:+ ]{3,}")
+_BRACKETED = re.compile(r"[(\[].*[)\]]")
+
+
+class Row(NamedTuple):
+    number: int
+    cells: list[str]
+
+    @property
+    def filled(self) -> list[str]:
+        return [cell for cell in self.cells if cell]
+
+
+@dataclass
+class Layout:
+    header: list[str]
+    """One text for each column: empty where it has no name."""
+    names: list[str]
+    start: int
+    """The number of the first row of data."""
+    sample: list[Row]
+    """The first rows of data."""
+    skipped: list[int] = field(default_factory=list)
+    remarks: list[int] = field(default_factory=list)
+
+    def skips(self, row: Row) -> bool:
+        """Whether a row below the header is blank, a remark or the header again. Keeps count."""
+        follows_gap = self.skipped[-1:] == [row.number - 1]
+        if row.filled and not (
+            row.cells == self.header or _is_remark(row, len(self.header), follows_gap)
+        ):
+            return False
+        self.skipped.append(row.number)
+        if row.filled:
+            self.remarks.append(row.number)
+        return True
+
+
+def is_value(text: str) -> bool:
+    return is_numeral(text) or is_date(text)
+
+
+def _is_word(text: str) -> bool:
+    return not (lacks_value(text) or is_value(text))
+
+
+def _is_remark(row: Row, width: int, follows_gap: bool = False) -> bool:
+    first, *rest = row.filled
+    if first != row.cells[0] or first in MISSING or is_value(first):
+        return False
+    if first.startswith(COMMENT_MARKS):
+        # A row of data may start with #12 or #FF0000 as well.
+        spaced = first.split()[0].strip("#%/") == "" or ": " in first
+        short = len(row.cells) != width or not row.cells[-1]
+        return (not rest and (spaced or width > 2 or short)) or (spaced and short)
+    return width > 2 and not rest and (follows_gap or bool(_REMARK.match(first)))
+
+
+def find_layout(
+    rows: Sequence[Row], options: ReadOptions, expected: Collection[str], notes: list[str]
+) -> Layout:
+    """Find the table in a file's first rows. `expected` holds the names that a model needs."""
+    rows = [row for row in rows if not all(map(_RULE.fullmatch, row.filled))]
+    if not rows:
+        raise InputError("It is empty." if not options.skip_rows else "--skip-rows leaves no rows.")
+    shape = _Shape(rows)
+    if shape.width > MAX_COLUMNS:
+        raise InputError(f"It has more than {MAX_COLUMNS:,} columns. Keep the ones that you need.")
+    top = 0 if options.skip_rows is not None else shape.top(expected)
+    has_header = shape.is_header(top, expected) if options.header is None else options.header
+    above, header, body = (
+        rows[:top],
+        rows[top].cells if has_header else [],
+        rows[top + has_header :],
+    )
+    if not has_header and options.header is None and above:
+        header = shape.commented_header(above[-1])
+        above = above[:-1] if header else above
+    if above:
+        notes.append(
+            f"Skipped what is above row {rows[len(above)].number}, from "
+            f"{shown(' '.join(above[0].filled))} on (--skip-rows overrides)."
+        )
+    if has_header and len(body) > 1 and shape.is_units(body[0], body[1:]):
+        notes.append(f"Skipped row {body[0].number}, which holds units: {listed(body[0].filled)}.")
+        body = body[1:]
+    if not body:
+        raise InputError(
+            "It has column names but no rows of data. If that row is data, give --no-header."
+        )
+    if header and _has_row_names(header, body):
+        header = ["", *header]
+    if header:
+        return Layout(header, header_names(header, expected, notes), body[0].number, body)
+    names = _headerless_names(shape.width, expected, notes)
+    if options.header is None:
+        notes.append(
+            f"Row {body[0].number} is data: there are no column names (--header overrides)."
+        )
+    return Layout([""] * shape.width, names, body[0].number, body)
+
+
+def _headerless_names(width: int, expected: Collection[str], notes: list[str]) -> list[str]:
+    names = [numbered(position) for position in range(width)]
+    if width != len(expected) or set(names) == set(expected):
+        return names
+    notes.append(f"Took the columns to be the model's, in order: {listed(expected)}.")
+    return list(expected)
+
+
+def _has_row_names(header: list[str], body: list[Row]) -> bool:
+    """R writes a name at the start of each row, and none above them."""
+    firsts = [row.cells[0] for row in body]
+    counted = firsts == [str(number + 1) for number in range(len(body))]
+    named = len(set(firsts)) == len(body) and not any(map(is_value, firsts))
+    longer = all(len(row.cells) == len(header) + 1 and row.cells[-1] for row in body)
+    return len(body) > 2 and longer and (counted or named)
+
+
+class _Shape:
+    """What a file's rows of data look like, to tell them from the rows above."""
+
+    def __init__(self, rows: Sequence[Row]) -> None:
+        self.rows = rows
+        plain = [row for row in rows if not row.cells[0].startswith(COMMENT_MARKS)] or list(rows)
+        self.body = plain[len(plain) // 2 :][-20:]
+        lengths = Counter(len(row.cells) for row in plain[len(plain) // 3 :])
+        self.width = max(lengths, key=lambda length: (lengths[length], length))
+        self.usually_filled = sorted(len(row.filled) for row in self.body)[len(self.body) // 2]
+        self.valued = [place for place in range(self.width) if self._holds_values(place)]
+
+    def _holds_values(self, place: int) -> bool:
+        texts = [text for text in _column(self.body, place) if not lacks_value(text)]
+        return 2 * sum(map(is_value, texts)) > len(texts)
+
+    def _count(self, row: Row) -> tuple[int, int]:
+        """How many values and how many words `row` has in the columns of numbers or dates."""
+        texts = [row.cells[place] for place in self.valued if place < len(row.cells)]
+        return sum(map(is_value, texts)), sum(map(_is_word, texts))
+
+    def _is_title(self, row: Row) -> bool:
+        first, *rest = row.filled
+        if _is_remark(row, self.width) or (first.endswith(":") and len(rest) <= 1):
+            return True
+        if not _is_word(first):
+            return False
+        lone = not rest and self.usually_filled > 1 and first == row.cells[0]
+        return lone or 2 * len(row.cells) <= self.width
+
+    def top(self, expected: Collection[str]) -> int:
+        """The index of the header, or else of the first row of data."""
+        candidates = [index for index, row in enumerate(self.rows) if not self._is_title(row)]
+        if not candidates:
+            return 0
+        if known := [index for index in candidates[:20] if _has_names(self.rows[index], expected)]:
+            return known[0]
+        # Below details of the export or names of groups, the header is the first full row of words.
+        best, most = candidates[0], 0
+        for index in candidates[:20]:
+            row = self.rows[index]
+            values, words = self._count(row)
+            distinct = len(set(row.filled))
+            if values > words and len(row.filled) > min(2, self.usually_filled - 1):
+                break
+            if distinct > most and (words > values or not self.valued):
+                best, most = index, distinct
+            if not self.valued and 2 * distinct > self.usually_filled:
+                break
+            if most >= self.usually_filled - (row.cells[0] == ""):
+                break
+        return best
+
+    def is_header(self, top: int, expected: Collection[str]) -> bool:
+        row, below = self.rows[top], self.rows[top + 1 :]
+        values, words = self._count(row)
+        if _has_names(row, expected) or words > values or (words and words == values):
+            return True
+        if values:
+            return len(below) > 2 and _are_headings(row, below)
+        if expected and (are_numbered(expected) or not below):
+            return False
+        # Labels recur down their columns, and names do not.
+        recurring = sum(
+            text in _column(below, place) for place, text in enumerate(row.cells) if text
+        )
+        return not self.valued and 2 * recurring < len(row.filled)
+
+    def commented_header(self, row: Row) -> list[str]:
+        """The names in a last comment such as numpy writes: "# x,y,z"."""
+        first = row.cells[0].lstrip("#%/ ")
+        names = [first, *row.cells[1:]] if first else row.cells[1:]
+        fits = first != row.cells[0] and len(names) == self.width > 1
+        return names if fits and all(map(_is_word, names)) else []
+
+    def is_units(self, row: Row, below: Sequence[Row]) -> bool:
+        values, words = self._count(row)
+        others = [
+            (place, text)
+            for place, text in enumerate(row.cells)
+            if place not in self.valued and text not in MISSING and not _BRACKETED.fullmatch(text)
+        ]
+        if values > words // 3 or any(text in _column(below, place) for place, text in others):
+            return False
+        # One word among numbers, in a row with labels of its own, is a dirty cell.
+        return words > (1 if others else 0)
+
+
+def _column(rows: Sequence[Row], place: int) -> list[str]:
+    return [row.cells[place] for row in rows if place < len(row.cells)]
+
+
+def _has_names(row: Row, expected: Collection[str]) -> bool:
+    keys = set(map(name_key, expected))
+    return 2 * len(keys.intersection(map(name_key, row.cells))) > len(keys) > 0
+
+
+def _are_headings(row: Row, below: Sequence[Row]) -> bool:
+    """Whether numbers head the columns, as years, wavelengths or 0, 1, 2 do."""
+    numbers = _numbers(row)
+    steps = {round(right - left, 6) for left, right in pairwise(numbers.values())}
+    counted = list(numbers.values()) == list(range(len(numbers)))
+    if len(numbers) < 3 - counted or min(steps) <= 0 or (len(steps) > 1 and len(numbers) < 10):
+        return False
+    others = list(map(_numbers, below[:30]))
+    if all(left < right for other in others[:3] for left, right in pairwise(other.values())) and (
+        not counted or all(value.is_integer() for value in others[0].values())
+    ):
+        return False
+    foreign = 0
+    for place, number in numbers.items():
+        column = [other[place] for other in others if place in other] or [number]
+        fractions = number.is_integer() and not all(value.is_integer() for value in column)
+        foreign += fractions or not min(column) <= number <= max(column)
+    return 2 * foreign > len(numbers)
+
+
+def _numbers(row: Row) -> dict[int, float]:
+    numerals = {
+        place: read_numeral(text) for place, text in enumerate(row.cells) if is_numeral(text)
+    }
+    return {
+        place: point if point == point else comma for place, (point, comma, _) in numerals.items()
+    }
