@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Sequence
 from numbers import Integral, Real
 
 import numpy as np
@@ -26,6 +27,14 @@ def number(value: float, digits: int = 3) -> str:
     return f"{mantissa}e{power}"
 
 
+def whole(value: float) -> str:
+    return MISSING if math.isnan(value) else f"{value:,.0f}"
+
+
+def p_text(p: float) -> str:
+    return "p < 0.001" if p < 0.001 else f"p = {p:.3f}" if p < 0.1 else f"p = {p:.2f}"
+
+
 def percent(share: float, decimals: int = 1) -> str:
     return MISSING if math.isnan(share) else f"{share:.{decimals}%}"
 
@@ -33,6 +42,14 @@ def percent(share: float, decimals: int = 1) -> str:
 def counted(count: float, noun: str, plural: str | None = None) -> str:
     """For example "1 repeat" or "20,000 passes"."""
     return f"{count:,.0f} {noun if round(count) == 1 else plural or noun + 's'}"
+
+
+def listed(names: Sequence[str], most: int = 4) -> str:
+    """For example "ga, es and adam", or past `most` names "ga, es, de and 5 others"."""
+    *first, last = names
+    if len(names) > most:
+        first, last = first[: most - 1], f"{len(names) - most + 1} others"
+    return f"{', '.join(first)} and {last}" if first else last
 
 
 def one_line(text: object) -> str:
@@ -62,4 +79,6 @@ def text_table(frame: pd.DataFrame) -> tuple[list[str], list[list[str]], list[bo
 
 def _holds_figures(cells: list[str]) -> bool:
     filled = [text for text in cells if text not in ("", MISSING)]
-    return all(re.fullmatch(r"[-+<]? ?(inf|\d[-+\d.,e%/±() to]*)", text) for text in filled)
+    return all(
+        re.fullmatch(r"[-+<]? ?(inf|\d[-+\d.,e%/±\xd7() to]*( points)?)", text) for text in filled
+    )

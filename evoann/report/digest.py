@@ -1,0 +1,63 @@
+"""A study's summary and verdicts in the terminal."""
+
+from collections.abc import Iterable
+
+from rich.console import Console
+from rich.padding import Padding
+from rich.text import Text
+
+from evoann.report.cells import one_line
+from evoann.report.findings import ContestFindings, Findings
+from evoann.report.terminal import show_table
+from evoann.report.verdicts import Verdict
+from evoann.study.record import StudyRecord
+
+_MOST_TABLES = 12
+_PROSE_WIDTH = 100
+
+
+def print_summary(record: StudyRecord) -> None:
+    findings = Findings(record)
+    alone = len(findings.parts) == 1
+    if not findings.parts:
+        _say("No trial has finished.")
+    for part in findings.parts:
+        if len(findings.parts) <= _MOST_TABLES:
+            _print_table(part)
+            _warn(part.cautions)
+    if alone:
+        _print_verdicts(findings.parts[0].verdicts)
+    elif findings.parts:
+        show_table(findings.overview, "Who is ahead (training error at equal passes and time)")
+        _print_verdicts(verdict for verdict, _ in findings.overall)
+    _warn(findings.cautions)
+
+
+def _print_table(part: ContestFindings) -> None:
+    _say(part.contest.title, "bold")
+    _say(part.description, "dim")
+    _say("")
+    # The test errors would not fit in 80 columns, and the cautions repeat the counts.
+    left_out = ["Test MSE, final", "Test MSE, picked", "Failed", "Diverged", "One class"]
+    show_table(part.table.drop(columns=left_out, errors="ignore"))
+
+
+def _print_verdicts(verdicts: Iterable[Verdict]) -> None:
+    for verdict in verdicts:
+        _say(f"{verdict.topic}: {verdict.headline}", "bold")
+        _say(verdict.detail, indent=2)
+        _say(verdict.basis, "dim", indent=2)
+        _say("")
+
+
+def _warn(cautions: list[str]) -> None:
+    for caution in cautions:
+        _say(f"! {caution}", "yellow")
+    if cautions:
+        _say("")
+
+
+def _say(text: str, style: str = "", indent: int = 0) -> None:
+    console = Console(highlight=False)
+    words = Padding(Text(one_line(text), style), (0, 0, 0, indent), expand=False)
+    console.print(words, width=min(console.width, _PROSE_WIDTH))

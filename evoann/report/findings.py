@@ -1,0 +1,102 @@
+"""Everything that is said about a study in words and tables, worked out once."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import pandas as pd
+
+from evoann.report.cells import MISSING, counted, listed
+from evoann.report.contests import Contest, find_contests
+from evoann.report.measures import QUESTIONS, Measure, measure
+from evoann.report.statistics import Ranking
+from evoann.report.summary import cautions, summary_table
+from evoann.report.tables import readable
+from evoann.report.verdicts import Verdict, contest_verdict, overall_verdicts
+from evoann.study.record import StudyRecord
+
+_SCHEMES = {
+    "hold-out": "repeated hold-out",
+    "k-fold": "cross-validation",
+    "given": "the given split",
+    "training": "a truth table, so all scores are training scores",
+    "time": "split in time order",
+}
+_OVERVIEW = {"score": "Best score", "passes": "At equal passes", "seconds": "At equal time"}
+
+
+@dataclass(frozen=True, eq=False)
+class ContestFindings:
+    contest: Contest
+
+    @cached_property
+    def measures(self) -> list[Measure]:
+        """In the order of QUESTIONS."""
+        return [measure(self.contest, question) for question in QUESTIONS]
+
+    @cached_property
+    def verdicts(self) -> list[Verdict]:
+        return [contest_verdict(one) for one in self.measures if not one.values.empty]
+
+    @property
+    def table(self) -> pd.DataFrame:
+        return readable(summary_table([self.contest]))
+
+    @property
+    def cautions(self) -> list[str]:
+        return cautions(self.contest)
+
+    @property
+    def description(self) -> str:
+        info, genes = self.contest.info, self.contest.traced["n_genes"].max()
+        kind = counted(len(info.classes), "class", "classes") if info.classes else "regression"
+        parts = [counted(info.rows, "row"), f"target {listed(info.targets, 3)} ({kind})"]
+        parts += [f"a network of {counted(genes, 'weight')}"] if genes > 0 else []
+        return f"{', '.join(parts)}; {_SCHEMES[info.scheme]}."
+
+
+class Findings:
+    def __init__(self, record: StudyRecord) -> None:
+        self.record = record
+        self.parts = [ContestFindings(contest) for contest in find_contests(record)]
+
+    @property
+    def measures(self) -> list[Measure]:
+        return [one for part in self.parts for one in part.measures]
+
+    @cached_property
+    def overall(self) -> list[tuple[Verdict, Ranking]]:
+        return overall_verdicts(self.measures)
+
+    @cached_property
+    def summary(self) -> pd.DataFrame:
+        return summary_table([part.contest for part in self.parts])
+
+    @property
+    def cautions(self) -> list[str]:
+        """Those that concern the whole study."""
+        missing, failed = self.record.missing, (self.record.trials["status"] == "failed").sum()
+        found = []
+        if missing:
+            found.append(f"Unfinished: {counted(missing, 'trial')} still to run. Run it again.")
+        if failed and len(self.parts) > 1:
+            found.append(f"{counted(failed, 'trial')} failed; trials.csv gives each one's error.")
+        return found
+
+    @property
+    def overview(self) -> pd.DataFrame:
+        """A row for each contest, naming the learners that no other is clearly ahead of."""
+        rows = [
+            {"Data set": part.contest.title}
+            | dict.fromkeys(_OVERVIEW.values(), MISSING)
+            | {_OVERVIEW[verdict.question]: _briefly(verdict) for verdict in part.verdicts}
+            for part in self.parts
+        ]
+        return pd.DataFrame(rows)
+
+
+def _briefly(verdict: Verdict) -> str:
+    if verdict.winner:
+        return verdict.winner
+    if " between " in verdict.headline:
+        return ", ".join(verdict.leaders)
+    return verdict.headline.lower()

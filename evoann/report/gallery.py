@@ -1,0 +1,146 @@
+"""Which plots a study's page shows, and what it says under them.
+
+Figures come from generators, so that a large study holds one in memory at a time.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations, islice, product
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from evoann.report.cells import counted
+from evoann.report.contests import Contest, is_rival
+from evoann.report.measures import Measure
+from evoann.report.plots import curves, populations, predictions, scores, sweeps, targets
+from evoann.report.plots.looks import MOST_LINES
+from evoann.report.tables import readable_targets
+from evoann.report.targets import choose_target, target_table
+
+_MOST_PANELS = 12
+_MOST_POPULATIONS = 3
+
+
+@dataclass(frozen=True)
+class Group:
+    heading: str
+    caption: str
+    figures: Iterable[Figure]
+    table: pd.DataFrame | None = None
+    small: bool = False
+
+
+def contest_groups(score: Measure, complete: bool) -> Iterator[Group]:
+    """The error curves against passes and, if `complete`, every other plot."""
+    contest = score.contest
+    if len(contest.traced):
+        yield _curves(contest, complete)
+    if not complete or not contest.learners:
+        return
+    if not contest.is_truth_table and not score.values.empty:
+        yield _scores(score)
+    if len(contest.traced):
+        yield _cost_to_target(contest)
+    if evolved := list(populations.populations(contest, "population_mean")):
+        yield _populations(contest, evolved)
+    if predictions.is_forecast(contest):
+        yield _forecasts(contest)
+    yield _predictions(score)
+
+
+def sweep_groups(contests: Sequence[Contest]) -> Iterator[Group]:
+    """`contests` are those of one data set."""
+    names = [name for name in contests[0].record.varied if sweeps.methods_with(contests, [name])]
+    pooled = " The other swept settings are pooled." if len(names) > 1 else ""
+    shown: tuple[sweeps.Shown, ...] = ("score", "seconds")
+    for name in names:
+        yield Group(
+            f"Against {name}",
+            f"Mean score and median time. Bands hold the middle half of the trials.{pooled}",
+            (sweeps.draw_sweep(contests, name, show) for show in shown),
+        )
+    for pair in combinations(names, 2):
+        if methods := sweeps.methods_with(contests, pair):
+            maps = islice(product(methods, shown), _MOST_PANELS)
+            yield Group(
+                f"Against {pair[0]} and {pair[1]}",
+                "Mean score and median time. In each map, darker is better.",
+                (sweeps.draw_heat_map(contests, pair, method, show) for method, show in maps),
+            )
+
+
+def _curves(contest: Contest, complete: bool) -> Group:
+    views = [view for view in curves.views_of([contest]) if complete or view[1] == "cost"]
+    caption = "Lines are medians over the repeats, and bands hold the middle half."
+    if len(views) > 1 and views[1][0] == "validation":
+        caption += " A dot marks where the weights were picked."
+    caption += " A pass is one run of the network over all training rows; a gradient costs three."
+    if (count := contest.traced["learner"].nunique()) > MOST_LINES:
+        caption += f" Of {count} learners, the best {MOST_LINES} across methods are drawn."
+    return Group("Error curves", caption, (curves.draw_curves(contest, view) for view in views))
+
+
+def _scores(score: Measure) -> Group:
+    caption, figures = "Each dot is a repeat, and the bar is their mean.", [scores.draw_scores]
+    if any(lead.pairs > 1 for lead in score.pairs.values()):
+        figures.append(scores.draw_differences)
+        caption += (
+            " A lead is measured on the same splits, and has its 95% interval. Its dot is filled"
+            " if it is still clear once the number of comparisons is allowed for."
+        )
+    return Group("Held-out scores", caption, (draw(score) for draw in figures))
+
+
+def _cost_to_target(contest: Contest) -> Group:
+    target = choose_target(contest)
+    if target is None:
+        heading, caption = "Cost to solve", "Every row is a training row: nothing is held out."
+    else:
+        heading = "Cost to reach a target"
+        caption = "The target is a training error that three quarters of all trials reached."
+    return Group(
+        heading,
+        f"{caption} Passes per success also count what was spent on the trials that missed.",
+        [targets.draw_cost_to_target(contest, target)],
+        readable_targets(target_table([contest])),
+    )
+
+
+def _populations(contest: Contest, labels: list[str]) -> Group:
+    def figures() -> Iterator[Figure]:
+        for label in labels[:_MOST_POPULATIONS]:
+            yield populations.draw_generations(contest, label)
+        if populations.populations(contest, "diversity"):
+            yield populations.draw_diversity(contest)
+
+    caption = "Fitness is the training loss, so lower is better. A population whose diversity has"
+    return Group("Populations", f"{caption} collapsed is no longer exploring.", figures())
+
+
+def _forecasts(contest: Contest) -> Group:
+    best, names = predictions.best_learner(contest), contest.info.targets[:4]
+    return Group(
+        "Forecasts",
+        "The best network and the baselines, at the end of the latest test period.",
+        (predictions.draw_forecast(contest, best, name) for name in names),
+    )
+
+
+def _predictions(score: Measure) -> Group:
+    contest = score.contest
+    rivals = set(contest.finished["learner"][is_rival(contest.finished)])
+    labels = sorted(
+        dict.fromkeys([*score.values, *contest.learners]), key=lambda x: x not in rivals
+    )
+    repeats = counted(min(contest.finished["repeat"].nunique(), predictions.MOST_REPEATS), "repeat")
+    rows = "Training rows" if contest.is_truth_table else "Test rows"
+    if contest.info.task == "classification":
+        figures = (predictions.draw_confusion(contest, label) for label in labels)
+        caption = f"{rows}, summed over {repeats}. Shading is the share of the true class."
+        small = len(contest.info.classes) <= predictions.FEW_CLASSES
+        return Group("Confusion matrices", caption, islice(figures, _MOST_PANELS), small=small)
+    shown = product(labels, contest.info.targets)
+    figures = (predictions.draw_residuals(contest, label, name) for label, name in shown)
+    caption = f"{rows} of {repeats}. A residual is the truth less the prediction."
+    return Group("Residuals", caption, islice(figures, _MOST_PANELS), small=True)

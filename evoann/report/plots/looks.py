@@ -1,0 +1,28 @@
+"""One colour and one line for each learner, the same in every plot of a study."""
+
+from itertools import cycle
+from typing import Any
+
+from evoann.report.style import PALETTE
+from evoann.study.record import StudyRecord
+
+MOST_LINES = 12
+
+# Evolution is warm and gradients are cool, in every study that has these four.
+_USUAL = {"ga": "#d55e00", "es": "#e69f00", "backprop": "#009e73", "adam": "#0072b2"}
+_DASHES = ("-", (0, (4, 1.5)), (0, (1, 1.2)), (0, (5, 1.5, 1, 1.5)))
+_SOLID_LINES = 6  # More than this cannot be told apart by colour alone.
+
+
+def learner_colours(record: StudyRecord) -> dict[str, str]:
+    taken = {label: _USUAL[label] for label in record.learners if label in _USUAL}
+    spare = cycle([colour for colour in PALETTE if colour not in taken.values()])
+    return {label: taken.get(label) or next(spare) for label in record.learners}
+
+
+def line_looks(record: StudyRecord) -> dict[str, dict[str, Any]]:
+    """Keyword arguments for `plot`, by learner."""
+    return {
+        label: {"color": colour, "linewidth": 1.6, "linestyle": _DASHES[place // _SOLID_LINES % 4]}
+        for place, (label, colour) in enumerate(learner_colours(record).items())
+    }

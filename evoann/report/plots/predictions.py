@@ -1,0 +1,162 @@
+"""Predictions on the test rows: confusion matrices, residuals and forecasts."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from matplotlib.figure import Figure
+
+from evoann.errors import InputError, unknown_name
+from evoann.report.contests import Contest, Where, is_rival, pick_contest
+from evoann.report.measures import measure
+from evoann.report.plots import panels
+from evoann.report.plots.cells import draw_cells
+from evoann.report.plots.looks import learner_colours, line_looks
+from evoann.report.style import INK, MUTED, label_axes
+from evoann.study.record import StudyRecord
+
+MOST_REPEATS = 20  # pooled in one plot
+FEW_CLASSES = 5
+_MOST_DOTS = 1500
+_MOST_STEPS = 120
+_SMALL = (2.9, 2.7)
+
+
+def plot_confusion(
+    record: StudyRecord,
+    *,
+    dataset: str | None = None,
+    where: Where | None = None,
+    ax: Axes | None = None,
+    learner: str | None = None,
+) -> Figure:
+    """Test rows by true and predicted class, summed over repeats; by default the best learner's."""
+    contest = pick_contest(record, dataset, where)
+    if contest.info.task != "classification":
+        raise InputError(f"{contest.dataset} has no classes. Plot its residuals instead.")
+    return panels.ready(draw_confusion(contest, _learner(contest, learner), ax), ax)
+
+
+def plot_residuals(
+    record: StudyRecord,
+    *,
+    dataset: str | None = None,
+    where: Where | None = None,
+    ax: Axes | None = None,
+    learner: str | None = None,
+    target: str | None = None,
+) -> Figure:
+    """Truth less prediction, against prediction; by default the best learner's."""
+    contest = pick_contest(record, dataset, where)
+    target = _target(contest, target)
+    return panels.ready(draw_residuals(contest, _learner(contest, learner), target, ax), ax)
+
+
+def plot_forecast(
+    record: StudyRecord,
+    *,
+    dataset: str | None = None,
+    where: Where | None = None,
+    ax: Axes | None = None,
+    learner: str | None = None,
+    target: str | None = None,
+) -> Figure:
+    """The end of the latest test period: the truth, a learner's forecast and the baselines'."""
+    contest = pick_contest(record, dataset, where)
+    if not is_forecast(contest):
+        raise InputError(f"{contest.dataset} is no forecast. Give --order and --window for one.")
+    target = _target(contest, target)
+    return panels.ready(draw_forecast(contest, _learner(contest, learner), target, ax), ax)
+
+
+def is_forecast(contest: Contest) -> bool:
+    return contest.info.scheme == "time" and contest.info.task == "regression"
+
+
+def best_learner(contest: Contest) -> str:
+    """The learner with the best held-out score, and a reference only if there is no other."""
+    rivals = set(contest.finished["learner"][is_rival(contest.finished)])
+    ranked = [*measure(contest, "score").values, *contest.learners]
+    return next((label for label in ranked if label in rivals), ranked[0])
+
+
+def draw_confusion(contest: Contest, learner: str, ax: Axes | None = None) -> Figure:
+    rows = _predictions(contest, learner)
+    seen = [*contest.info.classes, *rows["truth"].unique(), *rows["prediction"].unique()]
+    classes = pd.Index(dict.fromkeys(seen))
+    counts = np.zeros((len(classes), len(classes)), int)
+    np.add.at(counts, tuple(classes.get_indexer(rows[name]) for name in ("truth", "prediction")), 1)
+    texts = pd.DataFrame(np.where(counts, counts.astype(str), ""), classes, classes)
+    colour = learner_colours(contest.record)[learner]
+    shading = LinearSegmentedColormap.from_list("", ["#f5f7f9", colour])
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    size = _SMALL if len(classes) <= FEW_CLASSES else (4.8, 4.4)
+    figure, ax = draw_cells(shares, texts, ax, size, shading)
+    label_axes(ax, learner, "Predicted", "True")
+    return figure
+
+
+def draw_residuals(contest: Contest, learner: str, target: str, ax: Axes | None = None) -> Figure:
+    rows = _predictions(contest, learner)
+    rows = rows[rows["target"] == target]
+    rows = rows.iloc[:: len(rows) // _MOST_DOTS + 1]
+    truth, predicted = (rows[name].to_numpy(float) for name in ("truth", "prediction"))
+    figure, ax = panels.line_panel({}, ax, _SMALL)
+    colour = learner_colours(contest.record)[learner]
+    ax.plot(predicted, truth - predicted, "o", color=colour, markersize=2.6, alpha=0.4, mew=0)
+    ax.lines[-1].set_rasterized(True)
+    ax.axhline(0, color=MUTED, linewidth=0.9)
+    ax.locator_params(axis="x", nbins=3)
+    label_axes(ax, learner, f"Predicted {target}", "Residual")
+    return figure
+
+
+def draw_forecast(contest: Contest, learner: str, target: str, ax: Axes | None = None) -> Figure:
+    trials, looks = contest.finished, line_looks(contest.record)
+    latest = trials[trials["repeat"] == trials["repeat"][trials["learner"] == learner].max()]
+    shown = latest[(latest["learner"] == learner) | ~is_rival(latest)]
+    legend = {"truth": {"color": INK, "linewidth": 1.7, "zorder": 2.5}} | {
+        label: looks[label] | ({"zorder": 3} if label == learner else {"linewidth": 0.9})
+        for label in shown["learner"]
+    }
+    figure, ax = panels.line_panel(legend, ax, (9.6, 3.2))
+    for label, key in zip(shown["learner"], shown["key"], strict=True):
+        rows = _last_stretch(contest.record.predictions(key), target)
+        ax.plot(rows["time"], rows["prediction"].to_numpy(float), **legend[label])
+        if label == learner:
+            ax.plot(rows["time"], rows["truth"].to_numpy(float), **legend["truth"])
+            if rows["time"].dtype.kind == "M":
+                ax.xaxis.set_major_locator(dates := AutoDateLocator(minticks=3))
+                ax.xaxis.set_major_formatter(ConciseDateFormatter(dates))
+    panels.name_panel(ax, contest, "Forecast and truth", "Time", target)
+    return figure
+
+
+def _last_stretch(rows: pd.DataFrame, target: str) -> pd.DataFrame:
+    """The last rows of the last series: time starts again where another series begins."""
+    rows = rows[rows["target"] == target]
+    times = rows["time"].to_numpy()
+    restarts = np.flatnonzero(times[1:] < times[:-1]) + 1
+    return rows.iloc[restarts.max(initial=0) :].tail(_MOST_STEPS)
+
+
+def _predictions(contest: Contest, learner: str) -> pd.DataFrame:
+    keys = contest.finished["key"][contest.finished["learner"] == learner]
+    return pd.concat(map(contest.record.predictions, keys.iloc[:MOST_REPEATS]))
+
+
+def _learner(contest: Contest, learner: str | None) -> str:
+    if not contest.learners:
+        raise InputError(f"Every trial on {contest.title} failed.")
+    if learner not in (None, *contest.learners):
+        raise unknown_name("learner", learner, contest.learners)
+    return learner or best_learner(contest)
+
+
+def _target(contest: Contest, target: str | None) -> str:
+    if contest.info.task != "regression":
+        raise InputError(f"{contest.dataset} has classes. Plot its confusion matrix instead.")
+    if target not in (None, *contest.info.targets):
+        raise unknown_name("target", target, contest.info.targets)
+    return target or contest.info.targets[0]

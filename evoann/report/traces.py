@@ -1,0 +1,49 @@
+"""Reading trials' error curves at any cost or time."""
+
+from collections.abc import Mapping, Sequence
+from typing import Literal
+
+import numpy as np
+
+Trace = Mapping[str, np.ndarray]
+Against = Literal["cost", "seconds"]
+
+SMALLEST_ERROR = 1e-10  # below it, single precision cannot tell errors apart
+LARGEST_ERROR = 1e30  # stands for the error of a trial that has diverged
+
+
+def bounded(errors: np.ndarray) -> np.ndarray:
+    """Errors that a logarithm and a quantile can take."""
+    return np.clip(errors, SMALLEST_ERROR, LARGEST_ERROR)
+
+
+def values_at(
+    traces: Sequence[Trace], column: str, against: Against, points: np.ndarray
+) -> np.ndarray:
+    """Each trace's `column` at `points`, as (traces, points).
+
+    A trace has NaN before its first record, and keeps its last value after its end. Costs are
+    recorded at the same marks for all learners. Seconds are not, so they are interpolated.
+    """
+    values = np.full((len(traces), len(points)), np.nan)
+    for row, trace in zip(values, traces, strict=True):
+        known = ~np.isnan(trace[column])
+        places, recorded = trace[against][known], trace[column][known]
+        if not known.any():
+            continue
+        if against == "cost":
+            row[:] = np.append(np.nan, recorded)[np.searchsorted(places, points, side="right")]
+        else:
+            row[:] = np.exp(np.interp(points, places, np.log(bounded(recorded)), left=np.nan))
+    return values
+
+
+def quartiles(values: np.ndarray) -> np.ndarray:
+    """(3, points) from (traces, points); NaN wherever a trace has not begun."""
+    return np.quantile(np.minimum(values, LARGEST_ERROR), [0.25, 0.5, 0.75], axis=0)
+
+
+def first_reached(trace: Trace, target: float, against: Against) -> float:
+    """The cost or seconds at which the training MSE was first recorded at `target` or below."""
+    reached = np.flatnonzero(trace["train_mse"] <= target)
+    return float(trace[against][reached[0]]) if len(reached) else np.nan

@@ -1,0 +1,193 @@
+"""What a study found, in plain words."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from evoann.report.cells import counted, listed, number, p_text
+from evoann.report.contests import Contest, find_contests
+from evoann.report.measures import (
+    QUESTIONS,
+    SUCCESS,
+    Measure,
+    Question,
+    Scale,
+    measure,
+    rank_learners,
+)
+from evoann.report.statistics import Difference, Ranking
+from evoann.study.record import StudyRecord
+
+NO_DIFFERENCE = "No clear difference"
+TOPICS = {
+    "score": "Held-out score",
+    "passes": "Training error at equal passes",
+    "seconds": "Training error at equal time",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Verdict:
+    dataset: str | None
+    """None for a verdict over all data sets."""
+    conditions: dict[str, Any] = field(default_factory=dict)
+    question: Question
+    topic: str
+    winner: str | None = None
+    """The learner that is clearly ahead of every other, if there is one."""
+    leaders: list[str] = field(default_factory=list)
+    """The best learner, and those that it is not clearly ahead of."""
+    headline: str
+    detail: str
+    basis: str
+    """The budget, the repeats, and whether learners were tuned."""
+
+    def __str__(self) -> str:
+        return f"{self.topic}: {self.headline}. {self.detail} {self.basis}"
+
+
+def verdicts(record: StudyRecord) -> list[Verdict]:
+    """Three verdicts over all data sets, if there are several; then three for each contest."""
+    contests = find_contests(record)
+    measures = [measure(contest, question) for contest in contests for question in QUESTIONS]
+    return [verdict for verdict, _ in overall_verdicts(measures)] + [
+        contest_verdict(one) for one in measures if not one.values.empty
+    ]
+
+
+def contest_verdict(measure: Measure) -> Verdict:
+    contest, labels = measure.contest, list(measure.values)
+    leaders = [label for label in labels if not measure.beats(labels[0], label)]
+    tested = any(lead.pairs > 1 for lead in measure.pairs.values())
+    if tested:
+        headline = _headline(leaders, labels)
+    else:
+        headline = "Too few repeats to tell" if len(labels) > 1 else "Nothing to compare with"
+    return Verdict(
+        dataset=contest.dataset,
+        conditions=contest.conditions,
+        question=measure.question,
+        topic=topic(measure),
+        winner=leaders[0] if tested and len(leaders) == 1 else None,
+        leaders=leaders,
+        headline=headline,
+        detail=_contest_detail(measure, leaders),
+        basis=f"{_extent(measure)}; {_tuning(contest.record)}.",
+    )
+
+
+def overall_verdicts(measures: Sequence[Measure]) -> list[tuple[Verdict, Ranking]]:
+    found = []
+    for question in QUESTIONS:
+        asked = [one for one in measures if one.question == question and not one.values.empty]
+        if asked and (ranking := rank_learners(asked)):
+            found.append((_overall_verdict(asked, ranking), ranking))
+    return found
+
+
+def topic(measure: Measure) -> str:
+    return "Success on the training rows" if measure.scale is SUCCESS else TOPICS[measure.question]
+
+
+def lead_text(scale: Scale, lead: float) -> str:
+    """A lead, or an end of its interval, without its unit."""
+    if scale.form == "ratio":
+        return number(math.exp(lead))
+    return f"{100 * lead:.1f}" if scale.form == "share" else number(lead, 2)
+
+
+def _overall_verdict(measures: Sequence[Measure], ranking: Ranking) -> Verdict:
+    ranks, first = ranking.mean_ranks, measures[0]
+    labels = list(ranks.index)
+    leaders = [label for label in labels if not ranking.separated(labels[0], label)]
+    topics = {topic(one) for one in measures}
+    detail = (
+        f"{labels[0]} has a mean rank of {ranks.iloc[0]:.2f}, and {labels[1]} {ranks.iloc[1]:.2f}. "
+        f"A clear gap needs {ranking.critical_difference:.2f} ({p_text(ranking.p)} for any gap)."
+    )
+    if first.question == "seconds":
+        budget = f"read at {_span([one.horizon for one in measures], 2)} s"
+    elif first.question == "passes":
+        budget = f"read at {_span([one.horizon for one in measures])} passes"
+    else:
+        budget = _budget([one.contest for one in measures])
+    return Verdict(
+        dataset=None,
+        question=first.question,
+        topic=topics.pop() if len(topics) == 1 else "Held-out score, or success on truth tables",
+        winner=leaders[0] if len(leaders) == 1 else None,
+        leaders=leaders,
+        headline=_headline(leaders, labels),
+        detail=detail + _beaten(leaders, labels),
+        basis=f"{counted(ranking.blocks, 'data set')}, {budget}; {_tuning(first.contest.record)}.",
+    )
+
+
+def _headline(leaders: list[str], labels: list[str]) -> str:
+    if len(leaders) == 1:
+        return f"{leaders[0]} is clearly best"
+    if len(leaders) == len(labels):
+        return NO_DIFFERENCE
+    if len(leaders) > 3:
+        return f"{NO_DIFFERENCE} among the best {len(leaders)}"
+    return f"{NO_DIFFERENCE} between {listed(leaders)}"
+
+
+def _beaten(leaders: list[str], labels: list[str]) -> str:
+    behind = [label for label in labels if label not in leaders]
+    if len(leaders) == 1 or not behind:
+        return ""
+    return f" {leaders[0]} is clearly ahead of {listed(behind)}."
+
+
+def _contest_detail(measure: Measure, leaders: list[str]) -> str:
+    labels, scale = list(measure.values), measure.scale
+    best, *others = (scale.text(value) for value in measure.centres.iloc[:2])
+    opening = f"{labels[0]} has a {scale.name} of {best}"
+    if not others:
+        return f"{opening}."
+    gap = _gap(scale, measure.pairs[labels[0], labels[1]])
+    return f"{opening}, and {labels[1]} {others[0]}{gap}.{_beaten(leaders, labels)}"
+
+
+def _gap(scale: Scale, lead: Difference) -> str:
+    if lead.pairs < 2:
+        return ""
+    if math.isnan(lead.low):
+        return f" ({p_text(lead.p)})"
+    size, low, high = (lead_text(scale, value) for value in lead[:3])
+    named = {"ratio": f"a factor of {size}", "share": f"a gap of {size} points"}
+    return (
+        f": {named.get(scale.form, f'a gap of {size}')} "
+        f"(95% interval {low} to {high}; {p_text(lead.p)})"
+    )
+
+
+def _extent(measure: Measure) -> str:
+    contest, repeats = measure.contest, len(measure.values)
+    sampled = {
+        "hold-out": counted(repeats, "split"),
+        "k-fold": counted(repeats, "fold"),
+        "given": f"{counted(repeats, 'seed')} on the one given split",
+        "training": counted(repeats, "seed"),
+        "time": counted(repeats, "period"),
+    }[contest.info.scheme]
+    if measure.question == "score":
+        return f"Mean of {sampled}, {_budget([contest])}"
+    return f"Geometric mean of {sampled}, after {measure.budget}"
+
+
+def _budget(contests: Sequence[Contest]) -> str:
+    budgets = [budget for one in contests for budget in one.finished["budget"] if budget < math.inf]
+    return f"budget {_span(budgets)} passes" if budgets else "no limit on passes"
+
+
+def _span(values: Sequence[float], digits: int = 1) -> str:
+    return " to ".join(dict.fromkeys(number(end(values), digits) for end in (min, max)))
+
+
+def _tuning(record: StudyRecord) -> str:
+    if record.tuned:
+        return f"each learner tuned over {counted(record.tuned, 'candidate')}"
+    return "learners not tuned"
