@@ -7,7 +7,9 @@ import statistics
 import subprocess
 import sys
 import time
+import timeit
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple, TypeVar
@@ -80,6 +82,31 @@ def median_rates(
     return _interleave(calls, repeats, warm_up, lambda seconds, work: work / seconds)
 
 
+def steady_rates(
+    runs: Mapping[str, Callable[[int], float]], quick: bool, repeats: int = 3
+) -> dict[str, float]:
+    """Like `median_rates` for `run(steps)`. Each takes the steps that fill the same short time."""
+    calls = {name: _lasting(0.01 if quick else 0.25, run) for name, run in runs.items()}
+    return median_rates(calls, 1 if quick else repeats, warm_up=False)
+
+
+def _lasting(seconds: float, run: Callable[[int], T]) -> Callable[[], T]:
+    run(1)
+    steps = 1
+    while (took := timeit.timeit(partial(run, steps), number=1)) < seconds / 4:
+        steps *= 4
+    return partial(run, max(1, round(steps * seconds / took)))
+
+
+def quickest(forms: Iterable[Callable[..., T]], *inputs: object) -> Callable[..., T]:
+    """Return the fastest of several ways to compute one thing."""
+
+    def least_seconds(form: Callable[..., T]) -> float:
+        return min(timeit.repeat(partial(form, *inputs), number=1, repeat=3))
+
+    return min(forms, key=least_seconds)
+
+
 class Usage(NamedTuple):
     seconds: float
     megabytes: float
@@ -93,7 +120,7 @@ def run_process(
     done = subprocess.run(
         [sys.executable, "-S", "-c", _LAUNCHER, *words],
         cwd=cwd,
-        env={**os.environ, **(env or {})},
+        env={**os.environ, "PYTHONDONTWRITEBYTECODE": "", **(env or {})},  # As once installed.
         capture_output=True,
         text=True,
     )
@@ -142,6 +169,12 @@ def print_table(title: str, rows: Iterable[Mapping[str, object]]) -> None:
     print(f"\n### {title}\n")
     for line in [columns, ["---"] * len(columns), *cells]:
         print(f"| {' | '.join(line)} |", flush=True)
+
+
+def print_count(claim: str, held: list[bool], target: int) -> None:
+    """Print on how many problems a claim held, and whether that is enough."""
+    count = sum(held)
+    print(f"\n{claim}: {count} of {len(held)}; target ≥ {target}, {verdict(count >= target)}.")
 
 
 def print_machine(*peers: str) -> None:
