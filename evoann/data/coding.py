@@ -20,6 +20,7 @@ from evoann.data.columns import (
 )
 from evoann.data.kinds import Kind, column_kind
 from evoann.data.options import CodingOptions
+from evoann.data.scaling import scale
 from evoann.errors import InputError, unknown_name
 
 log = logging.getLogger(__name__)
@@ -50,12 +51,12 @@ class Coding:
             if name not in names:
                 raise unknown_name("input column", name, names)
         per_step = len(names) // steps
-        fitted = _fit_step(inputs, names[-per_step:], options)
+        fitted = _fit_step(inputs, names[-per_step:], steps, options)
         widths = [column.width for column in fitted]
         columns, start = [], 0
         for place, name in enumerate(names):
             column, width = fitted[place % per_step], widths[place % per_step]
-            if width and (steps == 1 or not _is_constant(column)):
+            if width:
                 columns.append(replace(column, name=name, start=start))
                 start += width
         coding = cls(tuple(columns), tuple(names))
@@ -87,21 +88,22 @@ class Coding:
                 "--ignore columns, or pool more categories with --rare."
             )
 
-    def transform(self, inputs: Inputs, *, warn: bool = False) -> np.ndarray:
+    def transform(self, inputs: Inputs, *, warn: bool = False, n_jobs: int = 1) -> np.ndarray:
         """Code a frame by name, or an array by position, as float32 (rows, width).
 
         With `warn`, categories that training never saw are logged.
         """
+        plan = self._plan
         if isinstance(inputs, pd.DataFrame):
             inputs = self._select(inputs)
-            if self._scaling and _all_numbers(inputs):
-                return self._scale(inputs.to_numpy(dtype=np.float64, na_value=np.nan))
+            if plan is not None and _all_numbers(inputs):
+                return self._scale(inputs.to_numpy(dtype=np.float64, na_value=np.nan), plan, n_jobs)
         elif inputs.ndim != 2 or inputs.shape[1] != len(self.names):
             raise InputError(
                 f"Expected rows of {len(self.names)} columns, but got the shape {inputs.shape}."
             )
-        elif self._scaling and inputs.dtype.kind in "biuf" and len(self.columns) == len(self.names):
-            return self._scale(inputs)
+        elif plan is not None and inputs.dtype.kind in "biuf" and inputs.shape[1] == plan.shape[1]:
+            return self._scale(inputs, plan, n_jobs)
         else:
             inputs = self._select(pd.DataFrame(inputs, columns=self.names).infer_objects())
         return self._transform_columns(inputs, warn)
@@ -137,26 +139,22 @@ class Coding:
         return coded
 
     @cached_property
-    def _scaling(self) -> tuple[np.ndarray, ...]:
-        """Fills, centres, scales, starts and flags, if every column is a number that is scaled."""
+    def _plan(self) -> np.ndarray | None:
+        """What `scale` needs, if every column is a number that is only scaled."""
         rows = [
-            (column.fill, column.center, column.scale, column.start, column.flag)
+            (column.fill, column.center, 1 / column.scale, column.flag)
             for column in self.columns
-            if isinstance(column, NumberColumn) and column.scaled and column.kind == "numeric"
+            if isinstance(column, NumberColumn)
+            and column.kind == "numeric"
+            and column.scaled
+            and not (column.cuts or column.periods)
         ]
-        if len(rows) < len(self.columns):
-            return ()
-        return tuple(map(np.array, zip(*rows, strict=True)))
+        return np.array(rows, np.float64).T.copy() if len(rows) == len(self.columns) else None
 
-    def _scale(self, values: np.ndarray) -> np.ndarray:
-        fill, center, scale, starts, flags = self._scaling
-        refuse_infinities(values, [column.name for column in self.columns])
+    def _scale(self, values: np.ndarray, plan: np.ndarray, n_jobs: int) -> np.ndarray:
         coded = np.empty((len(values), self.width), np.float32)
-        missing = np.isnan(values)
-        with np.errstate(over="ignore"):
-            scaled = (np.where(missing, fill, values) - center) / scale
-        coded[:, starts] = scaled.clip(-LARGEST_INPUT, LARGEST_INPUT)
-        coded[:, starts[flags] + 1] = missing[:, flags]
+        if not scale(values, plan, LARGEST_INPUT, coded, n_jobs):
+            refuse_infinities(values, [column.name for column in self.columns])
         return coded
 
     def to_dict(self) -> dict[str, Any]:
@@ -194,30 +192,26 @@ def _all_numbers(frame: pd.DataFrame) -> bool:
     return all(dtype.kind in "iuf" for dtype in frame.dtypes.tolist())
 
 
-def _is_constant(column: Column) -> bool:
-    return isinstance(column, CategoryColumn) and column.width == len(column.levels) == 1
-
-
-def _fit_step(inputs: Inputs, names: list[str], options: CodingOptions) -> list[Column]:
-    """One coding for each of the newest step's `names`, fitted on that step.
-
-    Every time step but the first few is the newest of some window, so it stands for them all.
-    """
+def _fit_step(inputs: Inputs, names: list[str], steps: int, options: CodingOptions) -> list[Column]:
+    """One coding for each of the newest step's `names`, fitted on the values of all steps."""
     if isinstance(inputs, pd.DataFrame):
-        step = inputs if len(names) == inputs.shape[1] else inputs.iloc[:, -len(names) :]
-        if not _all_numbers(step):
-            return _fit_mixed(dict(zip(names, (x for _, x in step.items()), strict=True)), options)
-        values = step.to_numpy(dtype=np.float64, na_value=np.nan)
-    else:
-        values = np.asarray(inputs[:, -len(names) :], dtype=np.float64)
+        if not _all_numbers(inputs):
+            columns = [column for _, column in inputs.items()]
+            by_name = {name: columns[place :: len(names)] for place, name in enumerate(names)}
+            return _fit_mixed(by_name, steps, options)
+        inputs = inputs.to_numpy(dtype=np.float64, na_value=np.nan)
+    values = np.asarray(inputs, dtype=np.float64).reshape(-1, len(names))
     refuse_infinities(values, names)
-    return list(fit_numbers(names, values, options))
+    return list(fit_numbers(names, values, options, keep_constants=steps == 1))
 
 
-def _fit_mixed(columns: dict[str, pd.Series], options: CodingOptions) -> list[Column]:
+def _fit_mixed(
+    columns: dict[str, list[pd.Series]], steps: int, options: CodingOptions
+) -> list[Column]:
     fitted: dict[str, Column] = {}
     numbers = {}
-    for name, column in columns.items():
+    for name, lags in columns.items():
+        column = lags[0] if steps == 1 else pd.concat(lags, ignore_index=True)
         kind = column_kind(column)
         if kind == "numeric":
             numbers[name] = as_numbers(column, kind)
@@ -227,5 +221,6 @@ def _fit_mixed(columns: dict[str, pd.Series], options: CodingOptions) -> list[Co
             fitted[name] = fit_category(name, *level_codes(column), options)
     if numbers:
         values = np.array(list(numbers.values())).T
-        fitted |= zip(numbers, fit_numbers(list(numbers), values, options), strict=True)
+        coded = fit_numbers(list(numbers), values, options, keep_constants=steps == 1)
+        fitted |= zip(numbers, coded, strict=True)
     return [fitted[name] for name in columns]

@@ -39,7 +39,7 @@ def measure_spread(values: np.ndarray) -> Spread:
     cells -= mean[:, None]
     cells[missing] = 0
     deviation = np.sqrt(np.square(cells, out=cells).sum(axis=1) / count) * unit
-    varies = (high > low) & (deviation > 0)
+    varies = (high > low) & (deviation > 1e-300)
     return Spread(
         np.where(varies, mean * unit, low),
         np.where(varies, deviation, np.maximum(np.abs(low), 1)),
@@ -49,8 +49,10 @@ def measure_spread(values: np.ndarray) -> Spread:
     )
 
 
-def fit_numbers(names: list[str], values: np.ndarray, options: CodingOptions) -> list[NumberColumn]:
-    """Code each column of `values` (rows, columns)."""
+def fit_numbers(
+    names: list[str], values: np.ndarray, options: CodingOptions, keep_constants: bool = True
+) -> list[NumberColumn]:
+    """Code each column of `values` (rows, columns). A constant that is not kept gets no input."""
     columns = []
     spreads = zip(*(part.tolist() for part in measure_spread(values)), strict=True)
     for place, (name, spread) in enumerate(zip(names, spreads, strict=True)):
@@ -65,7 +67,7 @@ def fit_numbers(names: list[str], values: np.ndarray, options: CodingOptions) ->
             cuts = tuple(sorted(set(options.cuts.get(name, ()) or _even_cuts(values[:, place]))))
         elif code != "raw":
             raise _misfit(name, code, "numbers", get_args(NumberCode))
-        scaled = code != "thermometer"
+        scaled = code != "thermometer" and (keep_constants or high > low)
         columns.append(
             NumberColumn(
                 name=name,
@@ -117,6 +119,8 @@ def fit_category(
 ) -> CategoryColumn:
     """`codes` numbers each row's level among `found`, with -1 for a missing value."""
     method = options.code.get(name, options.categories)
+    if name in options.cuts:
+        raise _misfit(name, "cut points", "categories", get_args(CategoryCode))
     if method not in ("binary", "bipolar", "spaced", "thermometer"):
         raise _misfit(name, method, "categories", get_args(CategoryCode))
     missing, *counts = np.bincount(codes.astype(np.intp) + 1, minlength=len(found) + 1).tolist()
@@ -125,6 +129,8 @@ def fit_category(
         kept = list(dict.fromkeys(options.levels[name]))
         if unlisted := [level for level in seen if level not in kept]:
             raise InputError(f"The levels given for {name!r} leave out {unlisted[0]!r}. Add it.")
+    elif len(seen) + bool(missing) == 1:
+        return CategoryColumn(name=name, method="binary", levels=())  # a constant gives no input
     else:
         kept = _common_levels(seen, min(options.rare, len(codes) / 100))
     pooled = tuple(sorted(seen.keys() - kept))
@@ -134,14 +140,15 @@ def fit_category(
 
 
 def _common_levels(counts: dict[str, int], fewest: float) -> list[str]:
+    rare = [count for count in counts.values() if count < fewest]
+    if 2 * sum(rare) > sum(counts.values()) and sum(rare) >= 2 * len(rare):
+        fewest = 2  # Most rows are in small groups, so pooling them would lose the column.
     common = [level for level, count in counts.items() if count >= fewest]
     if fewest and len(common) > MAX_LEVELS:
         largest = set(sorted(common, key=lambda level: -counts[level])[:MAX_LEVELS])
         common = [level for level in common if level in largest]
-    # A pool of one level would only lose its name, and a pool of all would lose the column.
-    if len(common) == len(counts) - 1 or (not common and len(counts) <= MAX_LEVELS):
-        return list(counts)
-    return common
+    # A pool of one level would only lose its name.
+    return list(counts) if len(common) == len(counts) - 1 else common
 
 
 def _misfit(name: str, code: str, holds: str, allowed: tuple[str, ...]) -> InputError:

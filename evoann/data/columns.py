@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from evoann.data.kinds import column_kind, conform
+from evoann.data.reading.labels import as_known
 from evoann.errors import InputError
 
 LARGEST_INPUT = 1e15
@@ -72,9 +73,8 @@ class NumberColumn(CodedColumn):
         at = 0
         if self.scaled:
             with np.errstate(over="ignore"):
-                out[:, 0] = ((filled - self.center) / self.scale).clip(
-                    -LARGEST_INPUT, LARGEST_INPUT
-                )
+                scaled = (filled - self.center) * (1 / self.scale)
+            out[:, 0] = scaled.clip(-LARGEST_INPUT, LARGEST_INPUT)
             at = 1
         if self.cuts:
             out[:, at : at + len(self.cuts)] = filled[:, None] >= np.array(self.cuts)
@@ -129,11 +129,10 @@ class CategoryColumn(CodedColumn):
         codes, found = level_codes(column)
         other = len(self.levels)
         known = dict.fromkeys(self.pooled, other) | {x: i for i, x in enumerate(self.levels)}
-        folded = {_folded(level): row for level, row in known.items()}
-        places = [known.get(level, folded.get(_folded(level), -1)) for level in found]
-        unseen = (
-            [found[i] for i in np.unique(codes) if i >= 0 and places[i] < 0] if -1 in places else []
-        )
+        matched = found if known.keys() >= set(found) else as_known(map(str.strip, found), [*known])
+        places = [known.get(level, -1) for level in matched]
+        strangers = np.unique(codes[codes >= 0]) if -1 in places else ()
+        unseen = [found[code] for code in strangers if places[code] < 0]
         lookup = np.array([other if place < 0 else place for place in places] + [other + 1])
         return lookup[codes], unseen
 
@@ -148,10 +147,6 @@ def level_text(value: Any) -> str:
     return str(value)
 
 
-def _folded(level: str) -> str:
-    return level.strip().casefold()
-
-
 def level_codes(column: pd.Series) -> tuple[np.ndarray, list[str]]:
     """Each value's number (-1 if missing), and the levels in their order."""
     values = (
@@ -162,7 +157,7 @@ def level_codes(column: pd.Series) -> tuple[np.ndarray, list[str]]:
 
 def as_numbers(column: pd.Series, kind: Literal["numeric", "date"]) -> np.ndarray:
     """float64 (rows,) with NaN for missing values. Dates become days since 1970, in UTC."""
-    if column_kind(column) != kind and not (kind == "numeric" and column.dtype.kind == "b"):
+    if column_kind(column) != kind:
         column = conform(column, kind)
     if kind == "date":
         moments = column.dt.tz_convert(None) if column.dt.tz else column

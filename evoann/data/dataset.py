@@ -9,8 +9,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from evoann.data.columns import as_numbers
-from evoann.data.kinds import column_kind, find_columns
+from evoann.data.columns import as_numbers, refuse_infinities
+from evoann.data.kinds import column_kind, conform, find_columns
 from evoann.data.options import CodingOptions, DataOptions, Task
 from evoann.data.roles import choose_targets, choose_task, is_truth_table, unusable_columns
 from evoann.data.sources import Source, load_table, source_name
@@ -68,6 +68,17 @@ class Dataset:
         """How many time steps a row of inputs holds."""
         return self.ordering.window if self.ordering else 1
 
+    @property
+    def base(self) -> np.ndarray | None:
+        """What forecasts of a change are added to. See `Ordering.base`."""
+        return self.ordering.base(self.inputs) if self.ordering else None
+
+    @property
+    def reading(self) -> dict[str, Any]:
+        """The `ReadOptions` that say what cells mean, and so hold for later tables too."""
+        names = ("missing", "not_missing", "day_first")
+        return {name: getattr(self.options, name) for name in names} if self.options else {}
+
     def take(self, rows: np.ndarray) -> Self:
         parts: dict[str, Any] = {
             name: part.take(rows)
@@ -113,7 +124,9 @@ def load_dataset(
         raise InputError("The table is empty. It needs rows and columns to learn from.")
     target_names = choose_targets(table, options, need_target)
     attrs, table.attrs = table.attrs, {}  # pandas would copy them in every later operation
-    notes = _Notes()
+    options, notes = replace(options, **attrs.get("reading", {})), _Notes()
+    for text in (name for name in target_names if column_kind(table[name]) == "text"):
+        table[text] = conform(table[text], "categorical")
     own_target = target_names == list(attrs.get("target", ()))
     task = choose_task(
         table[target_names],
@@ -130,6 +143,9 @@ def load_dataset(
         options = replace(options, order=attrs["order"], **built_in)
     order, series = ordering_columns(table, options, notes.add)
     inputs, ids = _sort_columns(table, target_names, task, [*order, *series], options, notes)
+    for used in (*inputs, *target_names):
+        if table[used].dtype.kind == "f":
+            refuse_infinities(table[used].to_numpy(np.float64, na_value=np.nan)[:, None], [used])
     dataset = Dataset(
         name=name or source_name(source),
         inputs=table[inputs],
@@ -166,14 +182,10 @@ def _check_targets(targets: pd.DataFrame, task: Task) -> None:
     for name, column in targets.items():
         kind, distinct = column_kind(column), column.nunique()
         if distinct < 2:
-            holds = (
-                f"only the one value {column.dropna().iloc[:1].tolist()[0]!r}"
-                if distinct
-                else "no values"
-            )
-            what = "one class" if task == "classification" and distinct else "nothing"
+            one = "one class" if task == "classification" else "one value"
+            holds = f"only {one}, {str(column.dropna().iloc[0])!r}" if distinct else "no values"
             raise InputError(
-                f"The target {name!r} has {holds}, so there is {what} to learn. "
+                f"The target {name!r} has {holds}, so there is nothing to learn. "
                 "Add rows with other values, or choose another --target."
             )
         if kind == "date" or (task == "regression" and kind != "numeric"):
@@ -181,8 +193,6 @@ def _check_targets(targets: pd.DataFrame, task: Task) -> None:
                 f"The target {name!r} is {'a date' if kind == 'date' else kind}, and regression "
                 "needs numbers. Choose another --target, or one alone with --task classification."
             )
-        if kind == "numeric":
-            as_numbers(column, kind)
         if task == "classification" and distinct > min(MAX_CLASSES, max(column.count() / 2, 30)):
             raise InputError(
                 f"The target {name!r} has {distinct:,} different values in {column.count():,} "

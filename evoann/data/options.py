@@ -9,6 +9,7 @@ from evoann.data.reading.options import Columns, ReadOptions
 from evoann.settings import settings
 
 Task = Literal["classification", "regression"]
+Scheme = Literal["hold-out", "k-fold", "given", "training", "time"]
 NumberCode = Literal["standard", "0-1", "raw", "thermometer"]
 CategoryCode = Literal["binary", "bipolar", "spaced", "thermometer"]
 Code = Literal[NumberCode, CategoryCode, "cycles"]
@@ -36,8 +37,6 @@ class DataOptions(CodingOptions, ReadOptions):
     """The column to predict, by name or 1-based number. Repeat it for several numeric targets."""
     task: Task | None = None
     """What the target is. Default: classification for labels, regression for quantities."""
-    ignore: Columns = ()
-    """A column to leave out, by name or 1-based number. May repeat."""
     weight: str | int | None = None
     """A column that says how much each row counts in training."""
     split_column: str | int | None = None

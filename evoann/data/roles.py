@@ -107,7 +107,7 @@ def _whole_numbers(column: pd.Series) -> np.ndarray | None:
         return None
     values = column.to_numpy(dtype=np.float64, na_value=np.nan)
     values = values[~np.isnan(values)]
-    return values if (values == np.round(values)).all() else None
+    return values if np.isfinite(values).all() and (values == np.round(values)).all() else None
 
 
 def _is_identifier(name: str, column: pd.Series) -> bool:
@@ -124,7 +124,7 @@ def _is_identifier(name: str, column: pd.Series) -> bool:
     if values is None:
         return False
     share = len(np.unique(values)) / len(values)
-    counts_up = len(values) > 1 and np.mean(np.diff(values) == 1) > 0.9 and share > 0.2
+    counts_up = len(values) > 1 and np.mean(np.abs(np.diff(values)) == 1) > 0.9 and share > 0.2
     # A "Reynolds number" or "price index" is a quantity, unless it counts the rows.
     return bool(counts_up or (named and share > 0.5))
 

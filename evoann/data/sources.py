@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from evoann.data import generated
-from evoann.data.kinds import find_columns, type_columns
+from evoann.data.kinds import type_columns
 from evoann.data.reading import read_file
 from evoann.data.reading.options import ReadOptions
 from evoann.errors import InputError, unknown_name
@@ -94,11 +94,4 @@ def _typed(frame: pd.DataFrame, options: ReadOptions) -> pd.DataFrame:
     names = pd.Index([str(name) for name in frame.columns])
     if names.has_duplicates:
         raise InputError(f"Two columns are named {names[names.duplicated()][0]!r}. Rename one.")
-    table = frame.set_axis(names, axis=1)
-    if options.missing:
-        numbers = pd.to_numeric(pd.Series(options.missing), errors="coerce").dropna()
-        table = table.mask(table.isin([*options.missing, *numbers]))
-    forced = (find_columns(table, columns) for columns in (options.categorical, options.numeric))
-    typed = type_columns(table, *forced)
-    typed.attrs = frame.attrs | typed.attrs
-    return typed
+    return type_columns(frame.set_axis(names, axis=1), options=options)

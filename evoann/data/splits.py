@@ -6,9 +6,8 @@ import numpy as np
 import pandas as pd
 
 from evoann.data.dataset import TEST, TRAIN, VALIDATION, Dataset
+from evoann.data.options import Scheme
 from evoann.errors import InputError
-
-Scheme = Literal["hold-out", "k-fold", "given", "training", "time"]
 
 CROSS_VALIDATE_BELOW = 500
 _QUANTILES = 10
@@ -114,7 +113,7 @@ def _strata(dataset: Dataset) -> np.ndarray:
 
 
 def _deal(rows: np.ndarray, strata: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, int]:
-    """Shuffle so that every prefix is stratified. One row of each stratum leads; they are counted."""
+    """Shuffle so that every prefix is stratified, led by one row a stratum. Count the strata."""
     rows = rng.permutation(rows)
     rows = rows[np.argsort(strata[rows], kind="stable")]
     own = strata[rows]

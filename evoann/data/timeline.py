@@ -1,18 +1,21 @@
 """An ordered table's rows in time order, and what is wrong with its time stamps."""
 
 import logging
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+import re
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from evoann.data.kinds import column_kind
+from evoann.data.kinds import Kind, column_kind
 from evoann.errors import InputError
 
 Note = Callable[[str, int], None]
 
-_CLOCK = r"\s*(\d{1,2})[:.](\d\d)(?:[:.](\d\d(?:\.\d+)?))?\s*([AaPp][Mm])?\s*"
+_CLOCK_NAME = re.compile(
+    r"time|hour|clock|\b(h|hr|tod|ora|hora|heure)\b|zeit|stunde", re.IGNORECASE
+)
 
 
 class Timeline(NamedTuple):
@@ -32,26 +35,15 @@ class Timeline(NamedTuple):
     """Each table row's step, or -1 if it has no time."""
 
 
-def time_of_day(column: pd.Series) -> pd.Series | None:
-    """Clock times such as 18:00 or 18.00.00 as durations, or None if the column holds others."""
-    if column.dtype.kind in "iufbM":
-        return None
-    codes, levels = pd.factorize(column)
-    parts = pd.Series(np.asarray(levels), dtype="str").str.extract(f"^(?:0 days)?{_CLOCK}$")
-    if parts.empty or parts[0].isna().any():
-        return None
-    hours, minutes, seconds = parts[[0, 1, 2]].astype(float).fillna(0).to_numpy().T
-    half = parts[3].str.lower()
-    hours = np.where(half.isna(), hours, hours % 12 + 12 * (half == "pm"))
-    total = np.append(3600 * hours + 60 * minutes + seconds, np.nan)[codes]
-    return pd.Series(pd.to_timedelta(total, unit="s"), index=column.index)
+def is_time_of_day(column: pd.Series) -> bool:
+    """Whether a column holds hours, which is how 18:30 and 6:30 pm are read."""
+    named = _CLOCK_NAME.search(str(column.name)) and column_kind(column) == "numeric"
+    return bool(named and column.min() >= 0 and column.max() <= 24)
 
 
 def _sortable(column: pd.Series) -> pd.Series:
     if column_kind(column) in ("numeric", "date"):
         return column
-    if (clock := time_of_day(column)) is not None:
-        return clock
     if isinstance(column.dtype, pd.CategoricalDtype):
         if column.cat.ordered:
             return column.cat.codes.where(column.notna())
@@ -60,7 +52,7 @@ def _sortable(column: pd.Series) -> pd.Series:
     # Such as 2024-Q1 or week 07: text of one pattern sorts rightly, if its year comes first.
     text = column.astype("str")
     patterns = text.dropna().str.replace(r"\d", "0", regex=True).unique()
-    if len(patterns) == 1 and "0000" not in patterns[0].lstrip("0").partition("0")[2] + "":
+    if len(patterns) == 1 and re.fullmatch(r"[^0]*(0+[^0]*|0000.*)", patterns[0]):
         return text
     raise InputError(
         f"Column {column.name!r} cannot put rows in order. "
@@ -68,33 +60,42 @@ def _sortable(column: pd.Series) -> pd.Series:
     )
 
 
-def time_keys(table: pd.DataFrame, order: Sequence[str]) -> pd.DataFrame:
+def time_keys(table: pd.DataFrame, order: Iterable[str]) -> pd.DataFrame:
     """The order columns as sortable values, with a date and a time of day made one."""
     keys = {name: _sortable(table[name]) for name in order}
-    if sorted(key.dtype.kind for key in keys.values()) == ["M", "m"]:
-        day, clock = sorted(keys, key=lambda name: keys[name].dtype.kind)
-        keys = {day: keys[day].dt.normalize() + keys[clock]}
+    days = [name for name, key in keys.items() if key.dtype.kind == "M"]
+    clocks = [name for name, key in keys.items() if is_time_of_day(key)]
+    if len(days) == len(clocks) == 1 and len(keys) == 2:
+        since_midnight = pd.to_timedelta(keys[clocks[0]], unit="h").dt.round("ms")
+        keys = {days[0]: keys[days[0]].dt.normalize() + since_midnight}
     return pd.DataFrame(keys)
 
 
-def lay_out(table: pd.DataFrame, order: Sequence[str], series: str | None, note: Note) -> Timeline:
-    keys = time_keys(table, order)
+def as_columns(times: pd.Series, order: Mapping[str, Kind]) -> dict[str, pd.Series]:
+    """The reverse of `time_keys`."""
+    if len(order) == 1:
+        return dict.fromkeys(order, times)
+    days = times.dt.normalize()
+    hours = (times - days) / pd.Timedelta(hours=1)
+    return {name: days if kind == "date" else hours for name, kind in order.items()}
+
+
+def lay_out(keys: pd.DataFrame, series: pd.Series | None, note: Note) -> Timeline:
+    """`keys` is what `time_keys` gives."""
     moment = keys.groupby(list(keys)).ngroup().fillna(-1).to_numpy(np.intp)
-    group = np.zeros(len(table), np.intp)
-    if series is not None:
-        group = pd.factorize(table[series], sort=True)[0]
+    group = np.zeros(len(keys), np.intp) if series is None else pd.factorize(series, sort=True)[0]
     placed = np.flatnonzero((moment >= 0) & (group >= 0))
     if not placed.size:
-        raise InputError(f"No row has a value for {', '.join(map(repr, order))}. Fill them in.")
-    if untimed := len(table) - len(placed):
+        raise InputError(f"No row has a value for {', '.join(map(repr, keys))}. Fill them in.")
+    if untimed := len(keys) - len(placed):
         what = "time stamp" if series is None else "time stamp or series"
         note(f"Set aside {untimed:,} rows with a missing {what}.", logging.WARNING)
     placed = placed[np.lexsort((moment[placed], group[placed]))]
     is_last = np.append((np.diff(group[placed]) != 0) | (np.diff(moment[placed]) != 0), True)
     rows = placed[is_last]
-    step_of_row = np.full(len(table), -1)
+    step_of_row = np.full(len(keys), -1)
     step_of_row[placed] = np.cumsum(is_last) - is_last
-    times = keys.iloc[:, 0] if keys.shape[1] == 1 else pd.Series(moment, name="step")
+    times = keys.iloc[:, 0] if keys.shape[1] == 1 else _joined(keys)
     _report_duplicates(times.iloc[placed[~is_last]], len(placed), note)
     age = np.arange(len(rows)) - np.searchsorted(group[rows], group[rows])
     line = Timeline(rows, group[rows], age, moment[rows], times.iloc[rows], step_of_row)
@@ -102,10 +103,19 @@ def lay_out(table: pd.DataFrame, order: Sequence[str], series: str | None, note:
     return line
 
 
+def _joined(keys: pd.DataFrame) -> pd.Series:
+    """Several order columns, such as a year and a month, as one label for each row."""
+    first, *others = (key.astype("str") for _, key in keys.items())
+    return first.str.cat(others, sep=" ")
+
+
 def _report_duplicates(repeated: pd.Series, n_rows: int, note: Note) -> None:
     if repeated.empty:
         return
-    found = f"{len(repeated):,} of {n_rows:,} rows have duplicate time stamps, such as {repeated.iloc[0]}."
+    found = (
+        f"{len(repeated):,} of {n_rows:,} rows have duplicate time stamps, "
+        f"such as {repeated.iloc[0]}."
+    )
     if len(repeated) > max(n_rows / 4, 2):
         raise InputError(
             f"{found} If the table holds several series, name their column with --series. "
@@ -114,23 +124,37 @@ def _report_duplicates(repeated: pd.Series, n_rows: int, note: Note) -> None:
     note(f"{found} The last row of each is used.", logging.WARNING)
 
 
-def _spacings(line: Timeline) -> tuple[pd.Series, bool]:
-    """The distance from each step to the one before, and whether it is in calendar months."""
-    times = line.times.reset_index(drop=True)
-    monthly = times.dtype.kind == "M" and times.diff()[line.age > 0].min() >= pd.Timedelta(days=28)
-    if monthly and (times.dt.day.nunique() == 1 or times.dt.is_month_end.all()):
-        return (12 * times.dt.year + times.dt.month).diff()[line.age > 0], True
-    return times.diff()[line.age > 0], False
+def _calendar(line: Timeline) -> tuple[pd.Series, Callable[[Any], Any]]:
+    """The distance from each step to the one before, and how to make one an offset in time.
+
+    Monthly figures are counted in months, and those of weekdays alone in working days.
+    """
+    times, follows = line.times.reset_index(drop=True), line.age > 0
+    spacings = times.diff()[follows]
+    if times.dtype.kind != "M":
+        return spacings, lambda distance: distance
+    local = times.dt.tz_localize(None)
+    if spacings.min() >= pd.Timedelta(days=27):
+        months = (12 * local.dt.year + local.dt.month).diff()[follows]
+        if local.dt.is_month_end.all():
+            return months, lambda distance: pd.offsets.MonthEnd(int(distance))
+        if local.dt.day.nunique() == 1:
+            return months, lambda distance: pd.DateOffset(months=int(distance))
+    daily = local.diff()[follows].quantile(0.5, "lower") == pd.Timedelta(days=1)
+    if daily and local.dt.day_of_week.max() < 5 and spacings.max() > pd.Timedelta(days=2):
+        days = np.busday_count("1970-01-01", local.to_numpy("datetime64[D]"))
+        return pd.Series(days).diff()[follows], lambda distance: pd.offsets.BDay(int(distance))
+    return spacings, lambda distance: distance
 
 
 def _is_measurable(line: Timeline) -> bool:
-    return line.times.dtype.kind in "iufMm" and bool(line.age.any())
+    return line.times.dtype.kind in "iufM" and bool(line.age.any())
 
 
 def _report_gaps(line: Timeline, note: Note) -> None:
     if not _is_measurable(line):
         return
-    spacings = _spacings(line)[0]
+    spacings = _calendar(line)[0]
     skipped = (spacings / spacings.quantile(0.5, "lower")).round() - 1
     if not (gaps := skipped[skipped > 0]).empty:
         note(
@@ -144,11 +168,6 @@ def later_times(line: Timeline, steps: np.ndarray, ahead: int) -> pd.Series:
     """The time `ahead` usual spacings after each of `steps`."""
     if not _is_measurable(line):
         raise InputError("Cannot tell what times come next. Add rows for them to the table.")
-    spacings, monthly = _spacings(line)
-    distance, times = spacings.quantile(0.5, "lower") * ahead, line.times.iloc[steps]
-    if not monthly:
-        return (times + distance).astype(times.dtype)
-    offset = pd.offsets.MonthEnd if line.times.dt.is_month_end.all() else pd.offsets.DateOffset
-    return times + (
-        offset(int(distance)) if offset is pd.offsets.MonthEnd else offset(months=int(distance))
-    )
+    spacings, as_offset = _calendar(line)
+    times = line.times.iloc[steps]
+    return (times + as_offset(spacings.quantile(0.5, "lower") * ahead)).astype(times.dtype)

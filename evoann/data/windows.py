@@ -11,7 +11,15 @@ import pandas as pd
 from evoann.data.coding import MAX_CELLS, MAX_WIDTH, missing_columns
 from evoann.data.kinds import Kind, column_kind, conform, find_columns
 from evoann.data.options import CodingOptions, DataOptions, Task
-from evoann.data.timeline import Note, Timeline, later_times, lay_out, time_keys, time_of_day
+from evoann.data.timeline import (
+    Note,
+    Timeline,
+    as_columns,
+    is_time_of_day,
+    later_times,
+    lay_out,
+    time_keys,
+)
 from evoann.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -38,12 +46,9 @@ class Windows(NamedTuple):
 
     def spread(self, results: pd.DataFrame) -> pd.DataFrame:
         """From a result for each window to one for each table row, missing where there is none."""
-        if (self.places < 0).any():
-            results = (
-                results.convert_dtypes(convert_floating=False, convert_string=False)
-                if any(dtype.kind in "ib" for dtype in results.dtypes)
-                else results
-            )
+        if (self.places < 0).any():  # Blanks would turn whole-number labels into floats.
+            plain = results.select_dtypes(["integer", "bool"]).convert_dtypes()
+            results = results.astype(plain.dtypes.to_dict())
         return results.reset_index(drop=True).reindex(self.places).reset_index(drop=True)
 
 
@@ -51,7 +56,8 @@ class Windows(NamedTuple):
 class Ordering:
     """Row t is predicted from the `window` steps that end at t - `horizon`."""
 
-    order: tuple[str, ...]
+    order: dict[str, Kind]
+    """The columns that put rows in order."""
     series: str | None
     window: int
     horizon: int
@@ -67,6 +73,11 @@ class Ordering:
     """Whether a network learns the change from the last value."""
     whole: bool = False
     """Whether each series is one window, with one target."""
+
+    @property
+    def column_kinds(self) -> dict[str, Kind]:
+        """The columns that a table needs, but for the series, and the kind to read each as."""
+        return self.order | self.kinds
 
     def lagged(self, name: str, back: int = 0) -> str:
         """The input that holds column `name`, `back` steps before a window's newest."""
@@ -94,9 +105,11 @@ class Ordering:
 
     def describe(self, n_windows: int) -> str:
         if self.whole:
-            return f"Each {self.series!r} has one target: {n_windows:,} sequences of up to {self.window} steps."
+            count = f"{n_windows:,} sequences of up to {self.window} steps"
+            return f"Each {self.series!r} has one target: {count}."
         ahead = f"{self.horizon} ahead" if self.horizon else "their last step"
-        return f"In order of {' and '.join(map(repr, self.order))}: {n_windows:,} windows of {self.window} steps predict {ahead}."
+        count = f"{n_windows:,} windows of {self.window} steps"
+        return f"In order of {' and '.join(map(repr, self.order))}: {count} predict {ahead}."
 
     def windows(self, table: pd.DataFrame, note: Note = _log) -> Windows:
         """Cut `table` into windows. None of them holds anything later than its newest step."""
@@ -132,13 +145,17 @@ class Ordering:
         needed = [*self.order, *([self.series] if self.series else []), *self.kinds]
         if lacking := [name for name in needed if name not in table]:
             raise missing_columns(lacking)
-        return lay_out(table, self.order, self.series, note)
+        keys = time_keys(self._with_typed_order(table), self.order)
+        return lay_out(keys, table[self.series] if self.series else None, note)
+
+    def _with_typed_order(self, table: pd.DataFrame) -> pd.DataFrame:
+        return table.assign(**{name: _typed(table[name], x) for name, x in self.order.items()})
 
     def _steps(self, table: pd.DataFrame, line: Timeline) -> dict[str, pd.Series]:
         """What each step shows. Missing values are filled from the past alone."""
         shown = {}
         for name, kind in self.kinds.items():
-            column = conform(table[name], kind).iloc[line.rows].reset_index(drop=True)
+            column = _typed(table[name], kind).iloc[line.rows].reset_index(drop=True)
             carried = not self.whole and (kind == "numeric" or name in self.history)
             shown[name] = column.groupby(line.series).ffill() if carried else column
             if name in self.flagged:
@@ -157,8 +174,8 @@ class Ordering:
         if not steps.size:
             raise InputError(
                 f"A window of {self.window} and a horizon of {self.horizon} need "
-                f"{self.window + self.horizon} rows of one series, with a past value of the target, "
-                f"and the longest has {line.age.max() + 1}. Give more rows, or shorten --window."
+                f"{self.window + self.horizon} rows of a series, and a past target value. "
+                f"The longest has {line.age.max() + 1}. Give more rows, or shorten --window."
             )
         return steps[np.argsort(line.moments[steps], kind="stable")]
 
@@ -167,18 +184,13 @@ class Ordering:
         if self.horizon == 0:
             raise InputError("This model has no horizon, so it cannot look beyond the table's end.")
         line = self._lay_out(table, lambda line, level: None)
-        keys = time_keys(table, self.order)
-        if keys.shape[1] > 1 or keys.dtypes.iloc[0].kind == "m":
-            raise InputError("Cannot tell what times come next. Add rows for them to the table.")
+        table = self._with_typed_order(table)
         ends = np.flatnonzero(np.append(line.age[1:] == 0, True))
-        blocks = []
-        for ahead in range(1, self.horizon + 1):
-            times = later_times(line, ends, ahead)
-            block = table.iloc[line.rows[ends]][[self.series] if self.series else []].copy()
-            for name in self.order:
-                whole_stamp = times.dt.normalize() if len(self.order) > 1 else times
-                block[name] = whole_stamp if name in keys else times.dt.strftime("%H:%M:%S")
-            blocks.append(block)
+        last_rows = table.iloc[line.rows[ends]][[self.series] if self.series else []]
+        blocks = [
+            last_rows.assign(**as_columns(later_times(line, ends, ahead + 1), self.order))
+            for ahead in range(self.horizon)
+        ]
         return pd.concat([table, *blocks], ignore_index=True)
 
     def to_dict(self) -> dict[str, Any]:
@@ -186,8 +198,12 @@ class Ordering:
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> Self:
-        names = {key: tuple(stored[key]) for key in ("order", "flagged", "history")}
+        names = {key: tuple(stored[key]) for key in ("flagged", "history")}
         return cls(**stored | names)
+
+
+def _typed(column: pd.Series, kind: Kind) -> pd.Series:
+    return column if column_kind(column) == kind else conform(column, kind)
 
 
 def _take(column: pd.Series, source: np.ndarray) -> Any:
@@ -206,15 +222,14 @@ def ordering_columns(
     if not order:
         for setting in ("series", "window", "horizon", "whole_sequences"):
             if getattr(options, setting) is not None:
-                raise InputError(
-                    f"--{setting.replace('_', '-')} needs --order, the column that puts rows in time order."
-                )
+                flag = setting.replace("_", "-")
+                raise InputError(f"--{flag} needs --order, the column that puts rows in order.")
     elif (
         len(order) == 1
         and column_kind(table[order[0]]) == "date"
         and table.duplicated(order + series).any()
     ):
-        clocks = [name for name in table if time_of_day(table[name]) is not None]
+        clocks = [name for name in table if is_time_of_day(table[name])]
         if len(clocks) == 1:
             note(f"{order[0]!r} repeats, so {clocks[0]!r} is read as its time of day.")
             order += clocks
@@ -230,6 +245,7 @@ def choose_ordering(
     task: Task,
     options: DataOptions,
 ) -> Ordering:
+    order_kinds = {name: column_kind(table[name]) for name in order}
     whole, window = options.whole_sequences, options.window
     steady = bool(series) and bool((table.groupby(series)[targets].nunique() <= 1).all(axis=None))
     if whole and not steady:
@@ -241,7 +257,7 @@ def choose_ordering(
             )
         window = window or int(table.groupby(series).size().max())
         kinds = {name: column_kind(table[name]) for name in inputs}
-        return Ordering(tuple(order), series[0], window, 0, kinds, whole=True)
+        return Ordering(order_kinds, series[0], window, 0, kinds, whole=True)
     if window is None:
         raise InputError("Say how many past steps the network sees, with --window (such as 24).")
     horizon = 1 if options.horizon is None else options.horizon
@@ -251,7 +267,7 @@ def choose_ordering(
         kinds |= dict.fromkeys(history, "categorical")
     keys = time_keys(table, order)
     return Ordering(
-        tuple(order),
+        order_kinds,
         series[0] if series else None,
         window,
         horizon,
