@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 
 from rich.console import Console
-from rich.padding import Padding
 from rich.text import Text
 
 from evoann.report.cells import one_line
@@ -28,7 +27,9 @@ def print_summary(record: StudyRecord) -> None:
     if alone:
         _print_verdicts(findings.parts[0].verdicts)
     elif findings.parts:
-        show_table(findings.overview, "Who is ahead (training error at equal passes and time)")
+        show_table(findings.overview, "Who is ahead")
+        _say(findings.overview_key, "dim")
+        _say("")
         _print_verdicts(verdict for verdict, _ in findings.overall)
     _warn(findings.cautions)
 
@@ -59,5 +60,7 @@ def _warn(cautions: list[str]) -> None:
 
 def _say(text: str, style: str = "", indent: int = 0) -> None:
     console = Console(highlight=False)
-    words = Padding(Text(one_line(text), style), (0, 0, 0, indent), expand=False)
-    console.print(words, width=min(console.width, _PROSE_WIDTH))
+    width = min(console.width, _PROSE_WIDTH) - indent
+    for line in Text(one_line(text), style).wrap(console, width):
+        line.rstrip()
+        console.print(" " * indent, line, sep="")

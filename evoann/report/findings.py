@@ -11,7 +11,13 @@ from evoann.report.measures import QUESTIONS, Measure, measure
 from evoann.report.statistics import Ranking
 from evoann.report.summary import cautions, summary_table
 from evoann.report.tables import readable
-from evoann.report.verdicts import Verdict, contest_verdict, overall_verdicts
+from evoann.report.verdicts import (
+    NO_DIFFERENCE,
+    Verdict,
+    budget_and_tuning,
+    contest_verdict,
+    overall_verdicts,
+)
 from evoann.study.record import StudyRecord
 
 _SCHEMES = {
@@ -50,7 +56,8 @@ class ContestFindings:
         info, genes = self.contest.info, self.contest.traced["n_genes"].max()
         kind = counted(len(info.classes), "class", "classes") if info.classes else "regression"
         parts = [counted(info.rows, "row"), f"target {listed(info.targets, 3)} ({kind})"]
-        parts += [f"a network of {counted(genes, 'weight')}"] if genes > 0 else []
+        if genes > 0 and not self.contest.conditions:
+            parts.append(f"a network of {counted(genes, 'weight')}")
         return f"{', '.join(parts)}; {_SCHEMES[info.scheme]}."
 
 
@@ -85,18 +92,25 @@ class Findings:
     @property
     def overview(self) -> pd.DataFrame:
         """A row for each contest, naming the learners that no other is clearly ahead of."""
+        several = len(self.record.datasets) > 1
         rows = [
-            {"Data set": part.contest.title}
+            ({"Data set": part.contest.title} if several else {"Condition": part.contest.setting})
             | dict.fromkeys(_OVERVIEW.values(), MISSING)
             | {_OVERVIEW[verdict.question]: _briefly(verdict) for verdict in part.verdicts}
             for part in self.parts
         ]
         return pd.DataFrame(rows)
 
+    @property
+    def overview_key(self) -> str:
+        return (
+            "A single name is clearly ahead of every other learner; several cannot be told apart. "
+            "The last two columns judge the training error. "
+            + budget_and_tuning([part.contest for part in self.parts])
+        )
+
 
 def _briefly(verdict: Verdict) -> str:
-    if verdict.winner:
-        return verdict.winner
-    if " between " in verdict.headline:
-        return ", ".join(verdict.leaders)
+    if verdict.winner or verdict.headline.startswith(f"{NO_DIFFERENCE} "):
+        return listed(verdict.leaders, 3)
     return verdict.headline.lower()

@@ -82,14 +82,15 @@ def _curves(contest: Contest, complete: bool) -> Group:
 
 
 def _scores(score: Measure) -> Group:
-    caption, figures = "Each dot is a repeat, and the bar is their mean.", [scores.draw_scores]
+    caption = "Each dot is a split, and the bar is their mean."
+    figures = [scores.draw_scores(score)]
     if any(lead.pairs > 1 for lead in score.pairs.values()):
-        figures.append(scores.draw_differences)
+        figures.append(scores.draw_differences(score))
         caption += (
             " A lead is measured on the same splits, and has its 95% interval. Its dot is filled"
             " if it is still clear once the number of comparisons is allowed for."
         )
-    return Group("Held-out scores", caption, (draw(score) for draw in figures))
+    return Group("Held-out scores", caption, figures)
 
 
 def _cost_to_target(contest: Contest) -> Group:

@@ -55,7 +55,7 @@ class Measure:
     question: Question
     scale: Scale
     values: pd.DataFrame
-    """(repeats, learners), best learner first; logarithms if the scale is a ratio."""
+    """(splits, learners), best learner first; logarithms if the scale is a ratio."""
     horizon: float = np.nan
     """The passes or seconds at which training errors were read."""
 
@@ -121,6 +121,9 @@ def measure(contest: Contest, question: Question) -> Measure:
     values = _worst_if_lost(values, trials, scale)
     table = trials[["repeat", "learner"]].assign(value=values)
     table = table.pivot(index="repeat", columns="learner", values="value")
+    if contest.info.scheme == "time" and contest.info.folds:
+        # Later repeats meet the same test periods again, so they are no new evidence.
+        table = table.groupby(table.index % contest.info.folds).mean()
     table = table.reindex(columns=contest.learners).dropna(axis=1, how="all")
     order = table.mean().round(12).sort_values(ascending=not scale.higher_is_better, kind="stable")
     return Measure(contest, question, scale, table[order.index], horizon)

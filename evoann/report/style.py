@@ -51,7 +51,8 @@ def new_figure(
     doubles the time to draw.
     """
     if ax is None:
-        figure = Plot(size, facecolor="white", layout="none" if margins else "constrained")
+        figure = Plot(size, facecolor="white")
+        figure.set_layout_engine("none" if margins else "constrained")
         ax = figure.add_subplot()
         if margins:
             (width, height), (left, bottom, right, top) = size, margins
@@ -77,9 +78,16 @@ def style_axes(ax: Axes) -> None:
 
 def label_axes(ax: Axes, title: str = "", x: str = "", y: str = "") -> None:
     """Set the title and the axis labels, which may hold a user's text."""
-    ax.set_title(plain_text(title, 58), loc="left", color=INK, fontsize=10.5, pad=8, y=1)
-    ax.set_xlabel(plain_text(x, 60))
-    ax.set_ylabel(plain_text(y, 40))
+    across, up = (max(int(12.5 * inches), 20) for inches in axes_size(ax))  # letters that fit
+    ax.set_title(plain_text(title, across), loc="left", color=INK, fontsize=10.5, pad=8, y=1)
+    ax.set_xlabel(plain_text(x, across + 6))
+    ax.set_ylabel(plain_text(y, up + 8))
+
+
+def axes_size(ax: Axes) -> tuple[float, float]:
+    """The width and height, in inches, of the room that `ax` was given."""
+    share, pixels = ax.get_position(original=True), ax.figure.bbox
+    return share.width * pixels.width / ax.figure.dpi, share.height * pixels.height / ax.figure.dpi
 
 
 def plain_text(text: object, limit: int = 40) -> str:

@@ -52,7 +52,7 @@ def cautions(contest: Contest) -> list[str]:
             f"Seconds are those of {contest.processor} alone. They leave out "
             f"{counted(elsewhere, 'trial')} that ran on another kind of processor."
         )
-    return found + _no_better_than_trivial(contest)
+    return found + _no_better_than_trivial(contest) + _no_better_than_baselines(contest)
 
 
 def _learner_row(contest: Contest, trials: pd.DataFrame) -> dict[str, object]:
@@ -92,6 +92,17 @@ def _no_better_than_trivial(contest: Contest) -> list[str]:
     share = percent(trials["trivial_score"].mean())
     trivial = f"the commonest class ({share})" if classifies else "the training mean"
     return [f"{listed(weak)} did no better than always predicting {trivial}."] if weak else []
+
+
+def _no_better_than_baselines(contest: Contest) -> list[str]:
+    trials = contest.finished
+    rival = is_rival(trials)
+    networks, baselines = (
+        trials[chosen].groupby("learner", sort=False)["test_rmse"].mean()
+        for chosen in (rival, ~rival)
+    )
+    weak = list(networks.index[networks >= baselines.min()])
+    return [f"{listed(weak)} did no better than the baseline {baselines.idxmin()}."] if weak else []
 
 
 def _mean(values: np.ndarray) -> float:

@@ -90,6 +90,10 @@ def topic(measure: Measure) -> str:
     return "Success on the training rows" if measure.scale is SUCCESS else TOPICS[measure.question]
 
 
+def budget_and_tuning(contests: Sequence[Contest]) -> str:
+    return f"{_budget(contests).capitalize()}; {_tuning(contests[0].record)}."
+
+
 def lead_text(scale: Scale, lead: float) -> str:
     """A lead, or an end of its interval, without its unit."""
     if scale.form == "ratio":
@@ -147,21 +151,19 @@ def _contest_detail(measure: Measure, leaders: list[str]) -> str:
     opening = f"{labels[0]} has a {scale.name} of {best}"
     if not others:
         return f"{opening}."
-    gap = _gap(scale, measure.pairs[labels[0], labels[1]])
+    gap = _gap(scale, measure.pairs[labels[0], labels[1]], adjusted=len(labels) > 2)
     return f"{opening}, and {labels[1]} {others[0]}{gap}.{_beaten(leaders, labels)}"
 
 
-def _gap(scale: Scale, lead: Difference) -> str:
+def _gap(scale: Scale, lead: Difference, adjusted: bool) -> str:
     if lead.pairs < 2:
         return ""
+    p = f"adjusted {p_text(lead.p)}" if adjusted else p_text(lead.p)
     if math.isnan(lead.low):
-        return f" ({p_text(lead.p)})"
+        return f" ({p})"
     size, low, high = (lead_text(scale, value) for value in lead[:3])
     named = {"ratio": f"a factor of {size}", "share": f"a gap of {size} points"}
-    return (
-        f": {named.get(scale.form, f'a gap of {size}')} "
-        f"(95% interval {low} to {high}; {p_text(lead.p)})"
-    )
+    return f": {named.get(scale.form, f'a gap of {size}')} (95% interval {low} to {high}; {p})"
 
 
 def _extent(measure: Measure) -> str:

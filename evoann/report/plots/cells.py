@@ -1,6 +1,7 @@
 """A table of shaded cells: the form of confusion matrices and heat maps."""
 
 import math
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -36,7 +37,9 @@ def draw_cells(
     mesh = ax.pcolormesh(*edges, shades, cmap=shading, vmin=0, vmax=1, ec="white", lw=lines)
     mesh.set_rasterized(not lines)
     ax.set_ylim(len(rows) - 0.5, -0.5)
-    slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
+    slant: dict[str, Any] = (
+        {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
+    )
     across, down = (math.ceil(len(names) / _MOST_LABELS) for names in (columns, rows))
     ax.set_xticks(range(0, len(columns), across), columns[::across], **slant)
     ax.set_yticks(range(0, len(rows), down), rows[::down])

@@ -1,7 +1,7 @@
 """Training and validation error against passes and seconds."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -23,7 +23,12 @@ _ERRORS = {"train": "Training error", "validation": "Validation error"}
 _AXES = {"cost": "Passes over the training rows", "seconds": "Seconds"}
 _MOST_ROWS = 12
 _MOST_BANDS = 6
-_PICK = {"marker": "o", "markersize": 6, "markeredgecolor": "white", "linestyle": "none"}
+_PICK: dict[str, Any] = {
+    "marker": "o",
+    "markersize": 6,
+    "markeredgecolor": "white",
+    "linestyle": "none",
+}
 
 
 def plot_curves(
@@ -89,7 +94,8 @@ def draw_sheet(contests: Sequence[Contest], views: Sequence[View]) -> Figure:
         legend["picked weights"] = _PICK | {"color": MUTED}
     legend_columns, room = panels.legend_shape(legend, wide * columns - 0.4)
     width, height = wide * columns, high * rows + room + 0.1
-    figure = Plot((width, height), facecolor="white", layout="none")
+    figure = Plot((width, height), facecolor="white")
+    figure.set_layout_engine("none")
     for place, (contest, view) in enumerate(cells):
         row, column = divmod(place, columns)
         left, bottom = column * wide + panels.LEFT, height - (row + 1) * high + panels.BOTTOM

@@ -17,6 +17,7 @@ from evoann.report.style import (
     INK,
     MUTED,
     PANEL,
+    axes_size,
     fit_fonts,
     label_axes,
     new_figure,
@@ -119,7 +120,7 @@ def line_panel(
 
 def row_panel(labels: Sequence[str], ax: Axes | None) -> tuple[Figure, Axes]:
     """Axes with one labelled row for each of `labels`, at heights 0, 1, ... from the top."""
-    texts = [plain_text(label, 30) for label in labels]
+    texts = [plain_text(label, 38) for label in labels]
     height = BOTTOM + TOP + len(labels) * (0.36 if len(labels) <= 6 else 0.24) + 0.1
     left = max(LEFT, text_width(texts) + 0.2)
     figure, ax = new_figure((max(PANEL[0], left + 2.7), height), ax, (left, BOTTOM, RIGHT, TOP))
@@ -135,8 +136,7 @@ def name_panel(ax: Axes, contest: Contest, title: str, x: str = "", y: str = "")
     """Label the axes, and say which contest they show if the study has several."""
     label_axes(ax, title, x, y)
     if len(contest.record.datasets) > 1 or contest.conditions:
-        inches = ax.get_position().width * ax.figure.bbox.width / ax.figure.dpi
-        letters = int((inches - text_width([title], 10.5) - 0.15) * 14)
+        letters = int((axes_size(ax)[0] - text_width([title], 10.5) - 0.15) * 14)
         name = contest.title if len(contest.record.datasets) > 1 else contest.setting
         if letters >= 8:
             ax.set_title(plain_text(name, letters), loc="right", color=MUTED, size=8.5, pad=8, y=1)

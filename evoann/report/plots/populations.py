@@ -54,7 +54,7 @@ def populations(contest: Contest, column: str) -> dict[str, pd.DataFrame]:
 
 def draw_generations(contest: Contest, learner: str, ax: Axes | None = None) -> Figure:
     colour = learner_colours(contest.record)[learner]
-    legend = {
+    legend: panels.Legend = {
         "best": {"color": colour, "linewidth": 1.8},
         "mean": {"color": colour, "linewidth": 1.3, "linestyle": (0, (4, 1.5))},
         "worst": {"color": colour, "linewidth": 1.1, "linestyle": (0, (1, 1.5))},

@@ -114,7 +114,8 @@ def draw_residuals(contest: Contest, learner: str, target: str, ax: Axes | None 
 
 def draw_forecast(contest: Contest, learner: str, target: str, ax: Axes | None = None) -> Figure:
     trials, looks = contest.finished, line_looks(contest.record)
-    latest = trials[trials["repeat"] == trials["repeat"][trials["learner"] == learner].max()]
+    own = trials[trials["learner"] == learner]
+    latest = trials[trials["repeat"] == own["repeat"].iloc[own["n_train"].argmax()]]
     shown = latest[(latest["learner"] == learner) | ~is_rival(latest)]
     legend = {"truth": {"color": INK, "linewidth": 1.7, "zorder": 2.5}} | {
         label: looks[label] | ({"zorder": 3} if label == learner else {"linewidth": 0.9})

@@ -95,5 +95,12 @@ def _mark_trivial(ax: Axes, trivial: float) -> None:
     low, high = ax.dataLim.intervalx
     if trivial >= low - (high - low):
         ax.axvline(trivial, color=MUTED, linewidth=0.9, linestyle=(0, (3, 2)), zorder=1)
-        place = {"xycoords": ax.get_xaxis_transform(), "textcoords": "offset points"}
-        ax.annotate("trivial", (trivial, 0), (3, 2), color=MUTED, size=8, **place)
+        ax.text(
+            trivial,
+            0.98,
+            " trivial",
+            color=MUTED,
+            size=8,
+            va="top",
+            transform=ax.get_xaxis_transform(),
+        )

@@ -84,7 +84,7 @@ def draw_sweep(
         results = _swept(group, [name]).groupby(name)[scale.column]
         if not results.ngroups:
             level = group[scale.column].agg(_centre(scale))
-            ax.plot(places[[0, -1]], [level] * 2, **legend[line] | {"linewidth": 1, "alpha": 0.8})
+            ax.plot(places[[0, -1]], [level] * 2, **legend[line])
             continue
         centres = results.agg(_centre(scale)).reindex(values)
         ax.plot(places, centres, marker="o", markersize=4, **legend[line])

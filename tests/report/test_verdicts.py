@@ -1,0 +1,123 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from evoann.report.measures import differences
+from evoann.report.verdicts import verdicts
+
+
+def winners(record):
+    return {verdict.question: verdict.winner for verdict in verdicts(record)}
+
+
+def test_the_three_questions_are_answered_separately(study):
+    # adam ends lower but takes twice as long: after one second it stands at sqrt(0.2).
+    record = study({"ga": 0.7, "adam": 0.8})
+    assert winners(record) == {"score": "adam", "passes": "adam", "seconds": "ga"}
+    timed = differences(record).set_index("question").loc["seconds"]
+    assert timed["at"] == 1
+    assert timed["lead"] == pytest.approx(0.2**0.5 / 0.3, rel=0.03)
+
+
+def test_each_verdict_states_its_budget_and_tuning(study):
+    score, passes, seconds = verdicts(study())
+    assert score.basis == "Mean of 10 splits, budget 1,000 passes; learners not tuned."
+    assert "after 1,000 passes" in passes.basis
+    assert "after 1.0 s" in seconds.basis
+    assert all("tuned over 8 candidates" in str(one) for one in verdicts(study(tuned=8)))
+
+
+@pytest.mark.parametrize(
+    ("merits", "repeats", "headline"),
+    [
+        ({"a": 0.8, "b": 0.8}, 10, "No clear difference"),
+        ({"a": 0.5, "b": 0.803, "c": 0.8}, 10, "No clear difference between"),
+        ({"a": 0.5, "b": 0.9}, 1, "Too few repeats to tell"),
+        ({"a": 0.5}, 10, "Nothing to compare with"),
+    ],
+)
+def test_no_winner_is_named_without_evidence(study, merits, repeats, headline):
+    verdict = verdicts(study(merits, repeats=repeats))[0]
+    assert verdict.winner is None
+    assert verdict.headline.startswith(headline)
+
+
+@pytest.mark.parametrize(
+    ("scheme", "overlap"), [("hold-out", 0.25), ("k-fold", 0.25), ("given", 0)]
+)
+def test_the_test_allows_for_the_overlap_of_the_scheme(study, scheme, overlap):
+    record = study({"a": 0.81, "b": 0.8}, scheme=scheme)
+    scores = record.trials.pivot(index="repeat", columns="learner", values="test_accuracy")
+    t = stats.ttest_rel(scores["a"], scores["b"]).statistic / np.sqrt(1 + 10 * overlap)
+    assert differences(record)["p_holm"][0] == pytest.approx(2 * stats.t.sf(abs(t), 9))
+
+
+def test_seeds_on_the_same_period_count_once(study):
+    record = study(task="regression", scheme="time")
+    record = replace(record, datasets={"table": replace(record.datasets["table"], folds=5)})
+    assert set(differences(record)["pairs"]) == {5}
+    assert verdicts(record)[0].detail.startswith("adam has a test RMSE")
+
+
+def test_seconds_of_different_processors_are_never_pooled(study):
+    def elsewhere(trial):
+        if trial["repeat"] >= 7:
+            trial.update(processor="two", seconds=0.01)
+
+    found = differences(study(change=elsewhere)).set_index("question")
+    assert found["pairs"].to_dict() == {"score": 10, "passes": 10, "seconds": 7}
+    assert found["at"]["seconds"] == 1
+
+
+@pytest.mark.parametrize(("reason", "passes"), [("seconds", 100), ("patience", 1000)])
+def test_equal_passes_end_where_a_learner_was_cut_off(study, reason, passes):
+    def stop(trial):
+        if trial["learner"] == "ga":
+            trial.update(cost=100.0, stop_reason=reason)
+
+    assert differences(study(change=stop)).set_index("question")["at"]["passes"] == passes
+
+
+def test_failed_trials_lose_their_pair_and_diverged_ones_count_against(study):
+    def spoil(trial):
+        if trial["learner"] == "adam" and trial["repeat"] == 0:
+            trial.update(status="failed", test_r2=np.nan)
+        elif trial["learner"] == "adam" and trial["repeat"] > 1:
+            trial.update(stop_reason="diverged", test_r2=np.nan, final_train_mse=np.inf)
+
+    record = study(task="regression", change=spoil)
+    assert set(differences(record)["pairs"]) == {9}
+    assert "adam" not in winners(record).values()
+
+
+def test_references_compete_on_the_score_alone(study):
+    found = differences(study({"ga": 0.7, "adam": 0.8, "som": 0.95}))
+    assert set(found["question"][found["better"] == "som"]) == {"score"}
+    assert "som" not in set(found["worse"])
+
+
+def test_a_truth_table_is_judged_by_success_on_its_training_rows(study):
+    def solve(trial):
+        trial["solved"] = trial["learner"] == "ga" or trial["repeat"] < 3
+
+    verdict = verdicts(study(scheme="training", change=solve))[0]
+    assert (verdict.topic, verdict.winner) == ("Success on the training rows", "ga")
+    assert "p = 0.016" in verdict.detail
+
+
+def test_a_data_set_counts_once_in_the_ranks_however_much_was_swept(study):
+    few = verdicts(study(datasets="ab", hidden=["1", "2", "3"], repeats=2))[0]
+    assert (few.dataset, few.winner) == (None, None)
+    assert few.basis.startswith("2 data sets")
+    assert verdicts(study(datasets="abcdef", repeats=2))[0].winner == "adam"
+
+
+def test_a_learner_that_always_fails_on_a_data_set_ranks_last_there(study):
+    def fail(trial):
+        if (trial["learner"], trial["dataset"]) == ("adam", "c"):
+            trial["status"] = "failed"
+
+    verdict = verdicts(study(datasets="abc", repeats=2, change=fail))[0]
+    assert verdict.detail.startswith("adam has a mean rank of 1.33")
