@@ -35,13 +35,12 @@ class TableEstimator(BaseEstimator):
 
     def to_archive(self) -> Archive:
         archive = self._fitted().to_archive()
-        names = getattr(self, "feature_names_in_", None)
-        own = {"columns": self._columns, "named": names is not None, "settings": self._plain()}
+        own = {"columns": self._columns, "named": self._named, "settings": self._plain()}
         return replace(archive, meta=archive.meta | {"estimator": own})
 
     def _restore(self, model: Any, archive: Archive) -> Self:
         """Become the fitted estimator of a stored model, whichever program stored it."""
-        from_file = {"columns": list(model.coding.names), "named": True, "settings": {}}
+        from_file = {"columns": list(model.column_kinds), "named": True, "settings": {}}
         own = archive.meta.get("estimator", from_file)
         known = self.get_params(deep=False)
         for name, value in own["settings"].items():
@@ -115,7 +114,7 @@ class TableEstimator(BaseEstimator):
             return X.set_axis(self._columns, axis=1)
         values = self._array(X, fewest_rows=1)
         self._check_width(values.shape[1])
-        if values.dtype != object and len(model.coding.names) == len(self._columns):
+        if values.dtype != object and model.coding.names == self._columns:
             return values
         return _frame(values, self._columns)
 
@@ -133,7 +132,7 @@ class TableEstimator(BaseEstimator):
             return np.asarray(X, dtype=object)
 
     def _remember_columns(self, columns: list[str], named: bool) -> None:
-        self._columns, self._named, self.n_features_in_ = columns, named, len(columns)
+        self._columns, self._named, self.n_features_in_ = tuple(columns), named, len(columns)
         self.__dict__.pop("feature_names_in_", None)
         if named:
             self.feature_names_in_ = np.array(columns, dtype=object)
@@ -154,7 +153,7 @@ class TableEstimator(BaseEstimator):
         return tags
 
 
-def _frame(values: np.ndarray, columns: list[str]) -> pd.DataFrame:
+def _frame(values: np.ndarray, columns: tuple[str, ...]) -> pd.DataFrame:
     frame = pd.DataFrame(values, columns=columns, copy=False)
     return frame.infer_objects() if values.dtype == object else frame
 

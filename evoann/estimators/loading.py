@@ -18,7 +18,7 @@ class _Classes(NamedTuple):
 _KINDS = {
     "network": _Classes("model.network:NetworkModel", "estimators.network:NetworkEstimator"),
     "som": _Classes("model.som:SomModel", "estimators.som:SelfOrganizingMap"),
-    "rules": _Classes("explain.rules:RuleModel", "estimators.rules:RuleClassifier"),
+    "rules": _Classes("explain.rules.model:RuleModel", "estimators.rules:RuleClassifier"),
     "hebb": _Classes("model.linear:LinearModel", "estimators.linear:HebbClassifier"),
     "perceptron": _Classes("model.linear:LinearModel", "estimators.linear:PerceptronClassifier"),
 }

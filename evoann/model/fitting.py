@@ -56,7 +56,10 @@ class NetworkContestant:
         """The part of `check` that codes nothing: do the options suit the task and its classes?"""
         network = self.network
         if network.recurrent and not (dataset.ordering or self.steps):
-            raise InputError("A recurrent network reads time steps. Give --order and --window.")
+            raise InputError(
+                "A recurrent network reads time steps. Give --order and --window, or from Python "
+                "an array of (rows, steps, features)."
+            )
         if network.costs is not None and network.loss != "mse":
             raise InputError("Costs are a loss of their own. Give either costs or a loss.")
         if dataset.task == "regression":
@@ -98,7 +101,8 @@ class NetworkContestant:
             history=fit.history,
             ordering=training.ordering,
             ids=tuple(training.ids.columns),
-            reading=_lasting_read_options(training),
+            table_columns=training.table_columns,
+            reading=training.reading,
             training={"learner": self.label, **{name: getattr(fit, name) for name in facts}},
         )
         if self.network.neighbours and validation:
@@ -110,9 +114,7 @@ class NetworkContestant:
         network, steps = self.network, self.steps or dataset.steps
         counted = _counted(dataset) or dataset
         coding = Coding.fit(counted.inputs, dataset.coding, steps)
-        targets, output = _code_targets(
-            dataset if dataset.task != "regression" else counted, network
-        )
+        targets, output = _code_targets(counted, network)
         architecture = Architecture(
             coding.width,
             network.hidden,
@@ -133,7 +135,8 @@ class NetworkContestant:
     def _class_weights(self, training: Dataset, targets: TargetCoding) -> np.ndarray | None:
         if self.network.class_weight is None:
             return None
-        totals = np.bincount(targets.class_numbers(training.targets), training.weights)
+        numbers = targets.class_numbers(training.targets)
+        totals = np.bincount(numbers, training.weights, len(targets.classes))
         return class_weights(self.network.class_weight, targets.classes, totals)
 
     def _check_voters(self, validation: Rows | None) -> None:
@@ -161,7 +164,9 @@ def _code_targets(dataset: Dataset, network: NetworkOptions) -> tuple[TargetCodi
         output = "linear"
     low, high = _TARGET_RANGE.get(output, (None, None))
     one_each = network.unit_per_class or output == "softmax"
-    targets = TargetCoding.fit(dataset.targets, dataset.task, one_each, low, high, _base(dataset))
+    targets = TargetCoding.fit(
+        dataset.targets, dataset.task, one_each, low, high, _base(dataset), dataset.classes
+    )
     if output == "auto":
         output = "softmax" if targets.unit_per_class else "sigmoid"
     return targets, output
@@ -185,8 +190,7 @@ def _rows(
     dataset = _counted(dataset)
     weights = dataset.weights
     if per_class is not None:
-        # Class number -1, for a class that training never saw, takes the appended weight.
-        own = np.append(per_class, 1.0)[targets.class_numbers(dataset.targets)]
+        own = per_class[targets.class_numbers(dataset.targets)]
         weights = own if weights is None else own * weights
     if weights is not None and not weights.any():
         return None
@@ -199,8 +203,3 @@ def _vote(model: NetworkModel, validation: Dataset, count: int) -> NeighbourVote
     numbers = model.targets.class_numbers(voters.targets)
     members = numbers[:, None] == np.arange(len(model.targets.classes))
     return NeighbourVote(count, model.outputs(voters.inputs), members)
-
-
-def _lasting_read_options(dataset: Dataset) -> dict[str, Any]:
-    names = ("missing", "not_missing", "day_first")
-    return {name: getattr(dataset.options, name) for name in names}

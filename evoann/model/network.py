@@ -39,6 +39,8 @@ class NetworkModel:
     vote: NeighbourVote | None = None
     ids: tuple[str, ...] = ()
     """The identifier columns, which are copied beside the predictions."""
+    table_columns: tuple[str, ...] = ()
+    """Every column of the training table, in order: all there is to match a headerless file by."""
     reading: dict[str, Any] = field(default_factory=dict)
     """The `ReadOptions` that say what cells mean, and so hold for later tables too."""
     training: dict[str, Any] = field(default_factory=dict)
@@ -63,10 +65,11 @@ class NetworkModel:
 
     @property
     def column_kinds(self) -> dict[str, Kind]:
-        if self.ordering is None:
-            return dict.fromkeys(self.ids, "text") | self.coding.kinds
-        copied = [name for name in self.ids if name not in self.ordering.order]
-        return dict.fromkeys(copied, "text") | self.ordering.kinds
+        read = self.ordering.kinds if self.ordering else self.coding.kinds
+        # The reader tells the kind of an order column; the rest are copied or ignored as text.
+        apart = {*self.targets.names, *(self.ordering.order if self.ordering else ())} - set(read)
+        others = [name for name in self.table_columns if name not in apart]
+        return dict.fromkeys(others, "text") | read
 
     def outputs(self, inputs: Inputs, n_jobs: int = 1, *, warn: bool = False) -> np.ndarray:
         """The output units' values, as float32 (rows, outputs). `warn` logs unseen categories."""
@@ -117,6 +120,7 @@ class NetworkModel:
             "ordering": self.ordering and self.ordering.to_dict(),
             "neighbours": self.vote and self.vote.count,
             "ids": self.ids,
+            "table_columns": self.table_columns,
             "reading": self.reading,
             "training": self.training,
             "history": list(self.history.columns),
@@ -146,6 +150,7 @@ class NetworkModel:
             ordering=Ordering.from_dict(meta["ordering"]) if meta["ordering"] else None,
             vote=vote,
             ids=tuple(meta["ids"]),
+            table_columns=tuple(meta["table_columns"]),
             reading=dict(meta["reading"]),
             training=dict(meta["training"]),
             held_out=HeldOut(meta["held_out"], arrays["held_out"]) if meta["held_out"] else None,

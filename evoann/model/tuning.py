@@ -1,7 +1,7 @@
 """The one search over settings. Candidates are told apart on validation rows alone."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any, NamedTuple
@@ -52,7 +52,7 @@ class TunedContestant:
         self, training: Dataset, validation: Dataset | None, *, seed: int, n_jobs: int
     ) -> Search:
         """A truth table has no other rows, so there the training rows decide."""
-        if not validation and not training.truth_table:
+        if len(self.candidates) > 1 and not validation and not training.truth_table:
             raise InputError(
                 "Settings are chosen on validation rows, and there are none. "
                 "Raise the validation fraction, or give one value for each setting."
@@ -85,17 +85,19 @@ def every_candidate(space: dict[str, Sequence[Any]]) -> list[Candidate]:
     return [dict(zip(space, values, strict=True)) for values in product(*space.values())]
 
 
-def draw_candidates(learner: Any, count: int, seed: int = 0) -> list[Candidate]:
+def draw_candidates(
+    learner: Any, count: int, seed: int = 0, fixed: Collection[str] = ()
+) -> list[Candidate]:
     """The learner as it is, then others from its `tuning_space`: `count` in all, none twice.
 
-    A setting that the user has changed from its default is left alone. A space with too few
+    A setting that is `fixed`, or changed from its default, is left alone. A space with too few
     points gives them all.
     """
     current, defaults = learner.get_params(), type(learner)().get_params()
     space = {
         name: values
         for name, values in learner.tuning_space.items()
-        if current[name] == defaults[name]
+        if current[name] == defaults[name] and name not in fixed
     }
     first = {name: current[name] for name in space}
     others = [candidate for candidate in every_candidate(space) if candidate != first]

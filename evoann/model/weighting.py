@@ -16,7 +16,7 @@ def class_weights(wanted: ClassWeight, classes: np.ndarray, totals: np.ndarray) 
         given = _by_text(wanted)
         return np.array([given.get(level_text(label), 1.0) for label in classes.tolist()])
     share = totals.sum() / np.count_nonzero(totals)
-    return np.divide(share, totals, out=np.zeros(len(totals)), where=totals > 0)
+    return np.divide(share, totals, out=np.ones(len(totals)), where=totals > 0)
 
 
 def cost_table(costs: Costs, classes: np.ndarray) -> np.ndarray:

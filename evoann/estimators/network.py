@@ -1,0 +1,230 @@
+"""Networks as scikit-learn estimators, trained by any learner."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import nullcontext
+from dataclasses import fields
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.metrics import accuracy_score, r2_score
+
+from evoann.data.archive import Archive
+from evoann.data.options import DataOptions
+from evoann.data.splits import hold_out
+from evoann.errors import InputError
+from evoann.estimators.base import TableEstimator
+from evoann.learners import resolve_learner
+from evoann.model.fitting import NetworkContestant
+from evoann.model.network import NetworkModel
+from evoann.model.options import NetworkOptions
+from evoann.model.predictions import for_each_row
+from evoann.model.progress import progress_bar
+from evoann.training.stopping import Stopping
+
+
+class NetworkEstimator(TableEstimator):
+    """A network that codes and scales its own inputs. Use one of the two subclasses.
+
+    Parameters
+    ----------
+    hidden, activation, output, bias, init, init_scale, recurrent
+        The network: see `evoann.model.options.NetworkOptions`.
+    learner
+        A name such as "es", "ga" or "adam", or an instance from `evoann.learners`.
+    loss
+        "mse", "cross-entropy", "error-rate", "f1", or a function of outputs and coded targets.
+    class_weight, costs, unit_per_class, neighbours
+        For classes only: see `NetworkOptions`.
+    budget, max_seconds, max_steps, target_error, target_rms, patience, pick
+        When training ends: see `evoann.training.stopping.Stopping`. The budget is in passes.
+    validation_fraction
+        The share of rows that chooses which weights to keep. 0 trains on every row.
+    data
+        Fields of `evoann.data.options.DataOptions` that set the coding or the time order, such
+        as {"numbers": "0-1"} or {"order": "date", "window": 24}.
+    callbacks
+        Functions of (record, genome), called after each step. One that returns True ends training.
+    progress
+        Whether to show a progress bar.
+    checkpoint
+        A file that training is saved to as it goes, and resumes from if it exists.
+    n_jobs, random_state
+        Threads, and the seed. A seed gives the same weights for any number of threads.
+
+    Attributes
+    ----------
+    genome_, architecture_
+        The flat weights, and their layout.
+    history_
+        A DataFrame of cost, seconds, train_mse, validation_mse and more.
+    cost_, stop_reason_
+        The passes spent, and why training ended.
+    """
+
+    model_: NetworkModel
+
+    def __init__(
+        self,
+        hidden: int | Iterable[int] = (16,),
+        activation: str = "tanh",
+        learner: Any = "es",
+        *,
+        output: str = "auto",
+        bias: bool = True,
+        init: str = "glorot",
+        init_scale: float = 1.0,
+        recurrent: str | None = None,
+        loss: str | Callable[..., float] = "mse",
+        class_weight: str | Mapping[Any, float] | None = None,
+        costs: Any = None,
+        unit_per_class: bool = False,
+        neighbours: int | None = None,
+        budget: float | str | None = "auto",
+        max_seconds: float | None = None,
+        max_steps: int | None = None,
+        target_error: float | None = None,
+        target_rms: float | None = None,
+        patience: float | None = None,
+        pick: str = "validation",
+        validation_fraction: float = 0.2,
+        data: Mapping[str, Any] | None = None,
+        callbacks: Iterable[Callable[..., Any]] = (),
+        progress: bool = False,
+        checkpoint: str | os.PathLike[str] | None = None,
+        n_jobs: int | None = -1,
+        random_state: Any = 0,
+    ) -> None:
+        vars(self).update({name: value for name, value in locals().items() if name != "self"})
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """X is a table, or sequences as an array (rows, steps, features)."""
+        given = vars(self)
+        given.pop("model_", None)  # A fit that fails must not leave an earlier one half replaced.
+        fraction, seed = given["validation_fraction"], self._seed()
+        if not (isinstance(fraction, Real) and 0 <= float(fraction) < 1):
+            raise InputError(f"validation_fraction must be from 0 to below 1, not {fraction!r}.")
+        network, stopping = _picked(NetworkOptions, given), _picked(Stopping, given)
+        learner = resolve_learner(given["learner"])
+        dataset = self._dataset(X, y, sample_weight, DataOptions(**given["data"] or {}))
+        with progress_bar(learner.label) if given["progress"] else nullcontext(()) as shown:
+            contestant = NetworkContestant(
+                network,
+                learner,
+                stopping,
+                callbacks=(*shown, *_listed(given["callbacks"])),
+                checkpoint=given["checkpoint"],
+                steps=X.shape[1] if getattr(X, "ndim", 2) == 3 else None,
+            )
+            contestant.check_options(dataset)
+            parts = hold_out(dataset, float(fraction), seed)
+            self.model_ = contestant.fit(*parts, seed=seed, n_jobs=given["n_jobs"]).model
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Labels or quantities, as given. In time order, a row with too short a past gets NaN."""
+        return self._apply(self._fitted().predict, X)
+
+    def export(self, path: str | os.PathLike[str]) -> None:
+        """Write the network and its coding as ONNX."""
+        from evoann.model.export.graph import write_onnx
+
+        write_onnx(self._fitted(), path)
+
+    def set_params(self, **params: Any) -> Self:
+        if any(name.startswith("learner__") for name in params):
+            params["learner"] = resolve_learner(params.get("learner", vars(self)["learner"]))
+        return super().set_params(**params)
+
+    @property
+    def genome_(self) -> np.ndarray:
+        return self._fitted().genome
+
+    @property
+    def architecture_(self) -> Any:
+        return self._fitted().architecture
+
+    @property
+    def history_(self) -> pd.DataFrame:
+        return self._fitted().history
+
+    @property
+    def cost_(self) -> float:
+        return self._fitted().training["cost"]
+
+    @property
+    def stop_reason_(self) -> str:
+        return self._fitted().training["stop_reason"]
+
+    @classmethod
+    def from_archive(cls, archive: Archive) -> "NetworkEstimator":
+        model = NetworkModel.from_archive(archive)
+        face = NetworkClassifier if model.targets.task == "classification" else NetworkRegressor
+        shape = ("hidden", "activation", "bias", "recurrent")
+        estimator = face(**{name: getattr(model.architecture, name) for name in shape})
+        return estimator._restore(model, archive)
+
+    def _array(self, X: Any, fewest_rows: int) -> np.ndarray:
+        if isinstance(X, np.ndarray) and X.ndim == 3:
+            X = X.reshape(len(X), X.shape[1] * X.shape[2])
+        return super()._array(X, fewest_rows)
+
+    def _apply(self, method: Callable[..., np.ndarray], X: Any) -> np.ndarray:
+        model, n_jobs = self.model_, vars(self)["n_jobs"]
+        inputs = self._inputs(X)
+        if model.ordering is None:
+            return method(inputs, n_jobs, warn=True)
+        results = for_each_row(
+            inputs, model.ordering, lambda rows: pd.DataFrame(method(rows, n_jobs, warn=True))
+        )
+        return (results[0] if results.shape[1] == 1 else results).to_numpy()
+
+    def _score(self, metric: Callable[..., float], X: Any, y: Any, sample_weight: Any) -> float:
+        """Rows in time order that have too short a past are left out."""
+        predicted = self.predict(X)
+        if self.model_.ordering is None:
+            return metric(y, predicted, sample_weight=sample_weight)
+        known = pd.DataFrame(predicted).notna().all(axis=1).to_numpy()
+        weights = None if sample_weight is None else np.asarray(sample_weight)[known]
+        return metric(np.asarray(y)[known], predicted[known].tolist(), sample_weight=weights)
+
+
+class NetworkClassifier(ClassifierMixin, NetworkEstimator):
+    __doc__ = (NetworkEstimator.__doc__ or "").replace(" Use one of the two subclasses.", "")
+
+    @property
+    def classes_(self) -> np.ndarray:
+        return self._fitted().targets.classes
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """(rows, classes), in the order of `classes_`."""
+        return self._apply(self._fitted().predict_proba, X)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Accuracy."""
+        return self._score(accuracy_score, X, y, sample_weight)
+
+
+class NetworkRegressor(RegressorMixin, NetworkEstimator):
+    __doc__ = NetworkClassifier.__doc__
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R², averaged over the targets."""
+        return self._score(r2_score, X, y, sample_weight)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+
+def _picked(settings: Any, given: Mapping[str, Any]) -> Any:
+    """An instance of a settings class, from the arguments that bear its fields' names."""
+    return settings(**{f.name: given[f.name] for f in fields(settings) if f.name in given})
+
+
+def _listed(callbacks: Any) -> Iterable[Callable[..., Any]]:
+    return (callbacks,) if callable(callbacks) else callbacks or ()

@@ -1,0 +1,1 @@
+"""A trained network as an ONNX graph that takes raw columns."""

@@ -1,0 +1,99 @@
+"""Writing ONNX nodes as if they were function calls."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import count
+from typing import Any
+
+import numpy as np
+
+from evoann.errors import InputError
+
+try:
+    import onnx
+except ImportError:
+    raise InputError('Export needs the onnx package. Run: pip install "evoann[onnx]"') from None
+
+FLOAT, DOUBLE, STRING = onnx.TensorProto.FLOAT, onnx.TensorProto.DOUBLE, onnx.TensorProto.STRING
+_ML_DOMAIN = "ai.onnx.ml"
+_OPSETS = {"": 17, _ML_DOMAIN: 2}
+
+Shape = list[int | str]
+
+
+@dataclass
+class Builder:
+    """A graph in the making. A tensor is known by its name, and an array becomes a constant."""
+
+    nodes: list[Any] = field(default_factory=list)
+    constants: list[Any] = field(default_factory=list)
+    inputs: list[Any] = field(default_factory=list)
+    outputs: list[Any] = field(default_factory=list)
+    numbers: Iterator[int] = field(default_factory=count)
+
+    def __call__(self, operator: str, *operands: Any, **attributes: Any) -> str:
+        return self.several(1, operator, *operands, **attributes)[0]
+
+    def several(
+        self, n_results: int, operator: str, *operands: Any, **attributes: Any
+    ) -> list[str]:
+        names = [x if isinstance(x, str) else self._constant(np.asarray(x)) for x in operands]
+        results = [self.new_name() for _ in range(n_results)]
+        domain = _ML_DOMAIN if operator == "LabelEncoder" else ""
+        self.nodes.append(
+            onnx.helper.make_node(operator, names, results, domain=domain, **attributes)
+        )
+        return results
+
+    def new_name(self) -> str:
+        return f"evoann/{next(self.numbers)}"
+
+    def inner(self) -> "Builder":
+        """A builder for a loop's body. It shares this one's constants and names."""
+        return Builder(constants=self.constants, numbers=self.numbers)
+
+    def take(self, name: str, element: int, shape: Shape) -> str:
+        self.inputs.append(onnx.helper.make_tensor_value_info(name, element, shape))
+        return name
+
+    def give(self, tensor: str, name: str, element: int, shape: Shape) -> None:
+        while any(name == taken.name for taken in self.inputs):
+            name += "_"
+        self.nodes.append(onnx.helper.make_node("Identity", [tensor], [name]))
+        self.outputs.append(onnx.helper.make_tensor_value_info(name, element, shape))
+
+    def body(self) -> Any:
+        return onnx.helper.make_graph(self.nodes, self.new_name(), self.inputs, self.outputs)
+
+    def model(self, version: str, properties: dict[str, str]) -> bytes:
+        graph = self.body()
+        graph.initializer.extend(self.constants)
+        model = onnx.helper.make_model_gen_version(
+            graph,
+            opset_imports=[onnx.helper.make_opsetid(*opset) for opset in _OPSETS.items()],
+            producer_name="evoann",
+            producer_version=version,
+        )
+        onnx.helper.set_model_props(model, properties)
+        onnx.checker.check_model(model)
+        return model.SerializeToString()
+
+    def signature(self) -> dict[str, list[dict[str, str]]]:
+        """The name, type and shape of each input and output."""
+        sides = {"inputs": self.inputs, "outputs": self.outputs}
+        return {side: list(map(_describe, tensors)) for side, tensors in sides.items()}
+
+    def _constant(self, values: np.ndarray) -> str:
+        self.constants.append(onnx.numpy_helper.from_array(values, self.new_name()))
+        return self.constants[-1].name
+
+
+def element_type(values: np.ndarray) -> int:
+    return onnx.helper.np_dtype_to_tensor_dtype(values.dtype)
+
+
+def _describe(value: Any) -> dict[str, str]:
+    tensor = value.type.tensor_type
+    sizes = ", ".join(size.dim_param or str(size.dim_value) for size in tensor.shape.dim)
+    element = onnx.TensorProto.DataType.Name(tensor.elem_type).lower()
+    return {"name": value.name, "type": element, "shape": f"[{sizes}]"}
