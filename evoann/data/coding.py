@@ -3,7 +3,7 @@
 import logging
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,7 @@ from evoann.data.columns import (
     as_numbers,
     level_codes,
     refuse_infinities,
+    with_tuples,
 )
 from evoann.data.kinds import Kind, column_kind
 from evoann.data.options import CodingOptions
@@ -27,7 +28,7 @@ log = logging.getLogger(__name__)
 
 MAX_WIDTH = 100_000
 MAX_CELLS = 2_000_000_000
-Inputs = pd.DataFrame | np.ndarray
+Inputs: TypeAlias = pd.DataFrame | np.ndarray
 
 
 @dataclass(frozen=True)
@@ -164,12 +165,8 @@ class Coding:
     def from_dict(cls, stored: dict[str, Any]) -> Self:
         columns = []
         for item in stored["columns"]:
-            plain: dict[str, Any] = {
-                key: tuple(value) if isinstance(value, list) else value
-                for key, value in item.items()
-            }
             kind = CategoryColumn if item["kind"] == "categorical" else NumberColumn
-            columns.append(kind(**plain))
+            columns.append(kind(**with_tuples(item)))
         stops = [0, *(column.slice.stop for column in columns)]
         if [column.start for column in columns] != stops[:-1]:
             raise InputError("The stored coding is damaged: its columns overlap or leave gaps.")

@@ -29,7 +29,8 @@ def measure_spread(values: np.ndarray) -> Spread:
     # One row of memory a column, so that sums do not depend on the layout or on other columns.
     cells = np.array(values.T, dtype=np.float64, order="C")
     missing = np.isnan(cells)
-    count = np.maximum(len(values) - missing.sum(axis=1), 1)
+    present = len(values) - missing.sum(axis=1)
+    count = np.maximum(present, 1)
     low, high = (np.nan_to_num(f.reduce(cells, axis=1)) for f in (np.fmin, np.fmax))
     # Dividing by a power of two is exact, and keeps squares from overflowing or vanishing.
     unit = np.ldexp(0.5, np.frexp(np.maximum(-low, high))[1])
@@ -45,7 +46,7 @@ def measure_spread(values: np.ndarray) -> Spread:
         np.where(varies, deviation, np.maximum(np.abs(low), 1)),
         low,
         high,
-        missing.any(axis=1),
+        present < len(values),
     )
 
 
@@ -58,7 +59,8 @@ def fit_numbers(
     for place, (name, spread) in enumerate(zip(names, spreads, strict=True)):
         mean, deviation, low, high, flag = spread
         code = "thermometer" if name in options.cuts else options.code.get(name, options.numbers)
-        center, scale, cuts = 0.0, 1.0, ()
+        center, scale = 0.0, 1.0
+        cuts: tuple[float, ...] = ()
         if code == "standard":
             center, scale = mean, deviation
         elif code == "0-1":

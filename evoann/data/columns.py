@@ -1,6 +1,7 @@
 """How one column is coded: plain fitted values, and the few lines of numpy that apply them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -110,7 +111,7 @@ class CategoryColumn(CodedColumn):
         other = [f"{self.name} other"] * bool(self.pooled)
         return own + other + [f"{self.name} missing"] * self.flag
 
-    @property
+    @cached_property
     def table(self) -> np.ndarray:
         """float32 (levels + 2, width): a row for each level, then the other and missing rows."""
         n = len(self.levels)
@@ -138,6 +139,11 @@ class CategoryColumn(CodedColumn):
 
 
 Column = NumberColumn | CategoryColumn
+
+
+def with_tuples(stored: dict[str, Any]) -> dict[str, Any]:
+    """A dataclass's fields as JSON gave them back, with its lists made tuples again."""
+    return {key: tuple(x) if isinstance(x, list) else x for key, x in stored.items()}
 
 
 def level_text(value: Any) -> str:

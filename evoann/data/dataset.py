@@ -49,6 +49,8 @@ class Dataset:
     coding: CodingOptions = field(default_factory=CodingOptions)
     options: DataOptions | None = None
     """What it was loaded with."""
+    table_columns: tuple[str, ...] = ()
+    """Every column of the table, in its own order."""
     all_classes: np.ndarray | None = None
     """The classes of the data that these rows were taken from."""
 
@@ -77,7 +79,8 @@ class Dataset:
     def reading(self) -> dict[str, Any]:
         """The `ReadOptions` that say what cells mean, and so hold for later tables too."""
         names = ("missing", "not_missing", "day_first")
-        return {name: getattr(self.options, name) for name in names} if self.options else {}
+        values = {name: getattr(self.options, name, None) for name in names}
+        return {name: value for name, value in values.items() if value not in (None, ())}
 
     def take(self, rows: np.ndarray) -> Self:
         parts: dict[str, Any] = {
@@ -134,8 +137,8 @@ def load_dataset(
         need_target,
     )
     if need_target:
-        if not options.target:
-            notes.add(f"The target is {', '.join(map(repr, target_names))}.")
+        if not (options.target and options.task):
+            notes.add(f"Predicting {', '.join(map(repr, target_names))} by {task}.")
         _check_targets(table[target_names], task)
 
     if need_target and not options.order and "order" in attrs:
@@ -156,6 +159,7 @@ def load_dataset(
         given_split=_given_split(table, attrs, options),
         coding=_coding(table, inputs + target_names * bool(order), options),
         options=options,
+        table_columns=tuple(table.columns),
     )
     if order:
         dataset = _in_windows(dataset, table, order, series, options, notes)

@@ -62,7 +62,9 @@ def choose_task(targets: pd.DataFrame, given: Task | None, needed: bool = True) 
         return "classification"
     values = np.unique(column.dropna())
     whole = bool((values == np.round(values)).all())
-    if len(values) <= 2 or (whole and _CLASS_NAME.fullmatch(_words(name))):
+    # Weka's files call any target "class", even a quantity whose values hardly repeat.
+    repeats = len(values) <= max(20, column.count() / 3)
+    if len(values) <= 2 or (whole and repeats and _CLASS_NAME.fullmatch(_words(name))):
         return "classification"
     if whole and len(values) <= 10:
         if not needed:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import TypeAlias
 
 import pandas as pd
 
@@ -13,7 +14,7 @@ from evoann.data.reading import read_file
 from evoann.data.reading.options import ReadOptions
 from evoann.errors import InputError, unknown_name
 
-Source = str | os.PathLike[str] | pd.DataFrame
+Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 
 
 def _shipped(name: str, target: str) -> pd.DataFrame:

@@ -120,7 +120,9 @@ def _deal(rows: np.ndarray, strata: np.ndarray, rng: np.random.Generator) -> tup
     counts = np.bincount(own)
     rank = np.arange(len(rows)) - (np.cumsum(counts) - counts)[own]
     share = (rank + rng.random(len(counts))[own]) / counts[own]
-    return rows[np.argsort(np.where(rank == 0, -1, share), kind="stable")], np.count_nonzero(counts)
+    return rows[np.argsort(np.where(rank == 0, -1, share), kind="stable")], int(
+        np.count_nonzero(counts)
+    )
 
 
 def _divide(

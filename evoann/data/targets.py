@@ -2,17 +2,17 @@
 
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from evoann.data.column_fitting import measure_spread
-from evoann.data.columns import refuse_infinities
+from evoann.data.columns import refuse_infinities, with_tuples
 from evoann.data.options import Task
 from evoann.errors import InputError
 
-Targets = pd.DataFrame | pd.Series | np.ndarray
+Targets: TypeAlias = pd.DataFrame | pd.Series | np.ndarray
 
 MARGIN = 0.1
 """The share of a bounded output's range that is left free at each end, for regression."""
@@ -120,10 +120,7 @@ class TargetCoding:
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> Self:
-        plain: dict[str, Any] = {
-            key: tuple(value) if isinstance(value, list) else value for key, value in stored.items()
-        }
-        return cls(**plain)
+        return cls(**with_tuples(stored))
 
 
 def classes_of(targets: Targets) -> np.ndarray:

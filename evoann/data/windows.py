@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from evoann.data.coding import MAX_CELLS, MAX_WIDTH, missing_columns
+from evoann.data.columns import with_tuples
 from evoann.data.kinds import Kind, column_kind, conform, find_columns
 from evoann.data.options import CodingOptions, DataOptions, Task
 from evoann.data.timeline import (
@@ -98,6 +99,7 @@ class Ordering:
             setting: {self.lagged(name): x for name, x in getattr(options, setting).items()}
             for setting in ("code", "cuts", "levels")
         }
+        renamed["code"] |= {self.lagged(f"{name} carried"): "spaced" for name in self.flagged}
         if self.clock:
             # Elapsed time would only ever be extrapolated.
             renamed["code"][self.lagged("time stamp")] = "cycles"
@@ -198,8 +200,7 @@ class Ordering:
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> Self:
-        names = {key: tuple(stored[key]) for key in ("flagged", "history")}
-        return cls(**stored | names)
+        return cls(**with_tuples(stored))
 
 
 def _typed(column: pd.Series, kind: Kind) -> pd.Series:

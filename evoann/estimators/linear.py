@@ -130,7 +130,7 @@ class PerceptronClassifier(_LinearClassifier):
 
     @property
     def stop_reason_(self) -> str:
-        """One of "converged", "cycle" if the weights came round again, or "epochs" if they ran out."""
+        """One of "converged", "cycle" (the weights came round again) and "epochs"."""
         return self._fitted().stop_reason
 
     @property

@@ -47,9 +47,8 @@ class LinearModel:
 
     @property
     def column_kinds(self) -> dict[str, Kind]:
-        return dict.fromkeys(self.ids, "text") | (
-            self.ordering.column_kinds if self.ordering else self.coding.kinds
-        )
+        copied: dict[str, Kind] = dict.fromkeys(self.ids, "text")
+        return copied | (self.ordering.column_kinds if self.ordering else self.coding.kinds)
 
     def nets(self, inputs: Inputs, *, warn: bool = False) -> np.ndarray:
         """Each unit's weighted sum, as (rows, units)."""

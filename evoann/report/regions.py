@@ -29,7 +29,7 @@ def plot_regions(
     """Shade the plane around the rows of `X` by `model.predict`, and draw the rows on it.
 
     Any fitted classifier of two numeric inputs serves, scikit-learn's too. Rows are coloured by
-    `y`, or else by their prediction. A perceptron's undecided band is grey.
+    `y`, or else by their prediction. A two-class perceptron's undecided band is grey.
     """
     points = _two_numbers(X)
     names = list(X.columns) if isinstance(X, pd.DataFrame) else ["input 1", "input 2"]
@@ -81,20 +81,22 @@ def _around(values: np.ndarray, count: int) -> np.ndarray:
 
 
 def _undecided(model: Any, grid: Any) -> np.ndarray:
-    """Where the unit that is nearest to firing is within its band."""
-    if not hasattr(model, "respond"):
-        return np.zeros(len(grid), bool)
-    return model.respond(grid).reshape(len(grid), -1).max(axis=1) == 0
+    """Where a perceptron's only unit is within its band. Among several, the largest sum decides."""
+    if hasattr(model, "respond") and len(model.classes_) == 2:
+        return model.respond(grid) == 0
+    return np.zeros(len(grid), bool)
 
 
 def _draw_rows(
     ax: Axes, points: np.ndarray, codes: np.ndarray, classes: np.ndarray, palette: list[str]
 ) -> list[Any]:
     shown = np.random.default_rng(0).permutation(len(points))[:_MAX_POINTS]
+    points, codes = points[shown], codes[shown]
     size = 60 if len(shown) <= 20 else 20 if len(shown) <= 400 else 9
     return [
         ax.scatter(
-            *points[shown[codes[shown] == code]].T,
+            points[codes == code, 0],
+            points[codes == code, 1],
             s=size,
             color=palette[code],
             marker=_MARKERS[code % len(_MARKERS)],

@@ -39,6 +39,7 @@ def test_clustering_keeps_a_coordinate_named_y():
         ("y", [1.5, 2.5], "classification"),
         ("y", [True, False], "classification"),
         ("class", range(12), "classification"),
+        ("class", range(50), "regression"),
         ("y", range(12), "regression"),
         ("y", [0.5, 1, 2], "regression"),
     ],
