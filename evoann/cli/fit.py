@@ -128,12 +128,11 @@ def _candidates(
 ) -> tuple[Any, list[dict[str, Any]]]:
     """The learner, and each set of changes to try on it."""
     from evoann.learners import resolve_learner
-    from evoann.model.tuning import draw_candidates, every_candidate
+    from evoann.model.tuning import draw_candidates, every_candidate, open_space
+    from evoann.study.plugins import load_plugin
 
-    if plugins:
-        from evoann.study.plugins import load_plugins
-
-        load_plugins(plugins)
+    for path in plugins:
+        load_plugin(path)
     space = {}
     for key, values in parse_settings(settings).items():
         owner, _, setting = key.rpartition(".")
@@ -142,6 +141,7 @@ def _candidates(
         space[setting] = values
     learner = resolve_learner(name, **{setting: values[0] for setting, values in space.items()})
     listed = {setting: values for setting, values in space.items() if len(values) > 1}
-    drawn = draw_candidates(learner, tune, seed, fixed=space) if tune > 1 else [{}]
+    free = {key: values for key, values in open_space(learner).items() if key not in space}
+    drawn = draw_candidates(learner, tune, seed, free) if tune > 1 else [{}]
     grid = every_candidate({"hidden": network.hidden_sizes(), **listed})
     return learner, [point | other for point in grid for other in drawn]

@@ -23,6 +23,10 @@ _MANIFEST = "evoann.json"
 Location = str | os.PathLike[str] | IO[bytes]
 
 
+class NewerFormatError(InputError):
+    """The file is sound, but only a later evoann can read it."""
+
+
 @dataclass(frozen=True)
 class Archive:
     """What a file holds: its kind, plain JSON values, and named arrays of numbers."""
@@ -52,7 +56,7 @@ def read_archive(source: Location) -> Archive:
     if isinstance(source, str | os.PathLike):
         with Path(source).open("rb") as stream:
             return read_archive(stream)
-    name = str(getattr(source, "name", "The file"))
+    name = name_of(source)
     size = source.seek(0, os.SEEK_END)
     with refusing_damage(name), zipfile.ZipFile(source) as bundle:
         members = bundle.infolist()
@@ -62,7 +66,7 @@ def read_archive(source: Location) -> Archive:
             raise ValueError("it is another kind of zip file")
         manifest = json.loads(bundle.read(_MANIFEST))
         if manifest["version"] > FORMAT_VERSION:
-            raise InputError(
+            raise NewerFormatError(
                 f"{name} has format version {manifest['version']}, and this evoann reads up to "
                 f"version {FORMAT_VERSION}. Upgrade evoann."
             )
@@ -74,12 +78,17 @@ def read_archive(source: Location) -> Archive:
         return Archive(str(manifest["kind"]), dict(manifest["meta"]), arrays)
 
 
+def name_of(source: Location) -> str:
+    is_path = isinstance(source, str | os.PathLike)
+    return str(source if is_path else getattr(source, "name", "The file"))
+
+
 @contextmanager
 def refusing_damage(name: str) -> Iterator[None]:
     """Turn the errors that malformed content causes, while it is unpacked, into one InputError."""
     try:
         yield
-    except InputError:
+    except NewerFormatError:
         raise
     except (
         *(zipfile.BadZipFile, OSError, EOFError, RuntimeError, SyntaxError, TokenError),

@@ -18,6 +18,7 @@ from evoann.data.dataset import Dataset, load_dataset
 from evoann.data.options import DataOptions, Task
 from evoann.data.roles import is_truth_table
 from evoann.errors import InputError
+from evoann.model.later_tables import conform_for
 
 
 class TableEstimator(BaseEstimator):
@@ -40,7 +41,8 @@ class TableEstimator(BaseEstimator):
 
     def _restore(self, model: Any, archive: Archive) -> Self:
         """Become the fitted estimator of a stored model, whichever program stored it."""
-        from_file = {"columns": list(model.column_kinds), "named": True, "settings": {}}
+        columns = model.column_kinds if getattr(model, "ordering", None) else model.coding.names
+        from_file = {"columns": columns, "named": True, "settings": {}}
         own = archive.meta.get("estimator", from_file)
         known = self.get_params(deep=False)
         for name, value in own["settings"].items():
@@ -89,7 +91,7 @@ class TableEstimator(BaseEstimator):
         table = self._table(X)
         targets = _targets(y, task, len(table), type(self).__name__)
         weights = _weights(sample_weight, len(table))
-        if isinstance(X, pd.DataFrame) or options.order or _has_text(table):
+        if isinstance(X, pd.DataFrame) or _has_text(table) or _goes_beyond_coding(options):
             dataset = _like_a_file(table, targets, task, options)
             rows = dataset.inputs.index
             return dataset if weights is None else replace(dataset, weights=weights[rows])
@@ -108,15 +110,16 @@ class TableEstimator(BaseEstimator):
         if not isinstance(X, pd.DataFrame) and hasattr(X, "to_pandas"):
             X = X.to_pandas()
         if isinstance(X, pd.DataFrame):
-            if self._named or sorted(map(str, X.columns)) == sorted(self._columns):
-                return X
-            self._check_width(X.shape[1])
-            return X.set_axis(self._columns, axis=1)
+            if not self._named and sorted(map(str, X.columns)) != sorted(self._columns):
+                self._check_width(X.shape[1])
+                X = X.set_axis(self._columns, axis=1)
+            return conform_for(model, X)
         values = self._array(X, fewest_rows=1)
         self._check_width(values.shape[1])
-        if values.dtype != object and model.coding.names == self._columns:
+        as_it_is = values.dtype != object and not getattr(model, "reading", {}).get("missing")
+        if as_it_is and model.coding.names == self._columns:
             return values
-        return _frame(values, self._columns)
+        return conform_for(model, _frame(values, self._columns))
 
     def _array(self, X: Any, fewest_rows: int) -> np.ndarray:
         """X as a 2-D array: of numbers if it holds nothing else, or else of objects."""
@@ -160,6 +163,10 @@ def _frame(values: np.ndarray, columns: tuple[str, ...]) -> pd.DataFrame:
 
 def _has_text(table: pd.DataFrame) -> bool:
     return any(dtype.kind not in "fiu" for dtype in set(table.dtypes.tolist()))
+
+
+def _goes_beyond_coding(options: DataOptions) -> bool:
+    return options != DataOptions(**vars(options.coding_options()))
 
 
 def _targets(y: Any, task: Task, n_rows: int, owner: str) -> pd.DataFrame:

@@ -1,10 +1,9 @@
 """From a saved file back to a model or an estimator. A file names its kind, never a class."""
 
-import os
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
-from evoann.data.archive import Archive, read_archive, refusing_damage
+from evoann.data.archive import Location, name_of, read_archive, refusing_damage
 from evoann.errors import InputError
 from evoann.model.contestant import Model
 
@@ -24,27 +23,22 @@ _KINDS = {
 }
 
 
-def load(path: str | os.PathLike[str]) -> Any:
-    """The fitted estimator that `save`, or a command's --out, wrote to `path`."""
-    archive = read_archive(path)
-    return _build(_classes(archive, path).estimator, archive, path)
+def load(source: Location) -> Any:
+    """The fitted estimator that `save`, or a command's --out, wrote."""
+    return _build(source, "estimator")
 
 
-def load_model(path: str | os.PathLike[str]) -> Model:
+def load_model(source: Location) -> Model:
     """The model in that file, without its scikit-learn face."""
-    archive = read_archive(path)
-    return _build(_classes(archive, path).model, archive, path)
+    return _build(source, "model")
 
 
-def _classes(archive: Archive, path: object) -> _Classes:
+def _build(source: Location, face: str) -> Any:
+    archive, name = read_archive(source), name_of(source)
     if archive.kind not in _KINDS:
         raise InputError(
-            f"{path} holds a {archive.kind!r}, not a model. Give the file that fit --out wrote."
+            f"{name} holds a {archive.kind!r}, not a model. Give the file that fit --out wrote."
         )
-    return _KINDS[archive.kind]
-
-
-def _build(name: str, archive: Archive, path: object) -> Any:
-    cls = resolve_name(f"evoann.{name}")
-    with refusing_damage(str(path)):
+    cls = resolve_name(f"evoann.{getattr(_KINDS[archive.kind], face)}")
+    with refusing_damage(name):
         return cls.from_archive(archive)

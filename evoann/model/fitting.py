@@ -18,7 +18,7 @@ from evoann.model.options import NetworkOptions
 from evoann.model.weighting import check_labels, class_weights, cost_table
 from evoann.network.architecture import Architecture
 from evoann.network.names import Output
-from evoann.training.driver import check_trainable, train
+from evoann.training.driver import Fit, check_trainable, train
 from evoann.training.losses import CostMatrix
 from evoann.training.rows import Rows
 from evoann.training.stopping import Stopping
@@ -73,10 +73,10 @@ class NetworkContestant:
     ) -> Trained:
         coding, targets, architecture = self._design(training)
         per_class = self._class_weights(training, targets)
-        rows = _rows(training, coding, targets, per_class)
+        rows = coded_rows(training, coding, targets, per_class)
         if rows is None:
-            raise InputError("Every training row has a weight of zero. Give some a larger one.")
-        held = _rows(validation, coding, targets, per_class) if validation else None
+            raise _weightless()
+        held = coded_rows(validation, coding, targets, per_class) if validation else None
         self._check_voters(held)
         fit = train(
             architecture,
@@ -92,7 +92,6 @@ class NetworkContestant:
             callbacks=self.callbacks,
             checkpoint=self.checkpoint,
         )
-        facts = ("cost", "seconds", "steps", "stop_reason", "picked")
         model = NetworkModel(
             coding=coding,
             targets=targets,
@@ -103,16 +102,32 @@ class NetworkContestant:
             ids=tuple(training.ids.columns),
             table_columns=training.table_columns,
             reading=training.reading,
-            training={"learner": self.label, **{name: getattr(fit, name) for name in facts}},
+            training=self._record(fit, targets, per_class),
         )
         if self.network.neighbours and validation:
             model = replace(model, vote=_vote(model, validation, self.network.neighbours))
         return Trained(model, fit, fit.seconds)
 
+    def _record(
+        self, fit: Fit, targets: TargetCoding, per_class: np.ndarray | None
+    ) -> dict[str, Any]:
+        """How the network was trained, as plain values. A user's function is only noted."""
+        loss, costs = self.network.loss, self.network.costs
+        course = ("cost", "seconds", "steps", "stop_reason", "picked")
+        return {
+            "learner": self.label,
+            "loss": loss if isinstance(loss, str) else None,
+            "class_weights": None if per_class is None else per_class.tolist(),
+            "costs": None if costs is None else cost_table(costs, targets.classes).tolist(),
+            **{name: getattr(fit, name) for name in course},
+        }
+
     def _design(self, dataset: Dataset) -> tuple[Coding, TargetCoding, Architecture]:
         """The coding of the inputs and targets, and the network that lies between them."""
         network, steps = self.network, self.steps or dataset.steps
-        counted = _counted(dataset) or dataset
+        counted = _counted(dataset)
+        if not counted:
+            raise _weightless()
         coding = Coding.fit(counted.inputs, dataset.coding, steps)
         targets, output = _code_targets(counted, network)
         architecture = Architecture(
@@ -148,6 +163,10 @@ class NetworkContestant:
             )
 
 
+def _weightless() -> InputError:
+    return InputError("Every training row has a weight of zero. Give some a larger one.")
+
+
 def _for_classes_only(network: NetworkOptions) -> str | None:
     if network.output in ("softmax", "threshold"):
         return f"A {network.output} output"
@@ -165,15 +184,11 @@ def _code_targets(dataset: Dataset, network: NetworkOptions) -> tuple[TargetCodi
     low, high = _TARGET_RANGE.get(output, (None, None))
     one_each = network.unit_per_class or output == "softmax"
     targets = TargetCoding.fit(
-        dataset.targets, dataset.task, one_each, low, high, _base(dataset), dataset.classes
+        dataset.targets, dataset.task, one_each, low, high, dataset.base, dataset.classes
     )
     if output == "auto":
         output = "softmax" if targets.unit_per_class else "sigmoid"
     return targets, output
-
-
-def _base(dataset: Dataset) -> np.ndarray | None:
-    return dataset.ordering.base(dataset.inputs) if dataset.ordering else None
 
 
 def _counted(dataset: Dataset) -> Dataset:
@@ -183,8 +198,8 @@ def _counted(dataset: Dataset) -> Dataset:
     return dataset.take(np.flatnonzero(dataset.weights))
 
 
-def _rows(
-    dataset: Dataset, coding: Coding, targets: TargetCoding, per_class: np.ndarray | None
+def coded_rows(
+    dataset: Dataset, coding: Coding, targets: TargetCoding, per_class: np.ndarray | None = None
 ) -> Rows | None:
     """The coded rows, or None if none of them has any weight."""
     dataset = _counted(dataset)
@@ -195,7 +210,7 @@ def _rows(
     if weights is not None and not weights.any():
         return None
     coded = coding.transform(dataset.inputs)
-    return Rows(coded, targets.encode(dataset.targets, _base(dataset)), weights)
+    return Rows(coded, targets.encode(dataset.targets, dataset.base), weights)
 
 
 def _vote(model: NetworkModel, validation: Dataset, count: int) -> NeighbourVote:

@@ -7,7 +7,8 @@ import pandas as pd
 
 from evoann.data.columns import CategoryColumn
 from evoann.data.reading import read_file
-from evoann.data.reading.names import are_numbered
+from evoann.data.reading.columns import Typist
+from evoann.data.reading.names import are_numbered, header_names
 from evoann.data.reading.options import ReadOptions
 from evoann.data.sources import is_built_in, load_table
 from evoann.errors import InputError
@@ -27,6 +28,18 @@ def read_for(model: Any, source: str, options: ReadOptions | None = None) -> pd.
             f"the {max(widths)} columns of the training table, with or without its target."
         )
     return table
+
+
+def conform_for(model: Any, frame: pd.DataFrame) -> pd.DataFrame:
+    """A user's own frame, with its labels and missing values understood as in training."""
+    reading = getattr(model, "reading", {})
+    if not reading.get("missing") and all(dtype.kind in "iuf" for dtype in frame.dtypes.tolist()):
+        return frame
+    kinds = {name: kind for name, kind in model.column_kinds.items() if kind != "text"}
+    typed = frame.set_axis(header_names(list(map(str, frame.columns)), kinds, []), axis=1)
+    unread = [name for name in typed if name not in kinds]
+    typist = Typist(_with_remembered(ReadOptions(), reading), kinds, _levels(model))
+    return typed.assign(**typist.type_frame(typed.drop(columns=unread)))
 
 
 def _with_remembered(options: ReadOptions, reading: dict[str, Any]) -> ReadOptions:

@@ -1,5 +1,6 @@
 """A trained network with its coding: from raw columns to the user's labels or units."""
 
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -17,6 +18,9 @@ from evoann.model.neighbours import NeighbourVote
 from evoann.model.predictions import for_each_row, prediction_columns, with_identifiers
 from evoann.network import forward
 from evoann.network.architecture import Architecture
+from evoann.network.threads import run_chunks
+
+_CHUNK_CELLS = 200_000
 
 
 class HeldOut(NamedTuple):
@@ -65,23 +69,21 @@ class NetworkModel:
 
     @property
     def column_kinds(self) -> dict[str, Kind]:
-        read = self.ordering.kinds if self.ordering else self.coding.kinds
-        # The reader tells the kind of an order column; the rest are copied or ignored as text.
-        apart = {*self.targets.names, *(self.ordering.order if self.ordering else ())} - set(read)
-        others = [name for name in self.table_columns if name not in apart]
-        return dict.fromkeys(others, "text") | read
+        """In the training table's order. What the network does not read is left as text."""
+        read = self.ordering.column_kinds if self.ordering else self.coding.kinds
+        kept = [x for x in self.table_columns if x in read or x not in self.targets.names]
+        return dict.fromkeys(kept, "text") | read
 
     def outputs(self, inputs: Inputs, n_jobs: int = 1, *, warn: bool = False) -> np.ndarray:
         """The output units' values, as float32 (rows, outputs). `warn` logs unseen categories."""
-        coded = self.coding.transform(inputs, warn=warn)
-        return forward.outputs(self.architecture, self.genome, coded, n_jobs)
+        return self._in_chunks(lambda outputs, _: outputs, inputs, n_jobs, warn)
 
     def predict(self, inputs: Inputs, n_jobs: int = 1, *, warn: bool = False) -> np.ndarray:
-        return self._decode(self.outputs(inputs, n_jobs, warn=warn), inputs)
+        return self._in_chunks(self._decode, inputs, n_jobs, warn)
 
     def predict_proba(self, inputs: Inputs, n_jobs: int = 1, *, warn: bool = False) -> np.ndarray:
         """(rows, classes), in the order of `targets.classes`."""
-        return self._probabilities(self.outputs(inputs, n_jobs, warn=warn))
+        return self._in_chunks(lambda out, _: self._probabilities(out), inputs, n_jobs, warn)
 
     def prediction_table(self, table: pd.DataFrame) -> pd.DataFrame:
         return with_identifiers(for_each_row(table, self.ordering, self._results), table, self.ids)
@@ -90,6 +92,38 @@ class NetworkModel:
         """The rows of `dataset` that training never saw, if it is the data set of that training."""
         known = self.held_out and self.held_out.fingerprint == dataset.fingerprint()
         return self.held_out.rows if self.held_out and known else None
+
+    def _in_chunks(
+        self,
+        finish: Callable[[np.ndarray, Any], np.ndarray],
+        inputs: Inputs,
+        n_jobs: int,
+        warn: bool,
+    ) -> np.ndarray:
+        """`finish(outputs, inputs)`. A long array goes from end to end in pieces that stay in cache."""
+
+        def run(rows: Inputs, threads: int) -> np.ndarray:
+            coded = self.coding.transform(rows, warn=warn, n_jobs=threads)
+            return finish(forward.outputs(self.architecture, self.genome, coded, threads), rows)
+
+        size = max(_CHUNK_CELLS // self.coding.width, 256)
+        if len(inputs) <= size or not self._is_plain(inputs):
+            return run(inputs, n_jobs)
+        first = run(inputs[:1], 1)
+        results = np.empty((len(inputs), *first.shape[1:]), first.dtype)
+
+        def fill(chunk: int) -> None:
+            rows = slice(chunk * size, (chunk + 1) * size)
+            results[rows] = run(inputs[rows], 1)
+
+        try:
+            run_chunks(fill, -(-len(inputs) // size), n_jobs)
+        except InputError:
+            return run(inputs, n_jobs)  # Raises again, with the row counted from the top.
+        return results
+
+    def _is_plain(self, inputs: Inputs) -> bool:
+        return isinstance(inputs, np.ndarray) and set(self.coding.kinds.values()) == {"numeric"}
 
     def _results(self, inputs: pd.DataFrame) -> pd.DataFrame:
         outputs = self.outputs(inputs, n_jobs=-1, warn=True)

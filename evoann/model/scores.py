@@ -19,8 +19,7 @@ def score(model: Any, dataset: Dataset, predicted: np.ndarray | None = None) -> 
         predicted = model.predict(dataset.inputs)
     scores = score_predictions(dataset, predicted)
     if hasattr(model, "outputs"):
-        base = dataset.ordering.base(dataset.inputs) if dataset.ordering else None
-        errors = model.outputs(dataset.inputs) - model.targets.encode(dataset.targets, base)
+        errors = model.outputs(dataset.inputs) - model.targets.encode(dataset.targets, dataset.base)
         squared = np.square(errors, dtype=np.float64).mean(axis=1)
         scores["mse"] = float(np.average(squared, weights=dataset.weights))
     return scores

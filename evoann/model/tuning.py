@@ -1,7 +1,7 @@
 """The one search over settings. Candidates are told apart on validation rows alone."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any, NamedTuple
@@ -16,6 +16,8 @@ from evoann.model.fitting import NetworkContestant
 
 Candidate = dict[str, Any]
 """Changes to a contestant: settings of its learner, and perhaps `hidden`."""
+Space = Mapping[str, Sequence[Any]]
+"""The values to try for each setting."""
 
 
 class Search(NamedTuple):
@@ -80,25 +82,23 @@ class TunedContestant:
         )
 
 
-def every_candidate(space: dict[str, Sequence[Any]]) -> list[Candidate]:
+def every_candidate(space: Space) -> list[Candidate]:
     """Each combination of the listed values."""
     return [dict(zip(space, values, strict=True)) for values in product(*space.values())]
 
 
-def draw_candidates(
-    learner: Any, count: int, seed: int = 0, fixed: Collection[str] = ()
-) -> list[Candidate]:
-    """The learner as it is, then others from its `tuning_space`: `count` in all, none twice.
-
-    A setting that is `fixed`, or changed from its default, is left alone. A space with too few
-    points gives them all.
-    """
+def open_space(learner: Any) -> Space:
+    """The learner's own `tuning_space`, less the settings that were changed from their defaults."""
     current, defaults = learner.get_params(), type(learner)().get_params()
-    space = {
-        name: values
-        for name, values in learner.tuning_space.items()
-        if current[name] == defaults[name] and name not in fixed
-    }
+    return {name: x for name, x in learner.tuning_space.items() if current[name] == defaults[name]}
+
+
+def draw_candidates(
+    learner: Any, count: int, seed: int = 0, space: Space | None = None
+) -> list[Candidate]:
+    """The learner as it is, then others from `space`: `count` in all, or all there are."""
+    space = open_space(learner) if space is None else space
+    current = learner.get_params()
     first = {name: current[name] for name in space}
     others = [candidate for candidate in every_candidate(space) if candidate != first]
     drawn = np.random.default_rng(seed).permutation(len(others))[: count - 1]
