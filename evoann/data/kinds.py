@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from evoann.data.reading.columns import Kind, Typist
-from evoann.data.reading.names import find_names, header_names
+from evoann.data.reading.names import find_names
 from evoann.data.reading.options import ReadOptions
 
 __all__ = ["Kind", "column_kind", "conform", "find_columns", "type_columns"]
@@ -44,9 +44,6 @@ def type_columns(
         numeric=(*options.numeric, *map(str, numeric)),
     )
     typist = Typist(options)
-    if not frame.columns.is_unique:
-        names = header_names(list(map(str, frame.columns)), (), typist.notes)
-        frame = frame.set_axis(names, axis="columns")
     all_numbers = all(dtype.kind in "iuf" for dtype in frame.dtypes)
     is_plain = all_numbers and not (options.categorical or options.numeric or options.missing)
     typed = frame.copy(deep=False) if is_plain else typist.type_frame(frame)
@@ -60,8 +57,6 @@ def conform(column: pd.Series, kind: Kind, levels: Sequence[Any] | None = None) 
     """Read `column` as the given kind. Labels come back as the `levels` that they spell."""
     if column.dtype.kind in "iuf" and kind == "numeric":
         return column
-    if column.dtype.kind == "b" and kind == "numeric":
-        return column.astype(float)
     frame = column.to_frame()
     (name,) = frame.columns
     typist = Typist(ReadOptions(), {name: kind}, {} if levels is None else {name: levels})

@@ -62,7 +62,7 @@ class Typist:
         scans = {
             name: self._scan(Cells.of(frame[name], rows), kinds.get(name))
             for name, dtype in zip(names, frame.dtypes, strict=True)
-            if _needs_scan(dtype, kinds.get(name), name in self.levels)
+            if _needs_scan(dtype, kinds.get(name), self.from_file or name in self.levels)
         }
         typed = {}
         for name, column in frame.items():
@@ -102,6 +102,8 @@ class Typist:
         return _Scan(cells, values, None)
 
     def _from_dtype(self, column: pd.Series, rows: pd.Index) -> Any:
+        if column.dtype.kind == "b":
+            return column.to_numpy(float, na_value=np.nan)
         if column.dtype.kind == "m":
             return (column / pd.Timedelta(hours=1)).array
         if column.dtype.kind == "M" and column.dt.tz is not None:
@@ -163,11 +165,10 @@ class Typist:
         doubtful, own = numerals.ambiguous, numerals.mark
         if not doubtful.any() or (own and numerals.votes[own] >= doubtful.sum()):
             return own or "."
-        if len(self.marks) == 1:
-            return next(iter(self.marks))
-        commas = any("," in text for text in cells.texts)
-        if self.point_is_usual and not (self.marks or commas):
-            return "."
+        is_usual = self.point_is_usual and not any("," in text for text in cells.texts)
+        marks = self.marks or ({"."} if is_usual else set())
+        if len(marks) == 1 and not numerals.could_be_thousands(min(marks)):
+            return min(marks)
         raise InputError(
             f"{cells.locate(doubtful)} is ambiguous: its mark may set off decimals or thousands, "
             "and the other numbers do not settle it. Give --decimal . or --decimal ,"
@@ -233,9 +234,11 @@ def _asked_kinds(names: list[Any], options: ReadOptions) -> dict[Any, Kind]:
     return kinds
 
 
-def _needs_scan(dtype: Any, kind: Kind | None, has_levels: bool) -> bool:
+def _needs_scan(dtype: Any, kind: Kind | None, is_raw: bool) -> bool:
     if isinstance(dtype, pd.CategoricalDtype):
-        return has_levels or kind not in (None, "categorical")
+        return is_raw or kind not in (None, "categorical")
+    if dtype.kind == "b":
+        return kind != "numeric"
     if dtype.kind in "iufm":
         return kind not in (None, "numeric")
     return dtype.kind != "M" or kind not in (None, "date")

@@ -14,6 +14,7 @@ from evoann.errors import InputError
 DELIMITERS = {"\t": "tab", ";": "semicolon", "|": "pipe", ",": "comma", " ": "space"}
 ONE_COLUMN = "\x1f"
 
+_ENCODINGS = {"utf_8": "utf-8-sig", "utf_16": "utf-16", "cp1252": "cp1252"}
 _SEVERAL_CELLS = re.compile(r'[\t;|"]|,(?! )|\d,? +[-+.]?\d')
 
 
@@ -29,13 +30,14 @@ def find_encoding(path: Path) -> str:
 
     from charset_normalizer import from_bytes
 
-    match = from_bytes(block, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10).best()
-    if match is None:
+    # A table is not prose, so how tidy a reading looks says nothing: the strictest one wins.
+    matches = from_bytes(block, cp_isolation=list(_ENCODINGS), threshold=100)
+    if not matches:
         raise InputError(
             "It is not a workbook, nor text in UTF-8, UTF-16 or Windows-1252. "
             "Save it as CSV or xlsx, or give its --encoding."
         )
-    return match.encoding.replace("_", "-").replace("utf-8", "utf-8-sig")
+    return _ENCODINGS[min((match.encoding for match in matches), key=list(_ENCODINGS).index)]
 
 
 def given_delimiter(option: str) -> str:

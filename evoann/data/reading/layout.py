@@ -72,8 +72,10 @@ def _is_remark(row: Row, width: int, follows_gap: bool = False) -> bool:
     if first.startswith(COMMENT_MARKS):
         # A row of data may start with #12 or #FF0000 as well.
         spaced = first.split()[0].strip("#%/") == "" or ": " in first
-        short = len(row.cells) != width or not row.cells[-1]
-        return (not rest and (spaced or width > 2 or short)) or (spaced and short)
+        is_off = len(row.cells) != width
+        if rest:
+            return spaced and (is_off or not row.cells[-1])
+        return spaced or is_off or width > 2
     return width > 2 and not rest and (follows_gap or bool(_REMARK.match(first)))
 
 
@@ -109,6 +111,7 @@ def find_layout(
         raise InputError(
             "It has column names but no rows of data. If that row is data, give --no-header."
         )
+    header = [header[0].removeprefix("# "), *header[1:]] if header else []
     if header and _has_row_names(header, body):
         header = ["", *header]
     if header:
@@ -166,7 +169,7 @@ class _Shape:
         if not _is_word(first):
             return False
         lone = not rest and self.usually_filled > 1 and first == row.cells[0]
-        return lone or 2 * len(row.cells) <= self.width
+        return lone or 2 * len(row.cells) < self.width
 
     def top(self, expected: Collection[str]) -> int:
         """The index of the header, or else of the first row of data."""
@@ -180,12 +183,13 @@ class _Shape:
         for index in candidates[:20]:
             row = self.rows[index]
             values, words = self._count(row)
-            distinct = len(set(row.filled))
+            # Names of groups repeat across a row, but then so do labels.
+            distinct = len(set(row.filled) if self.valued else row.filled)
             if values > words and len(row.filled) > min(2, self.usually_filled - 1):
                 break
             if distinct > most and (words > values or not self.valued):
                 best, most = index, distinct
-            if not self.valued and 2 * distinct > self.usually_filled:
+            if not self.valued and (2 * distinct > self.usually_filled or self._recurs(index)):
                 break
             if most >= self.usually_filled - (row.cells[0] == ""):
                 break
@@ -200,11 +204,17 @@ class _Shape:
             return len(below) > 2 and _are_headings(row, below)
         if expected and (are_numbered(expected) or not below):
             return False
-        # Labels recur down their columns, and names do not.
+        return not (self.valued or self._recurs(top))
+
+    def _recurs(self, index: int) -> bool:
+        """Whether most of a row's cells recur down their columns, as labels do and names do not."""
+        row, below = self.rows[index], self.rows[index + 1 :]
         recurring = sum(
-            text in _column(below, place) for place, text in enumerate(row.cells) if text
+            text.casefold() in map(str.casefold, _column(below, place))
+            for place, text in enumerate(row.cells)
+            if text
         )
-        return not self.valued and 2 * recurring < len(row.filled)
+        return 2 * recurring >= len(row.filled)
 
     def commented_header(self, row: Row) -> list[str]:
         """The names in a last comment such as numpy writes: "# x,y,z"."""
@@ -222,6 +232,8 @@ class _Shape:
         ]
         if values > words // 3 or any(text in _column(below, place) for place, text in others):
             return False
+        if set(row.filled) == {"-"}:
+            return True
         # One word among numbers, in a row with labels of its own, is a dirty cell.
         return words > (1 if others else 0)
 

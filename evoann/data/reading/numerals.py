@@ -17,7 +17,9 @@ _NUMERAL = re.compile(
 )
 _CLOCK = re.compile(r"(\d{1,3}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))? ?([ap]m)?", re.IGNORECASE)
 _INFINITY = re.compile(r"[+-]?(inf|infinity|∞)", re.IGNORECASE)
-_SIGNS = str.maketrans("\N{MINUS SIGN}\N{EN DASH}\N{RIGHT SINGLE QUOTATION MARK}", "--'")
+_SIGNS = str.maketrans(
+    "\N{MINUS SIGN}\N{EN DASH}\N{RIGHT SINGLE QUOTATION MARK}\N{FULLWIDTH FULL STOP}", "--'."
+)
 _CODE = re.compile(r"[0-9]+")
 
 CLOCK_UNIT = "hours"
@@ -64,6 +66,8 @@ def read_numeral(text: str) -> Numeral:
         float(f"{sign}{digits.translate(plain)}e{exponent}") if form.fullmatch(digits) else math.nan
         for form, plain in _GRAMMARS
     )
+    if found["exponent"] and point != comma:  # 1.360E+03 has no thousands.
+        return Numeral(point, math.nan, unit) if "." in digits else Numeral(math.nan, comma, unit)
     return Numeral(point, comma, unit)
 
 
@@ -123,6 +127,14 @@ class Numerals(NamedTuple):
     def ambiguous(self) -> np.ndarray:
         """The texts, such as 1.234, that each mark reads in its own way."""
         return (self.values["."] < self.values[","]) | (self.values["."] > self.values[","])
+
+    def could_be_thousands(self, mark: str) -> bool:
+        """Whether reading `mark` as the decimal one would put 1.360 among numbers such as 972."""
+        values, doubtful = np.abs(self.values[mark]), self.ambiguous
+        others = values[self.valid & ~doubtful]
+        if self.mark or not (values[doubtful] % 1).any():
+            return False
+        return np.count_nonzero(others > 10 * values[doubtful].min()) > 1
 
     @property
     def votes(self) -> Counter[str]:

@@ -33,8 +33,10 @@ def find_totals(frame: pd.DataFrame) -> list[int]:
 
 class _Table:
     def __init__(self, frame: pd.DataFrame) -> None:
-        self.columns = [column.to_numpy() for _, column in frame.items()]
-        self.texts = [place for place, column in enumerate(self.columns) if column.dtype == object]
+        self.columns = [column.values for _, column in frame.items()]
+        self.texts = [
+            place for place, column in enumerate(self.columns) if column.dtype.kind == "O"
+        ]
         self.length = len(frame)
         self.numbers = cache(self._numbers)
 
@@ -66,7 +68,7 @@ class _Table:
                 if _LABEL.fullmatch(text) or _PHRASE.fullmatch(text):
                     yield position, place
         for place in self.texts[:2]:
-            column = pd.Series(self.columns[place], dtype=object)
+            column = pd.Series(self.columns[place], dtype=self.columns[place].dtype, copy=False)
             texts = (text for text in column.unique() if "total" in str(text).lower())
             if phrases := [text for text in texts if _PHRASE.fullmatch(tidy(text))]:
                 yield from ((int(row), place) for row in np.flatnonzero(column.isin(phrases)))

@@ -10,7 +10,13 @@ from typing import IO, Any
 
 import numpy as np
 import pandas as pd
-from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import (
+    CalamineSheet,
+    CalamineWorkbook,
+    MergedCellsNotSupported,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
 from evoann.data.reading.cells import listed, shown, tidy
 from evoann.data.reading.layout import SAMPLE_ROWS, Row, find_layout
@@ -98,15 +104,21 @@ def _check_extent(sheet: IO[bytes]) -> None:
 def _choose_sheet(
     workbook: CalamineWorkbook, wanted: str | int | None, notes: list[str]
 ) -> CalamineSheet:
+    def load(name: str) -> CalamineSheet:
+        try:
+            return workbook.get_sheet_by_name(name, load_merged_cells=True)
+        except MergedCellsNotSupported:  # ods
+            return workbook.get_sheet_by_name(name, load_merged_cells=False)
+
     names = workbook.sheet_names
     if wanted is not None:
         choices = {str(number): name for number, name in enumerate(names, 1)}
         choices |= {name.casefold().strip(): name for name in names}
         if (name := choices.get(str(wanted).casefold().strip())) is None:
             raise unknown_name("sheet", wanted, names)
-        return workbook.get_sheet_by_name(name, load_merged_cells=True)
+        return load(name)
     sheets = [
-        workbook.get_sheet_by_name(item.name, load_merged_cells=True)
+        load(item.name)
         for item in workbook.sheets_metadata
         if item.typ == SheetTypeEnum.WorkSheet and item.visible == SheetVisibleEnum.Visible
     ]

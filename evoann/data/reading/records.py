@@ -1,0 +1,168 @@
+"""The rows of a text file, checked: pandas alone pads a short row, and reads a comment as data."""
+
+import csv
+import io
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+from typing import IO
+
+import numpy as np
+
+from evoann.data.reading import dialect
+from evoann.data.reading.cells import shown, tidy
+from evoann.data.reading.layout import COMMENT_MARKS, Layout, Row
+from evoann.errors import InputError
+
+BLOCK_CHARACTERS = 1 << 21
+
+PROBE_CHARACTERS = 1 << 18
+_STARTS_COMMENT = np.isin(np.arange(256), [ord(mark[0]) for mark in COMMENT_MARKS])
+_NEWLINE, _QUOTE, _SPACE = b'\n" '
+
+
+def read_rows(lines: Iterable[str], delimiter: str, first: int) -> Iterator[Row]:
+    """Each row's cells, numbered from `first`."""
+    lines = iter(dialect.aligned(lines, delimiter))
+    for number, line in enumerate(lines, first):
+        yield _row(number, line, lines, delimiter)
+
+
+def _row(number: int, line: str, following: Iterator[str], delimiter: str) -> Row:
+    """The row that starts with `line`. A quoted line break takes more from `following`."""
+    line = line.removesuffix("\n") + "\n"
+    try:
+        cells = next(dialect.split([line], delimiter))
+        if cells and cells[-1].endswith("\n") and not line.startswith(COMMENT_MARKS):
+            cells = next(dialect.split(chain([line], following), delimiter, strict=True))
+    except csv.Error:
+        raise InputError(
+            f"Row {number} opens a quotation mark that is not properly closed, or has a cell of "
+            f"over {csv.field_size_limit():,} characters. Correct it, or export the file again."
+        ) from None
+    return Row(number, list(map(tidy, cells)))
+
+
+def has_spaced_quotes(block: bytes) -> bool:
+    """Whether pandas must skip the spaces after delimiters, which makes it slower."""
+    return b'"' in block and b' "' in block
+
+
+class CheckedRows:
+    """Iterating gives blocks of UTF-8 that hold only rows of data, each with all its cells."""
+
+    def __init__(self, stream: IO[str], delimiter: str, skip: int, layout: Layout) -> None:
+        self.stream, self.delimiter, self.layout = stream, delimiter, layout
+        self.gaps = len(layout.names) - 1
+        self.number = layout.start
+        self.usual_length = Counter(len(row.cells) for row in layout.sample).most_common(1)[0][0]
+        # Files that were joined end to end repeat the lines above their data.
+        self.above: set[str] = set()
+        rows = read_rows(self._noting(stream), delimiter, skip + 1)
+        deque(chain(islice(stream, skip), islice(rows, layout.start - skip - 1)), maxlen=0)
+        layout.skipped.clear()
+        layout.remarks.clear()
+
+    def _noting(self, lines: Iterable[str]) -> Iterator[str]:
+        for line in lines:
+            self.above.update(dialect.aligned([line], self.delimiter))
+            yield line
+
+    def _texts(self, size: int) -> Iterator[str]:
+        while text := self.stream.read(size):
+            text += self.stream.readline()
+            text += "" if text.endswith("\n") else "\n"
+            yield (
+                "".join(dialect.aligned(io.StringIO(text), " ")) if self.delimiter == " " else text
+            )
+
+    def count_if_plain(self, blocks: int | None = None) -> int:
+        """How many rows there are (in the first `blocks`), or 0 if any needs repair."""
+        total = 0
+        for text in islice(self._texts(PROBE_CHARACTERS), blocks):
+            block = text.encode(errors="replace")
+            if has_spaced_quotes(block) or not (count := self._count_if_plain(block)):
+                return 0
+            total += count
+        return total
+
+    def __iter__(self) -> Iterator[bytes]:
+        for text in self._texts(BLOCK_CHARACTERS):
+            block = text.encode(errors="replace")
+            if count := self._count_if_plain(block):
+                self.number += count
+                yield block
+            elif text := "".join(self._repaired(io.StringIO(text))):
+                yield text.encode(errors="replace")
+
+    def _count_if_plain(self, block: bytes) -> int:
+        """How many lines a block has, if `_is_plain` would pass them all. Ten times as fast."""
+        if b"\0" in block:
+            return 0
+        data = np.frombuffer(block, np.uint8)
+        ends, is_gap = np.flatnonzero(data == _NEWLINE), data == ord(self.delimiter)
+        starts = np.append(0, ends[:-1] + 1)
+        if b'"' in block:
+            is_quoted = np.logical_xor.accumulate(data == _QUOTE)
+            if is_quoted[ends].any():
+                return 0
+            is_gap &= ~is_quoted
+        # Sums of bytes are quick but wrap at 256, so the total is checked too.
+        counts = np.add.reduceat(is_gap.view(np.uint8), starts, dtype=np.uint8)
+        if (counts != self.gaps % 256).any() or np.count_nonzero(is_gap) != self.gaps * len(ends):
+            return 0
+        first, last = data[starts], data[ends - 1]
+        doubtful = (
+            (last == ord(self.delimiter))
+            | (last <= _SPACE)
+            | ((last == _QUOTE) & (data[np.maximum(ends - 2, 0)] == _QUOTE))
+            | _STARTS_COMMENT[first]
+        )
+        for line in map(str.encode, self.above):
+            doubtful |= (ends - starts + 1 == len(line)) & (first == line[0])
+        spans = zip(starts[doubtful].tolist(), ends[doubtful].tolist(), strict=True)
+        lines = (block[start : end + 1].decode() for start, end in spans)
+        return len(ends) if all(map(self._is_plain, lines)) else 0
+
+    def _is_plain(self, line: str) -> bool:
+        """Whether a line is surely one whole row of data."""
+        bare = line
+        if '"' in line:
+            pieces = line.replace('""', "").split('"')
+            bare = "x".join(pieces[::2]) if len(pieces) % 2 else ""
+        filled = bare.strip(self.delimiter + " \n")
+        return (
+            bare.count(self.delimiter) == self.gaps
+            and (self.delimiter in filled if self.gaps else bool(filled))
+            and not line.startswith(COMMENT_MARKS)
+            and line not in self.above
+            and "\0" not in line
+        )
+
+    def _repaired(self, lines: Iterator[str]) -> Iterator[str]:
+        following = chain(lines, dialect.aligned(self.stream, self.delimiter))
+        for line in lines:
+            if self._is_plain(line):
+                yield line
+            elif not self.layout.skips(row := _row(self.number, line, following, self.delimiter)):
+                cells = (cell.replace('"', '""') for cell in self._fitted(row))
+                yield '"' + f'"{self.delimiter}"'.join(cells) + '"\n'
+            self.number += 1
+
+    def _fitted(self, row: Row) -> list[str]:
+        """The row at the table's width, if it is off by nothing more than closing delimiters."""
+        header, cells = self.layout.header, row.cells
+        width = len(header)
+        if len(cells) < width and any(header) and not any(header[len(cells) :]):
+            return cells + [""] * (width - len(cells))
+        if len(cells) in (width, max(width, self.usual_length)) and not any(cells[width:]):
+            return cells[:width]
+        cause = (
+            "The file may be cut short, or the row may lack a delimiter"
+            if len(cells) < width
+            else "A cell that holds the delimiter needs quotation marks"
+        )
+        raise InputError(
+            f"Row {row.number}, {shown(self.delimiter.join(cells))}, has {len(cells)} cells where "
+            f"the table has {width}. {cause}. Correct it, or check --delimiter and --skip-rows."
+        )

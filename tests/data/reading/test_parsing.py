@@ -1,0 +1,57 @@
+"""What comes long after the sampled rows is read, or refused, just as it would be at the start."""
+
+import pytest
+
+from evoann.data.reading import records
+from evoann.errors import InputError
+
+START = "zip;size;label;n\n" + "".join(f"{10000 + n};{n};{'ab'[n % 2]};1\n" for n in range(300))
+END = "10001;1;a;1\n" * 3
+
+
+@pytest.fixture(params=[records.BLOCK_CHARACTERS, 1000], ids=["small", "large"], autouse=True)
+def _block_size(request, monkeypatch):
+    monkeypatch.setattr(records, "BLOCK_CHARACTERS", request.param)
+    monkeypatch.setattr(records, "PROBE_CHARACTERS", 1000)
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("00501;1;a;1", ["00501", 1, "a", 1]),
+        ("10001;0,5;a;1", [10001, 0.5, "a", 1]),
+        ("10001;12345678901234567891;a;1", [10001, "12345678901234567891", "a", 1]),
+        ('10001;1; "x;y";1', [10001, 1, "x;y", 1]),
+        ('10001;1;"x\ny";1', [10001, 1, "x y", 1]),
+        ("10001;1;Zoë;1", [10001, 1, "Zoë", 1]),
+        ("# a note\n\n;;;\nzip;size;label;n\n10001;7;a;1", [10001, 7, "a", 1]),
+    ],
+)
+def test_a_late_surprise_is_read(read, line, expected):
+    frame = read(f"{START}{line}\n{END}".encode("cp1252"))
+    assert (len(frame), frame.iloc[300].tolist()) == (304, expected)
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("10001;1.000;a;1", "Row 302, column 'size': '1.000' is ambiguous"),
+        ("10001;oops;a;1", "Row 302, column 'size': 'oops' is not a number"),
+        ("10001;inf;a;1", "Row 302, column 'size': 'inf' is infinite"),
+        ("10001;1;a", "Row 302.*has 3 cells where the table has 4"),
+        ("10001;1;a;1;", "Row 302.*has 5 cells where the table has 4"),
+        ('10001;1;"a;1\n10002;2;"b";1', "Row 302 opens a quotation mark"),
+    ],
+)
+def test_a_late_fault_is_refused(read, line, message):
+    with pytest.raises(InputError, match=message):
+        read(f"{START}{line}\n{END}")
+
+
+def test_codes_after_words_keep_their_zeros(read):
+    frame = read("n,code\n" + "1,a\n" * 300 + "1,007\n" * 600_000, categorical="code")
+    assert frame["code"].cat.categories.tolist() == ["007", "a"]
+
+
+def test_windows_text_is_noticed_however_late(read):
+    assert read(("a,b\n" + "1,x\n" * 20_000 + "2,é\n").encode("cp1252"))["b"].iloc[-1] == "é"
