@@ -1,0 +1,73 @@
+"""`evoann explain`: show what a saved network has learnt, and prune it."""
+
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from evoann.cli.options import JsonFlag, ReadFlags, SeedFlag
+from evoann.cli.output import print_json, show_note
+from evoann.explain.options import ExplainOptions
+
+
+def explain(
+    model: Path,
+    data: str,
+    /,
+    *,
+    out: Path | None = None,
+    target: tuple[str, ...] = (),
+    weight: str | None = None,
+    learner: str | None = None,
+    seed: SeedFlag = 0,
+    json: JsonFlag = False,
+    options: Annotated[
+        ExplainOptions | None, Parameter(name="*", group="Pruning and rules")
+    ] = None,
+    reading: ReadFlags = None,
+) -> None:
+    """Show which attributes a network relies on, prune it, and imitate it with rules.
+
+    Parameters
+    ----------
+    model
+        A network from fit, rules, or an estimator's save method.
+    data
+        A table with the target. The training table is best: its held-out rows are scored.
+    out
+        The folder for the page, tables, plots and pruned models. Default: runs/results/MODEL.
+    target
+        The target's column, if it is not named as in training.
+    weight
+        A column that says how much each row counts.
+    learner
+        What retrains the network as it is pruned. Default: lbfgs, or es without a gradient.
+    """
+    from evoann.data.columns import as_numbers
+    from evoann.data.kinds import find_columns
+    from evoann.data.writing import refuse_overwrite
+    from evoann.estimators.loading import load_model
+    from evoann.explain.findings import Findings, network_of
+    from evoann.explain.parts import labelled_rows
+    from evoann.model.later_tables import read_for
+    from evoann.report.explanation.folder import (
+        EXPLANATION_FILES,
+        print_explanation,
+        write_explanation,
+    )
+
+    folder = out or Path("runs/results", model.stem)
+    refuse_overwrite([folder / name for name in EXPLANATION_FILES], [model, data])
+    network = network_of(load_model(model))
+    table = read_for(network, data, reading)
+    targets = table[find_columns(table, target)] if target else None
+    weights = as_numbers(table[find_columns(table, [weight])[0]], "numeric") if weight else None
+    dataset = labelled_rows(network, table, targets, weights)
+    findings = Findings(network, dataset, options, learner, seed)
+    folder.mkdir(parents=True, exist_ok=True)
+    page = write_explanation(findings, folder, model.stem)
+    if json:
+        print_json({"folder": folder, **findings.to_dict()})
+    else:
+        print_explanation(findings)
+    show_note(f"Wrote {page}, and the model pruned.evoann beside it.")

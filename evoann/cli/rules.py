@@ -1,0 +1,65 @@
+"""`evoann rules`: train a network, prune it, and read it as IF-THEN rules."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from evoann.cli.fit import Fraction
+from evoann.cli.options import DataFlags, JsonFlag, SeedFlag
+from evoann.cli.output import print_json, show_note
+from evoann.explain.options import RuleOptions
+
+
+def rules(
+    data: str,
+    /,
+    *,
+    out: Path | None = None,
+    test_fraction: Fraction = 0.2,
+    seed: SeedFlag = 0,
+    json: JsonFlag = False,
+    recurrent: Annotated[str | None, Parameter(show=False)] = None,
+    search: Annotated[RuleOptions | None, Parameter(name="*", group="Rules")] = None,
+    options: DataFlags = None,
+) -> None:
+    """Train a network, prune it, and read it as IF-THEN rules on the table's own columns.
+
+    Parameters
+    ----------
+    data
+        A table, or the name of a built-in data set.
+    out
+        The folder for the page, the exports and the model. Default: runs/results/NAME.
+    test_fraction
+        The share of rows that is only scored. 0 learns from them too.
+    """
+    from evoann.data.dataset import load_dataset
+    from evoann.data.writing import refuse_overwrite
+    from evoann.explain.extraction import fit_rules, refuse_unsuited
+    from evoann.explain.rules.assessment import RuleAssessment
+    from evoann.model.assessment import split_once
+    from evoann.report.explanation.rules import RULE_FILES, print_rules, write_rules
+
+    dataset = load_dataset(data, options)
+    refuse_unsuited(dataset.task, recurrent)
+    folder = out or Path("runs/results", dataset.name)
+    refuse_overwrite([folder / name for name in RULE_FILES], [data])
+    folder.mkdir(parents=True, exist_ok=True)
+    split = split_once(dataset, test_fraction, 0, seed)
+    training = dataset.take(sorted({*split.train, *split.validation}))
+    model = fit_rules(training, search, seed)
+    test, rows = training, "training rows"
+    if split.test.size and not dataset.truth_table:
+        test, rows = dataset.take(split.test), "held-out rows"
+        model = replace(
+            model, network=model.network.holding_out(dataset, split.test, split.test[:0])
+        )
+    assessment = RuleAssessment.measure(model, training, test)
+    write_rules(assessment, folder, dataset.name, rows, list(dataset.notes))
+    if json:
+        print_json({"folder": folder, "scored_on": rows, **assessment.to_dict()})
+    else:
+        print_rules(assessment, rows)
+    show_note(f"Wrote {folder / 'rules.html'}, and the model rules.evoann beside it.")

@@ -1,0 +1,115 @@
+"""How a network's answers depend on each attribute, in the table's own columns and units."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from evoann.data.columns import level_text
+from evoann.data.dataset import Dataset
+from evoann.data.kinds import column_kind
+from evoann.model.network import NetworkModel
+from evoann.model.scores import score_predictions
+
+_POINTS, _LEVELS = 41, 20
+_SHUFFLED_ROWS = 10_000  # For each attribute, over all its shuffles.
+
+
+class Sensitivity(NamedTuple):
+    ranking: pd.DataFrame
+    """attribute, average, effect (the range of the response) and output, the largest first."""
+    responses: dict[str, pd.DataFrame]
+    """For each attribute, a row for each value tried and a column for each output."""
+
+
+def sensitivity(model: NetworkModel, inputs: pd.DataFrame) -> Sensitivity:
+    """Vary each attribute of the average row alone, and see how far the outputs move."""
+    average = average_row(inputs)
+    scale = np.array(model.targets.scale or 1.0)
+    responses, ranking = {}, []
+    for name, column in inputs.items():
+        values = _values_to_try(column)
+        varied = average.take(np.zeros(len(values), int))
+        varied[name] = values
+        responses[name] = response = _outputs(model, varied).set_axis(pd.Index(values, name=name))
+        ranges = np.ptp(response.to_numpy(), axis=0)
+        most = (ranges / scale).argmax()
+        row = (name, average[name].iloc[0], ranges[most], response.columns[most])
+        ranking.append(((ranges / scale)[most], row))
+    rows = [row for _, row in sorted(ranking, key=lambda item: -item[0])]
+    table = pd.DataFrame(rows, columns=["attribute", "average", "effect", "output"])
+    return Sensitivity(table, {name: responses[name] for name in table["attribute"]})
+
+
+def permutation_importance(
+    model: NetworkModel, dataset: Dataset, rng: np.random.Generator
+) -> pd.DataFrame:
+    """How far balanced accuracy or R² falls when an attribute is shuffled: mean and deviation."""
+    measure = "balanced_accuracy" if dataset.task == "classification" else "r2"
+    inputs, repeats = dataset.inputs, int(np.clip(_SHUFFLED_ROWS // len(dataset), 3, 10))
+    stacked = inputs.take(np.tile(np.arange(len(inputs)), repeats))
+    whole = score_predictions(dataset, model.predict(inputs))[measure]
+    rows = []
+    for name, column in inputs.items():
+        order = np.concatenate([rng.permutation(len(inputs)) for _ in range(repeats)])
+        shuffled = stacked.copy(deep=False)
+        shuffled[name] = column.array[order]
+        parts = np.split(model.predict(shuffled), repeats)
+        falls = [whole - score_predictions(dataset, part)[measure] for part in parts]
+        rows.append((name, np.mean(falls), np.std(falls, ddof=1)))
+    table = pd.DataFrame(rows, columns=["attribute", "importance", "deviation"])
+    return table.sort_values("importance", ascending=False, kind="stable", ignore_index=True)
+
+
+def average_members(model: NetworkModel, dataset: Dataset) -> pd.DataFrame:
+    """A row for each class: its size, the network's answer for its average row, and that row.
+
+    A regression's classes are the thirds of its first target.
+    """
+    groups = dataset.targets.iloc[:, 0]
+    if dataset.task == "regression":
+        thirds = groups.rank(pct=True).to_numpy() * 3
+        names = ["lowest third", "middle third", "highest third"]
+        groups = pd.Categorical.from_codes(np.ceil(thirds).astype(int) - 1, names)
+    parts = dict(list(dataset.inputs.groupby(pd.Categorical(groups), observed=True)))
+    members = pd.concat(map(average_row, parts.values())).set_axis(pd.Index(parts, name="class"))
+    predicted = model.predict(members).reshape(len(members), -1)[:, 0]
+    answers = {"(rows)": list(map(len, parts.values())), "(prediction)": predicted}
+    return pd.concat([pd.DataFrame(answers, index=members.index), members], axis=1)
+
+
+def average_row(inputs: pd.DataFrame) -> pd.DataFrame:
+    """One row of the mean of each number or date, and the commonest of each category."""
+    return pd.DataFrame({name: _average(column) for name, column in inputs.items()})
+
+
+def _average(column: pd.Series) -> Any:
+    if column_kind(column) in ("numeric", "date"):
+        return pd.Series([column.mean()], dtype=column.dtype if column.dtype.kind == "M" else float)
+    return column.mode().reindex([0])
+
+
+def _values_to_try(column: pd.Series) -> Any:
+    """The commonest categories, or numbers across all but the outer 1% of the rows."""
+    known = column.dropna()
+    if known.empty:
+        return column.array[:1]
+    if column_kind(column) not in ("numeric", "date"):
+        counts = known.value_counts()
+        return counts[counts > 0].index[:_LEVELS].sort_values().array
+    if known.nunique() <= _POINTS:
+        return known.drop_duplicates().sort_values().array
+    low, high = known.quantile([0.01, 0.99])
+    if low == high:
+        low, high = known.min(), known.max()
+    dated = column_kind(column) == "date"
+    return pd.date_range(low, high, _POINTS).array if dated else np.linspace(low, high, _POINTS)
+
+
+def _outputs(model: NetworkModel, inputs: pd.DataFrame) -> pd.DataFrame:
+    """Each target in its units, or each class's probability. Of two classes, the second's."""
+    if model.targets.task == "regression":
+        return pd.DataFrame(model.predict(inputs), columns=model.targets.names)
+    names = [level_text(label) for label in model.targets.labels]
+    shares = pd.DataFrame(model.predict_proba(inputs), columns=names)
+    return shares.iloc[:, 1:] if len(names) == 2 else shares

@@ -1,0 +1,1 @@
+"""Taking links out of a network while it still does its job."""

@@ -1,0 +1,1 @@
+"""IF-THEN rules: as data, as text and SQL, and how they are found."""

@@ -1,0 +1,218 @@
+"""An ordered list of IF-THEN rules, as plain data."""
+
+import json
+import logging
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from evoann.data.coding import missing_columns
+from evoann.data.columns import CategoryColumn, as_numbers, level_text
+from evoann.data.kinds import Kind
+from evoann.data.targets import TargetCoding
+from evoann.explain.rules.conditions import (
+    Categories,
+    Condition,
+    Interval,
+    Level,
+    sql_value,
+)
+
+log = logging.getLogger(__name__)
+
+JSON_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Attribute:
+    """A column that rules may test, as training found it."""
+
+    name: str
+    kind: Kind
+    had_missing: bool = False
+    levels: tuple[Level, ...] = ()
+
+    def read(self, column: pd.Series, warn: bool = False) -> Any:
+        """Numbers, or the known levels as text with one more for all that are not known."""
+        if self.kind in ("numeric", "date"):
+            return as_numbers(column, "date" if self.kind == "date" else "numeric")
+        names = tuple(map(level_text, self.levels))
+        rows, unseen = CategoryColumn(name=self.name, method="binary", levels=names).rows(column)
+        if unseen and warn:
+            log.warning(
+                "Column %r has categories that training never saw, such as %r. They pass only "
+                "the conditions with != or not in.",
+                *(self.name, unseen[0]),
+            )
+        return pd.Categorical.from_codes(np.where(rows > len(names), -1, rows), [*names, -1])
+
+
+@dataclass(frozen=True)
+class Rule:
+    conditions: tuple[Condition, ...]
+    """All must hold. The default rule has none."""
+    label: Any
+    counts: tuple[float, ...] = ()
+    """For each class, the training rows that this rule decides."""
+    coverage: float = 0.0
+    """The share of the training rows that it decides."""
+    precision: float = 0.0
+    """The share of those rows that it gets right."""
+
+    def __str__(self) -> str:
+        return f"IF {' AND '.join(item.text() for item in self.conditions)} THEN {self.label}"
+
+
+@dataclass(frozen=True)
+class RuleSet:
+    """The first rule that a row meets decides it, and `default` decides the other rows."""
+
+    rules: tuple[Rule, ...]
+    default: Rule
+    attributes: tuple[Attribute, ...]
+    targets: TargetCoding
+
+    @property
+    def all_rules(self) -> tuple[Rule, ...]:
+        return (*self.rules, self.default)
+
+    @property
+    def names(self) -> list[str]:
+        return [*(f"rule {place + 1}" for place in range(len(self.rules))), "default"]
+
+    @property
+    def n_conditions(self) -> int:
+        return sum(len(rule.conditions) for rule in self.rules)
+
+    @property
+    def class_numbers(self) -> np.ndarray:
+        """Each of `all_rules`' place among the classes."""
+        return np.array([self.targets.labels.index(rule.label) for rule in self.all_rules])
+
+    def matches(self, inputs: pd.DataFrame, warn: bool = False) -> np.ndarray:
+        """(rules + 1, rows): whether each row meets each rule, the default included."""
+        columns = {str(name): column for name, column in inputs.items()}
+        if lacking := [item.name for item in self.attributes if item.name not in columns]:
+            raise missing_columns(lacking)
+        values = {item.name: item.read(columns[item.name], warn) for item in self.attributes}
+        met = np.ones((len(self.rules) + 1, len(inputs)), bool)
+        for row, rule in zip(met, self.all_rules, strict=True):
+            for condition in rule.conditions:
+                row &= condition.holds(values[condition.column])
+        return met
+
+    def fire(self, inputs: pd.DataFrame, warn: bool = False) -> np.ndarray:
+        """The place in `all_rules` of the rule that decides each row."""
+        return self.matches(inputs, warn).argmax(axis=0)
+
+    def predict(self, inputs: pd.DataFrame) -> np.ndarray:
+        return self.targets.classes[self.class_numbers][self.fire(inputs)]
+
+    def probabilities(self) -> np.ndarray:
+        """(rules + 1, classes): the classes' shares of each rule's training rows, smoothed.
+
+        A rule's own class is raised to the largest share, where a weighted class is outnumbered.
+        """
+        counts = np.array([rule.counts for rule in self.all_rules]) + 1 / len(self.targets.labels)
+        counts[np.arange(len(counts)), self.class_numbers] = counts.max(axis=1) * (1 + 1e-6)
+        return counts / counts.sum(axis=1, keepdims=True)
+
+    def measured(self, inputs: pd.DataFrame, truth: Any, weights: np.ndarray | None = None) -> Self:
+        """The same rules, with their coverage and precision on these rows."""
+        numbers, n_classes = self.targets.class_numbers(truth), len(self.targets.labels)
+        cell = self.fire(inputs) * (n_classes + 1) + numbers % (n_classes + 1)
+        counts = np.bincount(cell, weights, len(self.all_rules) * (n_classes + 1))
+        rules = [
+            replace(
+                rule,
+                counts=tuple(row[:-1].tolist()),
+                coverage=float(row.sum() / counts.sum()),
+                precision=float(row[own] / row.sum()) if row.any() else np.nan,
+            )
+            for rule, own, row in zip(
+                self.all_rules, self.class_numbers, counts.reshape(-1, n_classes + 1), strict=True
+            )
+        ]
+        return replace(self, rules=tuple(rules[:-1]), default=rules[-1])
+
+    def describe(self) -> pd.DataFrame:
+        """A row for each rule and the default: rule, if, then, coverage and precision."""
+        return pd.DataFrame(
+            {
+                "rule": self.names,
+                "if": [self._premise(rule) or "no rule above holds" for rule in self.all_rules],
+                "then": [rule.label for rule in self.all_rules],
+                "coverage": [rule.coverage for rule in self.all_rules],
+                "precision": [rule.precision for rule in self.all_rules],
+            }
+        )
+
+    def to_text(self) -> str:
+        lines = []
+        for place, rule in enumerate(self.all_rules):
+            if rule.conditions:
+                lines.append(f"{place + 1:>2}. IF {self._premise(rule)}")
+            then = "THEN" if rule.conditions else "OTHERWISE" if self.rules else "ALWAYS"
+            figures = f"coverage {rule.coverage:.1%}"
+            figures += f", precision {rule.precision:.1%}" if rule.coverage else ""
+            lines.append(f"    {then} {self.targets.names[0]} = {rule.label}  ({figures})")
+        return "\n".join(lines)
+
+    __str__ = to_text
+
+    def to_sql(self, name_rules: bool = False) -> str:
+        """A CASE expression that gives `predict`'s label, or the name of the rule that fires."""
+        results = self.names if name_rules else [rule.label for rule in self.all_rules]
+        *thens, otherwise = map(sql_value, results)
+        tests = [" AND ".join(item.sql() for item in rule.conditions) for rule in self.rules]
+        whens = [f"  WHEN {test} THEN {then}" for test, then in zip(tests, thens, strict=True)]
+        whens = whens or [f"  WHEN 1 = 1 THEN {otherwise}"]
+        return "\n".join(["CASE", *whens, f"  ELSE {otherwise}", "END"])
+
+    def to_document(self) -> dict[str, Any]:
+        """What `to_json` writes."""
+        *rules, default = (
+            {
+                "name": name,
+                "conditions": [condition.to_json() for condition in rule.conditions],
+                "class": rule.label,
+                "coverage": rule.coverage,
+                "precision": rule.precision if rule.coverage else None,
+            }
+            for name, rule in zip(self.names, self.all_rules, strict=True)
+        )
+        target = {"target": self.targets.names[0], "classes": list(self.targets.labels)}
+        return {"version": JSON_VERSION, **target, "rules": rules, "default": default}
+
+    def to_json(self) -> str:
+        return json.dumps(self.to_document(), indent=2, ensure_ascii=False, default=str)
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self) | {"targets": self.targets.to_dict()}
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> Self:
+        *rules, default = (
+            _restored(Rule, rule | {"conditions": list(map(_condition, rule["conditions"]))})
+            for rule in (*stored["rules"], stored["default"])
+        )
+        attributes = tuple(_restored(Attribute, item) for item in stored["attributes"])
+        rule_set = cls(tuple(rules), default, attributes, TargetCoding.from_dict(stored["targets"]))
+        # One dry run, so that damage shows while the file is loaded.
+        rule_set.predict(pd.DataFrame({item.name: [None] for item in attributes}))
+        rule_set.probabilities()
+        return rule_set
+
+    def _premise(self, rule: Rule) -> str:
+        had_missing = {item.name: item.had_missing for item in self.attributes}
+        return " AND ".join(item.text(had_missing[item.column]) for item in rule.conditions)
+
+
+def _condition(stored: dict[str, Any]) -> Condition:
+    return _restored(Categories if "levels" in stored else Interval, stored)
+
+
+def _restored(kind: type, stored: dict[str, Any]) -> Any:
+    return kind(**{key: tuple(x) if isinstance(x, list) else x for key, x in stored.items()})

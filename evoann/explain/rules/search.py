@@ -1,0 +1,101 @@
+"""From a table to the pruned network that describes its classes most briefly."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from evoann.data.dataset import Dataset
+from evoann.data.targets import TargetCoding
+from evoann.explain.options import RuleOptions
+from evoann.explain.rules.cuts import useful_cuts
+from evoann.explain.rules.imitation import lifted
+from evoann.explain.rules.sliding import leeway, slide
+from evoann.explain.rules.sources import Source, code_tests, find_sources
+from evoann.explain.rules.sparse import Problem, Sparse, Stage, grow, shrink
+from evoann.model.network import NetworkModel
+from evoann.network.architecture import Architecture
+
+_CUTS_A_COLUMN, _MOST_TESTS = 10, 160
+_LEAST_CLASS_SHARE = 0.3  # Of an equal share, so that a rare class is worth its links.
+_LEAST_EVIDENCE = 100
+_LEAST_PRICE = 0.001
+
+
+def find_network(
+    training: Dataset, targets: TargetCoding, options: RuleOptions, rng: np.random.Generator
+) -> NetworkModel:
+    sources, ranks = find_sources(training.inputs, training.coding)
+    problem = _problem(training, ranks, targets, options)
+    tests = _first_tests(sources, problem, rng)
+    hidden = options.hidden or int(np.clip(len(targets.labels) + 2, 8, 32))
+    shape = Architecture(
+        len(tests), (hidden,), targets.width, output="softmax" if targets.width > 1 else "sigmoid"
+    )
+    full = Stage(problem, shape, tests)
+    pruned = [_pruned(full, rng) for _ in range(options.restarts)]
+    return _as_model(min(pruned, key=lambda network: network.length), sources, training)
+
+
+def _problem(
+    training: Dataset, ranks: np.ndarray, targets: TargetCoding, options: RuleOptions
+) -> Problem:
+    labels = targets.class_numbers(training.targets)
+    assert training.weights is not None
+    weights = lifted(labels, training.weights, _LEAST_CLASS_SHARE)
+    if options.balanced:
+        weights = weights / np.bincount(labels, weights)[labels]
+    # A truth table has no noise to guard against, and a tiny table would get no rules at all.
+    evidence = max(len(labels), _LEAST_EVIDENCE * (10 if training.truth_table else 1))
+    price = max(np.log(evidence) / 2 / evidence, _LEAST_PRICE) * options.simplicity
+    return Problem(ranks, labels, weights / weights.sum(), targets, evidence, price)
+
+
+def _first_tests(sources: list[Source], problem: Problem, rng: np.random.Generator) -> np.ndarray:
+    """The user's cuts, and then those that trees find useful."""
+    given = [
+        (place, rank)
+        for place, source in enumerate(sources)
+        if source.cuts is not None
+        for rank in range(1, len(source.values))
+    ]
+    found = useful_cuts(problem.ranks, problem.labels, problem.weights, _CUTS_A_COLUMN, rng)
+    found = [test for test in found if sources[test[0]].cuts is None]
+    return np.array(given + found[:_MOST_TESTS] or [(0, 1)])
+
+
+def _pruned(full: Stage, rng: np.random.Generator) -> Sparse:
+    network = shrink(slide(grow(full, rng)))
+    while (moved := shrink(slide(network))).length < network.length - full.problem.price / 2:
+        network = moved
+    return min(network, moved, key=lambda candidate: candidate.length)
+
+
+def _as_model(network: Sparse, sources: list[Source], training: Dataset) -> NetworkModel:
+    """The network over the table's own columns, with each cut rounded as far as its fit allows."""
+    tests = []
+    for test, (place, rank) in enumerate(network.stage.tests.tolist()):
+        source = sources[place]
+        span = leeway(network, test) if source.cuts is None else (rank, rank)
+        tests.append((source, source.cut(*span)))
+    coding, places = code_tests(tests, list(training.inputs.columns))
+    small = network.stage.architecture
+    shape = replace(small, n_inputs=coding.width)
+    genome = np.zeros(shape.n_genes, np.float32)
+    (weights, biases), (own_weights, own_biases) = (
+        shape.unpack(genome)[0],
+        small.unpack(network.genome)[0],
+    )
+    np.add.at(weights.T, places, own_weights.T)
+    biases[:] = own_biases
+    genome[shape.layers[1].start :] = network.genome[small.layers[1].start :]
+    return NetworkModel(
+        coding=coding,
+        targets=network.stage.problem.targets,
+        architecture=shape,
+        genome=genome,
+        ordering=training.ordering,
+        ids=tuple(training.ids.columns),
+        table_columns=training.table_columns,
+        reading=training.reading,
+        training={"learner": "lbfgs"},
+    )

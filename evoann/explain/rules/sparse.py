@@ -1,0 +1,167 @@
+"""Training and pruning a network over yes-or-no tests, down to its shortest description.
+
+A description's length, in nats a row, is the cross-entropy plus a price for each link and test.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize
+
+from evoann.data.targets import TargetCoding
+from evoann.explain.pruning.wiring import Wiring, wiring_of
+from evoann.explain.rules.imitation import merge_rows
+from evoann.network.architecture import Architecture
+from evoann.training.objective import Objective
+from evoann.training.rows import Rows
+
+_WEIGHT_SPREAD = 3.0  # The standard deviation of the prior on each weight.
+_TEST_PRICE = 0.5  # In links.
+_NEGLIGIBLE = 0.03
+_TRIES = 3
+_PATIENCE = 6  # How far pruning goes on past the best network, in prices of a link.
+
+
+class Problem(NamedTuple):
+    ranks: np.ndarray  # (rows, sources): each value's place among its source's distinct values
+    labels: np.ndarray  # (rows,) class numbers
+    weights: np.ndarray  # (rows,), summing to 1
+    targets: TargetCoding
+    evidence: float  # How many rows the data count as.
+    price: float  # Of one link.
+
+
+@dataclass(frozen=True, eq=False)
+class Stage:
+    """A network's shape and inputs, with the rows as those inputs see them."""
+
+    problem: Problem
+    architecture: Architecture
+    tests: np.ndarray  # (inputs, 2): input i is whether source tests[i, 0] ranks >= tests[i, 1]
+
+    @property
+    def wiring(self) -> Wiring:
+        return wiring_of(self.architecture)
+
+    def bits(self) -> np.ndarray:
+        return self.problem.ranks[:, self.tests[:, 0]] >= self.tests[:, 1]
+
+    @cached_property
+    def rows(self) -> Rows:
+        """Few tests leave few different rows, which makes retraining nearly free."""
+        bits, labels, weights = merge_rows(self.bits(), self.problem.labels, self.problem.weights)
+        n_classes, width = len(self.problem.targets.labels), self.architecture.n_outputs
+        marks = np.eye(n_classes, dtype=np.float32)[labels, -width:]
+        return Rows(bits.astype(np.float32), marks, weights)
+
+    @cached_property
+    def objective(self) -> Objective:
+        return Objective(self.architecture, self.rows, loss="cross-entropy")
+
+
+@dataclass(frozen=True, eq=False)
+class Sparse:
+    stage: Stage
+    genome: np.ndarray
+    loss: float = np.inf
+
+    @cached_property
+    def links(self) -> np.ndarray:
+        return self.stage.wiring.links(self.genome)
+
+    @cached_property
+    def length(self) -> float:
+        return self.loss + _price(self.stage, self.genome)
+
+    def retrained(self, steps: int = 30, pressure: float = 0.0) -> "Sparse":
+        """After L-BFGS on the links that are left. `pressure` drives weights to zero."""
+        stage, genome = self.stage, self.genome.copy()
+        free = np.flatnonzero(stage.wiring.mask(genome))
+        is_link = stage.wiring.is_link[free]
+        decay = np.where(is_link, 1, 0.1) / (stage.problem.evidence * _WEIGHT_SPREAD**2)
+        push = is_link * pressure * stage.problem.price
+
+        def penalised(weights: np.ndarray) -> tuple[float, np.ndarray]:
+            genome[free] = weights
+            loss, gradient = stage.objective.gradient(genome)
+            pull = decay * weights
+            loss, slope = loss + pull @ weights / 2, gradient[free] + pull
+            if pressure:  # log(1 + |w|), with its corner rounded
+                size = np.sqrt(weights * weights + 1e-4)
+                return loss + push @ np.log1p(size), slope + push * weights / (size + size * size)
+            return loss, slope
+
+        options = {"maxiter": steps, "ftol": stage.problem.price / 500, "gtol": 0}
+        options["ftol"] *= not pressure
+        found = minimize(penalised, genome[free], jac=True, method="L-BFGS-B", options=options)
+        genome[free] = found.x
+        return Sparse(stage, genome, found.fun)
+
+    def without(self, links: np.ndarray) -> "Sparse":
+        wiring = self.stage.wiring
+        genome = wiring.without(self.genome, links, wiring.means(self.genome, self.stage.rows))
+        return Sparse(self.stage, genome).compact()
+
+    def compact(self) -> "Sparse":
+        """The same network without idle inputs and units. One of each always stays."""
+        shape = self.stage.architecture
+        inputs, units, _ = np.split(
+            self.stage.wiring.senders(self.genome), self.stage.wiring.bounds[1:-1]
+        )
+        if not inputs.any():
+            inputs[0] = units[0] = True
+        if inputs.all() and units.all():
+            return self
+        wiring = self.stage.wiring
+        kept = np.concatenate([inputs, units, np.ones(shape.n_outputs + 1, bool)])
+        smaller = replace(shape, n_inputs=int(inputs.sum()), hidden=(int(units.sum()),))
+        stage = Stage(self.stage.problem, smaller, self.stage.tests[inputs])
+        return Sparse(stage, self.genome[kept[wiring.source] & kept[wiring.target]], self.loss)
+
+
+def grow(stage: Stage, rng: np.random.Generator) -> Sparse:
+    """Train a full network under a rising penalty, and drop the links that it has no use for."""
+    network = Sparse(stage, stage.architecture.random_genomes(rng, 1, "uniform", 0.3)[0])
+    for steps, pressure in ((30, 0.1), (50, 0.3), (50, 0.6)):
+        network = network.retrained(steps, pressure)
+        if pressure > 0.1:
+            weak = np.abs(network.genome[network.links]) < _NEGLIGIBLE
+            network = network.without(network.links[weak])
+    return network.retrained()
+
+
+def shrink(network: Sparse) -> Sparse:
+    """Remove tests, units and links, retraining each time. Returns the shortest network met."""
+    best, price = network, network.stage.problem.price
+    while network.links.size and network.length <= best.length + _PATIENCE * price:
+        network = _next_smaller(network)
+        if network.length <= best.length:
+            best = network
+    return best
+
+
+def _next_smaller(network: Sparse) -> Sparse:
+    stage, genome, links = network.stage, network.genome, network.links
+    wiring = stage.wiring
+    means = wiring.means(genome, stage.rows)
+    nodes = wiring.links_from(genome, np.arange(wiring.bounds[-2])[:, None].tolist())
+    groups = [*links[:, None], *(group for group in nodes if len(group) > 1)]
+    smaller = np.array([wiring.without(genome, group, means) for group in groups])
+    losses = stage.objective.evaluate(smaller)
+    if len(links) > 40:  # Too many to try one at a time.
+        weakest = links[np.argsort(losses[: len(links)])[: len(links) // 10]]
+        return network.without(weakest).retrained()
+    order = np.argsort(losses + [_price(stage, candidate) for candidate in smaller])
+    tried = []
+    for index in order[:_TRIES]:
+        tried.append(Sparse(stage, smaller[index]).retrained())
+        if tried[-1].length < network.length:
+            break
+    return min(tried, key=lambda candidate: candidate.length).compact()
+
+
+def _price(stage: Stage, genome: np.ndarray) -> float:
+    tests = stage.wiring.senders(genome)[: len(stage.tests)].sum()
+    return stage.problem.price * (len(stage.wiring.links(genome)) + _TEST_PRICE * tests)

@@ -1,0 +1,1 @@
+"""Plots, pages and files that show what a network has learnt."""
