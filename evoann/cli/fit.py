@@ -1,5 +1,6 @@
 """`evoann fit`: train one network, score it on rows that it never saw, and save it."""
 
+import os
 import sys
 from contextlib import nullcontext
 from dataclasses import replace
@@ -73,7 +74,6 @@ def fit(
     from evoann.data.dataset import load_dataset
     from evoann.model.assessment import assess, split_once
     from evoann.model.fitting import NetworkContestant
-    from evoann.model.network import HeldOut
     from evoann.model.progress import progress_bar
     from evoann.model.tuning import TunedContestant
     from evoann.report.assessment import print_assessment
@@ -92,12 +92,7 @@ def fit(
         search = TunedContestant(replace(contestant, callbacks=shown), candidates).search(
             dataset.take(split.train), dataset.take(split.validation), seed=seed, n_jobs=jobs
         )
-    model = search.best.model
-    if (
-        not dataset.truth_table
-        and (unseen := split.test if split.test.size else split.validation).size
-    ):
-        model = replace(model, held_out=HeldOut(dataset.fingerprint(), unseen))
+    model = search.best.model.holding_out(dataset, split.test, split.validation)
     write_archive(model.to_archive(), out)
     assessment = assess(model, dataset, split, search)
     if json:
@@ -116,6 +111,9 @@ def _check_paths(out: Path, checkpoint: Path | None, inputs: list[Any]) -> None:
         raise InputError("--checkpoint and --out are one file. Give each its own.")
     if out.is_dir():
         raise InputError(f"{out} is a folder. Give --out the name of a file.")
+    folder = next(parent for parent in out.resolve().parents if parent.exists())
+    if not (out.exists() or (folder.is_dir() and os.access(folder, os.W_OK))):
+        raise InputError(f"Cannot write in {folder}. Choose another --out.")
 
 
 def _candidates(

@@ -99,6 +99,9 @@ def _values(listed: str) -> list[Any]:
         if "," in listed:
             return [value for item in listed.split(",") for value in _values(item)]
         word = listed.strip()
+    try:
+        return [float(word)]  # Such as .5, which is not JSON.
+    except ValueError:
         return [{"true": True, "false": False, "none": None}.get(word.lower(), word)]
 
 

@@ -13,8 +13,9 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics import accuracy_score, r2_score
 
 from evoann.data.archive import Archive
+from evoann.data.dataset import Dataset
 from evoann.data.options import DataOptions
-from evoann.data.splits import hold_out
+from evoann.data.splits import hold_out_rows
 from evoann.errors import InputError
 from evoann.estimators.base import TableEstimator
 from evoann.learners import resolve_learner
@@ -120,8 +121,7 @@ class NetworkEstimator(TableEstimator):
                 steps=X.shape[1] if getattr(X, "ndim", 2) == 3 else None,
             )
             contestant.check_options(dataset)
-            parts = hold_out(dataset, float(fraction), seed)
-            self.model_ = contestant.fit(*parts, seed=seed, n_jobs=given["n_jobs"]).model
+            self.model_ = _train(contestant, dataset, float(fraction), seed, given["n_jobs"])
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -219,6 +219,16 @@ class NetworkRegressor(RegressorMixin, NetworkEstimator):
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
         return tags
+
+
+def _train(
+    contestant: NetworkContestant, dataset: Dataset, fraction: float, seed: int, n_jobs: int
+) -> NetworkModel:
+    if fraction == 0 or dataset.truth_table:
+        return contestant.fit(dataset, None, seed=seed, n_jobs=n_jobs).model
+    kept, held = hold_out_rows(dataset, fraction, seed)
+    trained = contestant.fit(dataset.take(kept), dataset.take(held), seed=seed, n_jobs=n_jobs)
+    return trained.model.holding_out(dataset, held[:0], held)
 
 
 def _picked(settings: Any, given: Mapping[str, Any]) -> Any:

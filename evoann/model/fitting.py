@@ -182,7 +182,9 @@ def _code_targets(dataset: Dataset, network: NetworkOptions) -> tuple[TargetCodi
     if output == "auto" and dataset.task == "regression":
         output = "linear"
     low, high = _TARGET_RANGE.get(output, (None, None))
-    one_each = network.unit_per_class or output == "softmax"
+    # Losses that count mistakes split a single output at 0.5, which suits no bipolar unit.
+    counts_mistakes = network.costs is not None or network.loss in ("error-rate", "f1")
+    one_each = network.unit_per_class or output == "softmax" or (counts_mistakes and low == -1)
     targets = TargetCoding.fit(
         dataset.targets, dataset.task, one_each, low, high, dataset.base, dataset.classes
     )

@@ -1,7 +1,8 @@
 """A trained network with its coding: from raw columns to the user's labels or units."""
 
+import hashlib
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -28,6 +29,8 @@ class HeldOut(NamedTuple):
 
     fingerprint: str
     rows: np.ndarray
+    """The test rows, or the validation rows where there were none."""
+    validation: np.ndarray
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -88,10 +91,23 @@ class NetworkModel:
     def prediction_table(self, table: pd.DataFrame) -> pd.DataFrame:
         return with_identifiers(for_each_row(table, self.ordering, self._results), table, self.ids)
 
-    def held_out_rows(self, dataset: Dataset) -> np.ndarray | None:
-        """The rows of `dataset` that training never saw, if it is the data set of that training."""
-        known = self.held_out and self.held_out.fingerprint == dataset.fingerprint()
-        return self.held_out.rows if self.held_out and known else None
+    def holding_out(self, dataset: Dataset, test: np.ndarray, validation: np.ndarray) -> Self:
+        """This model, remembering which rows of `dataset` it was not trained on."""
+        if dataset.truth_table or not (test.size or validation.size):
+            return self
+        rows = test if test.size else validation
+        return replace(self, held_out=HeldOut(self._fingerprint(dataset), rows, validation))
+
+    def held_out_rows(self, dataset: Dataset) -> HeldOut | None:
+        """What `holding_out` was told, if `dataset` holds the same rows in the same order."""
+        known = self.held_out and self.held_out.fingerprint == self._fingerprint(dataset)
+        return self.held_out if known else None
+
+    def _fingerprint(self, dataset: Dataset) -> str:
+        """A hash of what the network sees, whatever else the table holds or was read with."""
+        digest = hashlib.sha256(self.coding.transform(dataset.inputs).data)
+        digest.update(self.targets.encode(dataset.targets, dataset.base).tobytes())
+        return digest.hexdigest()
 
     def _in_chunks(
         self,
@@ -100,7 +116,7 @@ class NetworkModel:
         n_jobs: int,
         warn: bool,
     ) -> np.ndarray:
-        """`finish(outputs, inputs)`. A long array goes from end to end in pieces that stay in cache."""
+        """`finish(outputs, inputs)`. A long array goes through in pieces that stay in cache."""
 
         def run(rows: Inputs, threads: int) -> np.ndarray:
             coded = self.coding.transform(rows, warn=warn, n_jobs=threads)
@@ -165,14 +181,18 @@ class NetworkModel:
         if self.vote:
             arrays |= {"vote/outputs": self.vote.outputs, "vote/members": self.vote.members}
         if self.held_out:
-            arrays["held_out"] = self.held_out.rows
+            arrays["held_out/rows"] = self.held_out.rows
+            arrays["held_out/validation"] = self.held_out.validation
         return Archive(self.kind, meta, arrays)
 
     @classmethod
     def from_archive(cls, archive: Archive) -> Self:
         meta, arrays = archive.meta, archive.arrays
         shape = meta["architecture"] | {"hidden": tuple(meta["architecture"]["hidden"])}
-        vote = None
+        vote = held_out = None
+        if meta["held_out"]:
+            parts = (arrays[f"held_out/{name}"] for name in ("rows", "validation"))
+            held_out = HeldOut(meta["held_out"], *parts)
         if meta["neighbours"]:
             vote = NeighbourVote(meta["neighbours"], arrays["vote/outputs"], arrays["vote/members"])
         return cls(
@@ -187,5 +207,5 @@ class NetworkModel:
             table_columns=tuple(meta["table_columns"]),
             reading=dict(meta["reading"]),
             training=dict(meta["training"]),
-            held_out=HeldOut(meta["held_out"], arrays["held_out"]) if meta["held_out"] else None,
+            held_out=held_out,
         )
