@@ -2,7 +2,7 @@
 value of each shared condition."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -26,9 +26,12 @@ class Contest:
     curves: Mapping[str, Trace]
     """By trial key, for the whole study."""
 
-    @property
+    @cached_property
     def info(self) -> DatasetInfo:
-        return self.record.datasets[self.dataset]
+        """The data set's, with the splits of this contest if they were swept."""
+        info, swept = self.record.datasets[self.dataset], self.conditions
+        scheme = info.scheme if swept.get("split", "auto") == "auto" else swept["split"]
+        return replace(info, scheme=scheme, folds=swept.get("folds", info.folds))
 
     @property
     def setting(self) -> str:
@@ -41,6 +44,11 @@ class Contest:
     @property
     def is_truth_table(self) -> bool:
         return self.info.scheme == "training"
+
+    @property
+    def is_solvable(self) -> bool:
+        """Whether success means getting every training row's class right."""
+        return self.is_truth_table and self.info.task == "classification"
 
     @cached_property
     def finished(self) -> pd.DataFrame:
@@ -80,10 +88,8 @@ class Contest:
         """Test rows over the other rows: how far the repeats' splits are from independent."""
         if self.info.scheme in ("training", "given") or self.finished.empty:
             return 0.0  # Only the seed changes between repeats.
-        tested = self.finished["n_test"].mean()
-        if self.info.scheme == "time":
-            return float(tested / (self.finished["n_train"] + self.finished["n_validation"]).mean())
-        return float(tested / (self.info.rows - tested))
+        train, validation, test = self.finished[["n_train", "n_validation", "n_test"]].mean()
+        return float(test / (train / self.conditions.get("train_fraction", 1) + validation))
 
 
 def is_rival(trials: pd.DataFrame) -> pd.Series:

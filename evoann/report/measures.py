@@ -45,6 +45,7 @@ class Scale:
 ACCURACY = Scale("test_accuracy", "test accuracy", True, "share")
 R_SQUARED = Scale("test_r2", "test R²", True, "plain")
 RMSE = Scale("test_rmse", "test RMSE", False, "plain")
+TRAINING_R_SQUARED = Scale("test_r2", "training R²", True, "plain")
 SUCCESS = Scale("solved", "success rate", True, "share")
 TRAINING_MSE = Scale("train_mse", "training MSE", False, "ratio")
 
@@ -99,7 +100,7 @@ class Measure:
 
 def score_scale(contest: Contest) -> Scale:
     if contest.is_truth_table:
-        return SUCCESS
+        return SUCCESS if contest.is_solvable else TRAINING_R_SQUARED
     if contest.info.task == "classification":
         return ACCURACY
     # R² depends on how much a period happens to vary, so forecasts are judged by their error.
@@ -115,7 +116,7 @@ def measure(contest: Contest, question: Question) -> Measure:
         scale = TRAINING_MSE
         trials = contest.traced if question == "passes" else contest.timed(contest.traced)
         against: Against = "cost" if question == "passes" else "seconds"
-        horizon = _horizon(trials, against)
+        horizon = _horizon(contest, trials, against)
         errors = values_at(contest.traces(trials), "train_mse", against, np.array([horizon]))
         values = np.log(bounded(errors[:, 0]))
     values = _worst_if_lost(values, trials, scale)
@@ -173,11 +174,13 @@ def difference_table(measures: Sequence[Measure]) -> pd.DataFrame:
     return pd.DataFrame(rows) if rows else pd.DataFrame(columns=["dataset", "better", "worse"])
 
 
-def _horizon(trials: pd.DataFrame, against: Against) -> float:
+def _horizon(contest: Contest, trials: pd.DataFrame, against: Against) -> float:
     """The furthest point that no trial was cut off before."""
-    reach = trials[against]
     if against == "cost":  # A step that would overrun the budget is not taken.
-        reach = trials["budget"].where(trials["stop_reason"] == "budget", reach)
+        reach = trials["budget"].where(trials["stop_reason"] == "budget", trials["cost"])
+    else:  # The curve's seconds: a trial's own include any tuning.
+        ends = [trace["seconds"][-1] for trace in contest.traces(trials)]
+        reach = pd.Series(ends, trials.index, float)
     cut_off = reach[trials["stop_reason"].isin(_CUT_OFF)]
     return float(cut_off.min() if len(cut_off) else reach.max())
 

@@ -69,9 +69,10 @@ def _learner_row(contest: Contest, trials: pd.DataFrame) -> dict[str, object]:
         scores = column[name] if held_out else np.array([])
         row[name], row[f"{name}_sd"] = _mean(scores), _deviation(scores)
         row[f"{name}_median"] = _median(scores)
-    row["success_rate"] = np.nan if held_out else _mean(column["solved"])
-    row["cost_to_solve"] = np.nan if held_out else _median(column["cost_to_solve"])
-    row["train_accuracy"] = np.nan if held_out else _mean(column["test_accuracy"])
+    row["success_rate"] = _mean(column["solved"]) if contest.is_solvable else np.nan
+    row["cost_to_solve"] = _median(column["cost_to_solve"])
+    for name in ("accuracy", "r2"):
+        row[f"train_{name}"] = np.nan if held_out else _mean(column[f"test_{name}"])
     row["trivial_score"] = _mean(column["trivial_score"])
     row["one_class"] = int(column["one_class"].sum())
     for name in _MEDIANS:

@@ -11,14 +11,20 @@ from evoann.report.contests import value_text
 
 TRIVIAL = "(trivial)"
 
+
+def _r_squared(score: float) -> str:
+    return f"{score:.3f}" if abs(score) < 10 else number(score)
+
+
 _COLUMNS: dict[str, tuple[str, Callable[[float], str]]] = {
     "test_accuracy": ("Test accuracy", percent),
     "test_balanced_accuracy": ("Balanced accuracy", percent),
-    "test_r2": ("Test R²", lambda score: f"{score:.3f}" if abs(score) < 10 else number(score)),
+    "test_r2": ("Test R²", _r_squared),
     "test_rmse": ("Test RMSE", number),
     "success_rate": ("Solved (training)", lambda share: percent(share, 0)),
     "cost_to_solve": ("Passes to solve", whole),
     "train_accuracy": ("Training accuracy", percent),
+    "train_r2": ("Training R²", _r_squared),
     "final_train_mse": ("Train MSE, final", number),
     "train_mse": ("Train MSE, picked", number),
     "final_test_mse": ("Test MSE, final", number),
@@ -103,7 +109,7 @@ def to_latex(summary: pd.DataFrame) -> str:
 
 def _with_trivial(group: pd.DataFrame, places: list[str]) -> list[dict]:
     rows = group.to_dict("records")
-    for name in ("test_accuracy", "test_r2", "train_accuracy"):
+    for name in ("test_accuracy", "test_r2", "train_accuracy", "train_r2"):
         if {name, "trivial_score"} <= set(group) and group[name].notna().any():
             place = {column: rows[0][column] for column in places}
             return [*rows, place | {"learner": TRIVIAL, name: group["trivial_score"].mean()}]

@@ -26,7 +26,7 @@ def choose_target(contest: Contest, target: float | None = None) -> float | None
     """
     if target is not None and not 0 <= target < math.inf:
         raise InputError(f"The target is a training MSE, so it cannot be {target}.")
-    if target is not None or contest.is_truth_table:
+    if target is not None or contest.is_solvable:
         return target
     lowest = [np.fmin.reduce(trace["train_mse"]) for trace in contest.traces(contest.traced)]
     error = np.quantile(bounded(np.nan_to_num(lowest, nan=np.inf)), 0.75, method="lower")

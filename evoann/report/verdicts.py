@@ -9,7 +9,6 @@ from evoann.report.cells import counted, listed, number, p_text
 from evoann.report.contests import Contest, find_contests
 from evoann.report.measures import (
     QUESTIONS,
-    SUCCESS,
     Measure,
     Question,
     Scale,
@@ -87,7 +86,9 @@ def overall_verdicts(measures: Sequence[Measure]) -> list[tuple[Verdict, Ranking
 
 
 def topic(measure: Measure) -> str:
-    return "Success on the training rows" if measure.scale is SUCCESS else TOPICS[measure.question]
+    if measure.question == "score" and measure.contest.is_truth_table:
+        return "Success on the training rows"
+    return TOPICS[measure.question]
 
 
 def budget_and_tuning(contests: Sequence[Contest]) -> str:

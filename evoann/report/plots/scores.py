@@ -64,7 +64,7 @@ def draw_scores(scores: Measure, ax: Axes | None = None) -> Figure:
     elif scale is not RMSE:
         _mark_trivial(ax, contest.finished["trivial_score"].mean())
     panels.linear_ticks(ax.xaxis, share=scale.form == "share")
-    title = "Solved, on the training rows" if scale is SUCCESS else "Test scores"
+    title = "Training scores" if contest.is_truth_table else "Test scores"
     panels.name_panel(ax, contest, title, scale.name[0].upper() + scale.name[1:])
     return figure
 
