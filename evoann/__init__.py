@@ -16,6 +16,8 @@ _HOMES = {
     "RuleClassifier": "estimators.rules",
     "SelfOrganizingMap": "estimators.som",
     "compare": "api",
+    "explain_model": "report.explanation.face",
+    "prune": "report.explanation.face",
     "load": "estimators.loading",
     "read_table": "data.reading",
     "run": "api",

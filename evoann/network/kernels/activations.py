@@ -42,8 +42,8 @@ def exp_fraction(x: Vector, scale: float) -> tuple[Vector, Vector]:
     rounded = x * (scale / _LN_2) + ROUNDER
     # e**x = 2**n * e**r, and e**r = (r*r + a*r + b) / (r*r - a*r + b) for |r| < ln(2) / 2.
     r = (rounded - ROUNDER) * (-_LN_2 / scale) + x
-    even = r * r + 12.030020 / (scale * scale)
-    odd = r * (6.015025 / scale)
+    even = r * r + 12.0301154 / (scale * scale)
+    odd = r * (6.0150201 / scale)
     return times_power_of_two(even + odd, rounded), even - odd
 
 

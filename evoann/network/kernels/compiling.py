@@ -1,14 +1,18 @@
 """How functions are compiled, and where the machine code is kept between runs."""
 
 import hashlib
+import logging
 import os
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from time import perf_counter
 from typing import Any
 
 import numba
+from numba.core import event
 from platformdirs import user_cache_path
 
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
@@ -53,3 +57,41 @@ def inlined(function: Callable[..., Any]) -> Any:
     return numba.extending.register_jitable(
         no_cfunc_wrapper=True, error_model="numpy", forceinline=True
     )(function)
+
+
+class _CompilerClock(event.Listener, threading.local):
+    """Seconds that this thread has spent compiling, or loading compiled code."""
+
+    seconds, depth = 0.0, 0
+
+    def on_start(self, _: event.Event) -> None:
+        self.seconds -= 0 if self.depth else perf_counter()
+        self.depth += 1
+
+    def on_end(self, _: event.Event) -> None:
+        self.depth -= 1
+        self.seconds += 0 if self.depth else perf_counter()
+
+
+class _CompilerNotice(event.Listener):
+    """Says once why the first run is slow."""
+
+    said = False
+
+    def on_start(self, compiling: event.Event) -> None:
+        if not self.said and compiling.data["dispatcher"].__module__.startswith("evoann."):
+            self.said = True
+            logging.getLogger(__name__).info("Compiling kernels. Later runs will reuse them.")
+
+    def on_end(self, _: event.Event) -> None:
+        pass
+
+
+_compiler_clock = _CompilerClock()
+event.register("numba:compiler_lock", _compiler_clock)
+event.register("numba:compile", _CompilerNotice())
+
+
+def working_seconds() -> float:
+    """A clock that stands still while this thread compiles."""
+    return perf_counter() - _compiler_clock.seconds

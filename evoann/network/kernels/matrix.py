@@ -84,21 +84,14 @@ _two_rows, _one_row = _panel(2, 32), _panel(1, 64)
 
 @routine
 def multiply(
-    out: Floats,
-    a: Floats,
-    b: Floats,
-    rows: int,
-    a_row: int,
-    a_step: int,
-    depth: int,
-    start: int,
-    width: int,
+    out: Floats, a: Floats, b: Floats, a_shape: tuple[int, ...], depth: int, start: int, width: int
 ) -> None:
     """out (rows, width) = start + a (rows, depth) @ b (depth, width).
 
-    `a[i, k]` lies at `i * a_row + k * a_step`, so it may be transposed. Lanes run along `width`,
-    a multiple of 8.
+    `a_shape` is (rows, a_row, a_step): `a[i, k]` lies at `i * a_row + k * a_step`, so `a` may be
+    transposed. Lanes run along `width`, a multiple of 8.
     """
+    rows, a_row, a_step = a_shape
     sizes = (a_row, a_step, depth, start, width)
     while rows > 0:
         if rows >= 6 and rows != 8:
@@ -160,8 +153,10 @@ _TRANSPOSING_STAGES = [
 
 
 @inlined
-def row_at(order: np.ndarray, position: int) -> int:
-    """The row at `position` in `order`. An empty order means the rows as they stand."""
+def row_at(order: np.ndarray | None, position: int) -> int:
+    """The row at `position` in `order`. No order, or an empty one, means the rows as they stand."""
+    if order is None:
+        return position
     return order[position] if len(order) else position
 
 
@@ -171,7 +166,7 @@ def transpose(
     target_row: int,
     source: Floats,
     columns: int,
-    order: np.ndarray,
+    order: np.ndarray | None,
     first: int,
     count: int,
 ) -> None:

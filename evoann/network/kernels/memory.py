@@ -60,12 +60,11 @@ def aligned(typing: Any, start: Any) -> Any:
 
 @intrinsic
 def borrowed(typing: Any, array: Any) -> Any:
-    """A read-only view that is not reference-counted, so threads do not contend for the count."""
-    view_type = array.copy(readonly=True)
+    """A view that is not reference-counted, so that threads do not contend for the count."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         view = context.make_array(array)(context, builder, arguments[0])
         view.meminfo = view.meminfo.type(None)
         return view._getvalue()
 
-    return view_type(array), generate
+    return array(array), generate

@@ -1,0 +1,54 @@
+"""Every way of training a network, and the table that finds one by name."""
+
+from typing import Any, TypeVar
+
+from evoann.errors import InputError, unknown_name
+from evoann.learners.evolution.classic import ClassicGA
+from evoann.learners.evolution.cma import CMA
+from evoann.learners.evolution.de import DifferentialEvolution
+from evoann.learners.evolution.es import ES
+from evoann.learners.evolution.ga import GA
+from evoann.learners.evolution.memetic import Memetic
+from evoann.learners.evolution.stock import OPERATORS, register_operator
+from evoann.learners.gradient.adam import Adam
+from evoann.learners.gradient.backprop import Backprop
+from evoann.learners.gradient.lbfgs import LBFGS
+from evoann.learners.gradient.rprop import Rprop
+from evoann.learners.search.annealing import Annealing
+from evoann.learners.search.hill_climbing import HillClimbing
+from evoann.learners.search.random_search import RandomSearch
+from evoann.settings import settings
+from evoann.training.learner import Learner, Search
+
+__all__ = [
+    "CMA", "ES", "GA", "LBFGS", "LEARNERS", "OPERATORS", "Adam", "Annealing", "Backprop",
+    "ClassicGA", "DifferentialEvolution", "HillClimbing", "Learner", "Memetic", "RandomSearch",
+    "Rprop", "Search", "register", "register_operator", "resolve_learner", "settings",
+]  # fmt: skip
+
+_BUILT_IN: tuple[type[Learner], ...] = (
+    GA, ClassicGA, ES, CMA, DifferentialEvolution, Annealing, HillClimbing, RandomSearch, Memetic,
+    Backprop, Adam, Rprop, LBFGS,
+)  # fmt: skip
+LEARNERS = {learner.name: learner for learner in _BUILT_IN}
+
+L = TypeVar("L", bound=type[Learner])
+
+
+def register(learner: L) -> L:
+    """A class decorator that makes your own learner available by its name."""
+    if LEARNERS.get(learner.name) in _BUILT_IN:
+        raise InputError(f"{learner.name!r} is a built-in learner. Give yours another name.")
+    LEARNERS[learner.name] = learner
+    return learner
+
+
+def resolve_learner(learner: str | Learner, **changes: Any) -> Learner:
+    """The learner that a name or an instance stands for, with `changes` to its settings."""
+    if isinstance(learner, Learner):
+        return learner.with_settings(**changes) if changes else learner
+    if not isinstance(learner, str):
+        raise InputError(f"A learner is a name or an instance such as GA(), not {learner!r}.")
+    if learner not in LEARNERS:
+        raise unknown_name("learner", learner, LEARNERS)
+    return LEARNERS[learner](**changes)

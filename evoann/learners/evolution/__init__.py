@@ -1,0 +1,1 @@
+"""Learners that evolve a population or a search distribution."""

@@ -1,0 +1,81 @@
+"""CMA-ES (Hansen, 2016): DEAP's for short genomes, and a separable form for long ones."""
+
+from functools import cache
+from math import log
+from typing import ClassVar, Literal
+
+import numpy as np
+from deap import cma
+from pydantic import PositiveFloat
+from threadpoolctl import ThreadpoolController
+
+from evoann.learners.evolution.individuals import Individual, Loss, process_state
+from evoann.learners.evolution.separable import SeparableCMA
+from evoann.learners.evolution.strategy import Strategy, StrategySearch
+from evoann.learners.fields import Population
+from evoann.settings import settings
+from evoann.training.learner import Learner
+from evoann.training.objective import Objective
+
+LONGEST_FULL_GENOME = 64
+"""Past this, decomposing the covariance every generation costs far more than the networks do."""
+
+_libraries = cache(ThreadpoolController)
+
+
+class FullCMA(cma.Strategy):
+    """DEAP's strategy on arrays, with its own random numbers and a covariance kept usable."""
+
+    def __init__(
+        self, start: np.ndarray, sigma: float, size: int, rng: np.random.Generator
+    ) -> None:
+        super().__init__(start.astype(float), sigma, lambda_=size)
+        self.rng = rng
+
+    def generate(self) -> np.ndarray:
+        draws = self.rng.standard_normal((self.lambda_, self.dim))
+        return self.centroid + self.sigma * np.einsum("ik,jk->ij", draws, self.BD)
+
+    def update(self, population: np.ndarray, losses: np.ndarray) -> None:
+        pairs = zip(population.tolist(), losses.tolist(), strict=True)
+        individuals = [Individual(genes, Loss((loss,))) for genes, loss in pairs]
+        # One BLAS thread: more are slower at this size, and change the last digits.
+        with process_state, _libraries().limit(limits=1), np.errstate(invalid="ignore"):
+            super().update(individuals)
+        if not self.diagD.min() > 1e-6 * self.diagD[-1]:
+            self.diagD = np.fmax(self.diagD, 1e-6 * self.diagD[-1])
+            self.BD = self.B * self.diagD
+            self.C = np.einsum("ik,jk->ij", self.BD, self.BD)
+        # On a plateau the step wanders without bound, and so does the covariance's scale.
+        self.sigma = np.clip(self.sigma * self.diagD[-1], 1e-7, 1e3) / self.diagD[-1]
+
+
+@settings
+class CMA(Learner):
+    """Samples from a Gaussian whose covariance learns which directions have paid."""
+
+    name: ClassVar = "cma"
+    family: ClassVar = "evolution"
+    search: ClassVar = StrategySearch
+    tuning_space: ClassVar = {"population": (16, 32, 64, 128), "sigma": (0.03, 0.1, 0.3)}
+
+    population: Population | None = None
+    """By default 4 + 3 ln(genes)."""
+    sigma: PositiveFloat = 0.1
+    """The first standard deviation of each gene."""
+    covariance: Literal["auto", "full", "diagonal"] = "auto"
+    """By default full up to 64 genes, and diagonal beyond."""
+
+    def _is_full(self, n_genes: int) -> bool:
+        is_short = n_genes <= LONGEST_FULL_GENOME
+        return self.covariance == "full" or (self.covariance == "auto" and is_short)
+
+    def genomes_held(self, n_genes: int) -> int:
+        return super().genomes_held(n_genes) + 12 * n_genes * self._is_full(n_genes)
+
+    def strategy(
+        self, objective: Objective, start: np.ndarray, rng: np.random.Generator
+    ) -> Strategy:
+        size = self.population or 4 + int(3 * log(len(start)))
+        form = FullCMA if self._is_full(len(start)) else SeparableCMA
+        return form(start, self.sigma, size, rng)

@@ -1,0 +1,85 @@
+"""Differential evolution (Storn and Price, 1997), in the form current-to-pbest/1/bin."""
+
+from statistics import NormalDist
+from typing import ClassVar
+
+import numpy as np
+
+from evoann.learners.evolution.noise import noise_table
+from evoann.learners.fields import Population, PositiveShare
+from evoann.network.kernels.compiling import kernel
+from evoann.network.kernels.random import new_stream, random_below, random_share
+from evoann.settings import settings
+from evoann.training.learner import Learner, Search
+from evoann.training.objective import Objective
+
+
+@kernel
+def _trials(
+    population: np.ndarray,
+    leaders: np.ndarray,
+    weight: float,
+    cut: float,
+    noise: np.ndarray,
+    stream: np.ndarray,
+) -> np.ndarray:
+    """trial = own + F * (leader - own + a - b), in the genes whose noise lies below `cut`."""
+    size, n_genes = population.shape
+    trials = np.zeros((size, n_genes), np.float32)
+    for i in range(size):
+        own, leader = population[i], population[leaders[random_below(stream, len(leaders))]]
+        a = random_below(stream, size)
+        plus, minus = population[a], population[(a + 1 + random_below(stream, size - 1)) % size]
+        factor, trial = np.float32(weight * (0.5 + random_share(stream))), trials[i]
+        draws = noise[random_below(stream, len(noise) - n_genes) :]
+        certain = random_below(stream, n_genes)
+        for gene in range(n_genes):
+            change = factor * (leader[gene] - own[gene] + plus[gene] - minus[gene])
+            crosses = (draws[gene] < np.float32(cut)) | (gene == certain)
+            trial[gene] = own[gene] + (change if crosses else np.float32(0))
+    return trials
+
+
+class DESearch(Search):
+    population: np.ndarray
+
+    def __init__(
+        self, learner: "DifferentialEvolution", objective: Objective, rng: np.random.Generator
+    ) -> None:
+        super().__init__(learner, objective, rng)
+        self.population, self.stream = self.first_population(learner.population), new_stream(rng)
+        self.cut = NormalDist().inv_cdf(min(learner.crossover_rate, 1 - 1e-12))
+
+    def step(self) -> None:
+        learner, population = self.learner, self.population
+        if self.losses is None:
+            self.losses = self.evaluate(population)
+            return
+        leaders = self.losses.argsort(kind="stable")[: int(learner.leaders * len(population)) or 1]
+        noise = noise_table(population.shape[1])
+        trials = _trials(population, leaders, learner.weight, self.cut, noise, self.stream)
+        losses = self.evaluate(trials)
+        wins = losses <= self.losses
+        population[wins], self.losses[wins] = trials[wins], losses[wins]
+
+
+@settings
+class DifferentialEvolution(Learner):
+    """Each genome tries a step towards a leader, plus the difference between two others."""
+
+    name: ClassVar = "de"
+    family: ClassVar = "evolution"
+    search: ClassVar = DESearch
+    tuning_space: ClassVar = {
+        "population": (20, 40, 80),
+        "weight": (0.5, 0.7, 0.9),
+        "crossover_rate": (0.1, 0.5, 0.9),
+    }
+
+    population: Population = 40
+    weight: PositiveShare = 0.7
+    """The mean of F, which is drawn for each trial between a half and 1.5 times this."""
+    crossover_rate: PositiveShare = 0.5
+    """Each gene's chance of taking the step."""
+    leaders: PositiveShare = 0.1
+    """The share of the population that leaders are drawn from."""

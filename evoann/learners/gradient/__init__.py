@@ -1,0 +1,1 @@
+"""Learners that follow backpropagated gradients."""

@@ -1,0 +1,1 @@
+"""Simple searches: the baselines that evolution has to beat."""

@@ -1,0 +1,36 @@
+"""The walk from one genome to a mutant of it that hill climbing and annealing share."""
+
+from math import inf
+from typing import Any
+
+import numpy as np
+
+from evoann.learners.evolution.noise import noise_table
+from evoann.learners.evolution.operators import adapted_step, mutate_units
+from evoann.network.kernels.random import new_stream
+from evoann.training.learner import Search
+from evoann.training.objective import Objective
+
+_SUCCESS_RATE, _PACE = 0.25, 0.05
+
+
+class Walk(Search):
+    """One mutant a step. The mutation's length adapts so that a quarter of them are taken."""
+
+    def __init__(self, learner: Any, objective: Objective, rng: np.random.Generator) -> None:
+        super().__init__(learner, objective, rng)
+        self.current, self.current_loss = self.best[None], inf
+        self.stream, self.step_size = new_stream(rng), learner.mutation_step
+
+    def accepts(self, loss: float) -> bool:
+        return loss <= self.current_loss
+
+    def step(self) -> None:
+        mutant, bounds = self.current.copy(), self.objective.architecture.unit_bounds
+        if self.objective.rows_spent:
+            noise, rate = noise_table(mutant.shape[1]), self.learner.mutation_rate
+            mutate_units(mutant, bounds, rate, self.step_size, noise, self.stream)
+        loss = float(self.evaluate(mutant)[0])
+        if taken := self.accepts(loss):
+            self.current, self.current_loss = mutant, loss
+        self.step_size = adapted_step(self.step_size, taken, _SUCCESS_RATE, _PACE)

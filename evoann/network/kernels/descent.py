@@ -1,0 +1,126 @@
+"""Gradients over a batch of rows, and an epoch of steps along them."""
+
+from typing import Any
+
+import numpy as np
+
+from evoann.network.kernels.compiling import inlined, kernel, routine
+from evoann.network.kernels.layers import EVERY_STEP, backward, clear, deltas_at, forward
+from evoann.network.kernels.losses import block_loss, load_block, output_deltas
+from evoann.network.kernels.matrix import FROM_OUT, FROM_ZERO
+from evoann.network.kernels.memory import Floats, address, borrowed
+from evoann.network.kernels.plan import block_in, padded
+from evoann.network.kernels.random import shuffle
+from evoann.network.kernels.scoring import part
+from evoann.network.kernels.team import job, share
+from evoann.network.kernels.vector import LANES, if_above, load, magnitude, square_root, store
+
+STAY, MOMENTUM, ADAM = range(3)
+
+# The rows of an optimiser's state, each a genome padded to whole vectors.
+WEIGHTS, GRADIENT, MASK, VELOCITY, SQUARES, STATE_ROWS = range(6)
+
+
+@routine
+def _gradient_task(index: int, thread: int, arguments: Any) -> None:
+    layers, block_rows, memory, genome, examples, order, batch, loss, sums, losses = arguments
+    offset, n_rows, chunks = batch[0], batch[1], batch[2]
+    first_block, stop_block = part(index, chunks, (n_rows + block_rows - 1) // block_rows)
+    output, last_step, start = layers[-1], layers[-1].steps - 1, FROM_ZERO
+    total = 0.0
+    for first in range(first_block * block_rows, stop_block * block_rows, block_rows):
+        count = min(block_rows, n_rows - first)
+        block = block_in(address(memory) + thread * memory.shape[1], layers, count)
+        load_block(block, examples, order, offset + first, count)
+        outputs = forward(layers, genome, block, EVERY_STEP)
+        total += block_loss(loss, output, outputs, block)
+        if last_step > 0:
+            clear(deltas_at(layers, block, 0), output.steps * block.state_size)
+        deltas = deltas_at(layers, block, last_step) + output.slot * block.width
+        output_deltas(loss, output, outputs, block, deltas)
+        backward(layers, genome, block, count, address(sums) + index * sums.shape[1], start)
+        start = FROM_OUT
+    losses[index] = total
+
+
+@inlined
+def _collect(layers: np.ndarray, sums: np.ndarray, chunks: int, gradient: Floats) -> None:
+    """Add the chunks' gradients in a fixed order, and close the gaps between units."""
+    for depth in range(len(layers)):
+        layer = layers[depth]
+        for unit in range(layer.units):
+            source = address(sums) + (layer.sums_start + unit * padded(layer.unit_genes))
+            for i in range(0, layer.unit_genes, LANES):
+                total = load(source + i)
+                for chunk in range(1, chunks):
+                    total += load(source + (chunk * sums.shape[1] + i))
+                store(gradient + (layer.start + unit * layer.unit_genes + i), total)
+
+
+@inlined
+def _update(rule: int, settings: np.ndarray, state: np.ndarray, scale: float) -> None:
+    """One step. `settings` is rate, momentum, Adam's second decay, and both decays' powers."""
+    rate, momentum, decay, size = settings[0], settings[1], settings[2], state.shape[1]
+    weights, gradient = address(state) + WEIGHTS * size, address(state) + GRADIENT * size
+    velocity, squares = address(state) + VELOCITY * size, address(state) + SQUARES * size
+    mask, floor = address(state) + MASK * size, 0.0
+    if rule == ADAM:
+        for power in (3, 4):
+            settings[power] *= settings[power - 2] if settings[power] > 1e-30 else 0.0
+        correction = np.sqrt(1 - settings[4])
+        rate, floor = rate * correction * (1 - momentum) / (1 - settings[3]), 1e-8 * correction
+    for i in range(0, size, LANES):
+        slope = if_above(load(mask + i), 0.0, load(gradient + i) * scale, 0.0)
+        step = load(velocity + i) * momentum + slope
+        # Averages that decay for ever would become denormal numbers, which are very slow.
+        step = if_above(1e-25, magnitude(step), 0.0, step)
+        store(velocity + i, step)
+        if rule == ADAM:
+            mean_square = load(squares + i) * decay + (slope * slope + 1e-25) * (1 - decay)
+            store(squares + i, mean_square)
+            step = step / (square_root(mean_square) + floor)
+        store(weights + i, load(weights + i) - step * rate)
+
+
+@kernel
+def descend(
+    board: np.ndarray,
+    layers: np.ndarray,
+    block_rows: int,
+    memory: np.ndarray,
+    sums: np.ndarray,
+    inputs: np.ndarray,
+    targets: np.ndarray,
+    weights: np.ndarray,
+    order: np.ndarray,
+    stream: np.ndarray,
+    n_rows: int,
+    batch_size: int,
+    loss: int,
+    rule: int,
+    settings: np.ndarray,
+    state: np.ndarray,
+) -> float:
+    """Take a step for each batch of the first `n_rows` rows, and return their summed loss.
+
+    An `order` is shuffled first. `STAY` only leaves the summed gradient in the state.
+    """
+    shuffle(stream, order)
+    batch, losses = np.zeros(3, np.int64), np.zeros(len(sums))
+    examples = borrowed(inputs), borrowed(targets), borrowed(weights)
+    arguments = (
+        borrowed(layers), block_rows, borrowed(memory), address(state), examples, borrowed(order),
+        borrowed(batch), loss, borrowed(sums), borrowed(losses),
+    )  # fmt: skip
+    work, total = job(_gradient_task, arguments), 0.0
+    for first in range(0, n_rows, batch_size):
+        count = min(batch_size, n_rows - first)
+        chunks = min((count + block_rows - 1) // block_rows, len(sums))
+        batch[0], batch[1], batch[2] = first, count, chunks
+        share(borrowed(board), len(memory), work, chunks)
+        for chunk in range(chunks):
+            total += losses[chunk]
+        _collect(borrowed(layers), borrowed(sums), chunks, address(state) + state.shape[1])
+        if rule != STAY:
+            _update(rule, borrowed(settings), borrowed(state), 1 / count)
+    return total

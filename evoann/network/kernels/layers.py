@@ -1,0 +1,95 @@
+"""A block of rows forward through the layers, and its error back through them."""
+
+import numpy as np
+
+from evoann.network.kernels.activations import activate, differentiate
+from evoann.network.kernels.compiling import inlined, routine
+from evoann.network.kernels.matrix import FROM_OUT, FROM_ZERO, multiply, transpose
+from evoann.network.kernels.memory import Floats
+from evoann.network.kernels.plan import Block, padded
+from evoann.network.kernels.vector import LANES, filled, store
+
+# Masks that turn a time step into the place of its state.
+LAST_TWO_STEPS = 1
+EVERY_STEP = -1
+
+
+@inlined
+def clear(values: Floats, size: int) -> None:
+    for i in range(0, size, LANES):
+        store(values + i, filled(0.0))
+
+
+@routine
+def forward(layers: np.ndarray, genome: Floats, block: Block, keep: int) -> Floats:
+    """Run the block's rows. Returns the outputs, and leaves their net inputs in `block.nets`."""
+    width, below = block.width, block.inputs
+    for step in range(layers[0].steps):
+        state = block.states + (step & keep) * block.state_size
+        earlier = block.states + ((step - 1) & keep) * block.state_size
+        below = block.inputs + step * layers[0].fan_in * width
+        for depth in range(len(layers)):
+            layer = layers[depth]
+            if step < layer.first_step:
+                break
+            weights, shape = genome + layer.start, (layer.units, layer.unit_genes, 1)
+            multiply(block.nets, weights, below, shape, layer.fan_in, layer.bias_column, width)
+            if step > 0 and layer.context > 0:
+                context, weights = earlier + layer.context_slot * width, weights + layer.fan_in
+                multiply(block.nets, weights, context, shape, layer.context, FROM_OUT, width)
+            below = state + layer.slot * width
+            activate(layer.activation, below, block.nets, layer.units, width)
+    return below
+
+
+@inlined
+def deltas_at(layers: np.ndarray, block: Block, step: int) -> Floats:
+    """The loss's derivatives by one step's state. They lie after the states of every step."""
+    return block.states + (layers[0].steps + step) * block.state_size
+
+
+@routine
+def backward(
+    layers: np.ndarray, genome: Floats, block: Block, count: int, sums: Floats, start: int
+) -> None:
+    """Backpropagate, through time if need be, and write or add the gradient to `sums`.
+
+    The last step's output deltas must be in place, as derivatives by the net inputs.
+    """
+    width, steps, top = block.width, layers[0].steps, len(layers) - 1
+    deltas_start = FROM_OUT if steps > 1 else FROM_ZERO
+    for step in range(steps - 1, -1, -1):
+        state, deltas = block.states + step * block.state_size, deltas_at(layers, block, step)
+        for depth in range(top, -1, -1):
+            layer = layers[depth]
+            if step < layer.first_step:
+                continue
+            own, weights = deltas + layer.slot * width, genome + layer.start
+            if depth < top or step < steps - 1:
+                differentiate(layer.activation, own, state + layer.slot * width, layer.units, width)
+            below = block.inputs + step * layer.fan_in * width
+            if depth > 0:
+                offset, shape = layers[depth - 1].slot * width, (layer.fan_in, 1, layer.unit_genes)
+                below = state + offset
+                multiply(deltas + offset, weights, own, shape, layer.units, deltas_start, width)
+            # A weight's gradient sums over rows, so here the lanes run over a unit's genes.
+            by_row, genes = deltas_at(layers, block, steps), padded(layer.unit_genes)
+            transpose(by_row, genes, below, width, None, 0, layer.fan_in)
+            if layer.context > 0:
+                offset, context = (
+                    layer.context_slot * width - block.state_size,
+                    by_row + layer.fan_in,
+                )
+                if step > 0:
+                    shape, weights = (layer.context, 1, layer.unit_genes), weights + layer.fan_in
+                    multiply(deltas + offset, weights, own, shape, layer.units, FROM_OUT, width)
+                for row in range(count):
+                    for unit in range(layer.context):
+                        value = state[offset + unit * width + row] if step > 0 else 0.0
+                        context[row * genes + unit] = value
+            if layer.bias_column >= 0:
+                for row in range(count):
+                    by_row[row * genes + layer.bias_column] = 1.0
+            first = start if step == steps - 1 else FROM_OUT
+            shape = (layer.units, width, 1)
+            multiply(sums + layer.sums_start, own, by_row, shape, count, first, genes)

@@ -1,0 +1,80 @@
+"""The differentiable losses of a block, and their derivatives."""
+
+import numpy as np
+
+from evoann.network.kernels.activations import SOFTMAX, differentiate, exp_fraction, natural_log
+from evoann.network.kernels.compiling import inlined, routine
+from evoann.network.kernels.matrix import row_at, transpose
+from evoann.network.kernels.memory import Floats, address
+from evoann.network.kernels.plan import Block
+from evoann.network.kernels.vector import (
+    LANES,
+    Vector,
+    at_least,
+    at_most,
+    filled,
+    lane_sum,
+    load,
+    magnitude,
+    store,
+)
+
+SQUARED_ERROR, CROSS_ENTROPY = 0, 1
+
+Examples = tuple[np.ndarray, np.ndarray, np.ndarray]
+"""Inputs (rows, n_inputs), targets (rows, n_outputs) and weights (rows,), all float32."""
+
+
+@routine
+def load_block(block: Block, examples: Examples, order: np.ndarray, first: int, count: int) -> None:
+    """Bring in `count` rows. The lanes left over get no weight."""
+    inputs, targets, weights = examples
+    transpose(block.inputs, block.width, address(inputs), inputs.shape[1], order, first, count)
+    transpose(block.targets, block.width, address(targets), targets.shape[1], order, first, count)
+    store(block.weights + (block.width - LANES), filled(0.0))
+    for row in range(count):
+        block.weights[row] = weights[row_at(order, first + row)]
+
+
+@inlined
+def _cross_entropy(output: np.void, block: Block, row: int) -> Vector:
+    """From the net inputs, where a confident mistake has not yet been rounded to 0 or 1."""
+    total, rest = filled(0.0), filled(0.0)
+    for i in range(row, output.units * block.width, block.width):
+        net, target = load(block.nets + i), load(block.targets + i)
+        above, below = exp_fraction(magnitude(net), -1.0)
+        if output.activation == SOFTMAX:
+            total -= target * net
+            rest += above / below
+        else:
+            wrong = (1.0 - target) * at_least(net, 0.0) - target * at_most(net, 0.0)
+            total += wrong + natural_log(1.0 + above / below)
+    return total + natural_log(rest) if output.activation == SOFTMAX else total
+
+
+@routine
+def block_loss(loss: int, output: np.void, outputs: Floats, block: Block) -> float:
+    """The weighted sum over the block's rows and outputs."""
+    total, width = filled(0.0), block.width
+    if loss == SQUARED_ERROR:
+        for unit in range(0, output.units * width, width):
+            for row in range(0, width, LANES):
+                error = load(outputs + unit + row) - load(block.targets + unit + row)
+                total += error * error * load(block.weights + row)
+    else:
+        for row in range(0, width, LANES):
+            total += _cross_entropy(output, block, row) * load(block.weights + row)
+    return lane_sum(total)
+
+
+@routine
+def output_deltas(
+    loss: int, output: np.void, outputs: Floats, block: Block, deltas: Floats
+) -> None:
+    """Derivatives by the output units' net inputs: of half the squared error, as is usual."""
+    for unit in range(0, output.units * block.width, block.width):
+        for row in range(0, block.width, LANES):
+            error = load(outputs + unit + row) - load(block.targets + unit + row)
+            store(deltas + unit + row, error * load(block.weights + row))
+    if loss == SQUARED_ERROR:
+        differentiate(output.activation, deltas, outputs, output.units, block.width)

@@ -1,0 +1,102 @@
+"""An architecture as the kernels read it, and the memory that one thread works in.
+
+Rows go through a network in blocks. A block is stored feature-major, as slots of `width` values,
+so that vector lanes run over rows and all layers work within the first-level cache.
+"""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from evoann.network.architecture import Architecture
+from evoann.network.kernels.activations import CODES
+from evoann.network.kernels.compiling import inlined
+from evoann.network.kernels.memory import Floats, aligned
+from evoann.network.kernels.vector import LANES
+
+_LAYER_FIELDS = [
+    "start",
+    "units",
+    "fan_in",
+    "context",
+    "unit_genes",
+    "bias_column",  # -1 without biases
+    "activation",
+    "slot",  # where the layer's outputs lie in one step's state
+    "context_slot",
+    "first_step",  # an output layer that feeds nothing back runs at the last step only
+    "steps",
+    "sums_start",  # where the layer's gradient lies, with each unit's genes padded to whole vectors
+]
+_LAYER = np.dtype([(name, np.int64) for name in _LAYER_FIELDS])
+
+NO_ORDER = np.empty(0, np.int64)
+"""Take the rows as they stand."""
+
+
+@inlined
+def padded(count: int) -> int:
+    return (count + LANES - 1) & -LANES
+
+
+class Plan(NamedTuple):
+    layers: np.ndarray
+    block_rows: int
+    forward_floats: int
+    backward_floats: int
+    sums_floats: int
+
+
+@lru_cache(maxsize=256)
+def plan_for(network: Architecture) -> Plan:
+    layers = np.zeros(len(network.layers), _LAYER)
+    slot = sums_start = 0
+    for depth, layer in enumerate(network.layers):
+        is_output, is_jordan = depth == len(network.hidden), network.recurrent == "jordan"
+        layers[depth] = (
+            layer.start,
+            layer.units,
+            layer.fan_in,
+            layer.context,
+            layer.unit_genes,
+            layer.unit_genes - 1 if layer.bias else -1,
+            CODES[network.output if is_output else network.activation],
+            slot,
+            sum(network.hidden) if is_jordan else slot,
+            network.time_steps - 1 if is_output and not is_jordan else 0,
+            network.time_steps,
+            sums_start,
+        )
+        slot += layer.units
+        sums_start += layer.units * padded(layer.unit_genes)
+    rows = 128 if network.layers[0].fan_in + 2 * slot <= 56 else 64
+    fixed = padded(network.n_inputs) + padded(network.n_outputs) + 1 + slot + LANES
+    widest = padded(max(layer.unit_genes for layer in network.layers)) + LANES
+    forward = fixed + 2 * (slot + LANES)
+    backward = fixed + 2 * (network.time_steps + 1) * (slot + LANES) + widest
+    return Plan(layers, rows, (forward + 1) * rows, (backward + 1) * rows, sums_start)
+
+
+class Block(NamedTuple):
+    """One thread's memory. Each part has spare slots for whole-vector reads and writes."""
+
+    width: int
+    inputs: Floats
+    targets: Floats
+    weights: Floats
+    nets: Floats
+    states: Floats
+    state_size: int
+
+
+@inlined
+def block_in(memory: Floats, layers: np.ndarray, count: int) -> Block:
+    """Lay out a block of `count` rows. The states come last: one or two steps', or all."""
+    width, last = padded(count), layers[-1]
+    state_size = (last.slot + last.units + LANES) * width
+    inputs = aligned(memory)
+    targets = inputs + padded(layers[0].fan_in * last.steps) * width
+    weights = targets + padded(last.units) * width
+    nets = weights + width
+    return Block(width, inputs, targets, weights, nets, nets + state_size, state_size)

@@ -1,0 +1,114 @@
+"""What happens between steps: the clock, the history, the pick and the stopping rules."""
+
+from collections.abc import Callable, Mapping, Sequence
+from math import inf
+
+import numpy as np
+
+from evoann.network.kernels.compiling import working_seconds
+from evoann.training.history import COLUMNS, Snapshot, mark_from
+from evoann.training.learner import DivergedError, Search
+from evoann.training.scorer import Scorer
+from evoann.training.stopping import Stopping
+
+Callback = Callable[[Mapping[str, float], np.ndarray], object]
+"""Called after every step with the history's figures and the genome. Return True to stop."""
+
+_TRAIN_MSE = COLUMNS.index("train_mse")
+
+
+class StopError(Exception):
+    """A stopping rule was met. The argument is its name."""
+
+
+class Monitor:
+    """Watches one search. Its own scoring is outside the budget and the clock."""
+
+    def __init__(
+        self,
+        search: Search,
+        validation: Scorer | None,
+        stopping: Stopping,
+        callbacks: Sequence[Callback],
+    ) -> None:
+        self.search, self.validation, self.stopping = search, validation, stopping
+        self.callbacks, self.target_mse = callbacks, stopping.target_mse
+        self.steps, self.seconds, self.cost, self.next_mark = 0, 0.0, 0.0, 1.0
+        self.rows = np.empty((0, len(COLUMNS)))
+        self.lowest, self.improved_at = inf, 0
+        self.picked_genome, self.picked_row = np.empty(0), np.empty(0)
+        self._record(self._snapshot())
+        self.restart_clock()
+
+    def restart_clock(self) -> None:
+        self._since = working_seconds()
+
+    def after_step(self) -> None:
+        self.seconds += working_seconds() - self._since
+        self.steps += 1
+        stopping, cost = self.stopping, self.search.objective.cost
+        # Record the last step before a mark, on the guess that the next step costs the same.
+        upcoming, self.cost = 2 * cost - self.cost, cost
+        is_due = upcoming > self.next_mark
+        if is_due or self.callbacks or stopping.patience or self.target_mse is not None:
+            now = self._snapshot()
+            if is_due:
+                self._record(now)
+                self.next_mark = mark_from(upcoming)
+            self._check(now)
+        if self.steps >= (stopping.max_steps or inf):
+            raise StopError("steps")
+        if self.seconds >= (stopping.max_seconds or inf):
+            raise StopError("seconds")
+
+    def finish(self, diverged: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
+        """The picked genome, the final one, the history's rows and the picked one among them."""
+        final = self._snapshot()
+        last_row = self._row(final)
+        if not diverged:
+            self._consider(final, last_row)
+        picks = self.stopping.pick == "validation" and self.validation is not None
+        genome, row = final.genome, last_row
+        if picks or diverged:
+            genome, row = self.picked_genome, self.picked_row
+        rows = np.vstack([last_row, row, self.rows])
+        rows = rows[np.unique(rows[:, 0], return_index=True)[1]]
+        return (
+            genome,
+            genome if diverged else final.genome,
+            rows,
+            int(rows[:, 0].searchsorted(row[0])),
+        )
+
+    def _check(self, now: Snapshot) -> None:
+        wishes = [callback(now, now.genome.copy()) for callback in self.callbacks]
+        if self.target_mse is not None and now.train_mse <= self.target_mse:
+            raise StopError("target")
+        if self.stopping.patience:
+            self._consider(now)
+            if self.steps - self.improved_at >= self.stopping.patience:
+                raise StopError("patience")
+        if any(wishes):
+            raise StopError("callback")
+
+    def _snapshot(self) -> Snapshot:
+        return Snapshot(self.search, self.validation, self.steps, self.seconds)
+
+    def _row(self, now: Snapshot) -> np.ndarray:
+        return np.array([getattr(now, column) for column in COLUMNS])
+
+    def _record(self, now: Snapshot) -> None:
+        row = self._row(now)
+        if self.steps and row[_TRAIN_MSE] == inf:
+            raise DivergedError
+        self.rows = np.concatenate([self.rows, row[None]])
+        self._consider(now, row)
+
+    def _consider(self, now: Snapshot, row: np.ndarray | None = None) -> None:
+        """Keep the best weights so far: on the validation rows or, with none, the training rows."""
+        loss = now.train_loss if self.validation is None else now.validation_loss
+        if loss < self.lowest:
+            self.improved_at = self.steps
+        if loss <= self.lowest:
+            self.lowest, self.picked_genome = loss, now.genome
+            self.picked_row = self._row(now) if row is None else row

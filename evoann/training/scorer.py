@@ -1,0 +1,87 @@
+"""A network bound to a set of rows: the losses of genomes, with nothing billed."""
+
+from functools import cached_property
+
+import numpy as np
+
+from evoann.errors import InputError
+from evoann.network.architecture import Architecture
+from evoann.network.forward import kernel_matrix, population_outputs, useful_threads
+from evoann.network.kernels.plan import NO_ORDER, plan_for
+from evoann.network.kernels.scoring import population_losses
+from evoann.network.threads import team_board, thread_count
+from evoann.training.losses import DIFFERENTIABLE, Loss, output_losses
+from evoann.training.rows import Rows
+
+_OUTPUTS_AT_ONCE = 2**22
+
+
+class Scorer:
+    """Holds the rows as the kernels take them. Weights are scaled to a mean of one."""
+
+    def __init__(self, network: Architecture, rows: Rows, n_jobs: int | None = 1) -> None:
+        self.network, self.plan, self.threads = network, plan_for(network), thread_count(n_jobs)
+        self.inputs = kernel_matrix(rows.inputs, network.n_inputs, "inputs")
+        self.targets = kernel_matrix(rows.targets, network.n_outputs, "targets")
+        self.n_rows = len(self.inputs)
+        weights = np.ones(self.n_rows) if rows.weights is None else np.asarray(rows.weights, float)
+        if not 0 < self.n_rows == len(self.targets) or weights.shape != (self.n_rows,):
+            raise InputError("Inputs, targets and weights need the same number of rows, from 1.")
+        if not (np.isfinite(self.inputs).all() and np.isfinite(self.targets).all()):
+            raise InputError(
+                "Coded inputs and targets must be finite. Fill or drop missing values."
+            )
+        if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
+            raise InputError("Row weights must be finite and not negative, and not all zero.")
+        self.weights = (weights / weights.mean()).astype(np.float32)
+
+    @cached_property
+    def has_classes(self) -> bool:
+        """Whether the targets look like coded classes: two values, and one high in each row."""
+        high = self.targets == self.targets.max()
+        two_valued = (high | (self.targets == self.targets.min())).all()
+        return bool(two_valued and (high.shape[1] == 1 or (high.sum(axis=1) == 1).all()))
+
+    def mean_of_sum(self, loss: Loss, n_rows: int) -> float:
+        """The factor from a kernel's sum to the loss: MSE is also a mean over the outputs."""
+        return 1 / (n_rows * self.network.n_outputs if loss == "mse" else n_rows)
+
+    def losses(
+        self, genomes: np.ndarray, loss: Loss, batches: np.ndarray | None = None
+    ) -> np.ndarray:
+        """(genomes,), with +inf for a non-finite loss.
+
+        With `batches` (groups, size) of valid row numbers, the genomes are cut into that many
+        equal groups, and each is scored on its own rows.
+        """
+        if loss not in DIFFERENTIABLE:
+            return self._losses_from_outputs(genomes, loss, batches)
+        count, plan = len(genomes), self.plan
+        size = self.n_rows if batches is None else batches.shape[1]
+        threads = useful_threads(self.threads, self.network, count * size)
+        if batches is None:
+            order, groups = NO_ORDER, min(1 if threads == 1 else 2 * threads, count // 8 + 1)
+        else:
+            order, groups = batches.ravel(), len(batches)
+        memory, losses = np.empty((threads, plan.forward_floats), np.float32), np.empty(count)
+        population_losses(
+            team_board(threads), plan.layers, plan.block_rows, memory, genomes,
+            self.inputs, self.targets, self.weights, order, size,
+            DIFFERENTIABLE.index(loss), groups, self.mean_of_sum(loss, size), losses,
+        )  # fmt: skip
+        return losses
+
+    def _losses_from_outputs(
+        self, genomes: np.ndarray, loss: Loss, batches: np.ndarray | None
+    ) -> np.ndarray:
+        row_sets = [slice(None)] if batches is None else list(batches)
+        found = [np.empty(0)]
+        for group, rows in zip(np.split(genomes, len(row_sets)), row_sets, strict=True):
+            inputs, targets, weights = self.inputs[rows], self.targets[rows], self.weights[rows]
+            at_once = max(_OUTPUTS_AT_ONCE // targets.size, 1)
+            for first in range(0, len(group), at_once):
+                some = group[first : first + at_once]
+                outputs = population_outputs(self.network, some, inputs, self.threads)
+                found.append(output_losses(loss, outputs, targets, weights))
+        losses = np.concatenate(found)
+        return np.where(np.isfinite(losses), losses, np.inf)
