@@ -30,7 +30,8 @@ class NetworkText(UnitOptions):
     """TRUE:PREDICTED=COST trains to lower the cost of mistakes; others cost 1. May repeat."""
 
     def hidden_sizes(self) -> list[tuple[int, ...]]:
-        return list(dict.fromkeys(NetworkOptions(hidden=text).hidden for text in self.hidden))
+        texts: tuple[Any, ...] = self.hidden
+        return list(dict.fromkeys(NetworkOptions(hidden=text).hidden for text in texts))
 
     def values(self) -> dict[str, Any]:
         """The arguments of `NetworkOptions`, all but `hidden`."""

@@ -99,29 +99,37 @@ class NetworkEstimator(TableEstimator):
         n_jobs: int | None = -1,
         random_state: Any = 0,
     ) -> None:
-        vars(self).update({name: value for name, value in locals().items() if name != "self"})
+        self.hidden, self.activation, self.learner = hidden, activation, learner
+        self.output, self.bias, self.recurrent = output, bias, recurrent
+        self.init, self.init_scale = init, init_scale
+        self.loss, self.class_weight, self.costs = loss, class_weight, costs
+        self.unit_per_class, self.neighbours = unit_per_class, neighbours
+        self.budget, self.max_seconds, self.max_steps = budget, max_seconds, max_steps
+        self.target_error, self.target_rms, self.patience = target_error, target_rms, patience
+        self.pick, self.validation_fraction, self.data = pick, validation_fraction, data
+        self.callbacks, self.progress, self.checkpoint = callbacks, progress, checkpoint
+        self.n_jobs, self.random_state = n_jobs, random_state
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """X is a table, or sequences as an array (rows, steps, features)."""
-        given = vars(self)
-        given.pop("model_", None)  # A fit that fails must not leave an earlier one half replaced.
-        fraction, seed = given["validation_fraction"], self._seed()
+        self.__dict__.pop("model_", None)  # A failed fit must not leave half of an earlier one.
+        fraction, seed = self.validation_fraction, self._seed()
         if not (isinstance(fraction, Real) and 0 <= float(fraction) < 1):
             raise InputError(f"validation_fraction must be from 0 to below 1, not {fraction!r}.")
-        network, stopping = _picked(NetworkOptions, given), _picked(Stopping, given)
-        learner = resolve_learner(given["learner"])
-        dataset = self._dataset(X, y, sample_weight, DataOptions(**given["data"] or {}))
-        with progress_bar(learner.label) if given["progress"] else nullcontext(()) as shown:
+        network, stopping = _picked(NetworkOptions, vars(self)), _picked(Stopping, vars(self))
+        learner = resolve_learner(self.learner)
+        dataset = self._dataset(X, y, sample_weight, DataOptions(**self.data or {}))
+        with progress_bar(learner.label) if self.progress else nullcontext(()) as shown:
             contestant = NetworkContestant(
                 network,
                 learner,
                 stopping,
-                callbacks=(*shown, *_listed(given["callbacks"])),
-                checkpoint=given["checkpoint"],
+                callbacks=(*shown, *_listed(self.callbacks)),
+                checkpoint=self.checkpoint,
                 steps=X.shape[1] if getattr(X, "ndim", 2) == 3 else None,
             )
             contestant.check_options(dataset)
-            self.model_ = _train(contestant, dataset, float(fraction), seed, given["n_jobs"])
+            self.model_ = _train(contestant, dataset, float(fraction), seed, self.n_jobs)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -136,7 +144,7 @@ class NetworkEstimator(TableEstimator):
 
     def set_params(self, **params: Any) -> Self:
         if any(name.startswith("learner__") for name in params):
-            params["learner"] = resolve_learner(params.get("learner", vars(self)["learner"]))
+            params["learner"] = resolve_learner(params.get("learner", self.learner))
         return super().set_params(**params)
 
     @property
@@ -173,7 +181,7 @@ class NetworkEstimator(TableEstimator):
         return super()._array(X, fewest_rows)
 
     def _apply(self, method: Callable[..., np.ndarray], X: Any) -> np.ndarray:
-        model, n_jobs = self.model_, vars(self)["n_jobs"]
+        model, n_jobs = self.model_, self.n_jobs
         inputs = self._inputs(X)
         if model.ordering is None:
             return method(inputs, n_jobs, warn=True)
@@ -222,7 +230,7 @@ class NetworkRegressor(RegressorMixin, NetworkEstimator):
 
 
 def _train(
-    contestant: NetworkContestant, dataset: Dataset, fraction: float, seed: int, n_jobs: int
+    contestant: NetworkContestant, dataset: Dataset, fraction: float, seed: int, n_jobs: Any
 ) -> NetworkModel:
     if fraction == 0 or dataset.truth_table:
         return contestant.fit(dataset, None, seed=seed, n_jobs=n_jobs).model

@@ -1,6 +1,6 @@
 """The one path from a data set to a trained network. Estimators, `fit` and studies all take it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,9 @@ from evoann.model.weighting import check_labels, class_weights, cost_table
 from evoann.network.architecture import Architecture
 from evoann.network.names import Output
 from evoann.training.driver import Fit, check_trainable, train
+from evoann.training.learner import Learner
 from evoann.training.losses import CostMatrix
+from evoann.training.monitor import Callback
 from evoann.training.rows import Rows
 from evoann.training.stopping import Stopping
 
@@ -31,10 +33,9 @@ _TARGET_RANGE |= dict.fromkeys(("tanh", "softsign"), (-1.0, 1.0))
 @dataclass(frozen=True)
 class NetworkContestant:
     network: NetworkOptions
-    learner: Any
-    """A learner instance, as `resolve_learner` gives it."""
+    learner: Learner
     stopping: Stopping = field(default_factory=Stopping)
-    callbacks: Sequence[Callable[..., Any]] = ()
+    callbacks: Sequence[Callback] = ()
     checkpoint: str | Path | None = None
     steps: int | None = None
     """How many time steps a row holds, where no ordering of the data set says so."""
@@ -145,7 +146,7 @@ class NetworkContestant:
     def _loss(self, targets: TargetCoding) -> Any:
         if self.network.costs is None:
             return self.network.loss
-        return CostMatrix(cost_table(self.network.costs, targets.classes))
+        return CostMatrix(cost_table(self.network.costs, targets.classes).tolist())
 
     def _class_weights(self, training: Dataset, targets: TargetCoding) -> np.ndarray | None:
         if self.network.class_weight is None:

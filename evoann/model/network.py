@@ -12,6 +12,7 @@ from evoann.data.archive import Archive
 from evoann.data.coding import Coding, Inputs
 from evoann.data.dataset import Dataset
 from evoann.data.kinds import Kind
+from evoann.data.reading.options import ReadOptions
 from evoann.data.targets import TargetCoding
 from evoann.data.windows import Ordering
 from evoann.errors import InputError
@@ -75,7 +76,7 @@ class NetworkModel:
         """In the training table's order. What the network does not read is left as text."""
         read = self.ordering.column_kinds if self.ordering else self.coding.kinds
         kept = [x for x in self.table_columns if x in read or x not in self.targets.names]
-        return dict.fromkeys(kept, "text") | read
+        return {name: read.get(name, "text") for name in (*kept, *read)}
 
     def outputs(self, inputs: Inputs, n_jobs: int = 1, *, warn: bool = False) -> np.ndarray:
         """The output units' values, as float32 (rows, outputs). `warn` logs unseen categories."""
@@ -195,7 +196,7 @@ class NetworkModel:
             held_out = HeldOut(meta["held_out"], *parts)
         if meta["neighbours"]:
             vote = NeighbourVote(meta["neighbours"], arrays["vote/outputs"], arrays["vote/members"])
-        return cls(
+        model = cls(
             coding=Coding.from_dict(meta["coding"]),
             targets=TargetCoding.from_dict(meta["targets"]),
             architecture=Architecture(**shape),
@@ -203,9 +204,17 @@ class NetworkModel:
             history=pd.DataFrame({name: arrays[f"history/{name}"] for name in meta["history"]}),
             ordering=Ordering.from_dict(meta["ordering"]) if meta["ordering"] else None,
             vote=vote,
-            ids=tuple(meta["ids"]),
-            table_columns=tuple(meta["table_columns"]),
+            ids=tuple(map(str, meta["ids"])),
+            table_columns=tuple(map(str, meta["table_columns"])),
             reading=dict(meta["reading"]),
             training=dict(meta["training"]),
             held_out=held_out,
         )
+        model._rehearse()
+        return model
+
+    def _rehearse(self) -> None:
+        """Predict a blank row, so that a stored value of the wrong kind fails while loading."""
+        ReadOptions(**self.reading)
+        with np.errstate(divide="raise", invalid="raise"):
+            self._results(pd.DataFrame(np.nan, range(1), list(self.coding.kinds)))

@@ -13,6 +13,7 @@ from evoann.data.dataset import Dataset
 from evoann.errors import InputError
 from evoann.model.contestant import Trained
 from evoann.model.fitting import NetworkContestant
+from evoann.training.learner import Learner
 
 Candidate = dict[str, Any]
 """Changes to a contestant: settings of its learner, and perhaps `hidden`."""
@@ -78,7 +79,7 @@ class TunedContestant:
         return replace(
             self.base,
             network=replace(self.base.network, hidden=hidden),
-            learner=replace(self.base.learner, **settings),
+            learner=self.base.learner.with_settings(**settings),
         )
 
 
@@ -87,14 +88,13 @@ def every_candidate(space: Space) -> list[Candidate]:
     return [dict(zip(space, values, strict=True)) for values in product(*space.values())]
 
 
-def open_space(learner: Any) -> Space:
+def open_space(learner: Learner) -> Space:
     """The learner's own `tuning_space`, less the settings that were changed from their defaults."""
-    current, defaults = learner.get_params(), type(learner)().get_params()
-    return {name: x for name, x in learner.tuning_space.items() if current[name] == defaults[name]}
+    return {name: x for name, x in learner.tuning_space.items() if name not in learner.changes()}
 
 
 def draw_candidates(
-    learner: Any, count: int, seed: int = 0, space: Space | None = None
+    learner: Learner, count: int, seed: int = 0, space: Space | None = None
 ) -> list[Candidate]:
     """The learner as it is, then others from `space`: `count` in all, or all there are."""
     space = open_space(learner) if space is None else space

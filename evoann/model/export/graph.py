@@ -77,7 +77,7 @@ def _recurrent(graph: Builder, model: NetworkModel, coded: str) -> str:
 
 def _give_classes(graph: Builder, targets: TargetCoding, outputs: str) -> None:
     """`TargetCoding.decode` and `probabilities`."""
-    zero, one, low, span = np.float32([0, 1, targets.low, targets.high - targets.low])
+    zero, one, low, span = np.array([0, 1, targets.low, targets.high - targets.low], np.float32)
     shares = graph("Div", graph("Sub", outputs, low), span)
     if targets.unit_per_class:
         winner = graph("ArgMax", outputs, axis=1, keepdims=0)
@@ -100,8 +100,8 @@ def _give_classes(graph: Builder, targets: TargetCoding, outputs: str) -> None:
 
 def _give_quantities(graph: Builder, model: NetworkModel, outputs: str) -> None:
     targets, ordering = model.targets, model.ordering
-    values = graph("Mul", graph("Cast", outputs, to=DOUBLE), np.float64(targets.scale))
-    values = graph("Add", values, np.float64(targets.center))
+    values = graph("Mul", graph("Cast", outputs, to=DOUBLE), np.array(targets.scale))
+    values = graph("Add", values, np.array(targets.center))
     if ordering and ordering.change:
         last_values = [graph("Gather", name, [-1], axis=1) for name in ordering.history]
         values = graph("Add", values, graph("Concat", *last_values, axis=1))

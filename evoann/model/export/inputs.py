@@ -77,7 +77,7 @@ def _code_number(graph: Builder, values: str, column: NumberColumn) -> list[str]
         scaled = graph("Div", centred, np.float64(column.scale))
         parts.append(graph("Clip", scaled, -LARGEST_INPUT, LARGEST_INPUT))
     if column.cuts:
-        parts.append(graph("GreaterOrEqual", filled, np.float64(column.cuts)))
+        parts.append(graph("GreaterOrEqual", filled, np.array(column.cuts, np.float64)))
     for period in np.array(column.periods, np.float64):
         angle = graph("Mul", graph("Mod", filled, period, fmod=1), 2 * np.pi / period)
         angle = graph("Cast", angle, to=FLOAT)
