@@ -16,6 +16,7 @@ from evoann.data.reading.numerals import (
     EXACT_DIGITS,
     Numerals,
     are_codes,
+    are_dotted_times,
     is_numeral,
     read_numeral,
 )
@@ -83,12 +84,14 @@ class Typist:
         cells = cells.without({"", *self.options.missing})
         probe = [text for text in cells.probe() if not lacks_value(text)]
         maybe_numbers = kind == "numeric" or (
-            kind in (None, "categorical") and any(map(is_numeral, probe))
+            kind in (None, "categorical")
+            and (any(map(is_numeral, probe)) or are_dotted_times(probe))
         )
         maybe_dates = kind == "date" or (kind is None and any(map(is_date, probe)))
         if not (maybe_numbers or maybe_dates or not probe):
             return _Scan(cells, cells, None)
-        values = cells.keep([not lacks_value(text) for text in cells.texts])
+        kept = self.options.not_missing
+        values = cells.keep([text in kept or not lacks_value(text) for text in cells.texts])
         if maybe_numbers and (kind == "numeric" or not are_codes(values.texts)):
             numerals = Numerals.of(values, self.options.thousands)
             if kind == "numeric" or _fits(values, numerals.valid):
@@ -128,6 +131,8 @@ class Typist:
         if isinstance(reading, Dates):
             return self._dates(values, reading)
         if reading is not None and kind != "categorical":
+            if words := set(filter(lacks_value, cells.texts)).difference(MISSING, values.texts):
+                self._note_missing(cells, words)
             return self._numbers(values, reading)
         if reading is not None and self._are_class_codes(scan, reading):
             numbers = self._numbers(values, reading)
@@ -211,7 +216,7 @@ class Typist:
         if kind is None and labels.is_free_text(cells):
             return _as_text(cells)
         if markers:
-            self._note(cells, f"has {_quoted(markers)} for missing (--not-missing makes a label)")
+            self._note_missing(cells, markers)
         if kept := guessed | {"None"}.intersection(cells.texts):
             self._note(cells, f"has {_quoted(kept)} as a label (--missing overrides)")
         if kind is None and are_codes(cells.texts):
@@ -221,6 +226,9 @@ class Typist:
         if pairs:
             self._note(cells, "has " + listed(f"{shown(a)} for {shown(b)}" for a, b in pairs))
         return labels.categorise(cells, labels.as_truth_values(usual))
+
+    def _note_missing(self, cells: Cells, markers: Collection[str]) -> None:
+        self._note(cells, f"has {_quoted(markers)} for missing (--not-missing makes a label)")
 
     def _note(self, cells: Cells, fact: str) -> None:
         self.notes.append(f"Column {shown(cells.name)} {fact}.")

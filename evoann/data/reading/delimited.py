@@ -11,7 +11,7 @@ import pandas as pd
 from evoann.data.reading import dialect
 from evoann.data.reading.cells import Cells, lacks_value
 from evoann.data.reading.columns import Kind
-from evoann.data.reading.layout import SAMPLE_ROWS, Layout, find_layout
+from evoann.data.reading.layout import SAMPLE_ROWS, Layout, find_layout, take_sample
 from evoann.data.reading.numerals import Numerals
 from evoann.data.reading.options import ReadOptions
 from evoann.data.reading.parsing import Parser
@@ -32,7 +32,7 @@ def read_delimited(
         head = list(islice(lines, SAMPLE_ROWS))
         delimiter = _choose_delimiter(head, options.delimiter or (declared and declared[1]), notes)
         records = read_rows(chain(head, lines), delimiter, skip + 1)
-        rows = list(islice((row for row in records if row.filled), SAMPLE_ROWS))
+        rows = take_sample(records)
     layout = find_layout(rows, options, kinds, notes)
     sample = _sample_columns(layout)
     marks = {mark for texts in sample if (mark := _shown_mark(texts))}
@@ -72,7 +72,7 @@ def _sample_columns(layout: Layout) -> list[list[str]]:
 
 
 def _shown_mark(texts: list[str]) -> str | None:
-    marked = [text for text in texts if "." in text or "," in text][:50]
+    marked = [text for text in texts if "." in text or "," in text][:10]
     if not marked:
         return None
     numerals = _numerals(marked)

@@ -63,7 +63,10 @@ def find_delimiter(lines: list[str]) -> str:
 
 
 def _score(lines: list[str], delimiter: str) -> float:
-    rows = list(split(aligned(lines, delimiter), delimiter))
+    try:
+        rows = list(split(aligned(lines, delimiter), delimiter))
+    except csv.Error:  # A wide table, under the wrong delimiter, is one overlong cell.
+        return 0
     lengths = Counter(map(len, rows[len(rows) // 3 :]))
     width = max(lengths, key=lambda length: (lengths[length], length), default=0)
     if width < 2:

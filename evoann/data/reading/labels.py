@@ -43,7 +43,7 @@ def is_free_text(cells: Cells) -> bool:
             return True
     once = [text for text, count in zip(cells.texts, cells.counts, strict=True) if count == 1]
     sentences = sum(text.count(" ") >= 3 for text in once)
-    return len(once) == filled > 10 or sentences >= max(3, len(cells.texts) / 2)
+    return len(once) == filled > 10 or sentences >= max(3, len(cells.texts) / 3)
 
 
 def usual_spellings(cells: Cells) -> list[str]:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import NamedTuple
@@ -55,6 +55,16 @@ class Layout:
         if row.filled:
             self.remarks.append(row.number)
         return True
+
+
+def take_sample(rows: Iterable[Row]) -> list[Row]:
+    """The first rows that are not blank; fewer of them from a very wide table."""
+    sample: list[Row] = []
+    for row in rows:
+        sample += [row] if row.filled else []
+        if len(sample) >= (SAMPLE_ROWS if len(row.cells) < 500 else SAMPLE_ROWS // 8):
+            break
+    return sample
 
 
 def is_value(text: str) -> bool:

@@ -16,6 +16,7 @@ _NUMERAL = re.compile(
     re.VERBOSE,
 )
 _CLOCK = re.compile(r"(\d{1,3}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))? ?([ap]m)?", re.IGNORECASE)
+_DOTTED_CLOCK = re.compile(r"([01]\d|2[0-3])\.[0-5]\d\.[0-5]\d")
 _INFINITY = re.compile(r"[+-]?(inf|infinity|∞)", re.IGNORECASE)
 _SIGNS = str.maketrans(
     "\N{MINUS SIGN}\N{EN DASH}\N{RIGHT SINGLE QUOTATION MARK}\N{FULLWIDTH FULL STOP}", "--'."
@@ -88,6 +89,13 @@ def is_numeral(text: str) -> bool:
     return not (math.isnan(point) and math.isnan(comma))
 
 
+def are_dotted_times(texts: list[str]) -> bool:
+    """Whether these are times such as 18.00.00, and cannot be dates such as 18.01.04."""
+    return all(map(_DOTTED_CLOCK.fullmatch, texts)) and any(
+        not "01" <= text[3:5] <= "12" for text in texts
+    )
+
+
 def are_codes(texts: list[str]) -> bool:
     """Whether these are strings of digits that reading as numbers would change: 00501, long ids."""
     if any(isinstance(text, Stored) or not _CODE.fullmatch(text) for text in texts):
@@ -108,6 +116,8 @@ class Numerals(NamedTuple):
         texts = cells.texts
         if thousands and thousands not in ".,":
             texts = [text.replace(thousands, "") if thousands in text else text for text in texts]
+        if are_dotted_times(texts):
+            texts = [text.replace(".", ":") for text in texts]
         numerals = list(map(read_numeral, texts))
         values = np.array([numeral[:2] for numeral in numerals]).reshape(-1, 2)
         units: Counter[str] = Counter()
@@ -134,7 +144,7 @@ class Numerals(NamedTuple):
         others = values[self.valid & ~doubtful]
         if self.mark or not (values[doubtful] % 1).any():
             return False
-        return np.count_nonzero(others > 10 * values[doubtful].min()) > 1
+        return len(others[others > 10 * values[doubtful].min()]) > 1
 
     @property
     def votes(self) -> Counter[str]:

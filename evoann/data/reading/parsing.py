@@ -64,7 +64,9 @@ class Parser:
         labels = (frame[place].cat.categories for place in dtypes if dtypes[place] == "category")
         if any(levels.inferred_type != "string" for levels in labels):
             return None
-        if (not numbers or _may_hide_faults(frame)) and self._count_if_plain() != len(frame):
+        has_preamble = self.layout.start > 1 + any(self.layout.header)
+        is_doubtful = has_preamble or not numbers or _may_hide_faults(frame)
+        if is_doubtful and self._count_if_plain() != len(frame):
             return None
         return {place: column.values for place, column in frame.items()}
 

@@ -110,7 +110,7 @@ class _Table:
             total, terms = self.numbers(place)[position], self.numbers(place)[block].astype(float)
             terms = terms[np.isfinite(terms)]
             if len(terms) and _is_close(total, terms, labelled):
-                matches += np.count_nonzero(terms) > (0 if labelled else 2)
+                matches += int(np.count_nonzero(terms) > (0 if labelled else 2))
             elif not labelled:
                 return False
         if labelled:

@@ -4,7 +4,6 @@ import re
 import zipfile
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
@@ -19,7 +18,7 @@ from python_calamine import (
 )
 
 from evoann.data.reading.cells import listed, shown, tidy
-from evoann.data.reading.layout import SAMPLE_ROWS, Row, find_layout
+from evoann.data.reading.layout import Row, find_layout, take_sample
 from evoann.data.reading.options import ReadOptions
 from evoann.data.reading.raw import RawTable, without_padding
 from evoann.errors import InputError, unknown_name
@@ -27,6 +26,7 @@ from evoann.errors import InputError, unknown_name
 MAX_UNPACKED_BYTES = 2 * 10**9
 MAX_SHEET_CELLS = 100_000_000
 
+_XLS_COLUMNS = 256
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]{1,3})(\d{1,9})"[^>/]*>')
 
 
@@ -34,17 +34,18 @@ def read_workbook(
     path: Path, options: ReadOptions, expected: Collection[str], notes: list[str]
 ) -> RawTable:
     with _refusing_damage(), path.open("rb") as stream:
-        if zipfile.is_zipfile(stream):
+        if is_zip := zipfile.is_zipfile(stream):
             _check_size(stream)
         stream.seek(0)
         workbook = CalamineWorkbook.from_filelike(stream)
         sheet = _choose_sheet(workbook, options.sheet, notes)
+        if not is_zip and sheet.width > _XLS_COLUMNS:
+            raise ValueError("a cell lies outside the sheet")
         grid = _cells(sheet)
     first = sheet.start[0] + 1 if sheet.start else 1
     numbered = list(enumerate(grid, first))[max(0, (options.skip_rows or 0) + 1 - first) :]
     rows = (Row(number, list(map(tidy, cells))) for number, cells in numbered)
-    sample = list(islice((row for row in rows if row.filled), SAMPLE_ROWS))
-    layout = find_layout(sample, options, expected, notes)
+    layout = find_layout(take_sample(rows), options, expected, notes)
     body = {
         number: cells
         for number, cells in numbered

@@ -19,6 +19,8 @@ MEASURES = [f"{n}.5" for n in range(20)]
         (["12 kg", "3.5kg"], [12, 3.5]),
         (["\N{MINUS SIGN}3", "4-", "(5)", "+6"], [-3, -4, -5, 6]),
         (["18:30", "6:15:00 PM", "12:00 am"], [18.5, 18.25, 0]),
+        (["18.00.00", "09.30.00"], [18, 9.5]),
+        (["18.01.04"], [pd.Timestamp("2004-01-18")]),
         (["00501", "90210", "00501"], ["00501", "90210", "00501"]),
         (
             ["9007199254740993", "", "9007199254740992"],
@@ -78,6 +80,7 @@ def test_a_doubtful_cell_is_named(read_column, cells, message):
         (["-200,0", "1,5", "-200"], {"missing": -200}, [None, 1.5, None]),
         (["1", "2", "inf", "x"], {"missing": ["inf", "x"]}, [1, 2, None, None]),
         (["NA", "north", "south"], {"not_missing": "NA"}, ["NA", "north", "south"]),
+        (["None", "1", "2", "None", "1"], {"not_missing": "None"}, ["None", "1", "2", "None", "1"]),
         (["None", "Mild"], {"missing": "None"}, [None, "Mild"]),
         (["007", "012"], {"numeric": "x"}, [7, 12]),
         (["1.0", "2", "?"], {"categorical": 2}, [1, 2, None]),
@@ -115,7 +118,7 @@ LEVELS = {"region": ["North", "NA"], "rooms": ["2", "4+"]}
     "content",
     [
         "region,rooms,Floor area,id\nNA,2,,1.50\n",
-        "ID;floor_area;Rooms;region;note\n1.50;?;2.0;na;01/02/2024\n",
+        "ID;floor_area;Rooms;region;note\n1.50;?;2.0;NA;01/02/2024\n",
         "NA,2,,1.50\n",
         [list(KINDS), ["NA", 2, None, "1.50"]],
     ],

@@ -26,7 +26,7 @@ from evoann.errors import InputError
         ("1,5 2,5\n3,5 4,5\n", ["column 1", "column 2"], 2),
         ("| a | b |\n|---|---|\n| 1 | 2 |\n", ["a", "b"], 1),
         ("x,y\n1,1\n1,1\n2,2\n", ["x", "y"], 3),
-        ("film,year,gross\nUp,2009,7\nHeat,1995,2\nTotal Recall,1990,3\n", ["film", "year", "gross"], 3),
+        ("film,year,n\nUp,2009,7\nHeat,1995,2\nTotal Recall,1990,3\n", ["film", "year", "n"], 3),
         ("sex,n\nTotal,9\nmale,4\nTotal,5\nmale,3\n", ["sex", "n"], 4),
         ("grade,n\ngood,9\npoor,4\naverage,5\n", ["grade", "n"], 3),
         ("id,n\n1,9\n2,4\nTOTAL:,13\n", ["id", "n"], 2),
@@ -42,7 +42,7 @@ def test_options_override_the_layout(read):
     assert read("a,b\nc,d\n", header=False).shape == (2, 2)
     assert read("a,b\n1,2\nc,d\n3,4\n", skip_rows=2).to_dict("list") == {"c": [3], "d": [4]}
     assert list(read("a:b\n1:2\n", delimiter=":")) == ["a", "b"]
-    assert read("a,b\nжук,1\n".encode("cp1251"), encoding="cp1251")["a"][0] == "жук"
+    assert read("a,b\nжил,1\n".encode("cp1251"), encoding="cp1251")["a"][0] == "жил"
 
 
 def test_a_dirty_first_row_is_not_taken_for_units(read):

@@ -53,5 +53,11 @@ def test_codes_after_words_keep_their_zeros(read):
     assert frame["code"].cat.categories.tolist() == ["007", "a"]
 
 
+def test_lines_may_be_longer_than_any_cell(read):
+    assert read(("a" * 50_000 + ",") * 3 + "b\n1,2,3,4\n").shape == (1, 4)
+    with pytest.raises(InputError, match="a cell of over"):
+        read("x" * 200_000)
+
+
 def test_windows_text_is_noticed_however_late(read):
     assert read(("a,b\n" + "1,x\n" * 20_000 + "2,é\n").encode("cp1252"))["b"].iloc[-1] == "é"
