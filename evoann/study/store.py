@@ -26,6 +26,7 @@ PRAGMA application_id = {APPLICATION_ID};
 PRAGMA user_version = {VERSION};
 COMMIT;
 """
+_ADD_TRIAL = "INSERT OR REPLACE INTO trials VALUES (?, ?, ?, ?, ?, ?, ?)"
 
 
 class Outcome(NamedTuple):
@@ -86,7 +87,7 @@ class Store:
         key, scores, provenance, *files = outcome
         row = [key, outcome.ok, json.dumps(scores), json.dumps(provenance), *files]
         with self._explaining_errors(), self._database as database:
-            database.execute("INSERT OR REPLACE INTO trials VALUES (?, ?, ?, ?, ?, ?, ?)", row)
+            database.execute(_ADD_TRIAL, row)
 
     def finished_keys(self) -> set[str]:
         """Failed trials are not among them, so the next run tries those again."""
@@ -108,6 +109,19 @@ class Store:
             (json.loads(place) | {"key": key}, json.loads(scores), curve)
             for key, place, scores, curve in rows
         ]
+
+    def read_plan(self) -> tuple[dict[str, Any], list[tuple[str, dict]]]:
+        """What `begin` was last given."""
+        with self._explaining_errors():
+            rows = self._database.execute("SELECT key, place FROM plan ORDER BY position")
+            plan = [(key, json.loads(place)) for key, place in rows]
+            return json.loads(self._value("SELECT description FROM study")), plan
+
+    def copy_trials(self, source: "Store", keys: Iterable[str]) -> None:
+        with self._explaining_errors(), self._database as database:
+            for key in keys:
+                found = source._database.execute("SELECT * FROM trials WHERE key = ?", [key])
+                database.executemany(_ADD_TRIAL, found.fetchall())
 
     def read(self, column: Literal["provenance", "predictions", "model"], key: str) -> Any:
         with self._explaining_errors():

@@ -1,0 +1,116 @@
+"""Trials on a Dask cluster whose workers share no disk, and may come and go."""
+
+import logging
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError
+from queue import Empty, SimpleQueue
+from typing import Any
+
+from evoann.data.dataset import Dataset
+from evoann.errors import InputError
+from evoann.study.store import Outcome
+from evoann.study.trial import Trial, check_portable, failure, pack, run_packed
+
+log = logging.getLogger(__name__)
+
+_CONNECT_SECONDS = 10
+_POLL_SECONDS = 0.5
+_ATTEMPTS = 5
+
+
+def run_on_cluster(trials: Sequence[Trial], address: str, keep: Callable[[Outcome], None]) -> None:
+    """Run `trials` on the workers of the scheduler at `address`, and `keep` each outcome."""
+    check_portable(trials)
+    with _connect(address) as client:
+        try:
+            _Dispatcher(client, trials, keep).run()
+        except Exception as error:
+            if isinstance(error, InputError) or client.status == "running":
+                raise
+            raise InputError(
+                f"Lost the Dask scheduler at {address}. Finished trials are kept: start it again, "
+                "and repeat the command."
+            ) from None
+
+
+def _connect(address: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError("--scheduler needs Dask: pip install 'evoann[dask]'.") from None
+    try:
+        return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"Cannot reach a Dask scheduler at {address} ({error}). Start `dask scheduler`, "
+            "and give the address that it prints."
+        ) from None
+
+
+class _Dispatcher:
+    def __init__(
+        self, client: Any, trials: Sequence[Trial], keep: Callable[[Outcome], None]
+    ) -> None:
+        self._client = client
+        self._keep = keep
+        self._waiting = deque((trial, 1) for trial in trials)
+        self._running: dict[Any, tuple[Trial, int]] = {}
+        self._ended: SimpleQueue[Any] = SimpleQueue()
+        self._sent: dict[Dataset, Any] = {}
+
+    def run(self) -> None:
+        while self._waiting or self._running:
+            threads = self._wait_for_workers()
+            while self._waiting and len(self._running) < 2 * threads and self._submit_next():
+                pass
+            try:
+                self._collect(self._ended.get(timeout=_POLL_SECONDS))
+            except Empty:
+                continue
+
+    def _wait_for_workers(self) -> int:
+        if not (threads := self._threads()):
+            log.warning("The Dask scheduler has no workers. Waiting for one.")
+        while not threads and self._ended.empty():
+            time.sleep(_POLL_SECONDS)
+            threads = self._threads()
+        return threads
+
+    def _threads(self) -> int:
+        return sum(self._client.nthreads().values())
+
+    def _submit_next(self) -> bool:
+        trial, _ = self._waiting[0]
+        if (data := self._broadcast(trial.dataset)) is None:
+            return False
+        future = self._client.submit(run_packed, pack(trial.recipe), data, pure=False)
+        self._running[future] = self._waiting.popleft()
+        future.add_done_callback(self._ended.put)
+        return True
+
+    def _broadcast(self, dataset: Dataset) -> Any:
+        """Send `dataset` to every worker: once, or again if all who held it have died."""
+        if dataset not in self._sent or self._sent[dataset].status != "finished":
+            needed = {trial.dataset for trial, _ in self._running.values()}
+            self._sent = {held: data for held, data in self._sent.items() if held in needed}
+            try:
+                (data,) = self._client.scatter([dataset], broadcast=True, hash=False, direct=False)
+            except (OSError, KeyError, CancelledError):  # A worker died as it was being sent.
+                return None
+            except ImportError as error:
+                raise InputError(f"Install evoann on every Dask worker: {error}.") from None
+            self._sent[dataset] = data
+        return self._sent[dataset]
+
+    def _collect(self, future: Any) -> None:
+        trial, attempt = self._running.pop(future)
+        try:
+            outcome = future.result(timeout=_CONNECT_SECONDS)
+        except (Exception, CancelledError) as error:  # It was lost with a worker, or killed one.
+            if attempt < _ATTEMPTS:
+                self._waiting.appendleft((trial, attempt + 1))
+                return
+            outcome = failure(trial.recipe, f"The cluster lost it {attempt} times: {error!r}")
+        self._keep(outcome)

@@ -1,0 +1,26 @@
+"""Users' own learners and operators, from a file that they name on the command line."""
+
+import runpy
+import traceback
+from pathlib import Path
+
+from evoann.errors import InputError
+
+
+def load_plugin(path: Path) -> None:
+    """Run a Python file, which calls `register` or `register_operator`.
+
+    It is not imported as a module, so what it defines travels to workers by value, and they need
+    no copy of the file.
+    """
+    if not path.is_file():
+        raise InputError(f"There is no plugin file {path}. Check the path.")
+    try:
+        runpy.run_path(str(path), run_name="evoann_plugin")
+    except Exception as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        lines = [frame.lineno for frame in frames if frame.filename == str(path)]
+        where = f" at line {lines[-1]}" if lines else ""
+        raise InputError(
+            f"The plugin {path} failed{where}: {type(error).__name__}: {error}"
+        ) from error

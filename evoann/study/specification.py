@@ -1,0 +1,181 @@
+"""What a study asks for, whether in a TOML file, the flags of `compare` or Python keywords."""
+
+import os
+import tomllib
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import field, fields
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple, Self
+
+import tomli_w
+from pydantic import Field
+
+from evoann.data.options import DataOptions
+from evoann.errors import InputError, unknown_name
+from evoann.model.options import NetworkOptions
+from evoann.settings import settings
+from evoann.study.design import DEFAULT_LEARNERS, Design
+from evoann.training.learner import Learner
+from evoann.training.stopping import Stopping
+
+VERSION = 1
+
+
+class Setup(NamedTuple):
+    """The settings that all learners share, on one data set under one condition."""
+
+    data: DataOptions
+    network: NetworkOptions
+    stopping: Stopping
+    design: Design
+
+    @classmethod
+    def of(cls, values: Mapping[str, Any]) -> Self:
+        check_names(values, SHARED_SETTINGS)
+        return cls(
+            *(
+                group(**{name: values[name] for name in _names(group) if name in values})
+                for group in cls.__annotations__.values()
+            )
+        )
+
+    def value(self, name: str) -> Any:
+        return next(getattr(group, name) for group in self if name in _names(group))
+
+
+def _names(group: Any) -> list[str]:
+    return [item.name for item in fields(group)]
+
+
+SHARED_SETTINGS = [name for group in Setup.__annotations__.values() for name in _names(group)]
+
+
+@settings
+class Study:
+    data: Annotated[list[dict[str, Any]], Field(min_length=1)]
+    """For each data set: its `source`, perhaps a `name`, and the settings that are its own."""
+    learners: Annotated[list[Any], Field(min_length=1)]
+    """Names, instances, or tables with a `name` and settings."""
+    name: str = ""
+    seed: Annotated[int, Field(ge=0)] = 0
+    shared: dict[str, Any] = field(default_factory=dict)
+    """Any of SHARED_SETTINGS, for every data set."""
+    sweep: dict[str, list[Any]] = field(default_factory=dict)
+    """Values to compare: of a shared setting, of `learner.setting`, or of a source's {word}."""
+    space: dict[str, list[Any]] = field(default_factory=dict)
+    """Values to choose among on validation rows: of `learner.setting`, or of `hidden`."""
+    folder: Path = Path()
+    """Where relative paths start."""
+
+    def to_toml(self) -> str:
+        """The study file that runs this study again. Python objects are only named in it."""
+        document = {"version": VERSION, "name": self.name, "seed": self.seed, **self.shared}
+        document |= {name: getattr(self, name) for name in ("learners", "sweep", "space", "data")}
+        return tomli_w.dumps(_plain({key: x for key, x in document.items() if x not in ({}, "")}))
+
+
+def read_study(path: Path) -> Study:
+    try:
+        document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except FileNotFoundError:
+        raise InputError(f"There is no study file {path}. Check the path.") from None
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise InputError(
+            f"{path} is not a study file in TOML and UTF-8 ({error}). "
+            "For a table of data, use `evoann compare`."
+        ) from None
+    return parse_study({"name": path.stem} | document, path.parent)
+
+
+def parse_study(document: Mapping[str, Any], folder: Path = Path()) -> Study:
+    """From the keys of a study file. Unknown ones are refused by name."""
+    values = dict(document)
+    if (version := values.pop("version", VERSION)) != VERSION:
+        raise InputError(f"This study has version {version!r}, and evoann reads version {VERSION}.")
+    own = ("data", "learners", "name", "seed", "sweep", "space")
+    check_names(values, [*own, *SHARED_SETTINGS])
+    if "data" not in values:
+        raise InputError('A study needs data, such as data = ["iris"], or a [[data]] table.')
+    given = {name: values.pop(name) for name in own if name in values}
+    sweep = _lists(given.get("sweep", {}), "sweep")
+    for name in [name for name in values if _is_sweep(name, values[name])]:
+        sweep.setdefault(name, []).extend(values.pop(name))
+    learners = given.get("learners", DEFAULT_LEARNERS)
+    given |= {
+        "data": [_data_entry(entry) for entry in _listed(given["data"])],
+        "learners": _listed(learners),
+        "sweep": sweep,
+        "space": _lists(given.get("space", {}), "space"),
+    }
+    return Study(**given, shared=_with_nones(values), folder=folder)
+
+
+def check_names(names: Iterable[str], known: list[str]) -> None:
+    for name in names:
+        if name not in known:
+            raise unknown_name("setting", name, known)
+
+
+def _listed(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple | range) else [value]
+
+
+def _is_sweep(name: str, value: Any) -> bool:
+    """hidden = [16, 8] is two layers, whereas [[16], [8]] is two networks."""
+    if not isinstance(value, list | tuple):
+        return False
+    if name == "hidden":
+        return any(isinstance(item, list | tuple) for item in value)
+    return name == "train_fraction"
+
+
+def _with_nones(values: Mapping[str, Any]) -> dict[str, Any]:
+    """TOML has no null, so budget = "none" stands for no limit."""
+    unlimited = [name for name in _names(Stopping) if str(values.get(name)) == "none"]
+    return {**values, **dict.fromkeys(unlimited)}
+
+
+def _data_entry(entry: Any) -> dict[str, Any]:
+    if not isinstance(entry, Mapping):
+        return {"source": entry}
+    if "source" not in entry:
+        raise InputError("Each data set needs a `source`: a file, a built-in name or a DataFrame.")
+    check_names(entry, ["source", "name", *SHARED_SETTINGS])
+    return _with_nones(entry)
+
+
+def _lists(table: Any, title: str) -> dict[str, list[Any]]:
+    if not isinstance(table, Mapping):
+        raise InputError(f'{title} maps settings to values, such as "ga.population" = [50, 200].')
+    lists = dict(_flattened(table))
+    if empty := [name for name, values in lists.items() if not values]:
+        raise InputError(f"{title} gives {empty[0]} no values. List some, or remove it.")
+    return lists
+
+
+def _flattened(table: Mapping[str, Any]) -> Iterator[tuple[str, list[Any]]]:
+    for name, value in table.items():
+        if isinstance(value, Mapping):  # how TOML reads ga.population without quotes
+            yield from ((f"{name}.{inner}", _listed(values)) for inner, values in value.items())
+        else:
+            yield name, _listed(value.tolist() if hasattr(value, "tolist") else value)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        kept = {key: item for key, item in value.items() if item is not None or key == "budget"}
+        return {str(key): _plain(item) for key, item in kept.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, Learner):
+        label = {"label": value.label} if value.get_params()["label"] else {}
+        return _plain({"name": value.name, **value.changes(), **label})
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, bool | int | float | str):
+        return value
+    if value is None:
+        return "none"
+    if getattr(value, "shape", None) == ():
+        return value.item()
+    return f"<{getattr(value, '__name__', type(value).__name__)}>"
