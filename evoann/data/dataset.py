@@ -12,16 +12,22 @@ import pandas as pd
 from evoann.data.columns import as_numbers, refuse_infinities
 from evoann.data.kinds import column_kind, conform, find_columns
 from evoann.data.options import CodingOptions, DataOptions, Task
-from evoann.data.roles import choose_targets, choose_task, is_truth_table, unusable_columns
+from evoann.data.roles import (
+    check_targets,
+    choose_targets,
+    choose_task,
+    is_truth_table,
+    unusable_columns,
+)
 from evoann.data.sources import Source, load_table, source_name
 from evoann.data.targets import classes_of
+from evoann.data.timeline import with_index_columns
 from evoann.data.windows import Ordering, choose_ordering, ordering_columns
 from evoann.errors import InputError
 
 log = logging.getLogger(__name__)
 
 TRAIN, VALIDATION, TEST = range(3)
-MAX_CLASSES = 1000
 _PARTS = {"train": TRAIN, "training": TRAIN, "test": TEST, "testing": TEST} | dict.fromkeys(
     ("validation", "validate", "valid", "val", "dev"), VALIDATION
 )
@@ -122,14 +128,14 @@ def load_dataset(
     Without `need_target` every row is kept, and a target is only set apart from the inputs.
     """
     options = options or DataOptions()
-    table = load_table(source, options).reset_index(drop=True)
+    table = with_index_columns(load_table(source, options), [*options.order, options.series])
     if table.empty:
         raise InputError("The table is empty. It needs rows and columns to learn from.")
     target_names = choose_targets(table, options, need_target)
     attrs, table.attrs = table.attrs, {}  # pandas would copy them in every later operation
     options, notes = replace(options, **attrs.get("reading", {})), _Notes()
-    for text in (name for name in target_names if column_kind(table[name]) == "text"):
-        table[text] = conform(table[text], "categorical")
+    for target in target_names:
+        table[target] = _as_plain_target(table[target])
     own_target = target_names == list(attrs.get("target", ()))
     task = choose_task(
         table[target_names],
@@ -139,7 +145,7 @@ def load_dataset(
     if need_target:
         if not (options.target and options.task):
             notes.add(f"Predicting {', '.join(map(repr, target_names))} by {task}.")
-        _check_targets(table[target_names], task)
+        check_targets(table[target_names], task)
 
     if need_target and not options.order and "order" in attrs:
         built_in = {key: getattr(options, key) or attrs.get(key) for key in ("series", "window")}
@@ -180,28 +186,14 @@ class _Notes:
         log.log(level, "%s", line)
 
 
-def _check_targets(targets: pd.DataFrame, task: Task) -> None:
-    if task == "classification" and targets.shape[1] > 1:
-        raise InputError("Classification takes one target column. Give one --target at a time.")
-    for name, column in targets.items():
-        kind, distinct = column_kind(column), column.nunique()
-        if distinct < 2:
-            one = "one class" if task == "classification" else "one value"
-            holds = f"only {one}, {str(column.dropna().iloc[0])!r}" if distinct else "no values"
-            raise InputError(
-                f"The target {name!r} has {holds}, so there is nothing to learn. "
-                "Add rows with other values, or choose another --target."
-            )
-        if kind == "date" or (task == "regression" and kind != "numeric"):
-            raise InputError(
-                f"The target {name!r} is {'a date' if kind == 'date' else kind}, and regression "
-                "needs numbers. Choose another --target, or one alone with --task classification."
-            )
-        if task == "classification" and distinct > min(MAX_CLASSES, max(column.count() / 2, 30)):
-            raise InputError(
-                f"The target {name!r} has {distinct:,} different values in {column.count():,} "
-                "rows: too many for classes. Choose another --target, or --task regression."
-            )
+def _as_plain_target(column: pd.Series) -> pd.Series:
+    """Labels become categories that can be saved: text, even if pandas.cut made them."""
+    if column_kind(column) == "text":
+        return conform(column, "categorical")
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        plain = all(isinstance(x, str | int | float) for x in column.cat.categories.tolist())
+        return column if plain else column.cat.rename_categories(str)
+    return column
 
 
 def _sort_columns(
@@ -296,7 +288,7 @@ def _with_targets(dataset: Dataset, notes: _Notes) -> Dataset:
             f"Set aside {np.sum(~known):,} of {len(known):,} rows with no target.", logging.WARNING
         )
         dataset = dataset.take(np.flatnonzero(known))
-        _check_targets(dataset.targets, dataset.task)
+        check_targets(dataset.targets, dataset.task)
     if dataset.task == "regression":
         return dataset
     dataset = replace(dataset, all_classes=None)

@@ -9,6 +9,8 @@ from evoann.data.kinds import column_kind, find_columns
 from evoann.data.options import DataOptions, Task
 from evoann.errors import InputError
 
+MAX_CLASSES = 1000
+
 _TARGET_NAME = re.compile(r"y|(the )?(class|target|label)(es|s)?( (label|name|variable|value))?")
 _CLASS_NAME = re.compile(r"(.* )?(class|label)(es|s)?( (name|id|code))?")
 _IDENTIFIER_NAME = re.compile(
@@ -75,6 +77,30 @@ def choose_task(targets: pd.DataFrame, given: Task | None, needed: bool = True) 
             "Give --task classification or --task regression."
         )
     return "regression"
+
+
+def check_targets(targets: pd.DataFrame, task: Task) -> None:
+    if task == "classification" and targets.shape[1] > 1:
+        raise InputError("Classification takes one target column. Give one --target at a time.")
+    for name, column in targets.items():
+        kind, distinct = column_kind(column), column.nunique()
+        if distinct < 2:
+            one = "one class" if task == "classification" else "one value"
+            holds = f"only {one}, {str(column.dropna().iloc[0])!r}" if distinct else "no values"
+            raise InputError(
+                f"The target {name!r} has {holds}, so there is nothing to learn. "
+                "Add rows with other values, or choose another --target."
+            )
+        if kind == "date" or (task == "regression" and kind != "numeric"):
+            raise InputError(
+                f"The target {name!r} is {'a date' if kind == 'date' else kind}, and regression "
+                "needs numbers. Choose another --target, or one alone with --task classification."
+            )
+        if task == "classification" and distinct > min(MAX_CLASSES, max(column.count() / 2, 30)):
+            raise InputError(
+                f"The target {name!r} has {distinct:,} different values in {column.count():,} "
+                "rows: too many for classes. Choose another --target, or --task regression."
+            )
 
 
 def unusable_columns(

@@ -35,6 +35,12 @@ class Timeline(NamedTuple):
     """Each table row's step, or -1 if it has no time."""
 
 
+def with_index_columns(table: pd.DataFrame, wanted: Iterable[object]) -> pd.DataFrame:
+    """`table` with its rows numbered from 0, and the `wanted` levels of its index as columns."""
+    names = set(table.index.names).intersection(wanted).difference(table.columns, [None])
+    return (table.reset_index(sorted(names)) if names else table).reset_index(drop=True)
+
+
 def is_time_of_day(column: pd.Series) -> bool:
     """Whether a column holds hours, which is how 18:30 and 6:30 pm are read."""
     named = _CLOCK_NAME.search(str(column.name)) and column_kind(column) == "numeric"

@@ -20,6 +20,7 @@ from evoann.data.timeline import (
     later_times,
     lay_out,
     time_keys,
+    with_index_columns,
 )
 from evoann.errors import InputError
 
@@ -115,6 +116,7 @@ class Ordering:
 
     def windows(self, table: pd.DataFrame, note: Note = _log) -> Windows:
         """Cut `table` into windows. None of them holds anything later than its newest step."""
+        table = self._typed_table(table)
         line = self._lay_out(table, note)
         shown = self._steps(table, line)
         steps = self._predicted_steps(shown, line)
@@ -143,21 +145,25 @@ class Ordering:
         places = window_of_step[line.step_of_row]
         return Windows(inputs, rows, places, line.times.iloc[steps], line.moments[steps])
 
-    def _lay_out(self, table: pd.DataFrame, note: Note) -> Timeline:
-        needed = [*self.order, *([self.series] if self.series else []), *self.kinds]
+    def _typed_table(self, table: pd.DataFrame) -> pd.DataFrame:
+        needed = [*self.column_kinds, *([self.series] if self.series else [])]
+        table = with_index_columns(table, needed)
         if lacking := [name for name in needed if name not in table]:
             raise missing_columns(lacking)
-        keys = time_keys(self._with_typed_order(table), self.order)
-        return lay_out(keys, table[self.series] if self.series else None, note)
+        for name, kind in self.column_kinds.items():
+            if column_kind(table[name]) != kind:
+                table[name] = conform(table[name], kind)
+        return table
 
-    def _with_typed_order(self, table: pd.DataFrame) -> pd.DataFrame:
-        return table.assign(**{name: _typed(table[name], x) for name, x in self.order.items()})
+    def _lay_out(self, table: pd.DataFrame, note: Note) -> Timeline:
+        series = table[self.series] if self.series else None
+        return lay_out(time_keys(table, self.order), series, note)
 
     def _steps(self, table: pd.DataFrame, line: Timeline) -> dict[str, pd.Series]:
         """What each step shows. Missing values are filled from the past alone."""
         shown = {}
         for name, kind in self.kinds.items():
-            column = _typed(table[name], kind).iloc[line.rows].reset_index(drop=True)
+            column = table[name].iloc[line.rows].reset_index(drop=True)
             carried = not self.whole and (kind == "numeric" or name in self.history)
             shown[name] = column.groupby(line.series).ffill() if carried else column
             if name in self.flagged:
@@ -185,8 +191,8 @@ class Ordering:
         """`table`, followed by a blank row for each time beyond its end that can be forecast."""
         if self.horizon == 0:
             raise InputError("This model has no horizon, so it cannot look beyond the table's end.")
+        table = self._typed_table(table)
         line = self._lay_out(table, lambda line, level: None)
-        table = self._with_typed_order(table)
         ends = np.flatnonzero(np.append(line.age[1:] == 0, True))
         last_rows = table.iloc[line.rows[ends]][[self.series] if self.series else []]
         blocks = [
@@ -201,10 +207,6 @@ class Ordering:
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> Self:
         return cls(**with_tuples(stored))
-
-
-def _typed(column: pd.Series, kind: Kind) -> pd.Series:
-    return column if column_kind(column) == kind else conform(column, kind)
 
 
 def _take(column: pd.Series, source: np.ndarray) -> Any:

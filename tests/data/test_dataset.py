@@ -161,3 +161,7 @@ def test_the_fingerprint_follows_values_and_not_their_storage():
     assert load(table(b=counts.astype(np.float32))).fingerprint() == original
     assert load(table(b=counts + (SHUFFLE == 0))).fingerprint() != original
     assert load(table(b=counts), numbers="0-1").fingerprint() != original
+
+
+def test_intervals_become_labels_that_can_be_saved():
+    assert load(table(y=pd.cut(SHUFFLE, [-1, 9, 99]))).classes.tolist() == ["(-1, 9]", "(9, 99]"]
