@@ -67,7 +67,7 @@ class RuleClassifier(ClassifierMixin, TableEstimator):
         options = RuleOptions(
             **{item.name: getattr(self, item.name) for item in fields(RuleOptions)}
         )
-        cuts = {str(name): tuple(points) for name, points in (self.cuts or {}).items()}
+        cuts = {str(name): points for name, points in dict(self.cuts or {}).items()}
         dataset = self._dataset(X, y, options=DataOptions(cuts=cuts))
         self.model_ = fit_rules(dataset, options, self._seed())
         return self

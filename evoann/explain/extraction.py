@@ -1,5 +1,6 @@
 """The three ways to rules: by a pruned network, for an existing network, and for given labels."""
 
+import logging
 from dataclasses import replace
 from typing import Any
 
@@ -22,6 +23,8 @@ from evoann.explain.rules.ruleset import RuleSet
 from evoann.explain.rules.sources import Source, find_sources
 from evoann.explain.sampling import sample_classes
 from evoann.model.network import NetworkModel
+
+log = logging.getLogger(__name__)
 
 _CONDITION_PRICE = 0.001  # The share of the rows that a condition must put right.
 _DIRECT_PRICE = 0.002
@@ -52,6 +55,8 @@ def fit_rules(training: Dataset, options: RuleOptions | None = None, seed: int =
         max_rules=options.rule_limit(len(targets.labels)),
         rng=rng,
     ).measured(training.inputs, training.targets, training.weights)
+    if len(rule_set.rules) == options.rule_limit(len(targets.labels)):
+        log.info("The rules reached their limit. A larger --max-rules may raise their fidelity.")
     levels = tuple(tuple(unit.tolist()) for unit in discrete.levels if unit is not None)
     return RuleModel(rule_set, network, levels)
 
@@ -77,7 +82,8 @@ def rules_for_labels(inputs: pd.DataFrame, labels: Any, seed: int = 0) -> RuleSe
     inputs = inputs[[name for name in inputs if column_kind(inputs[name]) != "text"]]
     labels = labels if isinstance(labels, pd.Series) else pd.Series(labels, name="cluster")
     targets = TargetCoding.fit(labels, "classification")
-    rule_set = _direct_rules(inputs, targets.class_numbers(labels), targets, RuleOptions(), seed)
+    options = RuleOptions(max_rules=2 * len(targets.labels) + 2)
+    rule_set = _direct_rules(inputs, targets.class_numbers(labels), targets, options, seed)
     return rule_set.measured(inputs, labels)
 
 

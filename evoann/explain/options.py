@@ -16,12 +16,12 @@ class RuleOptions:
     simplicity: PositiveFloat = 1.0
     """A factor on the price of links and conditions. More gives fewer rules, less gives more."""
     max_rules: PositiveInt | None = None
-    """The most rules, not counting the default. Default: 10, or two for each class."""
+    """The most rules, not counting the default. Default: 16, or two for each class."""
     balanced: bool = False
     """Let all classes weigh the same, however rare."""
 
     def rule_limit(self, n_classes: int) -> int:
-        return self.max_rules or max(10, 2 * n_classes)
+        return self.max_rules or max(16, 2 * n_classes)
 
 
 @settings
@@ -35,4 +35,4 @@ class ExplainOptions:
     population: Annotated[int, Field(ge=8, le=1000)] = 48
     """The size of NSGA-II's population."""
     max_rules: PositiveInt | None = None
-    """The most rules that may imitate a classifier. Default: 10, or two for each class."""
+    """The most rules that may imitate a classifier. Default: 16, or two for each class."""

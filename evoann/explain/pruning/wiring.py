@@ -31,11 +31,10 @@ class Wiring:
         self.is_link = self.source >= 0
         self.is_hidden = np.zeros(self.bounds[-1], bool)
         self.is_hidden[self.bounds[1] : self.bounds[-2]] = True
-        self._bias = architecture.unit_bounds[self.target - self.bounds[1] + 1] - 1
 
     def links(self, genome: np.ndarray) -> np.ndarray:
         """The genes of the links that are left."""
-        return np.flatnonzero(self.is_link & (genome != 0))
+        return np.logical_and(self.is_link, genome).nonzero()[0]
 
     def senders(self, genome: np.ndarray) -> np.ndarray:
         """(nodes,): whether a node still feeds another."""
@@ -69,16 +68,24 @@ class Wiring:
         """(genes,): how much the node at the start of each link varies."""
         return self._activity(genome, rows).std(axis=0)[self.source]
 
-    def without(self, genome: np.ndarray, links: np.ndarray, means: np.ndarray) -> np.ndarray:
-        """A copy without `links`, or any that this leaves useless.
+    def silenced(self, genome: np.ndarray, groups: np.ndarray, means: np.ndarray) -> np.ndarray:
+        """(groups, genes): a copy for each row of `groups`, without the links that it marks.
 
         What a link carried on average goes to its unit's bias, which is exact for a constant.
         """
-        genome = genome.copy()
+        removed = groups * genome
+        copies, bounds = genome - removed, self.architecture.unit_bounds
+        if self.architecture.bias:
+            carried = np.add.reduceat(removed * means[self.source], bounds[:-1], axis=1)
+            copies[:, bounds[1:] - 1] += carried
+        return copies
+
+    def without(self, genome: np.ndarray, links: np.ndarray, means: np.ndarray) -> np.ndarray:
+        """A copy without `links`, or any that this leaves useless."""
         while True:
-            if self.architecture.bias:
-                np.add.at(genome, self._bias[links], genome[links] * means[self.source[links]])
-            genome[links] = 0
+            group = np.zeros((1, len(genome)), bool)
+            group[0, links] = True
+            genome = self.silenced(genome, group, means)[0]
             links = self._useless(genome)
             if not links.size:
                 return genome * self.mask(genome)

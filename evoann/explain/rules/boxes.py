@@ -7,13 +7,13 @@ and so must be allowed as one run. Categories have no ordered bins; "missing" is
 
 import numpy as np
 
-from evoann.network.kernels.compiling import kernel
+from evoann.network.kernels.compiling import kernel, routine
 
 _SECOND_BOUND = 0.5  # The length of a condition, in units of the simplest one.
 _FURTHER_CATEGORY = 0.25
 
 
-@kernel
+@routine
 def _length(allowed: np.ndarray, size: int, ordered: int) -> float:
     """How long one column's condition is to read: 0 for none, 1 for the simplest."""
     count = allowed[:size].sum()
@@ -24,7 +24,7 @@ def _length(allowed: np.ndarray, size: int, ordered: int) -> float:
     return 1.0 if allowed[0] or allowed[ordered - 1] else 1.0 + _SECOND_BOUND
 
 
-@kernel
+@routine
 def _best_run(totals: np.ndarray, ordered: int, price: float, allowed: np.ndarray) -> None:
     """Allow the run of ordered bins with the largest total, the widest of equals."""
     best, first, last = 0.0, 0, 0
@@ -41,7 +41,7 @@ def _best_run(totals: np.ndarray, ordered: int, price: float, allowed: np.ndarra
     allowed[first:last] = True
 
 
-@kernel
+@routine
 def _propose(
     totals: np.ndarray, size: int, ordered: int, price: float, kind: int, allowed: np.ndarray
 ) -> None:
@@ -56,7 +56,7 @@ def _propose(
         _best_run(totals, ordered, price, allowed)
 
 
-@kernel
+@routine
 def _worth(totals: np.ndarray, allowed: np.ndarray, size: int, ordered: int, price: float) -> float:
     value = -price * _length(allowed, size, ordered)
     for index in range(size):
@@ -65,7 +65,7 @@ def _worth(totals: np.ndarray, allowed: np.ndarray, size: int, ordered: int, pri
     return value
 
 
-@kernel
+@routine
 def _count_misses(
     bins: np.ndarray, allowed: np.ndarray, column: int, sign: int, misses: np.ndarray
 ) -> None:
@@ -76,7 +76,7 @@ def _count_misses(
         misses[1, cell] += failed * column
 
 
-@kernel
+@routine
 def _climb(
     cells: np.ndarray,
     gains: np.ndarray,

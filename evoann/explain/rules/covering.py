@@ -67,7 +67,9 @@ class _Covering:
 
     def value(self) -> float:
         right = self._labels(self.boxes) == self.cells.labels
-        return self.cells.weights @ right - self.price * sum(1 + box.length for box in self.boxes)
+        # An exception, a box with the default's own label, makes the later ones harder to read.
+        length = sum(1 + box.length + 2 * (box.label == self.default) for box in self.boxes)
+        return self.cells.weights @ right - self.price * length
 
     def extend(self, caution: float, max_boxes: int, rng: np.random.Generator) -> None:
         """Add boxes, at the head or the tail of the list, while one is worth its price."""

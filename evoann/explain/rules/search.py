@@ -3,13 +3,14 @@
 from dataclasses import replace
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from evoann.data.dataset import Dataset
 from evoann.data.targets import TargetCoding
 from evoann.explain.options import RuleOptions
 from evoann.explain.rules.cuts import useful_cuts
 from evoann.explain.rules.imitation import lifted
-from evoann.explain.rules.sliding import leeway, slide
+from evoann.explain.rules.sliding import leeway, merge, slide
 from evoann.explain.rules.sources import Source, code_tests, find_sources
 from evoann.explain.rules.sparse import Problem, Sparse, Stage, grow, shrink
 from evoann.model.network import NetworkModel
@@ -25,23 +26,32 @@ def find_network(
     training: Dataset, targets: TargetCoding, options: RuleOptions, rng: np.random.Generator
 ) -> NetworkModel:
     sources, ranks = find_sources(training.inputs, training.coding)
-    problem = _problem(training, ranks, targets, options)
+    weights = np.ones(len(training)) if training.weights is None else training.weights
+    problem = _problem(training, ranks, weights, targets, options)
     tests = _first_tests(sources, problem, rng)
     hidden = options.hidden or int(np.clip(len(targets.labels) + 2, 8, 32))
     shape = Architecture(
         len(tests), (hidden,), targets.width, output="softmax" if targets.width > 1 else "sigmoid"
     )
     full = Stage(problem, shape, tests)
-    pruned = [_pruned(full, rng) for _ in range(options.restarts)]
-    return _as_model(min(pruned, key=lambda network: network.length), sources, training)
+    # L-BFGS works on tiny matrices, over which BLAS's other threads would only spin.
+    with threadpool_limits(1, "blas"):
+        pruned = [_pruned(full, rng) for _ in range(options.restarts)]
+        best = shrink(merge(min(pruned, key=lambda network: network.length)))
+        if not options.balanced:
+            best = _unlifted(best, weights / weights.sum())
+    return _as_model(best, sources, training)
 
 
 def _problem(
-    training: Dataset, ranks: np.ndarray, targets: TargetCoding, options: RuleOptions
+    training: Dataset,
+    ranks: np.ndarray,
+    weights: np.ndarray,
+    targets: TargetCoding,
+    options: RuleOptions,
 ) -> Problem:
     labels = targets.class_numbers(training.targets)
-    assert training.weights is not None
-    weights = lifted(labels, training.weights, _LEAST_CLASS_SHARE)
+    weights = lifted(labels, weights, _LEAST_CLASS_SHARE)
     if options.balanced:
         weights = weights / np.bincount(labels, weights)[labels]
     # A truth table has no noise to guard against, and a tiny table would get no rules at all.
@@ -68,6 +78,21 @@ def _pruned(full: Stage, rng: np.random.Generator) -> Sparse:
     while (moved := shrink(slide(network))).length < network.length - full.problem.price / 2:
         network = moved
     return min(network, moved, key=lambda candidate: candidate.length)
+
+
+def _unlifted(network: Sparse, weights: np.ndarray) -> Sparse:
+    """Retrained with the classes' true shares, unless the rare ones would then go unnoticed."""
+    stage = replace(network.stage, problem=network.stage.problem._replace(weights=weights))
+    plain = Sparse(stage, network.genome).retrained(100)
+    return plain if _skill(plain) >= _skill(network) / 2 else network
+
+
+def _skill(network: Sparse) -> float:
+    """Balanced accuracy, less that of guessing."""
+    labels = network.stage.problem.labels
+    right = network.classes() == labels
+    counts = np.bincount(labels)
+    return (np.sum(right / counts[labels]) - 1) / np.count_nonzero(counts)
 
 
 def _as_model(network: Sparse, sources: list[Source], training: Dataset) -> NetworkModel:

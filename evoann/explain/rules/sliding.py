@@ -1,13 +1,14 @@
 """Moving a pruned network's cut points to where they fit the rows best."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
 from evoann.explain.rules.sparse import Sparse
-from evoann.network import forward
 
-_PLAUSIBLE = 1.0  # A cut is as good as the best one within this many nats.
+_NEIGHBOURLY = 0.05  # The largest share of the rows between two tests that might be one.
+_PLAUSIBLE = 2.0  # A cut is as good as the best one within this many nats.
 
 
 def slide(network: Sparse) -> Sparse:
@@ -19,11 +20,38 @@ def slide(network: Sparse) -> Sparse:
     return network.retrained()
 
 
+def merge(network: Sparse) -> Sparse:
+    """Let one test do the work of its neighbour on the same source, where few rows suffer.
+
+    Two close cuts trace a noisy border well, but the class then changes at one of its edges.
+    """
+    tests = network.stage.tests
+    for low, high in pairwise(np.lexsort(tests.T[::-1])):
+        if tests[low, 0] != tests[high, 0]:
+            continue
+        bits = network.stage.rows.inputs
+        if network.stage.rows.weights @ (bits[:, low] != bits[:, high]) > _NEIGHBOURLY:
+            continue
+        genome = network.genome.copy()
+        weights = network.stage.architecture.unpack(genome)[0][0]
+        weights[:, low] += weights[:, high]
+        weights[:, high] = 0
+        merged = slide(Sparse(network.stage, genome).compact())
+        if _mistakes(merged) <= _mistakes(network) + network.stage.problem.price:
+            return merge(merged)
+    return network
+
+
 def leeway(network: Sparse, test: int) -> tuple[int, int]:
     """The lowest and highest rank around a test's own that fit about as well."""
     losses, rank = _losses(network, test), network.stage.tests[test, 1]
     worse = np.flatnonzero(losses > losses[rank] + _PLAUSIBLE / network.stage.problem.evidence)
     return worse[worse < rank].max() + 1, worse[worse > rank].min(initial=len(losses)) - 1
+
+
+def _mistakes(network: Sparse) -> float:
+    problem = network.stage.problem
+    return problem.weights @ (network.classes() != problem.labels)
 
 
 def _losses(network: Sparse, test: int) -> np.ndarray:
@@ -37,9 +65,7 @@ def _losses(network: Sparse, test: int) -> np.ndarray:
     surprise = []
     for value in (0, 1):
         bits[:, test] = value
-        shares = problem.targets.probabilities(
-            forward.outputs(stage.architecture, network.genome, bits)
-        )
+        shares = network.probabilities(bits)
         surprise.append(-np.log(shares[np.arange(len(bits)), problem.labels] + 1e-7))
     change = np.bincount(ranks, problem.weights * (surprise[0] - surprise[1]))
     return np.append(np.inf, np.cumsum(change)[:-1])

@@ -13,13 +13,15 @@ from scipy.optimize import minimize
 from evoann.data.targets import TargetCoding
 from evoann.explain.pruning.wiring import Wiring, wiring_of
 from evoann.explain.rules.imitation import merge_rows
+from evoann.network import forward
 from evoann.network.architecture import Architecture
 from evoann.training.objective import Objective
 from evoann.training.rows import Rows
 
 _WEIGHT_SPREAD = 3.0  # The standard deviation of the prior on each weight.
-_TEST_PRICE = 0.5  # In links.
+_TEST_PRICE = 1.0  # In links.
 _NEGLIGIBLE = 0.03
+_ONE_BY_ONE = 32  # With more links than this, they go in batches.
 _TRIES = 3
 _PATIENCE = 6  # How far pruning goes on past the best network, in prices of a link.
 
@@ -73,7 +75,15 @@ class Sparse:
 
     @cached_property
     def length(self) -> float:
-        return self.loss + _price(self.stage, self.genome)
+        tests = self.stage.wiring.senders(self.genome)[: len(self.stage.tests)].sum()
+        return self.loss + self.stage.problem.price * (len(self.links) + _TEST_PRICE * tests)
+
+    def probabilities(self, bits: np.ndarray) -> np.ndarray:
+        outputs = forward.outputs(self.stage.architecture, self.genome, bits)
+        return self.stage.problem.targets.probabilities(outputs)
+
+    def classes(self) -> np.ndarray:
+        return self.probabilities(self.stage.bits()).argmax(axis=1)
 
     def retrained(self, steps: int = 30, pressure: float = 0.0) -> "Sparse":
         """After L-BFGS on the links that are left. `pressure` drives weights to zero."""
@@ -145,23 +155,23 @@ def shrink(network: Sparse) -> Sparse:
 def _next_smaller(network: Sparse) -> Sparse:
     stage, genome, links = network.stage, network.genome, network.links
     wiring = stage.wiring
+    nodes = np.arange(wiring.bounds[-2])[:, None]
+    alone = np.arange(len(genome)) == links[:, None]
+    around = ((wiring.source == nodes) | (wiring.target == nodes)) & alone.any(axis=0)
+    groups = np.vstack([alone, around])
     means = wiring.means(genome, stage.rows)
-    nodes = wiring.links_from(genome, np.arange(wiring.bounds[-2])[:, None].tolist())
-    groups = [*links[:, None], *(group for group in nodes if len(group) > 1)]
-    smaller = np.array([wiring.without(genome, group, means) for group in groups])
-    losses = stage.objective.evaluate(smaller)
-    if len(links) > 40:  # Too many to try one at a time.
+    losses = stage.objective.evaluate(wiring.silenced(genome, groups, means))
+    if len(links) > _ONE_BY_ONE:
         weakest = links[np.argsort(losses[: len(links)])[: len(links) // 10]]
         return network.without(weakest).retrained()
-    order = np.argsort(losses + [_price(stage, candidate) for candidate in smaller])
-    tried = []
-    for index in order[:_TRIES]:
-        tried.append(Sparse(stage, smaller[index]).retrained())
-        if tried[-1].length < network.length:
-            break
-    return min(tried, key=lambda candidate: candidate.length).compact()
-
-
-def _price(stage: Stage, genome: np.ndarray) -> float:
-    tests = stage.wiring.senders(genome)[: len(stage.tests)].sum()
-    return stage.problem.price * (len(stage.wiring.links(genome)) + _TEST_PRICE * tests)
+    saved = groups.sum(axis=1, dtype=float)
+    saved[len(links) :][: len(stage.tests)] += _TEST_PRICE
+    order = np.argsort(losses - stage.problem.price * saved)
+    tried: dict[bytes, Sparse] = {}
+    for group in groups[order[saved[order] >= 1]]:
+        smaller = Sparse(stage, wiring.without(genome, np.flatnonzero(group), means))
+        if (key := smaller.links.tobytes()) not in tried:
+            tried[key] = smaller.retrained()
+            if tried[key].length < network.length or len(tried) == _TRIES:
+                break
+    return min(tried.values(), key=lambda candidate: candidate.length).compact()

@@ -1,0 +1,67 @@
+import io
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from evoann.report.explanation.folder import EXPLANATION_FILES
+from evoann.report.explanation.rules import RULE_FILES
+
+MARKUP = "<b>$x^{$</b>"
+
+
+@pytest.fixture
+def table(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({MARKUP: rng.random(300), "kind": rng.choice(["=1+1", "b"], 300)})
+    frame["leak"] = (frame[MARKUP] > 0.4) & (frame["kind"] == "b")
+    frame["class"] = np.where(frame["leak"], "<i>yes</i>", "no")
+    frame.to_csv("data.csv", index=False)
+    return frame
+
+
+def test_rules_writes_a_model_that_names_the_rule(cli, table, tmp_path):
+    result = json.loads(cli("rules", "data.csv", "--ignore", "leak", "--restarts", 2, "--json").out)
+    assert (result["rows"], result["n_rules"], result["fidelity"]) == (60, 1, 1)
+    folder = tmp_path / "runs/results/data"
+    assert {path.name for path in folder.iterdir()} == set(RULE_FILES)
+    page = (folder / "rules.html").read_text()
+    assert "<b>$" not in page and "<i>yes" not in page and "&lt;b&gt;$x^{$" in page
+    predicted = pd.read_csv(io.StringIO(cli("predict", folder / "rules.evoann", "data.csv").out))
+    assert np.mean(predicted["prediction"] == table["class"]) >= 0.98
+    assert ((predicted["rule"] == "default") == (predicted["prediction"] == "no")).all()
+
+
+def test_explain_finds_the_held_out_rows_whatever_fit_ignored(cli, table, tmp_path):
+    fit = ("--ignore", "leak", "--learner", "lbfgs", "--hidden", 3, "--json", "--out", "m.evoann")
+    scores = json.loads(cli("fit", "data.csv", *fit).out)["scores"]
+    outcome = cli("explain", "m.evoann", "data.csv", "--generations", 5, "--out", "out", "--json")
+    result = json.loads(outcome.out)
+    assert "60 rows that were held out" in outcome.err
+    assert result["networks"][0]["accuracy"] == scores["test"]["accuracy"]
+    assert {path.name for path in (tmp_path / "out").iterdir()} == set(EXPLANATION_FILES)
+    assert "<b>$" not in (tmp_path / "out/explanation.html").read_text()
+    assert ",=1+1" not in (tmp_path / "out/responses.csv").read_text()
+    assert cli("predict", "out/pruned.evoann", "data.csv").code == 0
+    again = cli("explain", "out/pruned.evoann", "data.csv", "--out", "out")
+    assert again.code == 2 and "overwrite" in again.err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [(["diabetes"], "regression"), (["iris", "--recurrent", "elman"], "recurrent")],
+)
+def test_rules_are_refused_by_name(cli, table, arguments, cause):
+    outcome = cli("rules", *arguments)
+    assert outcome.code == 2
+    assert f"Rules do not apply to a {cause}" in outcome.err
+
+
+def test_explain_needs_the_target_and_its_classes(cli, table):
+    cli("fit", "data.csv", "--learner", "lbfgs", "--budget", 30, "--out", "m.evoann")
+    table.drop(columns="class").to_csv("bare.csv", index=False)
+    table.replace("no", "never").to_csv("other.csv", index=False)
+    assert "lacks the target 'class'" in cli("explain", "m.evoann", "bare.csv").err
+    assert "'never'" in cli("explain", "m.evoann", "other.csv").err
