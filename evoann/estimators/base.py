@@ -17,6 +17,7 @@ from evoann.data.coding import Inputs
 from evoann.data.dataset import Dataset, load_dataset
 from evoann.data.options import DataOptions, Task
 from evoann.data.roles import is_truth_table
+from evoann.data.targets import classes_of
 from evoann.errors import InputError
 from evoann.model.later_tables import conform_for
 
@@ -47,7 +48,8 @@ class TableEstimator(BaseEstimator):
         known = self.get_params(deep=False)
         for name, value in own["settings"].items():
             if name in known:
-                setattr(self, name, tuple(value) if isinstance(known[name], tuple) else value)
+                was_tuple = isinstance(value, list) and isinstance(known[name], tuple)
+                setattr(self, name, tuple(value) if was_tuple else value)
         self._remember_columns(list(own["columns"]), own["named"])
         self.model_ = model
         return self
@@ -89,17 +91,21 @@ class TableEstimator(BaseEstimator):
         options = options or DataOptions()
         task: Task = "classification" if is_classifier(self) else "regression"
         table = self._table(X)
-        targets = _targets(y, task, len(table), type(self).__name__)
+        values = _checked_targets(y, task, len(table), type(self).__name__)
+        targets = pd.DataFrame(values, columns=_target_names(y, values.shape[1]))
+        # From the array, since a frame would not keep the dtype of text labels.
+        classes = classes_of(values) if task == "classification" else None
         weights = _weights(sample_weight, len(table))
         if isinstance(X, pd.DataFrame) or _has_text(table) or _goes_beyond_coding(options):
             dataset = _like_a_file(table, targets, task, options)
-            rows = dataset.inputs.index
-            return dataset if weights is None else replace(dataset, weights=weights[rows])
+            weights = dataset.weights if weights is None else weights[dataset.inputs.index]
+            return replace(dataset, weights=weights, all_classes=classes)
         return Dataset(
             inputs=table,
             targets=targets,
             task=task,
             weights=weights,
+            all_classes=classes,
             coding=options.coding_options(),
             truth_table=task == "classification" and is_truth_table(table),
         )
@@ -169,7 +175,8 @@ def _goes_beyond_coding(options: DataOptions) -> bool:
     return options != DataOptions(**vars(options.coding_options()))
 
 
-def _targets(y: Any, task: Task, n_rows: int, owner: str) -> pd.DataFrame:
+def _checked_targets(y: Any, task: Task, n_rows: int, owner: str) -> np.ndarray:
+    """(rows, targets). Some messages have the wording that scikit-learn's checks look for."""
     if y is None:
         raise InputError(f"{owner} requires y to be passed, but the target y is None.")
     values = np.asarray(y)
@@ -185,8 +192,7 @@ def _targets(y: Any, task: Task, n_rows: int, owner: str) -> pd.DataFrame:
             check_classification_targets(check_array(values, dtype=None, ensure_2d=False))
         if (values == values[0]).all():
             raise InputError("y has only one class, so there is nothing to learn. Add others.")
-    values = values.reshape(n_rows, -1)
-    return pd.DataFrame(values, columns=_target_names(y, values.shape[1]))
+    return values.reshape(n_rows, -1)
 
 
 def _target_names(y: Any, width: int) -> list[str]:
@@ -217,6 +223,8 @@ def _like_a_file(
         raise InputError(
             f"X holds the target {shared[0]!r}. Drop it from X, or rename one of them."
         )
+    if task == "classification":
+        targets = targets.astype("category")  # Labels such as "NA" or "01" must stay as they are.
     whole = pd.concat([table.drop(columns=shared), targets], axis=1)
     return load_dataset(whole, replace(options, target=tuple(targets), task=task))
 

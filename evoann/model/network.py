@@ -189,7 +189,6 @@ class NetworkModel:
     @classmethod
     def from_archive(cls, archive: Archive) -> Self:
         meta, arrays = archive.meta, archive.arrays
-        shape = meta["architecture"] | {"hidden": tuple(meta["architecture"]["hidden"])}
         vote = held_out = None
         if meta["held_out"]:
             parts = (arrays[f"held_out/{name}"] for name in ("rows", "validation"))
@@ -199,7 +198,7 @@ class NetworkModel:
         model = cls(
             coding=Coding.from_dict(meta["coding"]),
             targets=TargetCoding.from_dict(meta["targets"]),
-            architecture=Architecture(**shape),
+            architecture=Architecture(**meta["architecture"]),
             genome=arrays["genome"],
             history=pd.DataFrame({name: arrays[f"history/{name}"] for name in meta["history"]}),
             ordering=Ordering.from_dict(meta["ordering"]) if meta["ordering"] else None,

@@ -5,10 +5,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
-from evoann.network.names import Activation, Init, Output, Recurrence
+from evoann.network.names import Activation, Init, LossName, Output, Recurrence
 from evoann.settings import settings
-
-LossName = Literal["mse", "cross-entropy", "error-rate", "f1"]
 
 
 def _as_layers(value: Any) -> Any:
