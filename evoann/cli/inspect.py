@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _EXAMPLES = 3
+_VALUES_WIDTH = 24
 
 
 def inspect(data: str, /, *, options: DataFlags = None, json: JsonFlag = False) -> None:
@@ -82,9 +83,7 @@ def _show(name: str, rows: int, columns: list[dict[str, Any]]) -> None:
     frame = pd.DataFrame(columns).rename(columns={"name": "column"})
     frame = frame.assign(values=list(map(_values, columns)), **{"#": frame.index + 1})
     title = f"{name}: {counted(rows, 'row')}, {counted(len(columns), 'column')}"
-    show_table(
-        frame[["#", "column", "kind", "missing", "distinct", "use", "values"]], title, keys=2
-    )
+    show_table(frame[["#", "column", "kind", "missing", "use", "values"]], title, keys=2)
 
 
 def _values(facts: dict[str, Any]) -> str:
@@ -92,5 +91,6 @@ def _values(facts: dict[str, Any]) -> str:
         return f"{facts['minimum']:.7g} to {facts['maximum']:.7g}"
     if "minimum" in facts:
         return f"{facts['minimum'].date()} to {facts['maximum'].date()}"
-    text = ", ".join(map(str, facts["commonest"]))
-    return text if len(text) <= 30 and facts["distinct"] <= _EXAMPLES else text[:27] + "..."
+    text = f"{facts['distinct']:,}: " + ", ".join(map(str, facts["commonest"]))
+    is_whole = len(text) <= _VALUES_WIDTH and facts["distinct"] <= _EXAMPLES
+    return text.rstrip(": ") if is_whole else text[: _VALUES_WIDTH - 3] + "..."

@@ -80,7 +80,12 @@ class Cells:
                 f"Column {shown(column.name)} holds lists or other containers. "
                 "Give each cell one number or label."
             ) from None
-        return cls(column.name, list(map(tidy, values.tolist())), codes, rows)
+        # Tidying makes some of the values equal.
+        places: dict[str, int] = {}
+        merged = [places.setdefault(tidy(value), len(places)) for value in values.tolist()]
+        if len(places) < len(merged):
+            codes = np.array([*merged, -1])[codes]
+        return cls(column.name, list(places), codes, rows)
 
     @cached_property
     def counts(self) -> np.ndarray:

@@ -221,11 +221,12 @@ class Typist:
             self._note(cells, f"has {_quoted(kept)} as a label (--missing overrides)")
         if kind is None and are_codes(cells.texts):
             self._note(cells, "holds codes, kept as they are written (--numeric overrides)")
-        usual = labels.usual_spellings(cells)
+        usual = labels.usual_spellings(cells) if self.options.merge_labels else cells.texts
         pairs = [pair for pair in zip(cells.texts, usual, strict=True) if pair[0] != pair[1]]
         if pairs:
-            self._note(cells, "has " + listed(f"{shown(a)} for {shown(b)}" for a, b in pairs))
-        return labels.categorise(cells, labels.as_truth_values(usual))
+            merged = listed(f"{shown(rare)} for {shown(common)}" for rare, common in pairs)
+            self._note(cells, f"has {merged} (--no-merge-labels overrides)")
+        return labels.categorise(cells, labels.as_truth_values(list(map(str, usual))))
 
     def _note_missing(self, cells: Cells, markers: Collection[str]) -> None:
         self._note(cells, f"has {_quoted(markers)} for missing (--not-missing makes a label)")

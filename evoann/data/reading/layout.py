@@ -41,19 +41,19 @@ class Layout:
     """The number of the first row of data."""
     sample: list[Row]
     """The first rows of data."""
+    tidy_rows: bool
     skipped: list[int] = field(default_factory=list)
     remarks: list[int] = field(default_factory=list)
 
     def skips(self, row: Row) -> bool:
         """Whether a row below the header is blank, a remark or the header again. Keeps count."""
         follows_gap = self.skipped[-1:] == [row.number - 1]
-        if row.filled and not (
-            row.cells == self.header or _is_remark(row, len(self.header), follows_gap)
-        ):
-            return False
-        self.skipped.append(row.number)
         if row.filled:
+            is_aside = row.cells == self.header or _is_remark(row, len(self.header), follows_gap)
+            if not (is_aside and self.tidy_rows):
+                return False
             self.remarks.append(row.number)
+        self.skipped.append(row.number)
         return True
 
 
@@ -114,8 +114,8 @@ def find_layout(
             f"Skipped what is above row {rows[len(above)].number}, from "
             f"{shown(' '.join(above[0].filled))} on (--skip-rows overrides)."
         )
-    if has_header and len(body) > 1 and shape.is_units(body[0], body[1:]):
-        notes.append(f"Skipped row {body[0].number}, which holds units: {listed(body[0].filled)}.")
+    if options.tidy_rows and has_header and len(body) > 1 and shape.is_units(body[0], body[1:]):
+        notes.append(f"Skipped the units in row {body[0].number} (--no-tidy-rows overrides).")
         body = body[1:]
     if not body:
         raise InputError(
@@ -125,13 +125,15 @@ def find_layout(
     if header and _has_row_names(header, body):
         header = ["", *header]
     if header:
-        return Layout(header, header_names(header, expected, notes), body[0].number, body)
+        return Layout(
+            header, header_names(header, expected, notes), body[0].number, body, options.tidy_rows
+        )
     names = _headerless_names(shape.width, expected, notes)
     if options.header is None:
         notes.append(
             f"Row {body[0].number} is data: there are no column names (--header overrides)."
         )
-    return Layout([""] * shape.width, names, body[0].number, body)
+    return Layout([""] * shape.width, names, body[0].number, body, options.tidy_rows)
 
 
 def _headerless_names(width: int, expected: Collection[str], notes: list[str]) -> list[str]:

@@ -85,6 +85,8 @@ def _read_other(text: str) -> Numeral:
 
 
 def is_numeral(text: str) -> bool:
+    if text.removeprefix("-").replace(".", "", 1).isdecimal():
+        return True
     point, comma, _ = read_numeral(text)
     return not (math.isnan(point) and math.isnan(comma))
 

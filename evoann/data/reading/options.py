@@ -43,6 +43,10 @@ class ReadOptions:
     """A usual spelling of a missing value that is a label here, such as NA. May repeat."""
     day_first: bool | None = None
     """Whether 01/02/2024 is the first of February. Default: what the file's dates show."""
+    merge_labels: bool = True
+    """Whether labels that differ only in letter case or a closing full stop are one."""
+    tidy_rows: bool = True
+    """Whether rows of totals, units or comments below the header are left out."""
     categorical: Columns = ()
     """A column to read as categories, by name or 1-based number. May repeat."""
     numeric: Columns = ()

@@ -31,7 +31,7 @@ def without_padding(
     """Drop columns with neither name nor content, and tell of the rows that were passed by."""
     if layout.remarks:
         notes.append(
-            f"Skipped comments, notes or repeated headers in rows: {listed(layout.remarks)}."
+            f"Skipped the remarks in row {listed(layout.remarks)} (--no-tidy-rows overrides)."
         )
     empty = []
     for text, name in reversed(list(zip(layout.header, layout.names, strict=True))):

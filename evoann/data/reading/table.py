@@ -106,9 +106,11 @@ def _typed(
     notes: list[str],
 ) -> pd.DataFrame:
     frame = raw.frame
-    if "target" not in raw.attrs and (totals := find_totals(frame)):
+    if options.tidy_rows and "target" not in raw.attrs and (totals := find_totals(frame)):
         rows = frame.index[totals]
-        notes.append(f"Left out totals or averages of other rows, in rows: {listed(rows)}.")
+        notes.append(
+            f"Left out totals or averages in row {listed(rows)} (--no-tidy-rows overrides)."
+        )
         frame = frame.drop(index=rows)
     typist = Typist(
         options,

@@ -82,6 +82,7 @@ def test_a_doubtful_cell_is_named(read_column, cells, message):
         (["NA", "north", "south"], {"not_missing": "NA"}, ["NA", "north", "south"]),
         (["None", "1", "2", "None", "1"], {"not_missing": "None"}, ["None", "1", "2", "None", "1"]),
         (["None", "Mild"], {"missing": "None"}, [None, "Mild"]),
+        (["Red", "red", "red"], {"merge_labels": False}, ["Red", "red", "red"]),
         (["007", "012"], {"numeric": "x"}, [7, 12]),
         (["1.0", "2", "?"], {"categorical": 2}, [1, 2, None]),
         (["1", "2", "oops"], {"categorical": "X"}, ["1", "2", "oops"]),

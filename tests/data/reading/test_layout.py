@@ -41,6 +41,7 @@ def test_options_override_the_layout(read):
     assert list(read("1,2\n3,4\n", header=True)) == ["1", "2"]
     assert read("a,b\nc,d\n", header=False).shape == (2, 2)
     assert read("a,b\n1,2\nc,d\n3,4\n", skip_rows=2).to_dict("list") == {"c": [3], "d": [4]}
+    assert len(read("part,n\nleg,4\ntop,1\nTotal,5\n", tidy_rows=False)) == 3
     assert list(read("a:b\n1:2\n", delimiter=":")) == ["a", "b"]
     assert read("a,b\nжил,1\n".encode("cp1251"), encoding="cp1251")["a"][0] == "жил"
 
