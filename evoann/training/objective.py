@@ -6,7 +6,7 @@ import numpy as np
 
 from evoann.errors import InputError
 from evoann.network.architecture import Architecture
-from evoann.network.forward import kernel_matrix, useful_threads
+from evoann.network.forward import kernel_matrix, outputs, useful_threads
 from evoann.network.kernels import descent
 from evoann.network.kernels.plan import NO_ORDER, padded
 from evoann.network.kernels.vector import LANES
@@ -88,11 +88,16 @@ class Objective:
     def masked(self, genomes: np.ndarray) -> np.ndarray:
         return genomes if self.mask is None else np.where(self.mask, genomes, np.float32(0))
 
-    def evaluate(self, population: np.ndarray, batches: np.ndarray | None = None) -> np.ndarray:
+    def evaluate(
+        self,
+        population: np.ndarray,
+        batches: np.ndarray | None = None,
+        weights: np.ndarray | None = None,
+    ) -> np.ndarray:
         """The losses (genomes,) of a `population` (genomes, genes), at one pass each.
 
         With `batches` (groups, size) of row numbers, each of that many equal groups of genomes is
-        scored on its own rows, and pays their share.
+        scored on its own rows, and pays their share. `weights` (rows,) replace the rows' own.
         """
         genomes, size = self._population(population), self.n_rows
         if batches is not None:
@@ -102,8 +107,18 @@ class Objective:
             if batches.view(np.uint64).max() >= self.n_rows:
                 raise InputError(f"Batches hold row numbers from 0 to {self.n_rows - 1}.")
             size = batches.shape[1]
+        if weights is not None:
+            weights = kernel_matrix(weights[None], self.n_rows, "row weights")[0]
         self._bill(len(genomes) * size)
-        return self.scorer.losses(self.masked(genomes), self.loss, batches)
+        return self.scorer.losses(self.masked(genomes), self.loss, batches, weights)
+
+    def row_errors(self, genome: np.ndarray) -> np.ndarray:
+        """(rows,): each row's distance from its target, at one pass."""
+        self._bill(self.n_rows)
+        scorer = self.scorer
+        gaps = outputs(self.architecture, self.masked(genome), scorer.inputs, scorer.threads)
+        gaps -= scorer.targets
+        return np.sqrt(np.einsum("ij,ij->i", gaps, gaps))
 
     def gradient(self, genome: np.ndarray) -> tuple[float, np.ndarray]:
         """The loss, and its gradient (genes,), at three passes."""

@@ -47,15 +47,20 @@ class Scorer:
         return 1 / (n_rows * self.network.n_outputs if loss == "mse" else n_rows)
 
     def losses(
-        self, genomes: np.ndarray, loss: Loss, batches: np.ndarray | None = None
+        self,
+        genomes: np.ndarray,
+        loss: Loss,
+        batches: np.ndarray | None = None,
+        weights: np.ndarray | None = None,
     ) -> np.ndarray:
         """(genomes,), with +inf for a non-finite loss.
 
         With `batches` (groups, size) of valid row numbers, the genomes are cut into that many
         equal groups, and each is scored on its own rows.
         """
+        weights = self.weights if weights is None else weights
         if loss not in DIFFERENTIABLE:
-            return self._losses_from_outputs(genomes, loss, batches)
+            return self._losses_from_outputs(genomes, loss, batches, weights)
         count, plan = len(genomes), self.plan
         size = self.n_rows if batches is None else batches.shape[1]
         threads = useful_threads(self.threads, self.network, count * size)
@@ -66,22 +71,22 @@ class Scorer:
         memory, losses = np.empty((threads, plan.forward_floats), np.float32), np.empty(count)
         population_losses(
             team_board(threads), plan.layers, plan.block_rows, memory, genomes,
-            self.inputs, self.targets, self.weights, order, size,
+            self.inputs, self.targets, weights, order, size,
             DIFFERENTIABLE.index(loss), groups, self.mean_of_sum(loss, size), losses,
         )  # fmt: skip
         return losses
 
     def _losses_from_outputs(
-        self, genomes: np.ndarray, loss: Loss, batches: np.ndarray | None
+        self, genomes: np.ndarray, loss: Loss, batches: np.ndarray | None, weights: np.ndarray
     ) -> np.ndarray:
         row_sets = [slice(None)] if batches is None else list(batches)
         found = [np.empty(0)]
         for group, rows in zip(np.split(genomes, len(row_sets)), row_sets, strict=True):
-            inputs, targets, weights = self.inputs[rows], self.targets[rows], self.weights[rows]
+            inputs, targets = self.inputs[rows], self.targets[rows]
             at_once = max(_OUTPUTS_AT_ONCE // targets.size, 1)
             for first in range(0, len(group), at_once):
                 some = group[first : first + at_once]
                 outputs = population_outputs(self.network, some, inputs, self.threads)
-                found.append(output_losses(loss, outputs, targets, weights))
+                found.append(output_losses(loss, outputs, targets, weights[rows]))
         losses = np.concatenate(found)
         return np.where(np.isfinite(losses), losses, np.inf)

@@ -50,4 +50,4 @@ class Memetic(GA):
     population: Population = 20
     epochs: PositiveInt = 10
     """Epochs of Adam in each generation."""
-    learning_rate: PositiveFloat = 0.003
+    learning_rate: PositiveFloat = 0.01

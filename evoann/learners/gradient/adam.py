@@ -20,11 +20,11 @@ class Adam(Learner):
     family: ClassVar = "gradient"
     search: ClassVar = Epochs
     tuning_space: ClassVar = {
-        "learning_rate": (0.0003, 0.001, 0.003, 0.01, 0.03),
+        "learning_rate": (0.001, 0.003, 0.01, 0.03),
         "batch_size": (16, 32, 128),
     }
 
-    learning_rate: PositiveFloat = 0.003
+    learning_rate: PositiveFloat = 0.01
     batch_size: BatchSize = "auto"
     """Rows per update: "auto" is 32, or 64 from 5,000 rows."""
     beta1: Decay = 0.9
@@ -32,5 +32,5 @@ class Adam(Learner):
     shuffle: bool = True
     """Take the rows in a new order each epoch."""
 
-    def update_rule(self, objective: Objective) -> tuple[int, float, float, float]:
+    def update_rule(self, objective: Objective, batch_size: int) -> tuple[int, float, float, float]:
         return ADAM, self.learning_rate, self.beta1, self.beta2

@@ -29,15 +29,28 @@ class Backprop(Learner):
     }
 
     learning_rate: PositiveFloat | Literal["auto"] = "auto"
+    """By default it suits the outputs, the loss, the layers' width and the batch size."""
     momentum: Decay = 0.9
     batch_size: BatchSize = "auto"
     """Rows per update: 1 is row by row, and "auto" is 32, or 64 from 5,000 rows."""
     shuffle: bool = True
     """Take the rows in a new order each epoch."""
 
-    def update_rule(self, objective: Objective) -> tuple[int, float, float, float]:
+    def update_rule(self, objective: Objective, batch_size: int) -> tuple[int, float, float, float]:
         rate = self.learning_rate
         if rate == "auto":
-            squashed = objective.architecture.output in ("sigmoid", "softmax")
-            rate = 0.1 if squashed and objective.loss == "mse" else 0.01
+            rate = _steady_rate(objective, batch_size) * (1 - self.momentum)
         return MOMENTUM, rate, self.momentum, 0.0
+
+
+def _steady_rate(objective: Objective, batch_size: int) -> float:
+    """A rate, before momentum multiplies it, that is brisk and does not diverge."""
+    network = objective.architecture
+    squashed = network.output in ("sigmoid", "softmax")
+    # Squashing outputs flatten the squared error tenfold, and wide layers steepen any loss.
+    rate = (2.0 if objective.loss == "mse" else 0.4) if squashed else 0.15
+    fed_unbounded = (
+        network.layers if network.activation in ("relu", "linear") else network.layers[-1:]
+    )
+    widest = max(layer.unit_genes for layer in fed_unbounded)
+    return rate * min(32 / widest, 1) * min(batch_size / 32, 1) ** 0.75

@@ -13,7 +13,7 @@ from evoann.training.objective import Objective
 
 
 class Epochs(Search):
-    """The learner has `batch_size`, `shuffle` and `update_rule(objective)`."""
+    """The learner has `batch_size`, `shuffle` and `update_rule(objective, batch_size)`."""
 
     def __init__(
         self,
@@ -28,7 +28,7 @@ class Epochs(Search):
         n_rows = objective.n_rows
         named_sizes = {"auto": 32 if n_rows < 5000 else 64, "full": n_rows}
         self.batch_size = min(named_sizes.get(learner.batch_size, learner.batch_size), n_rows)
-        self.rule, rate, momentum, decay = learner.update_rule(objective)
+        self.rule, rate, momentum, decay = learner.update_rule(objective, self.batch_size)
         self.settings = np.array([rate, momentum, decay, 1.0, 1.0])
         self.state, self.stream = objective.descent_state(self.best), new_stream(rng)
         shuffles = learner.shuffle and self.batch_size < n_rows

@@ -1,0 +1,119 @@
+"""The search distribution of `es`: a Gaussian whose centre follows its mirrored samples."""
+
+from math import sqrt
+from typing import Any
+
+import numpy as np
+
+from evoann.learners.evolution.noise import noise_table
+from evoann.network.kernels.compiling import kernel
+from evoann.network.kernels.random import new_stream, random_below
+from evoann.training.objective import Objective, why_no_gradient
+
+_CENTRE, _SCALE, _VELOCITY, _AVERAGE = range(4)
+
+_SMOOTH_SIGMA, _STEPPED_SIGMA, _WIDEST_SIGMA = 0.02, 0.3, 3.0
+_GENERATIONS_TO_SLOW = 1000
+_STEPPED_RATE = 5.0
+_AVERAGING = 0.1
+_LARGEST_GAP = 3.0
+
+
+@kernel
+def _sample(
+    state: np.ndarray,
+    sigma: float,
+    noise: np.ndarray,
+    stream: np.ndarray,
+    offsets: np.ndarray,
+    population: np.ndarray,
+) -> None:
+    centre, scale, n_genes = state[_CENTRE], state[_SCALE], state.shape[1]
+    for pair in range(len(offsets)):
+        offsets[pair] = random_below(stream, len(noise) - n_genes)
+        plus, minus, draws = population[2 * pair], population[2 * pair + 1], noise[offsets[pair] :]
+        for gene in range(n_genes):
+            change = np.float32(sigma) * scale[gene] * draws[gene]
+            plus[gene], minus[gene] = centre[gene] + change, centre[gene] - change
+
+
+@kernel
+def _update(
+    state: np.ndarray,
+    noise: np.ndarray,
+    offsets: np.ndarray,
+    losses: np.ndarray,
+    typical: float,
+    rate: float,
+    momentum: float,
+    averaging: float,
+) -> tuple[float, float]:
+    """Move the centre. Returns the running mean square gap within a pair, and the share of ties."""
+    centre, scale, velocity, average = (
+        state[_CENTRE],
+        state[_SCALE],
+        state[_VELOCITY],
+        state[_AVERAGE],
+    )
+    pairs, square, ties = len(offsets), 0.0, 0
+    for pair in range(pairs):
+        gap = losses[2 * pair] - losses[2 * pair + 1]
+        square += gap * gap / pairs if abs(gap) < 1e30 else 0.0
+        ties += gap == 0
+    typical = 0.7 * typical + 0.3 * square if typical else square
+    for gene in range(len(centre)):
+        velocity[gene] = velocity[gene] * np.float32(momentum) + np.float32(1e-25)
+    for pair in range(pairs):
+        # Gaps are measured against the typical one, so the loss's scale does not matter.
+        gap = (losses[2 * pair] - losses[2 * pair + 1]) / sqrt(typical + 1e-60)
+        if abs(gap) > 0:
+            pull = min(max(gap, -_LARGEST_GAP), _LARGEST_GAP) * (1 - momentum) / sqrt(pairs)
+            draws = noise[offsets[pair] :]
+            for gene in range(len(centre)):
+                velocity[gene] += np.float32(pull) * draws[gene]
+    for gene in range(len(centre)):
+        centre[gene] -= np.float32(rate) * scale[gene] * velocity[gene]
+        average[gene] += np.float32(averaging) * (centre[gene] - average[gene])
+    return typical, ties / pairs
+
+
+class MirroredStrategy:
+    """Each weight's step is scaled to its unit's size, so every unit's net input moves alike."""
+
+    def __init__(
+        self, learner: Any, objective: Objective, start: np.ndarray, rng: np.random.Generator
+    ) -> None:
+        self.learner, self.generation, self.typical_gap = learner, 0, 0.0
+        self.is_smooth = why_no_gradient(objective.architecture, objective.loss) is None
+        automatic = _SMOOTH_SIGMA if self.is_smooth else _STEPPED_SIGMA
+        self.sigma = self.least_sigma = automatic if learner.sigma == "auto" else learner.sigma
+        unit_sizes = np.diff(objective.architecture.unit_bounds)
+        self.state = np.zeros((4, len(start)), np.float32)
+        self.state[_CENTRE] = self.state[_AVERAGE] = start
+        self.state[_SCALE] = np.repeat(np.sqrt(16 / unit_sizes), unit_sizes)
+        self.stream, self.offsets = new_stream(rng), np.zeros(learner.population // 2, np.int64)
+
+    @property
+    def average(self) -> np.ndarray:
+        """A running mean of the centre, in which the noise of its moves cancels."""
+        return self.state[_AVERAGE]
+
+    def generate(self) -> np.ndarray:
+        population = np.empty((2 * len(self.offsets), self.state.shape[1]), np.float32)
+        noise = noise_table(self.state.shape[1])
+        _sample(self.state, self.sigma, noise, self.stream, self.offsets, population)
+        return population
+
+    def update(self, population: np.ndarray, losses: np.ndarray) -> None:
+        self.generation += 1
+        learner, noise = self.learner, noise_table(self.state.shape[1])
+        rate = learner.learning_rate / sqrt(1 + self.generation / _GENERATIONS_TO_SLOW)
+        rate *= 1 if self.is_smooth else _STEPPED_RATE
+        averaging = max(_AVERAGING / sqrt(1 + self.generation / 100), 2 / (self.generation + 1))
+        self.typical_gap, ties = _update(
+            self.state, noise, self.offsets, losses, self.typical_gap, rate, learner.momentum,
+            averaging,
+        )  # fmt: skip
+        # Pairs that tie say nothing: on a plateau, look further.
+        widened = self.sigma * (1.1 if ties > 0.5 else 0.95)
+        self.sigma = max(min(widened, _WIDEST_SIGMA), self.least_sigma)
