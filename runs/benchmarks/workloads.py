@@ -38,8 +38,12 @@ class Workload:
         return sum((fan_in + 1) * units for fan_in, units in pairwise(self.sizes))
 
     @property
+    def shape(self) -> str:
+        return f"{len(self.inputs):,} rows, {'-'.join(map(str, self.sizes))}"
+
+    @property
     def label(self) -> str:
-        return f"{self.name}: {len(self.inputs):,} rows, {'-'.join(map(str, self.sizes))}"
+        return f"{self.name}: {self.shape}"
 
     def layers(self, genomes):
         """Yield weights (..., units, fan_in) and biases (..., units, 1), in any array library."""

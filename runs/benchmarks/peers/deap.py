@@ -31,12 +31,14 @@ def numpy_toolbox(fitness: Fitness) -> base.Toolbox:
     return toolbox
 
 
-def evolve(toolbox: base.Toolbox, population: list, generations: int, seed: int) -> Run:
+def evolve(
+    toolbox: base.Toolbox, population: list, generations: int, seed: int = 0, **rates: float
+) -> Run:
     random.seed(seed)
     statistics = tools.Statistics(lambda individual: individual.fitness.values[0])
     statistics.register("best", min)
     _, log = algorithms.eaSimple(
-        population, toolbox, cxpb=0.9, mutpb=1.0, ngen=generations, stats=statistics, verbose=False
+        population, toolbox, ngen=generations, stats=statistics, verbose=False, **rates
     )
     return Run(sum(log.select("nevals")), min(log.select("best")))
 
@@ -64,6 +66,6 @@ def ga(work: Workload, fitness: Fitness) -> Callable[..., Run]:
         toolbox.register("mate", blend)
         toolbox.register("mutate", mutate)
         population = [creator.ArrayGenome(genome) for genome in work.genomes(seed)]
-        return evolve(toolbox, population, generations, seed)
+        return evolve(toolbox, population, generations, seed, cxpb=0.9, mutpb=1.0)
 
     return run
