@@ -1,7 +1,6 @@
 """Trials on a Dask cluster whose workers share no disk, and may come and go."""
 
 import logging
-import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
@@ -61,25 +60,17 @@ class _Dispatcher:
         self._sent: dict[Dataset, Any] = {}
 
     def run(self) -> None:
+        threads = 1
         while self._waiting or self._running:
-            threads = self._wait_for_workers()
+            before, threads = threads, sum(self._client.nthreads().values())
+            if before and not threads:
+                log.warning("The Dask scheduler has no workers. Waiting for one.")
             while self._waiting and len(self._running) < 2 * threads and self._submit_next():
                 pass
             try:
                 self._collect(self._ended.get(timeout=_POLL_SECONDS))
             except Empty:
                 continue
-
-    def _wait_for_workers(self) -> int:
-        if not (threads := self._threads()):
-            log.warning("The Dask scheduler has no workers. Waiting for one.")
-        while not threads and self._ended.empty():
-            time.sleep(_POLL_SECONDS)
-            threads = self._threads()
-        return threads
-
-    def _threads(self) -> int:
-        return sum(self._client.nthreads().values())
 
     def _submit_next(self) -> bool:
         trial, _ = self._waiting[0]
@@ -108,7 +99,9 @@ class _Dispatcher:
         trial, attempt = self._running.pop(future)
         try:
             outcome = future.result(timeout=_CONNECT_SECONDS)
-        except (Exception, CancelledError) as error:  # It was lost with a worker, or killed one.
+        except InputError:
+            raise
+        except Exception as error:  # It was lost with a worker, or killed one.
             if attempt < _ATTEMPTS:
                 self._waiting.appendleft((trial, attempt + 1))
                 return

@@ -13,7 +13,7 @@ from evoann.model.contestant import Contestant
 from evoann.model.fitting import NetworkContestant
 from evoann.model.options import NetworkOptions
 from evoann.model.tuning import TunedContestant, draw_candidates, every_candidate
-from evoann.study.specification import Setup, Study
+from evoann.study.specification import SHARED_SETTINGS, Setup, Study
 
 log = logging.getLogger(__name__)
 
@@ -105,6 +105,9 @@ def _check_owners(study: Study, bases: list[Entrant]) -> None:
     owners = [name for base in bases for name in (base.method, base.label)]
     for name in [*study.sweep, *study.space]:
         owner, dot, setting = name.rpartition(".")
+        having = [base.method for base in bases if not dot and hasattr(base.learner, name)]
+        if having and name not in SHARED_SETTINGS:
+            raise InputError(f"Say whose {name} you mean, such as {having[0]}.{name}.")
         if dot and owner not in owners:
             raise InputError(
                 f"{name} is a setting of {owner!r}, which is not among the learners "
@@ -123,6 +126,9 @@ def _variants(base: Entrant, study: Study) -> Iterator[Entrant]:
     varied = [name for name, values in sweep.items() if len(values) > 1]
     if base.learner.family == "reference" and space:
         raise InputError(f"{base.label} is a reference, and is not tuned. Drop it from the space.")
+    for name, options in space.items():
+        for value in options:  # Only some are drawn, and a bad one must not depend on the draw.
+            _changed(base, {_setting(name): value})
     for values in every_candidate(sweep):
         learner = _changed(base, {_setting(name): value for name, value in values.items()})
         swept = {name: values[name] for name in varied}

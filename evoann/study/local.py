@@ -21,6 +21,7 @@ from evoann.data.dataset import Dataset
 from evoann.errors import InputError
 from evoann.study.store import Outcome
 from evoann.study.trial import Trial, check_portable, failure, pack, run_packed, run_trial
+from evoann.training.driver import warm_up
 
 log = logging.getLogger(__name__)
 
@@ -86,10 +87,14 @@ class _Crew:
         while self._seconds_left() < rank * WORKER_START_SECONDS:
             if self.over.wait(_POLL_SECONDS):
                 return
-        worker = _Worker(self.over)
+        worker, trial = _Worker(self.over), None
         try:
-            while self._waiting and worker.is_ready() and (trial := self._take()):
+            worker.start()
+            while trial := self._take():
                 self._finish(worker.run(trial))
+        except _Unfit as error:
+            log.warning("Going on with one job fewer. %s", error)
+            self._waiting.extendleft([trial] if trial else [])
         except _Dismissed:
             pass
         except Exception as error:
@@ -118,6 +123,10 @@ class _Dismissed(Exception):
     """The run ended while a worker was busy."""
 
 
+class _Unfit(Exception):
+    """A worker cannot do the work, which this process then does."""
+
+
 class _Worker:
     """One process, in a pool of its own so that its death costs no other trial."""
 
@@ -126,36 +135,32 @@ class _Worker:
         self._pool: ProcessPoolExecutor | None = None
         self._dataset: Dataset | None = None
 
-    def is_ready(self) -> bool:
+    def start(self) -> None:
         try:
-            self._start()
+            self._pool = ProcessPoolExecutor(1, env=_ONE_THREAD)
+            self._call(_prepare, os.getpid())
         except (BrokenProcessPool, OSError) as error:
-            log.warning("A worker process did not start, so fewer jobs run: %s", error)
-        return self._pool is not None and self._started
+            raise _Unfit(f"A worker process did not start: {error}") from None
 
     def run(self, trial: Trial) -> Outcome:
         for _ in range(_ATTEMPTS):
+            if self._pool is None:
+                self.start()
             try:
-                self._start()
                 if self._dataset is not trial.dataset:
                     self._call(_hold, trial.dataset)
                     self._dataset = trial.dataset
                 return self._call(_run_held, pack(trial.recipe))
             except BrokenProcessPool:
                 self.stop()
-        return failure(trial.recipe, "Its worker process died twice. Is memory short?")
+            except InputError as error:
+                raise _Unfit(error) from None
+        return failure(trial.recipe, "Its worker process died, twice. Is memory short?")
 
     def stop(self) -> None:
         if self._pool:
             self._pool.shutdown(kill_workers=True)
         self._pool = self._dataset = None
-
-    def _start(self) -> None:
-        if self._pool is None:
-            self._started = False
-            self._pool = ProcessPoolExecutor(1, env=_ONE_THREAD)
-            self._call(_prepare, os.getpid())
-            self._started = True
 
     def _call(self, function: Callable[..., Any], *arguments: object) -> Any:
         assert self._pool is not None
@@ -169,8 +174,6 @@ class _Worker:
 
 
 def _prepare(parent: int) -> None:
-    from evoann.training.driver import warm_up
-
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle.
     threading.Thread(target=_die_with, args=[parent], daemon=True).start()
     warm_up()

@@ -14,31 +14,34 @@ from evoann.model.contestant import Trained
 from evoann.model.scores import score, trivial_score
 from evoann.study.record import CURVE_COLUMNS, CURVE_TYPE
 from evoann.training.driver import Fit
-from evoann.training.history import cost_marks
+from evoann.training.history import COLUMNS, cost_marks
 
 MAX_PREDICTIONS = 5000
+_CURVE_ORDER = [COLUMNS.index(name) for name in CURVE_COLUMNS]
 
 
 class Parts(NamedTuple):
+    split: Split
     training: Dataset
     validation: Dataset | None
     test: Dataset
+    trivial_score: float
 
     @classmethod
     def of(cls, dataset: Dataset, split: Split) -> Self:
         training = dataset.take(split.train)
         validation = dataset.take(split.validation) if split.validation.size else None
-        same = np.array_equal(split.test, split.train)
-        return cls(training, validation, training if same else dataset.take(split.test))
+        test = training if np.array_equal(split.test, split.train) else dataset.take(split.test)
+        return cls(split, training, validation, test, trivial_score(training, test))
 
 
 def trial_scores(trained: Trained, parts: Parts, predicted: np.ndarray) -> dict[str, Any]:
     """Some of SCORE_COLUMNS. `predicted` is the model's answer on the test rows."""
-    training, validation, test = parts
+    _, training, validation, test, trivial = parts
     tested = score(trained.model, test, predicted)
     scores: dict[str, Any] = {f"test_{name}": value for name, value in tested.items()}
     scores |= {
-        "trivial_score": trivial_score(training, test),
+        "trivial_score": trivial,
         "seconds": trained.seconds,
         "n_train": len(training),
         "n_validation": len(validation or ()),
@@ -63,7 +66,7 @@ def _name(value: Any) -> str:
 
 
 def _course(fit: Fit, solved: bool) -> dict[str, Any]:
-    history = dict(zip(fit.history.columns, fit.history.to_numpy(float).T, strict=True))
+    history = dict(zip(COLUMNS, fit.history.to_numpy(float).T, strict=True))
     course = {
         "cost": fit.cost,
         "picked_cost": history["cost"][fit.picked],
@@ -85,7 +88,7 @@ def common_curve(fit: Fit) -> bytes:
 
     A trial that stopped early carries its last values on to the budget.
     """
-    history = fit.history.to_numpy(CURVE_TYPE)[:, fit.history.columns.get_indexer(CURVE_COLUMNS)]
+    history = fit.history.to_numpy(CURVE_TYPE)[:, _CURVE_ORDER]
     marks = cost_marks(fit.budget if math.isfinite(fit.budget) else fit.cost)
     curve = history[np.searchsorted(history[:, 0], marks, side="right") - 1]
     curve[:, 0] = marks

@@ -5,6 +5,7 @@ import pickle
 import traceback
 from collections.abc import Sequence
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import cloudpickle
 import numpy as np
@@ -19,8 +20,12 @@ from evoann.learners import OPERATORS
 from evoann.model.contestant import Contestant
 from evoann.model.network import NetworkModel
 from evoann.study.environment import processor_name, versions
+from evoann.study.fingerprint import fingerprint
 from evoann.study.scoring import Parts, common_curve, prediction_text, trial_scores
 from evoann.study.store import Outcome
+
+# Learners take turns on each split, so the latest one is kept for as long as its data set lives.
+_latest_parts: WeakKeyDictionary[Dataset, tuple[object, Parts]] = WeakKeyDictionary()
 
 
 class Splitting(NamedTuple):
@@ -70,8 +75,8 @@ def failure(recipe: Recipe, cause: str) -> Outcome:
 
 
 def pack(recipe: Recipe) -> bytes:
-    """For a worker. Users' functions and classes go along by value."""
-    return cloudpickle.dumps(recipe)
+    """For a worker. A script's or a plugin's functions and classes go along by value."""
+    return cloudpickle.dumps((recipe, _code_of(recipe)))
 
 
 def check_portable(trials: Sequence[Trial]) -> None:
@@ -84,23 +89,33 @@ def check_portable(trials: Sequence[Trial]) -> None:
 
 
 def run_packed(packed: bytes, dataset: Dataset) -> Outcome:
-    recipe = pickle.loads(packed)
-    if recipe.version != __version__:
-        return failure(recipe, f"The worker has evoann {__version__}. Install {recipe.version}.")
+    """In a worker. Raises InputError if it would not run the code that the key stands for."""
+    try:
+        recipe, code = pickle.loads(packed)
+    except (ImportError, AttributeError) as error:
+        raise InputError(f"A worker lacks your code ({error}). Install it there.") from None
+    if code != _code_of(recipe):
+        raise InputError(
+            f"A worker has another version of evoann, or of the code in {recipe.contestant.label}. "
+            "Install the same there, or restart Python if you have edited a module."
+        )
     OPERATORS.update(recipe.operators)
     return run_trial(recipe, dataset)
 
 
+def _code_of(recipe: Recipe) -> tuple[str, str | None]:
+    return __version__, fingerprint([recipe.contestant, recipe.operators])
+
+
 def _train_and_score(recipe: Recipe, dataset: Dataset) -> Outcome:
-    split = recipe.splitting.rows(dataset, recipe.repeat, recipe.seed)
-    parts = Parts.of(dataset, split)
+    parts = _parts(recipe, dataset)
     # Like the split, it depends on the repeat alone, so that learners are paired.
     seed = int(np.random.SeedSequence([recipe.seed, recipe.repeat]).generate_state(1)[0])
     trained = recipe.contestant.fit(parts.training, parts.validation, seed=seed, n_jobs=1)
     model = trained.model
     predicted = model.predict(parts.test.inputs)
     if isinstance(model, NetworkModel) and recipe.splitting.scheme != "training":
-        model = model.holding_out(dataset, split.test, split.validation)
+        model = model.holding_out(dataset, parts.split.test, parts.split.validation)
     return Outcome(
         recipe.key,
         _facts(recipe, "ok") | trial_scores(trained, parts, predicted),
@@ -109,6 +124,16 @@ def _train_and_score(recipe: Recipe, dataset: Dataset) -> Outcome:
         prediction_text(parts.test, predicted),
         _saved(model),
     )
+
+
+def _parts(recipe: Recipe, dataset: Dataset) -> Parts:
+    wanted = (recipe.splitting, recipe.repeat, recipe.seed)
+    held, parts = _latest_parts.get(dataset, (None, None))
+    if parts is None or held != wanted:
+        parts = Parts.of(dataset, recipe.splitting.rows(dataset, recipe.repeat, recipe.seed))
+        _latest_parts.clear()
+        _latest_parts[dataset] = wanted, parts
+    return parts
 
 
 def _saved(model: Any) -> bytes | None:

@@ -1,0 +1,104 @@
+import threading
+
+import pandas as pd
+import pytest
+
+from evoann.errors import InputError
+from evoann.learners import GA, register_operator
+from evoann.study import local
+from evoann.study.estimate import estimate
+from evoann.study.plugins import load_plugin
+from evoann.study.record import read_record
+from evoann.study.store import Store
+
+
+@pytest.fixture
+def ran(monkeypatch):
+    """The methods of the trials that have really run."""
+    methods, run_trial = [], local.run_trial
+
+    def counting(recipe, dataset):
+        methods.append(recipe.method)
+        return run_trial(recipe, dataset)
+
+    monkeypatch.setattr(local, "run_trial", counting)
+    return methods
+
+
+def scaling(factor):
+    def mutate(individual):
+        individual[0] *= factor
+        return (individual,)
+
+    return mutate
+
+
+def test_only_what_is_missing_runs_and_the_record_holds_nothing_stale(study, ran):
+    first = study(store := Store())
+    ran.clear()
+    assert study(store, learners=["es", "adam"]).learners == ["es", "adam"]
+    assert ran == ["es", "es"]
+    assert set(read_record(store).curves["learner"]) == {"es", "adam"}
+    pd.testing.assert_frame_equal(study(store).trials, first.trials)
+    assert ran == ["es", "es"]
+
+
+@pytest.mark.parametrize("by_name", [False, True])
+def test_changed_operator_code_runs_again(study, ran, by_name):
+    store = Store()
+    for factor, trials in ((0.5, 2), (0.5, 2), (0.9, 4)):
+        register_operator("mine", scaling(factor))
+        study(store, learners=[GA(mutate="mine" if by_name else scaling(factor))])
+        assert len(ran) == trials
+
+
+def test_what_cannot_be_fingerprinted_or_sent_runs_here_every_time(study, ran, caplog):
+    lock, store = threading.Lock(), Store()
+
+    def mutate(individual):
+        with lock:
+            return (individual,)
+
+    for _ in range(2):
+        assert len(study(store, jobs=2, learners=[GA(mutate=mutate)]).trials) == 2
+    assert len(ran) == 4 and "never reused" in caplog.text
+
+
+def test_a_failed_trial_is_recorded_and_tried_again_and_the_rest_go_on(study, ran):
+    store, learners = Store(), [GA(mutate=lambda individual: 1 / 0, label="broken"), "adam"]
+    trials = study(store, learners=learners).trials
+    assert list(trials["status"]) == ["failed", "ok"] * 2
+    assert trials["error"][0] == "ZeroDivisionError: division by zero"
+    study(store, learners=learners)
+    assert ran[4:] == ["ga", "ga"]
+
+
+def test_an_interrupted_study_keeps_its_trials_and_resumes(study, tmp_path, monkeypatch, caplog):
+    store, run_trial = Store(tmp_path, create=True), local.run_trial
+
+    def interrupting(recipe, dataset):
+        if recipe.repeat:
+            raise KeyboardInterrupt
+        return run_trial(recipe, dataset)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(local, "run_trial", interrupting)
+        study(store)
+    assert "2 of 4 trials kept" in caplog.text and read_record(tmp_path).missing == 2
+    resumed, whole = (record.trials.drop(columns="seconds") for record in (study(store), study()))
+    pd.testing.assert_frame_equal(resumed, whole)
+
+
+def test_an_estimate_extends_a_brief_try_to_the_limit(plan):
+    timed = estimate(plan(budget=None, max_seconds=1000), set(), jobs=2)
+    assert (timed.trials, timed.to_run, timed.open_ended) == (4, 4, False)
+    assert timed.seconds == pytest.approx(2000, rel=0.05)
+    assert estimate(plan(budget=None, target_error=0), set(), jobs=1).open_ended
+    done = {trial.recipe.key for trial in plan().trials}
+    assert str(estimate(plan(), done, jobs=1)) == "4 trials, 0 to run."
+
+
+def test_a_broken_plugin_is_named_with_its_line(tmp_path):
+    (path := tmp_path / "mine.py").write_text("a = 1\nb = a / 0\n")
+    with pytest.raises(InputError, match=r"mine\.py failed at line 2: ZeroDivisionError"):
+        load_plugin(path)
