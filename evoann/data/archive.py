@@ -8,11 +8,13 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from tokenize import TokenError
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
 import numpy as np
+from pydantic import TypeAdapter
 
 from evoann.data.writing import atomic_path
 from evoann.errors import InputError
@@ -20,6 +22,7 @@ from evoann.errors import InputError
 FORMAT_VERSION = 1
 _MANIFEST = "evoann.json"
 
+T = TypeVar("T")
 Location = str | os.PathLike[str] | IO[bytes]
 
 
@@ -78,6 +81,16 @@ def read_archive(source: Location) -> Archive:
         return Archive(str(manifest["kind"]), dict(manifest["meta"]), arrays)
 
 
+def restored(cls: type[T], stored: object) -> T:
+    """A dataclass from its stored fields, which must have the types that it declares."""
+    return _adapter(cls).validate_python(stored)
+
+
+@cache
+def _adapter(cls: type) -> TypeAdapter:
+    return TypeAdapter(cls)
+
+
 def name_of(source: Location) -> str:
     is_path = isinstance(source, str | os.PathLike)
     return str(source if is_path else getattr(source, "name", "The file"))
@@ -94,8 +107,9 @@ def refusing_damage(name: str) -> Iterator[None]:
         *(zipfile.BadZipFile, OSError, EOFError, RuntimeError, SyntaxError, TokenError),
         *(ValueError, TypeError, LookupError, AttributeError, ArithmeticError),
     ) as error:
+        cause = str(error).partition("\n")[0][:200].rstrip(".")
         raise InputError(
-            f"{name} is damaged, or was not written by evoann ({error}). "
+            f"{name} is damaged, or was not written by evoann ({cause}). "
             "Use another copy, or make it again."
         ) from None
 

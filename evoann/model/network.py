@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from evoann.data.archive import Archive
+from evoann.data.archive import Archive, restored
 from evoann.data.coding import Coding, Inputs
 from evoann.data.dataset import Dataset
 from evoann.data.kinds import Kind
@@ -64,6 +64,12 @@ class NetworkModel:
             raise ValueError("the weights do not fit the architecture")
         if not np.isfinite(self.genome).all():
             raise ValueError("some weights are not finite")
+        if self.ordering and not (
+            self.ordering.order
+            and self.coding.names[-1].endswith(self.ordering.lagged(""))
+            and self.coding.names[0].endswith(self.ordering.lagged("", self.ordering.window - 1))
+        ):
+            raise ValueError("the windows do not fit the coding")
         if vote and not (
             vote.outputs.shape == (len(vote.members), shape.n_outputs)
             and vote.members.shape[1:] == self.targets.classes.shape
@@ -174,11 +180,10 @@ class NetworkModel:
             "table_columns": self.table_columns,
             "reading": self.reading,
             "training": self.training,
-            "history": list(self.history.columns),
+            "history": self.history.columns.tolist(),
             "held_out": self.held_out and self.held_out.fingerprint,
         }
-        arrays = {"genome": self.genome}
-        arrays |= {f"history/{name}": column.to_numpy() for name, column in self.history.items()}
+        arrays = {"genome": self.genome, "history": self.history.to_numpy(np.float64)}
         if self.vote:
             arrays |= {"vote/outputs": self.vote.outputs, "vote/members": self.vote.members}
         if self.held_out:
@@ -189,6 +194,7 @@ class NetworkModel:
     @classmethod
     def from_archive(cls, archive: Archive) -> Self:
         meta, arrays = archive.meta, archive.arrays
+        history = pd.DataFrame(arrays["history"], columns=meta["history"])
         vote = held_out = None
         if meta["held_out"]:
             parts = (arrays[f"held_out/{name}"] for name in ("rows", "validation"))
@@ -198,9 +204,9 @@ class NetworkModel:
         model = cls(
             coding=Coding.from_dict(meta["coding"]),
             targets=TargetCoding.from_dict(meta["targets"]),
-            architecture=Architecture(**meta["architecture"]),
+            architecture=restored(Architecture, meta["architecture"]),
             genome=arrays["genome"],
-            history=pd.DataFrame({name: arrays[f"history/{name}"] for name in meta["history"]}),
+            history=history.astype({"step": int}) if len(history) else history,
             ordering=Ordering.from_dict(meta["ordering"]) if meta["ordering"] else None,
             vote=vote,
             ids=tuple(map(str, meta["ids"])),

@@ -38,8 +38,7 @@ class UnitOptions:
     activation: Activation = "tanh"
     """The hidden units' activation. Only gradient-free learners can train threshold units."""
     output: Output | Literal["auto"] = "auto"
-    """The output units' activation. Auto: sigmoid for two classes, softmax for more, and linear
-    for regression."""
+    """The output units. Auto: sigmoid for two classes, softmax for more, linear for regression."""
     bias: bool = True
     """Whether each unit has a bias."""
     init: Init = "glorot"
@@ -51,8 +50,7 @@ class UnitOptions:
     unit_per_class: bool = False
     """Give two classes an output unit each, instead of one between them."""
     neighbours: Annotated[int, Field(ge=1)] | None = None
-    """Classify by the majority of this many validation rows with the nearest outputs, instead of
-    by the largest output."""
+    """Classify by the majority of this many validation rows, those with the nearest outputs."""
 
 
 @settings

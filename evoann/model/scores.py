@@ -87,13 +87,14 @@ def area_under_curve(positive: np.ndarray, scores: np.ndarray) -> float:
     return float((rank_sum - n_positive * (n_positive + 1) / 2) / (n_positive * n_negative))
 
 
-def _confusion_counts(dataset: Dataset, predicted: np.ndarray) -> tuple[pd.Index, np.ndarray]:
-    both = np.concatenate([dataset.targets.iloc[:, 0].to_numpy(object), predicted], dtype=object)
-    codes, labels = pd.factorize(both, use_na_sentinel=False)
-    classes = pd.Index(dict.fromkeys([*dataset.classes, *labels]), dtype=object)
-    true, guessed = classes.get_indexer(pd.Index(labels, dtype=object))[codes].reshape(2, -1)
+def _confusion_counts(dataset: Dataset, predicted: np.ndarray) -> tuple[list[Any], np.ndarray]:
+    truth = dataset.targets.to_numpy(object)[:, 0]
+    # With the known classes first, they are numbered in their own order.
+    labels = np.concatenate([dataset.classes, truth, predicted], dtype=object)
+    codes, classes = pd.factorize(labels, use_na_sentinel=False)
+    true, guessed = codes[len(dataset.classes) :].reshape(2, -1)
     counts = np.bincount(true * len(classes) + guessed, dataset.weights, len(classes) ** 2)
-    return classes, counts.reshape(len(classes), -1)
+    return classes.tolist(), counts.reshape(len(classes), -1)
 
 
 def _fit_of(dataset: Dataset, predicted: np.ndarray) -> dict[str, np.ndarray]:

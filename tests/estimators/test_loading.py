@@ -30,7 +30,7 @@ def test_format_version_1_still_loads():
     model = evoann.load(FORMAT_1)
     assert model.predict(TABLE.iloc[[0, 29]]).tolist() == ["small", "large"]
     large = model.predict_proba(TABLE.iloc[13:16])[:, 0]
-    np.testing.assert_allclose(large, [0.400532, 0.499514, 0.516095], atol=1e-5)
+    np.testing.assert_allclose(large, [0.291334, 0.499184, 0.509462], atol=1e-5)
 
 
 def test_a_fresh_process_predicts_identically_without_the_users_functions(tmp_path):

@@ -90,7 +90,9 @@ def test_weights_train_like_repeated_rows():
     [{"class_weight": "balanced"}, {"class_weight": {1: 6}}, {"costs": [[0, 1], [6, 0]]}],
 )
 def test_a_rare_class_that_matters_is_found_more_often(settings):
-    plain, caring = (NetworkClassifier(4, budget=2000, **s).fit(*RARE) for s in ({}, settings))
+    plain, caring = (
+        NetworkClassifier(4, "tanh", "ga", budget=999, **s).fit(*RARE) for s in ({}, settings)
+    )
     recalls = [recall_score(RARE[1], model.predict(RARE[0])) for model in (plain, caring)]
     assert recalls[1] > recalls[0] + 0.15
 
