@@ -82,7 +82,7 @@ def as_columns(times: pd.Series, order: Mapping[str, Kind]) -> dict[str, pd.Seri
     if len(order) == 1:
         return dict.fromkeys(order, times)
     days = times.dt.normalize()
-    hours = (times - days) / pd.Timedelta(hours=1)
+    hours = pd.to_numeric((times - days) / pd.Timedelta(hours=1), downcast="integer")
     return {name: days if kind == "date" else hours for name, kind in order.items()}
 
 

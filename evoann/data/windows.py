@@ -48,7 +48,9 @@ class Windows(NamedTuple):
 
     def spread(self, results: pd.DataFrame) -> pd.DataFrame:
         """From a result for each window to one for each table row, missing where there is none."""
-        if (self.places < 0).any():  # Blanks would turn whole-number labels into floats.
+        if blank := np.count_nonzero(self.places < 0):
+            log.info("No prediction for %d rows that have too short a past, or no time.", blank)
+            # Blanks would turn whole-number labels into floats.
             plain = results.select_dtypes(["integer", "bool"]).convert_dtypes()
             results = results.astype(plain.dtypes.to_dict())
         return results.reset_index(drop=True).reindex(self.places).reset_index(drop=True)
