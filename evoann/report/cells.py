@@ -27,6 +27,14 @@ def number(value: float, digits: int = 3) -> str:
     return f"{mantissa}e{power}"
 
 
+def short(value: float) -> str:
+    """A round number without padding: 0.01, 2,500 or 1e-6."""
+    if value == 0 or 1e-3 <= abs(value) < 1e6:
+        return f"{value:,.6g}"
+    mantissa, power = f"{value:.4e}".split("e")
+    return f"{float(mantissa):g}e{int(power)}"
+
+
 def whole(value: float) -> str:
     return MISSING if math.isnan(value) else f"{value:,.0f}"
 

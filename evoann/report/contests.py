@@ -50,6 +50,14 @@ class Contest:
         """Whether success means getting every training row's class right."""
         return self.is_truth_table and self.info.task == "classification"
 
+    @property
+    def exact_fit(self) -> float:
+        """Training errors below this are as good as zero.
+
+        With classes, a smaller one only says that the output units are more saturated.
+        """
+        return 1e-6 if self.info.task == "classification" else 1e-10
+
     @cached_property
     def finished(self) -> pd.DataFrame:
         return self.trials[self.trials["status"] == "ok"]

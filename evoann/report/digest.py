@@ -7,12 +7,15 @@ from rich.text import Text
 
 from evoann.report.cells import one_line
 from evoann.report.findings import ContestFindings, Findings
-from evoann.report.terminal import show_table
+from evoann.report.terminal import fits, show_table
 from evoann.report.verdicts import Verdict
 from evoann.study.record import StudyRecord
 
 _MOST_TABLES = 12
 _PROSE_WIDTH = 100
+_SAID_IN_CAUTIONS = ["Failed", "Diverged", "One class"]
+# What a narrow terminal does without, in this order. The page has them all.
+_DISPENSABLE = (["Test MSE, final", "Test MSE, picked"], ["Picked at pass"], ["Train MSE, picked"])
 
 
 def print_summary(record: StudyRecord) -> None:
@@ -38,9 +41,11 @@ def _print_table(part: ContestFindings) -> None:
     _say(part.contest.title, "bold")
     _say(part.description, "dim")
     _say("")
-    # The test errors would not fit in 80 columns, and the cautions repeat the counts.
-    left_out = ["Test MSE, final", "Test MSE, picked", "Failed", "Diverged", "One class"]
-    show_table(part.table.drop(columns=left_out, errors="ignore"))
+    table = part.table.drop(columns=_SAID_IN_CAUTIONS, errors="ignore")
+    for headings in _DISPENSABLE:
+        if not fits(table):
+            table = table.drop(columns=headings, errors="ignore")
+    show_table(table)
 
 
 def _print_verdicts(verdicts: Iterable[Verdict]) -> None:

@@ -104,7 +104,7 @@ class Findings:
     @property
     def overview_key(self) -> str:
         return (
-            "A single name is clearly ahead of every other learner; several cannot be told apart. "
+            "One name is a clear winner; several are leaders that cannot be told apart. "
             "The last two columns judge the training error. "
             + budget_and_tuning([part.contest for part in self.parts])
         )
@@ -112,5 +112,7 @@ class Findings:
 
 def _briefly(verdict: Verdict) -> str:
     if verdict.winner or verdict.headline.startswith(f"{NO_DIFFERENCE} "):
-        return listed(verdict.leaders, 3)
+        best, *others = verdict.leaders
+        names = listed(verdict.leaders, 3)
+        return f"{best} and {len(others)} more" if others and len(names) > 30 else names
     return verdict.headline.lower()

@@ -18,7 +18,7 @@ from evoann.report.plots.looks import MOST_LINES
 from evoann.report.tables import readable_targets
 from evoann.report.targets import choose_target, target_table
 
-_MOST_PANELS = 12
+_MOST_PANELS = 16
 _MOST_POPULATIONS = 3
 
 
@@ -99,7 +99,9 @@ def _cost_to_target(contest: Contest) -> Group:
         heading, caption = "Cost to solve", "Every row is a training row: nothing is held out."
     else:
         heading = "Cost to reach a target"
-        caption = "The target is a training error that three quarters of all trials reached."
+        caption = (
+            "The target is a training error that three quarters of the picked networks reached."
+        )
     return Group(
         heading,
         f"{caption} Passes per success also count what was spent on the trials that missed.",

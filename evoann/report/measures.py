@@ -118,7 +118,7 @@ def measure(contest: Contest, question: Question) -> Measure:
         against: Against = "cost" if question == "passes" else "seconds"
         horizon = _horizon(contest, trials, against)
         errors = values_at(contest.traces(trials), "train_mse", against, np.array([horizon]))
-        values = np.log(bounded(errors[:, 0]))
+        values = np.log(bounded(errors[:, 0], contest.exact_fit))
     values = _worst_if_lost(values, trials, scale)
     table = trials[["repeat", "learner"]].assign(value=values)
     table = table.pivot(index="repeat", columns="learner", values="value")

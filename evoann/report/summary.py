@@ -76,7 +76,7 @@ def _learner_row(contest: Contest, trials: pd.DataFrame) -> dict[str, object]:
     row["trivial_score"] = _mean(column["trivial_score"])
     row["one_class"] = int(column["one_class"].sum())
     for name in _MEDIANS:
-        applies = is_rival(trials).any() and (held_out or "test" not in name)
+        applies = is_rival(trials).any() and (held_out or name in ("final_train_mse", "cost"))
         row[name] = _median(column[name]) if applies else np.nan
     row["seconds"] = _median(column["seconds"][column["processor"] == contest.processor])
     return row

@@ -13,7 +13,7 @@ TRIVIAL = "(trivial)"
 
 
 def _r_squared(score: float) -> str:
-    return f"{score:.3f}" if abs(score) < 10 else number(score)
+    return f"{score:z.3f}" if abs(score) < 10 else number(score)
 
 
 _COLUMNS: dict[str, tuple[str, Callable[[float], str]]] = {

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from decimal import ROUND_CEILING, Context, Decimal
 
 import numpy as np
 import pandas as pd
@@ -20,7 +21,7 @@ def cost_to_target(record: StudyRecord, target: float | None = None) -> pd.DataF
 
 
 def choose_target(contest: Contest, target: float | None = None) -> float | None:
-    """`target`, or else an error that three quarters of the trials reached.
+    """`target`, or else a round error that three quarters of the picked networks reached.
 
     On a truth table the default is None, which stands for getting every row right.
     """
@@ -28,10 +29,9 @@ def choose_target(contest: Contest, target: float | None = None) -> float | None
         raise InputError(f"The target is a training MSE, so it cannot be {target}.")
     if target is not None or contest.is_solvable:
         return target
-    lowest = [np.fmin.reduce(trace["train_mse"]) for trace in contest.traces(contest.traced)]
-    error = np.quantile(bounded(np.nan_to_num(lowest, nan=np.inf)), 0.75, method="lower")
-    digit = 10.0 ** (math.floor(math.log10(error)) - 1)
-    return float(f"{math.ceil(error / digit) * digit:.2g}")
+    picked = bounded(contest.traced["train_mse"].fillna(np.inf).to_numpy(), contest.exact_fit)
+    error = Decimal(str(np.quantile(picked, 0.75, method="lower")))
+    return float(Context(prec=2, rounding=ROUND_CEILING).plus(error))
 
 
 def costs_to_reach(contest: Contest, trials: pd.DataFrame, target: float | None) -> np.ndarray:

@@ -10,7 +10,8 @@ from rich.text import Text
 from evoann.report.cells import one_line, text_table
 
 _GAP = 2
-_WRAPPED_WIDTH = 24  # a column of longer texts may wrap down to this width
+_WRAPPED_WIDTH = 20  # A column of longer texts may wrap down to this width,
+_LONGEST_WORD = 34  # but it breaks only words that are longer than this.
 
 
 def show_table(frame: pd.DataFrame, title: str = "", keys: int = 1) -> None:
@@ -20,10 +21,7 @@ def show_table(frame: pd.DataFrame, title: str = "", keys: int = 1) -> None:
     """
     console = Console(highlight=False)
     headings, rows, right = text_table(frame)
-    widths = [
-        _least_width(heading, [row[index] for row in rows])
-        for index, heading in enumerate(headings)
-    ]
+    widths = _least_widths(headings, rows)
     if title:
         console.print(Text(one_line(title), style="bold"))
     for block in _blocks(widths, keys, console.width):
@@ -42,8 +40,21 @@ def show_table(frame: pd.DataFrame, title: str = "", keys: int = 1) -> None:
         console.print()
 
 
-def _least_width(heading: str, cells: list[str]) -> int:
-    return min(max(map(cell_len, [*heading.split(), *cells]), default=1), _WRAPPED_WIDTH)
+def fits(frame: pd.DataFrame) -> bool:
+    """Whether `show_table` would print `frame` in one block."""
+    headings, rows, _ = text_table(frame)
+    return len(_blocks(_least_widths(headings, rows), 1, Console().width)) == 1
+
+
+def _least_widths(headings: list[str], rows: list[list[str]]) -> list[int]:
+    widths = []
+    for heading, *cells in zip(headings, *rows, strict=True):
+        word = max(
+            (cell_len(word) for text in (heading, *cells) for word in text.split()), default=1
+        )
+        text = max(map(cell_len, cells), default=0)
+        widths.append(max(min(word, _LONGEST_WORD), min(text, _WRAPPED_WIDTH)))
+    return widths
 
 
 def _blocks(widths: list[int], keys: int, room: int) -> list[list[int]]:
@@ -70,4 +81,14 @@ def _widen(block: list[int], least: list[int], lines: list[list[str]], room: int
         if not short:
             break
         widths[min(short, key=widths.__getitem__)] += 1
-    return widths
+    roomy = [
+        max(width, _halved(lines[0][index])) for width, index in zip(widths, block, strict=True)
+    ]
+    return roomy if sum(roomy) <= room else widths
+
+
+def _halved(heading: str) -> int:
+    """The least width that sets `heading` in two lines."""
+    words = heading.split()
+    cuts = ((words[:cut], words[cut:]) for cut in range(len(words) + 1))
+    return min(max(cell_len(" ".join(half)) for half in halves) for halves in cuts)

@@ -8,13 +8,12 @@ import numpy as np
 Trace = Mapping[str, np.ndarray]
 Against = Literal["cost", "seconds"]
 
-SMALLEST_ERROR = 1e-10  # below it, single precision cannot tell errors apart
-LARGEST_ERROR = 1e30  # stands for the error of a trial that has diverged
+_LARGEST = 1e30  # stands for the error of a trial that has diverged
 
 
-def bounded(errors: np.ndarray) -> np.ndarray:
+def bounded(errors: np.ndarray, least: float = 1 / _LARGEST) -> np.ndarray:
     """Errors that a logarithm and a quantile can take."""
-    return np.clip(errors, SMALLEST_ERROR, LARGEST_ERROR)
+    return np.clip(errors, least, _LARGEST)
 
 
 def values_at(
@@ -40,7 +39,7 @@ def values_at(
 
 def quartiles(values: np.ndarray) -> np.ndarray:
     """(3, points) from (traces, points); NaN wherever a trace has not begun."""
-    return np.quantile(np.minimum(values, LARGEST_ERROR), [0.25, 0.5, 0.75], axis=0)
+    return np.quantile(np.minimum(values, _LARGEST), [0.25, 0.5, 0.75], axis=0)
 
 
 def first_reached(trace: Trace, target: float, against: Against) -> float:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from evoann.report.cells import counted, listed, number, p_text
+from evoann.report.cells import counted, listed, number, p_text, short, whole
 from evoann.report.contests import Contest, find_contests
 from evoann.report.measures import (
     QUESTIONS,
@@ -16,6 +16,7 @@ from evoann.report.measures import (
     rank_learners,
 )
 from evoann.report.statistics import Difference, Ranking
+from evoann.report.targets import target_table
 from evoann.study.record import StudyRecord
 
 NO_DIFFERENCE = "No clear difference"
@@ -34,9 +35,9 @@ class Verdict:
     question: Question
     topic: str
     winner: str | None = None
-    """The learner that is clearly ahead of every other, if there is one."""
+    """The only leader, if there is evidence for just one."""
     leaders: list[str] = field(default_factory=list)
-    """The best learner, and those that it is not clearly ahead of."""
+    """Those that no other learner is clearly ahead of, best first."""
     headline: str
     detail: str
     basis: str
@@ -57,7 +58,7 @@ def verdicts(record: StudyRecord) -> list[Verdict]:
 
 def contest_verdict(measure: Measure) -> Verdict:
     contest, labels = measure.contest, list(measure.values)
-    leaders = [label for label in labels if not measure.beats(labels[0], label)]
+    leaders = [label for label in labels if not any(measure.beats(one, label) for one in labels)]
     tested = any(lead.pairs > 1 for lead in measure.pairs.values())
     if tested:
         headline = _headline(leaders, labels)
@@ -71,7 +72,7 @@ def contest_verdict(measure: Measure) -> Verdict:
         winner=leaders[0] if tested and len(leaders) == 1 else None,
         leaders=leaders,
         headline=headline,
-        detail=_contest_detail(measure, leaders),
+        detail=_standing(measure, leaders) + _beaten(leaders, labels) + _race(measure),
         basis=f"{_extent(measure)}; {_tuning(contest.record)}.",
     )
 
@@ -99,7 +100,7 @@ def lead_text(scale: Scale, lead: float) -> str:
     """A lead, or an end of its interval, without its unit."""
     if scale.form == "ratio":
         return number(math.exp(lead))
-    return f"{100 * lead:.1f}" if scale.form == "share" else number(lead, 2)
+    return f"{100 * lead:z.1f}" if scale.form == "share" else number(round(lead, 12), 2)
 
 
 def _overall_verdict(measures: Sequence[Measure], ranking: Ranking) -> Verdict:
@@ -108,7 +109,8 @@ def _overall_verdict(measures: Sequence[Measure], ranking: Ranking) -> Verdict:
     leaders = [label for label in labels if not ranking.separated(labels[0], label)]
     topics = {topic(one) for one in measures}
     detail = (
-        f"{labels[0]} has a mean rank of {ranks.iloc[0]:.2f}, and {labels[1]} {ranks.iloc[1]:.2f}. "
+        f"{labels[0]} has a mean rank of {ranks.iloc[0]:.2f}, "
+        f"against {ranks.iloc[1]:.2f} for {labels[1]}. "
         f"A clear gap needs {ranking.critical_difference:.2f} ({p_text(ranking.p)} for any gap)."
     )
     if first.question == "seconds":
@@ -134,8 +136,8 @@ def _headline(leaders: list[str], labels: list[str]) -> str:
         return f"{leaders[0]} is clearly best"
     if len(leaders) == len(labels):
         return NO_DIFFERENCE
-    if len(leaders) > 3:
-        return f"{NO_DIFFERENCE} among the best {len(leaders)}"
+    if len(leaders) > 3 or len(listed(leaders)) > 36:
+        return f"{NO_DIFFERENCE} among {len(leaders)} leaders"
     return f"{NO_DIFFERENCE} between {listed(leaders)}"
 
 
@@ -143,17 +145,47 @@ def _beaten(leaders: list[str], labels: list[str]) -> str:
     behind = [label for label in labels if label not in leaders]
     if len(leaders) == 1 or not behind:
         return ""
-    return f" {leaders[0]} is clearly ahead of {listed(behind)}."
+    return f" Clearly behind: {listed(behind)}."
 
 
-def _contest_detail(measure: Measure, leaders: list[str]) -> str:
-    labels, scale = list(measure.values), measure.scale
-    best, *others = (scale.text(value) for value in measure.centres.iloc[:2])
+def _standing(measure: Measure, leaders: list[str]) -> str:
+    labels, scale, least = list(measure.values), measure.scale, measure.contest.exact_fit
+    exact = list(measure.centres.index[measure.centres < 1.001 * least])
+    best = scale.text(measure.centres.iloc[0])
     opening = f"{labels[0]} has a {scale.name} of {best}"
-    if not others:
+    if scale.form == "ratio" and len(exact) > 1:
+        return f"{listed(exact)} fit the training rows to an MSE below {short(least)}."
+    if scale.form == "ratio" and exact:
+        opening = f"{labels[0]} has a {scale.name} below {short(least)}"
+    level = list(measure.centres.index[(measure.centres - measure.centres.iloc[0]).abs() < 1e-12])
+    if len(level) > 1:
+        return f"{listed(level)} each have a {scale.name} of {best}."
+    if len(labels) == 1:
         return f"{opening}."
-    gap = _gap(scale, measure.pairs[labels[0], labels[1]], adjusted=len(labels) > 2)
-    return f"{opening}, and {labels[1]} {others[0]}{gap}.{_beaten(leaders, labels)}"
+    rival = (leaders if len(leaders) > 1 else labels)[1]
+    gap = _gap(scale, measure.pairs[labels[0], rival], adjusted=len(labels) > 2)
+    return f"{opening}, against {scale.text(measure.centres[rival])} for {rival}{gap}."
+
+
+def _race(measure: Measure) -> str:
+    """Who got to a useful error first. At the end of a long budget, all may look alike."""
+    contest = measure.contest
+    if measure.question != ("score" if contest.is_solvable else "passes") or contest.traced.empty:
+        return ""
+    costs = target_table([contest])
+    costs = costs[costs["success_rate"] > 0.5].sort_values("median_cost", kind="stable")
+    if costs["median_cost"].nunique() < 2:
+        return ""
+    first, last = costs.iloc[0], costs.iloc[-1]
+    goal = (
+        "Getting every row right"
+        if contest.is_solvable
+        else f"Reaching an MSE of {short(first.target)}"
+    )
+    return (
+        f" {goal} typically took {first.learner} {counted(first.median_cost, 'pass', 'passes')}, "
+        f"and {last.learner} {whole(last.median_cost)}."
+    )
 
 
 def _gap(scale: Scale, lead: Difference, adjusted: bool) -> str:
@@ -178,7 +210,9 @@ def _extent(measure: Measure) -> str:
     }[contest.info.scheme]
     if measure.question == "score":
         return f"Mean of {sampled}, {_budget([contest])}"
-    return f"Geometric mean of {sampled}, after {measure.budget}"
+    floored = (measure.values <= math.log(1.001 * contest.exact_fit)).any(axis=None)
+    floor = f" (floored at {short(contest.exact_fit)})" if floored else ""
+    return f"Geometric mean of {sampled}{floor}, after {measure.budget}"
 
 
 def _budget(contests: Sequence[Contest]) -> str:

@@ -71,7 +71,7 @@ def drawn_learners(contest: Contest) -> dict[str, pd.DataFrame]:
     groups = contest.by_learner(trials)
     if len(groups) <= MOST_LINES:
         return groups
-    errors = trials.groupby(["method", "learner"])["final_train_mse"].median()
+    errors = trials.groupby(["method", "learner"])["final_train_mse"].median().sort_values()
     places = errors.groupby("method").rank(method="first")
     kept = places.nsmallest(MOST_LINES).index.get_level_values("learner")
     return {label: group for label, group in groups.items() if label in kept}
@@ -110,8 +110,10 @@ def draw_sheet(contests: Sequence[Contest], views: Sequence[View]) -> Figure:
 
 
 def marks_of(contest: Contest, trials: pd.DataFrame) -> np.ndarray:
-    """The costs above zero at which any of `trials` was recorded."""
-    marks = np.unique(np.concatenate([trace["cost"] for trace in contest.traces(trials)]))
+    """The recorded costs by which one of `trials` had taken a further step, and the last one."""
+    traces = contest.traces(trials)
+    moved = [trace["cost"][np.diff(trace["step"], prepend=0) > 0] for trace in traces]
+    marks = np.unique(np.concatenate([*moved, *(trace["cost"][-1:] for trace in traces)]))
     return marks[marks > 0]
 
 
@@ -124,7 +126,7 @@ def _legend(contests: Sequence[Contest]) -> dict[str, dict]:
 def _draw_view(ax: Axes, contest: Contest, view: View) -> None:
     (error, against), looks, groups = view, line_looks(contest.record), drawn_learners(contest)
     panels.name_panel(ax, contest, _ERRORS[error], _AXES[against], "MSE")
-    starts, lowest = [], np.inf
+    medians = []
     for label, trials in groups.items():
         trials = contest.timed(trials) if against == "seconds" else trials
         points = _points(contest, trials, against)
@@ -143,32 +145,29 @@ def _draw_view(ax: Axes, contest: Contest, view: View) -> None:
             picked = np.clip(_picked(contest, trials, against), points[known][0], points[-1])
             height = np.exp(np.interp(np.log(picked), np.log(points[known]), np.log(median[known])))
             ax.plot(picked, height, color=look["color"], zorder=3, **_PICK)
-        starts.append(median[~np.isnan(median)][0])
-        lowest = min(lowest, np.nanmin(low if len(groups) <= _MOST_BANDS else median))
-    if not starts:
+        medians.append(median)
+    if not medians:
         ax.set(xticks=[], yticks=[])
         ax.text(0.5, 0.5, "No such curve", color=INK, ha="center", transform=ax.transAxes)
         return
-    # The scale ends near where the learners start, so one that diverges leaves by the top.
-    highest = min(max(ax.dataLim.y1, lowest), 1.5 * max(starts), 30 * min(starts))
-    ax.set_ylim(lowest / (spare := 1.02 * (highest / lowest) ** 0.04), highest * spare)
+    initial = np.median([trace[f"{error}_mse"][0] for trace in contest.traces(contest.traced)])
     ax.set_xlim(ax.dataLim.x0 / 1.15, ax.dataLim.x1 * 1.15)
     panels.log_scale(ax, "x")
-    panels.log_scale(ax, "y")
+    # A curve that diverges leaves by the top, and one that fits exactly by the bottom.
+    panels.error_scale(
+        ax, max(np.nanmin(np.concatenate(medians)) / 3, contest.exact_fit), 3 * initial
+    )
 
 
 def _points(contest: Contest, trials: pd.DataFrame, against: Against) -> np.ndarray:
     if trials.empty:
         return np.array([])
-    marks = marks_of(contest, trials)
+    marks, traces = marks_of(contest, trials), contest.traces(trials)
     if against == "cost":
         return marks
-    times = [trace["seconds"][trace["seconds"] > 0] for trace in contest.traces(trials)]
-    times = [seconds for seconds in times if len(seconds)]
-    if not times:
-        return np.array([])
-    begun = max(seconds[0] for seconds in times)
-    return np.geomspace(begun, max(begun, np.median([seconds[-1] for seconds in times])), 60)
+    times = quartiles(values_at(traces, "seconds", "cost", marks))[1]
+    times = times[times > 0]
+    return np.geomspace(times[0], times[-1], 60) if len(times) else times
 
 
 def _picked(contest: Contest, trials: pd.DataFrame, against: Against) -> float:

@@ -6,16 +6,20 @@ from typing import Any
 from evoann.report.style import PALETTE
 from evoann.study.record import StudyRecord
 
-MOST_LINES = 12
+MOST_LINES = len(PALETTE)
 
-# Evolution is warm and gradients are cool, in every study that has these four.
-_USUAL = {"ga": "#d55e00", "es": "#e69f00", "backprop": "#009e73", "adam": "#0072b2"}
+# Evolution is warm and gradients are cool. A method's first variant always takes its colour.
+_USUAL = {"ga": "#d55e00", "es": "#e69f00", "backprop": "#009e73", "adam": "#0072b2"} | {
+    "last-value": "#98a1ad",
+    "autoregression": "#aa4499",
+}
 _DASHES = ("-", (0, (4, 1.5)), (0, (1, 1.2)), (0, (5, 1.5, 1, 1.5)))
-_SOLID_LINES = 6  # More than this cannot be told apart by colour alone.
+_SOLID_LINES = 7  # More than this cannot be told apart by colour alone.
 
 
 def learner_colours(record: StudyRecord) -> dict[str, str]:
-    taken = {label: _USUAL[label] for label in record.learners if label in _USUAL}
+    firsts = {label.partition("(")[0]: label for label in reversed(record.learners)}
+    taken = {label: _USUAL[method] for method, label in firsts.items() if method in _USUAL}
     spare = cycle([colour for colour in PALETTE if colour not in taken.values()])
     return {label: taken.get(label) or next(spare) for label in record.learners}
 

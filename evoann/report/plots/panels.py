@@ -12,6 +12,7 @@ from matplotlib.lines import Line2D
 from matplotlib.textpath import text_to_path
 from matplotlib.ticker import FuncFormatter, Locator, MaxNLocator, NullLocator
 
+from evoann.report.cells import short
 from evoann.report.contests import Contest
 from evoann.report.style import (
     INK,
@@ -47,10 +48,7 @@ class _RoundLogLocator(Locator):
 
 
 def tick_text(value: float, _: object = None) -> str:
-    if value == 0 or 1e-3 <= abs(value) < 1e6:
-        return f"{value:,.6g}".replace("-", "\N{MINUS SIGN}")
-    mantissa, power = f"{value:.4e}".split("e")
-    return f"{float(mantissa):g}e{int(power)}".replace("-", "\N{MINUS SIGN}")
+    return short(value).replace("-", "\N{MINUS SIGN}")
 
 
 def linear_ticks(axis: Axis, share: bool = False) -> None:
@@ -67,6 +65,15 @@ def log_scale(ax: Axes, name: str) -> None:
     axis.set_major_locator(_RoundLogLocator())
     axis.set_major_formatter(FuncFormatter(tick_text))
     axis.set_minor_locator(NullLocator())
+
+
+def error_scale(ax: Axes, least: float, most: float = math.inf) -> None:
+    """A logarithmic y axis around what is drawn, reaching no further than `least` and `most`."""
+    low = max(least, ax.dataLim.y0)
+    high = max(min(ax.dataLim.y1, most), low)
+    spare = 1.02 * (high / low) ** 0.03
+    ax.set_ylim(low / spare, high * spare)
+    log_scale(ax, "y")
 
 
 def text_width(texts: Sequence[str], size: float = 9) -> float:

@@ -66,7 +66,7 @@ def draw_generations(contest: Contest, learner: str, ax: Axes | None = None) -> 
     for name, look in legend.items():
         ax.plot(steps, fitness[name], **look)
     ax.fill_between(steps, fitness["best"], fitness["worst"], color=colour, alpha=0.08, linewidth=0)
-    panels.log_scale(ax, "y")
+    panels.error_scale(ax, contest.exact_fit)
     panels.name_panel(ax, contest, f"Fitness of {learner}", "Generation", "Training loss")
     return figure
 
@@ -80,7 +80,7 @@ def draw_diversity(contest: Contest, ax: Axes | None = None) -> Figure:
         spread = bounded(_median(contest, trials, "diversity"))
         ax.plot(marks_of(contest, trials), spread, **looks[label])
     panels.log_scale(ax, "x")
-    panels.log_scale(ax, "y")
+    panels.error_scale(ax, 1e-9)
     panels.name_panel(
         ax, contest, "Diversity", "Passes over the training rows", "Spread of weights"
     )

@@ -117,7 +117,9 @@ def draw_forecast(contest: Contest, learner: str, target: str, ax: Axes | None =
     own = trials[trials["learner"] == learner]
     latest = trials[trials["repeat"] == own["repeat"].iloc[own["n_train"].argmax()]]
     shown = latest[(latest["learner"] == learner) | ~is_rival(latest)]
-    legend = {"truth": {"color": INK, "linewidth": 1.7, "zorder": 2.5}} | {
+    legend = {
+        "truth": {"color": INK, "linewidth": 0.6, "marker": "o", "markersize": 2.5, "zorder": 4}
+    } | {
         label: looks[label] | ({"zorder": 3} if label == learner else {"linewidth": 0.9})
         for label in shown["learner"]
     }

@@ -138,7 +138,7 @@ def _results(contests: Sequence[Contest], show: Shown) -> tuple[Scale, pd.DataFr
     scale = _SCALES[show]
     trials = contests[0].timed(trials) if show == "seconds" else trials
     trials = trials[(trials["family"] != "reference") & trials[scale.column].notna()]
-    return scale, trials.assign(**{scale.column: bounded(trials[scale.column].to_numpy())})
+    return scale, trials.assign(**{scale.column: bounded(trials[scale.column].to_numpy(), 1e-12)})
 
 
 def _swept(trials: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
@@ -153,11 +153,10 @@ def _values(column: pd.Series) -> list:
 
 
 def _lines(trials: pd.DataFrame, name: str) -> dict[str, pd.DataFrame]:
-    """A line for each learner, but one for a method whose variants differ in swept settings."""
-    own = [column for column in trials if "." in column] if "." in name else []
-    is_variant = (trials[own].notna() & (trials[own] != "")).any(axis=1)
-    lines = trials["method"].where(is_variant, trials["learner"])
-    return dict(iter(trials.groupby(lines, sort=False)))
+    """A line for each learner; but first, one for all variants of a method that owns `name`."""
+    is_variant = trials[name].notna() & (trials[name] != "") & ("." in name)
+    variants, others = trials[is_variant], trials[~is_variant]
+    return dict([*variants.groupby("method", sort=False), *others.groupby("learner", sort=False)])
 
 
 def _centre(scale: Scale) -> str:

@@ -21,8 +21,8 @@ def plot_cost_to_target(
     ax: Axes | None = None,
     target: float | None = None,
 ) -> Figure:
-    """`target` is a training MSE. By default it is one that three quarters of the trials reach,
-    or on a truth table, getting every row right."""
+    """`target` is a training MSE. By default it is one that three quarters of the picked networks
+    reach, or on a truth table, getting every row right."""
     contest = pick_contest(record, dataset, where)
     if contest.traced.empty:
         raise InputError(f"No learner on {contest.title} has an error curve.")
@@ -42,6 +42,10 @@ def draw_cost_to_target(contest: Contest, target: float | None, ax: Axes | None 
     ax.set(xlim=(start, end * 1.1), ylim=(-0.03, 1.03))
     panels.log_scale(ax, "x")
     panels.linear_ticks(ax.yaxis, share=True)
-    title = "Every row right" if target is None else f"Training MSE of {target:g} reached"
+    title = (
+        "Every row right"
+        if target is None
+        else f"Training MSE of {panels.tick_text(target)} reached"
+    )
     panels.name_panel(ax, contest, title, "Passes over the training rows", "Share of trials")
     return figure
