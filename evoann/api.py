@@ -4,7 +4,7 @@ import io
 import logging
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from evoann.data.writing import refuse_overwrite
+from evoann.errors import InputError
 from evoann.network.threads import thread_count
-from evoann.report.folder import REPORT_FILES, write_report
 from evoann.report.measures import differences
 from evoann.report.summary import summarise
 from evoann.report.tables import readable, to_latex, to_markdown
@@ -22,10 +22,10 @@ from evoann.report.verdicts import Verdict, verdicts
 from evoann.study.choosing import choose_trial, stored_model
 from evoann.study.design import DEFAULT_LEARNERS
 from evoann.study.estimate import Estimate, estimate
-from evoann.study.locking import holding
+from evoann.study.locking import LOCK_NAME, holding
 from evoann.study.plan import Plan, make_plan
 from evoann.study.plugins import load_plugin
-from evoann.study.record import read_record
+from evoann.study.record import StudyRecord, read_record
 from evoann.study.runner import run_plan
 from evoann.study.specification import parse_study, read_study
 from evoann.study.store import FILE_NAME, Store
@@ -98,11 +98,11 @@ class Results:
     def write(self, folder: Location) -> list[Path]:
         """Write the store, tables, curves and page, as `out` would have. Returns their paths."""
         folder = Path(folder)
-        with holding(folder):
+        with _claiming(folder, []):
             store = Store(folder, create=True)
             store.copy_trials(self._store, self.trials["key"])
             store.begin(*self._plan)
-            return [folder / FILE_NAME, *write_report(self.record, folder)]
+            return [folder / FILE_NAME, *_write_report(self.record, folder)]
 
     def plot_curves(self, **options: Any) -> "Figure":
         """Training and validation error against passes and seconds."""
@@ -224,12 +224,28 @@ def estimate_plan(plan: Plan, folder: Path | None, n_jobs: int | None) -> Estima
 def conduct(plan: Plan, folder: Path | None, n_jobs: int | None, **running: Any) -> Results:
     """Complete `plan` in `folder`, or in memory. `running` are the options of `run_plan`."""
     jobs = thread_count(n_jobs)
-    if folder:
-        refuse_overwrite([folder / name for name in (FILE_NAME, *REPORT_FILES)], plan.files)
-    with holding(folder) if folder else nullcontext():
+    with _claiming(folder, plan.files) if folder else nullcontext():
         store = Store(folder, create=True)
         run_plan(plan, store, jobs=jobs, **running)
         results = Results(store)
         if folder:
-            write_report(results.record, folder)
+            _write_report(results.record, folder)
     return results
+
+
+def _claiming(folder: Path, inputs: list[Path]) -> AbstractContextManager[None]:
+    """Hold `folder`, unless a report would overwrite files there that no study wrote."""
+    from evoann.report.folder import REPORT_FILES
+
+    outputs = [folder / name for name in REPORT_FILES]
+    refuse_overwrite(outputs, inputs)
+    if not any((folder / name).exists() for name in (FILE_NAME, LOCK_NAME)):
+        for path in filter(Path.exists, outputs):
+            raise InputError(f"The report would overwrite {path}. Choose another folder.")
+    return holding(folder)
+
+
+def _write_report(record: StudyRecord, folder: Path) -> list[Path]:
+    from evoann.report.folder import write_report  # which imports matplotlib
+
+    return write_report(record, folder)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
+from threadpoolctl import threadpool_info
 
 import evoann
 from evoann.data.generated import spirals
@@ -93,8 +94,13 @@ def test_threads_do_not_disturb_each_other(table):
     def compare(seed):
         return scores(evoann.compare(table, seed=seed, **SMALL))
 
+    def blas_threads():
+        return {info["filepath"]: info["num_threads"] for info in threadpool_info()}
+
+    before = blas_threads()
     with ThreadPoolExecutor(4) as pool:
         together = list(pool.map(compare, [0, 1, 0, 1]))
+    assert before.items() <= blas_threads().items()
     assert not together[0].equals(together[1])
     for seed, trials in enumerate(together):
         pd.testing.assert_frame_equal(trials, compare(seed % 2), check_exact=True)
@@ -103,11 +109,14 @@ def test_threads_do_not_disturb_each_other(table):
 # Pools are started from a script: forking the test runner would copy its threads' locks.
 POOLS = f"""
 import functools, multiprocessing, sys
+import random
+state = random.getstate()
 import evoann
 from evoann.study import local
 local.WORKER_START_SECONDS = 0
 compare = functools.partial(evoann.compare, **{SMALL})
 alone = compare("stock", n_jobs=1).trials.drop(columns="seconds")
+assert random.getstate() == state, "even the imports must leave it alone"
 for method in sys.argv[1:]:
     with multiprocessing.get_context(method).Pool(1) as pool:
         pooled = pool.apply(compare, ["stock"])

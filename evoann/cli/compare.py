@@ -9,7 +9,6 @@ from evoann.cli.options import (
     DataFlags,
     NetworkFlags,
     SeedFlag,
-    SetFlag,
     StoppingFlags,
     parse_settings,
 )
@@ -23,8 +22,8 @@ DesignFlags = Annotated[Design | None, Parameter(name="*", group=Group("Design",
 
 def compare(
     *data: str,
-    learners: tuple[str, ...] = (",".join(DEFAULT_LEARNERS),),
-    sweep: SetFlag = (),
+    learners: tuple[str, ...] = (),
+    sweep: Annotated[tuple[str, ...], Parameter(name="--set")] = (),
     space: tuple[str, ...] = (),
     seed: SeedFlag = 0,
     running: RunningFlags = None,
@@ -41,7 +40,10 @@ def compare(
         A file, or a built-in name such as iris, breast-cancer or xor. Several may be given.
     learners
         Any of ga, ga-classic, es, cma, de, anneal, hill-climb, random, memetic, backprop, adam,
-        rprop and lbfgs, and the references som, hebb and perceptron.
+        rprop and lbfgs, and the references som, hebb and perceptron. Default: ga,es,backprop,adam.
+    sweep
+        A setting, such as ga.population=50. A list compares each value: ga.population=50,200,
+        activation=tanh,relu, or train_fraction=0.25,0.5,1 for a learning curve. May repeat.
     space
         Values to choose among on validation rows: hidden=4,16,64, or with --tune a learner's own,
         such as ga.population=20,50,200.
@@ -50,7 +52,7 @@ def compare(
         raise InputError("Name a table to learn from, as in: evoann compare breast-cancer")
     study: dict[str, Any] = {
         "data": data,
-        "learners": [name.strip() for text in learners for name in text.split(",") if name.strip()],
+        "learners": ",".join(learners or DEFAULT_LEARNERS).replace(",", " ").split(),
         "sweep": parse_settings(sweep),
         "space": parse_settings(space),
         "seed": seed,

@@ -25,13 +25,15 @@ def run_on_cluster(trials: Sequence[Trial], address: str, keep: Callable[[Outcom
     with _connect(address) as client:
         try:
             _Dispatcher(client, trials, keep).run()
+        except InputError:
+            raise
         except Exception as error:
-            if isinstance(error, InputError) or client.status == "running":
-                raise
+            running = client.status == "running"
+            remedy = "Install evoann on its scheduler and workers" if running else "Start it again"
             raise InputError(
-                f"Lost the Dask scheduler at {address}. Finished trials are kept: start it again, "
-                "and repeat the command."
-            ) from None
+                f"The Dask cluster at {address} failed ({type(error).__name__}: {error}). "
+                f"Finished trials are kept. {remedy}, and run the study again."
+            ) from error
 
 
 def _connect(address: str) -> Any:
@@ -58,6 +60,7 @@ class _Dispatcher:
         self._running: dict[Any, tuple[Trial, int]] = {}
         self._ended: SimpleQueue[Any] = SimpleQueue()
         self._sent: dict[Dataset, Any] = {}
+        self._failed_sends = 0
 
     def run(self) -> None:
         threads = 1
@@ -89,19 +92,21 @@ class _Dispatcher:
             try:
                 (data,) = self._client.scatter([dataset], broadcast=True, hash=False, direct=False)
             except (OSError, KeyError, CancelledError):  # A worker died as it was being sent.
+                self._failed_sends += 1
+                if self._failed_sends > 10 * _ATTEMPTS:
+                    raise
                 return None
-            except ImportError as error:
-                raise InputError(f"Install evoann on every Dask worker: {error}.") from None
-            self._sent[dataset] = data
+            self._sent[dataset], self._failed_sends = data, 0
         return self._sent[dataset]
 
     def _collect(self, future: Any) -> None:
+        """Keep a trial's outcome, or submit it again if it was lost with a worker."""
+        from distributed import KilledWorker
+
         trial, attempt = self._running.pop(future)
         try:
             outcome = future.result(timeout=_CONNECT_SECONDS)
-        except InputError:
-            raise
-        except Exception as error:  # It was lost with a worker, or killed one.
+        except (CancelledError, KilledWorker, TimeoutError) as error:
             if attempt < _ATTEMPTS:
                 self._waiting.appendleft((trial, attempt + 1))
                 return

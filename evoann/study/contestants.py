@@ -44,7 +44,7 @@ class Entrant(NamedTuple):
         return plain if candidates == [{}] else TunedContestant(plain, candidates)
 
     def candidates(self, count: int, study: Study) -> list[dict[str, Any]]:
-        drawn = [{}]
+        drawn: list[dict[str, Any]] = [{}]
         if count:
             drawn = draw_candidates(self.learner, count, study.seed, space=self.space)
         if "hidden" not in study.space:
@@ -76,7 +76,9 @@ def baselines(dataset: Dataset) -> list[Entrant]:
         return []
     from evoann.model.baselines import Autoregression, LastValue
 
-    methods = [LastValue(), Autoregression()] if dataset.task == "regression" else [LastValue()]
+    methods: list[Contestant] = [LastValue()]
+    if dataset.task == "regression":
+        methods.append(Autoregression())
     return [Entrant(method.label, method.label, method) for method in methods]
 
 

@@ -7,10 +7,10 @@ from datetime import timedelta
 
 from evoann.model.fitting import NetworkContestant
 from evoann.model.tuning import TunedContestant
+from evoann.study.blas import one_blas_thread
 from evoann.study.local import WORKER_START_SECONDS
 from evoann.study.plan import Plan
 from evoann.study.trial import Trial, run_trial
-from evoann.training.driver import warm_up
 
 _TRY_SECONDS = 0.05
 _MOST_TRIES = 100
@@ -35,6 +35,7 @@ class Estimate:
         return f"{counted}: about {length} on {self.jobs} job{'s' * (self.jobs > 1)}.{beyond}"
 
 
+@one_blas_thread()
 def estimate(plan: Plan, finished: set[str], jobs: int) -> Estimate:
     pending = plan.pending(finished)
     kinds: dict[int, list[Trial]] = {}
@@ -45,9 +46,8 @@ def estimate(plan: Plan, finished: set[str], jobs: int) -> Estimate:
     while math.gcd(stride, len(plan.description["learners"])) > 1:
         stride += 1
     tried = list(kinds.values())[::stride]
-    if tried:
-        warm_up()
-        _seconds(tried[0][0])  # The first trial of a process pays for imports.
+    for first in {alike[0].recipe.method: alike[0] for alike in reversed(tried)}.values():
+        _seconds(first)  # A method's first trial pays for imports and compiling.
     times = [_seconds(alike[0]) * len(alike) for alike in tried]
     total = sum(filter(math.isfinite, times)) * len(pending) / max(sum(map(len, tried)), 1)
     jobs = max(min(jobs, len(pending)), 1)
@@ -58,7 +58,7 @@ def estimate(plan: Plan, finished: set[str], jobs: int) -> Estimate:
 def _seconds(trial: Trial) -> float:
     contestant, fits = trial.recipe.contestant, 1
     if isinstance(contestant, TunedContestant):
-        contestant, fits = contestant.base, len(contestant.candidates)
+        fits, contestant = len(contestant.candidates), contestant.base
     stopping = contestant.stopping if isinstance(contestant, NetworkContestant) else None
     if isinstance(contestant, NetworkContestant):
         brief = min(contestant.stopping.max_seconds or math.inf, _TRY_SECONDS)

@@ -22,21 +22,26 @@ _PLAIN = (bool, int, float, complex, str, bytes, range, type(None), type(Ellipsi
 _CLASS_BOOKKEEPING = re.compile(r"_abc_impl|__\w+__")
 
 
-def fingerprint(value: object) -> str | None:
+def fingerprint(value: object, *, code_only: bool = False) -> str | None:
     """Equal in every process for equal values. None if `value` holds something opaque.
 
     A user's function counts with its code, defaults, captured values and the globals it reads,
-    whereas a library's counts with its name and the library's version.
+    whereas a library's counts with its name and the library's version. `code_only` leaves out the
+    values, which running may change.
     """
+    describer = _Describer()
     try:
-        text = _Describer().describe(value)
+        text = describer.describe(value)
     except (TypeError, RecursionError):
         return None
+    if code_only:
+        text = repr(sorted(describer.code))
     return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:20]
 
 
 class _Describer:
     def __init__(self) -> None:
+        self.code: set[str] = set()
         self._ancestors: list[int] = []
 
     def describe(self, value: Any) -> str:
@@ -49,7 +54,10 @@ class _Describer:
         self._ancestors.pop()
         if isinstance(value, set | frozenset):
             parts.sort()
-        return f"{type(value).__name__}({', '.join(parts)})"
+        text = f"{type(value).__name__}({', '.join(parts)})"
+        if isinstance(value, CodeType):
+            self.code.add(text)
+        return text
 
     def _parts(self, value: Any) -> list[Any]:
         if type(value) in (list, tuple, set, frozenset):

@@ -13,12 +13,14 @@ import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
+from multiprocessing import resource_tracker
 from typing import Any
 
 from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
 
 from evoann.data.dataset import Dataset
 from evoann.errors import InputError
+from evoann.study.blas import one_blas_thread
 from evoann.study.store import Outcome
 from evoann.study.trial import Trial, check_portable, failure, pack, run_packed, run_trial
 from evoann.training.driver import warm_up
@@ -35,6 +37,7 @@ _held: list[Dataset] = []  # in a worker: the data set of its current trials
 
 def run_locally(trials: Sequence[Trial], jobs: int, keep: Callable[[Outcome], None]) -> None:
     """Run `trials` in order, `jobs` at a time, and pass each outcome to `keep`, one at a time."""
+    warm_up()  # Workers then find the kernels compiled, and loading them is not taken for work.
     crew = _Crew(trials, keep)
     helpers = [
         threading.Thread(target=crew.help, args=[rank], name="evoann-study", daemon=True)
@@ -43,7 +46,8 @@ def run_locally(trials: Sequence[Trial], jobs: int, keep: Callable[[Outcome], No
     try:
         for helper in helpers:
             helper.start()
-        crew.lead()
+        with one_blas_thread():
+            crew.lead()
     finally:
         crew.over.set()
         for helper in filter(threading.Thread.is_alive, helpers):
@@ -137,8 +141,11 @@ class _Worker:
 
     def start(self) -> None:
         try:
-            self._pool = ProcessPoolExecutor(1, env=_ONE_THREAD)
-            self._call(_prepare, os.getpid())
+            self._pool = ProcessPoolExecutor(
+                1, initializer=_prepare, initargs=[os.getpid()], env=_ONE_THREAD
+            )
+            _shield_children_from_ctrl_c()
+            self._call(warm_up)
         except (BrokenProcessPool, OSError) as error:
             raise _Unfit(f"A worker process did not start: {error}") from None
 
@@ -173,10 +180,16 @@ class _Worker:
         return future.result()
 
 
+def _shield_children_from_ctrl_c() -> None:
+    """A process inherits the signal mask of the thread that starts it, from its first moment."""
+    if os.name == "posix":
+        resource_tracker.ensure_running()  # Starting this later would lift the mask.
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+
+
 def _prepare(parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle.
     threading.Thread(target=_die_with, args=[parent], daemon=True).start()
-    warm_up()
 
 
 def _die_with(parent: int) -> None:

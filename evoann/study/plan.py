@@ -8,6 +8,8 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import pandas as pd
+
 from evoann.data.dataset import Dataset, load_dataset
 from evoann.data.options import DataOptions
 from evoann.data.sources import is_built_in, source_name
@@ -127,7 +129,7 @@ def _names(study: Study, words: list[str]) -> list[str]:
     names: list[str] = []
     for entry in study.data:
         source = entry["source"]
-        if not isinstance(source, str | os.PathLike) and not hasattr(source, "columns"):
+        if not isinstance(source, str | os.PathLike | pd.DataFrame):
             raise InputError(
                 f"Data must be a DataFrame, a file or a built-in name, not {type(source).__name__}."
             )
@@ -229,8 +231,13 @@ def _trials(
 
 def _stem(stage: _Stage, recipe: Recipe, dataset: Dataset) -> str:
     """The part of a key that all repeats share."""
-    # Row numbers and identifiers change no score, but stored predictions and models hold them.
-    rows = [dataset.inputs.index.to_numpy(), list(dataset.ids.columns), stage.setup.data.missing]
+    # These change no score, but stored predictions and models hold them.
+    rows = [
+        dataset.inputs.index.to_numpy(),
+        list(dataset.ids),
+        dataset.table_columns,
+        dataset.reading,
+    ]
     if stem := fingerprint([stage.name, rows, list(recipe)]):
         return stem[:12]
     log.warning(

@@ -1,51 +1,58 @@
-"""How far a run has come: a bar in a terminal or a notebook, and now and then a line in a log."""
+"""How far a run has come: a bar in a terminal or a notebook, and now and then a line in a log.
+
+The bar is drawn between trials. A thread that redrew it would be billed to the learner being timed.
+"""
 
 import logging
+import shutil
+import sys
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from importlib.util import find_spec
-
-from rich import progress
-from rich.console import Console
+from datetime import timedelta
+from typing import Self
 
 log = logging.getLogger(__name__)
 
-_LOG_SECONDS = 30
+_WIDTH = 24
+_DRAW_SECONDS, _LOG_SECONDS = 0.1, 30
 
 
-@contextmanager
-def showing_progress(done: int, total: int, wanted: bool) -> Iterator[Callable[[bool], None]]:
-    """Yields what to call after each trial, with whether it succeeded."""
-    console = Console(stderr=True)
-    can_draw = bool(find_spec("ipywidgets")) if console.is_jupyter else console.is_terminal
-    bar = progress.Progress(
-        progress.BarColumn(),
-        progress.MofNCompleteColumn(),
-        "trials{task.description}",
-        progress.TimeElapsedColumn(),
-        "so far,",
-        progress.TimeRemainingColumn(),
-        "to go",
-        console=console,
-        refresh_per_second=3,  # Drawing holds the interpreter lock, which a timed trial needs.
-        speed_estimate_period=3600,
-        transient=True,
-        redirect_stdout=False,
-        redirect_stderr=False,
-        disable=not (wanted and can_draw),
-    )
-    task = bar.add_task("", total=total, completed=done)
-    failed, logged = 0, time.monotonic()
+class Progress:
+    def __init__(self, done: int, total: int, wanted: bool) -> None:
+        self._before = self._done = done
+        self._total, self._failed, self._wanted = total, 0, wanted
+        self._draws = wanted and (sys.stderr.isatty() or "ipykernel" in sys.modules)
+        self._began = self._shown = time.monotonic()
+        self._drawn = 0
 
-    def advance(ok: bool) -> None:
-        nonlocal done, failed, logged
-        done, failed = done + 1, failed + (not ok)
-        note = f" ({failed} failed)" if failed else ""
-        bar.update(task, completed=done, description=note)
-        if wanted and not can_draw and time.monotonic() - logged > _LOG_SECONDS:
-            log.info("%d of %d trials%s", done, total, note)
-            logged = time.monotonic()
+    def __enter__(self) -> Self:
+        self._draw(self._bar())
+        return self
 
-    with bar:
-        yield advance
+    def __exit__(self, *_: object) -> None:
+        self._draw("", end="\r")
+
+    def advance(self, ok: bool) -> None:
+        self._done += 1
+        self._failed += not ok
+        pause = _DRAW_SECONDS if self._draws else _LOG_SECONDS
+        if self._wanted and time.monotonic() - self._shown >= pause:
+            self._shown = time.monotonic()
+            self._draw(self._bar()) if self._draws else log.info("%s", self._count())
+
+    def _count(self) -> str:
+        text = f"{self._done:,}/{self._total:,} trials"
+        if self._failed:
+            text += f", {self._failed:,} failed"
+        if ran := self._done - self._before:
+            left = (time.monotonic() - self._began) / ran * (self._total - self._done)
+            text += f", {timedelta(seconds=round(left))} to go"
+        return text
+
+    def _bar(self) -> str:
+        filled = "━" * (_WIDTH * self._done // self._total)
+        return f"{filled:·<{_WIDTH}} {self._count()}"[: shutil.get_terminal_size().columns - 1]
+
+    def _draw(self, line: str, end: str = "") -> None:
+        if self._draws:
+            print(f"\r{line:<{self._drawn}}", end=end, file=sys.stderr, flush=True)
+            self._drawn = len(line)

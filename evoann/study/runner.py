@@ -5,7 +5,7 @@ import logging
 from evoann.study.cluster import run_on_cluster
 from evoann.study.local import run_locally
 from evoann.study.plan import Plan
-from evoann.study.progress import showing_progress
+from evoann.study.progress import Progress
 from evoann.study.store import Outcome, Store
 
 log = logging.getLogger(__name__)
@@ -29,11 +29,11 @@ def run_plan(
     if not pending:
         return
     try:
-        with showing_progress(total - len(pending), total, progress) as advance:
+        with Progress(total - len(pending), total, progress) as bar:
 
             def keep(outcome: Outcome) -> None:
                 store.add(outcome)
-                advance(outcome.ok)
+                bar.advance(outcome.ok)
 
             if scheduler:
                 run_on_cluster(pending, scheduler, keep)

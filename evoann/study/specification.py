@@ -70,8 +70,8 @@ class Study:
     def to_toml(self) -> str:
         """The study file that runs this study again. Python objects are only named in it."""
         document = {"version": VERSION, "name": self.name, "seed": self.seed, **self.shared}
-        document |= {name: getattr(self, name) for name in ("learners", "sweep", "space", "data")}
-        return tomli_w.dumps(_plain({key: x for key, x in document.items() if x not in ({}, "")}))
+        lists = {name: getattr(self, name) for name in ("learners", "sweep", "space", "data")}
+        return tomli_w.dumps(_plain(document | {name: x for name, x in lists.items() if x}))
 
 
 def read_study(path: Path) -> Study:
@@ -176,6 +176,6 @@ def _plain(value: Any) -> Any:
         return value
     if value is None:
         return "none"
-    if getattr(value, "shape", None) == ():
-        return value.item()
+    if hasattr(value, "tolist"):
+        return _plain(value.tolist())
     return f"<{getattr(value, '__name__', type(value).__name__)}>"

@@ -104,7 +104,7 @@ def run_packed(packed: bytes, dataset: Dataset) -> Outcome:
 
 
 def _code_of(recipe: Recipe) -> tuple[str, str | None]:
-    return __version__, fingerprint([recipe.contestant, recipe.operators])
+    return __version__, fingerprint([recipe.contestant, recipe.operators], code_only=True)
 
 
 def _train_and_score(recipe: Recipe, dataset: Dataset) -> Outcome:

@@ -25,7 +25,7 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
 @pytest.fixture
 def no_page(monkeypatch):
     """Drawing is slow, and most tests here look at something else."""
-    monkeypatch.setattr("evoann.api.write_report", lambda record, folder: [])
+    monkeypatch.setattr("evoann.report.folder.write_report", lambda record, folder: [])
 
 
 def test_a_comparison_prints_a_summary_and_report_rebuilds_its_files(cli, tmp_path):
@@ -40,7 +40,7 @@ def test_a_comparison_prints_a_summary_and_report_rebuilds_its_files(cli, tmp_pa
     for path in [tmp_path / "my arms.csv", *(folder / name for name in REPORT_FILES)]:
         path.unlink()
     assert cli("report", folder).out == done.out
-    for name in ("trials.csv", "curves.csv", "report.html"):
+    for name in ("trials.csv", "curves.csv", "differences.csv"):
         assert (folder / name).read_bytes() == written[name]
 
 
@@ -103,6 +103,7 @@ def test_a_dry_run_counts_and_writes_nothing(cli, tmp_path):
         ("compare xor --plugin none.py", "no plugin file"),
         ("compare trials.csv --out trials.csv", "is a file"),
         ("compare trials.csv --out .", "overwrite an input"),
+        ("compare xor --out .", "would overwrite trials.csv"),
         ("run none.toml", "no study file"),
         ("run trials.csv", "evoann compare"),
         ("report .", "no results.sqlite"),

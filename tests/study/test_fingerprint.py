@@ -67,6 +67,14 @@ def test_fingerprints_are_the_same_in_another_process():
     assert printed.strip() == fingerprint(defined(source))
 
 
+def test_code_only_ignores_the_state_that_running_changes():
+    function = defined(DEFINITIONS["generator state"].format(2))
+    before = fingerprint(function), fingerprint(function, code_only=True)
+    function(0)
+    assert fingerprint(function) != before[0]
+    assert fingerprint(function, code_only=True) == before[1]
+
+
 def test_library_functions_count_by_name():
     functions = [tools.cxBlend, tools.cxUniform, np.sin, np.cos, np.mean, np.median, abs, len]
     assert len({fingerprint(function) for function in functions} - {None}) == len(functions)

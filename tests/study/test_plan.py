@@ -66,6 +66,7 @@ def test_a_larger_study_keeps_the_keys_of_the_smaller(plan, more):
         {"train_fraction": 0.5},
         {"tune": 2},
         {"class_weight": "balanced"},
+        {"costs": np.array([[0, 1], [5, 0]]), "learners": ["ga"]},
         {"patience": 5},
     ],
 )

@@ -1,11 +1,13 @@
+import sys
 import threading
 
 import pandas as pd
 import pytest
+from threadpoolctl import threadpool_info
 
 from evoann.errors import InputError
 from evoann.learners import GA, register_operator
-from evoann.study import local
+from evoann.study import local, progress
 from evoann.study.estimate import estimate
 from evoann.study.plugins import load_plugin
 from evoann.study.record import read_record
@@ -89,6 +91,17 @@ def test_an_interrupted_study_keeps_its_trials_and_resumes(study, tmp_path, monk
     pd.testing.assert_frame_equal(resumed, whole)
 
 
+def test_a_trial_has_one_thread_for_linear_algebra(study):
+    seen = set()
+
+    def mutate(individual):
+        seen.update(x["num_threads"] for x in threadpool_info() if x["user_api"] == "blas")
+        raise RuntimeError
+
+    study(learners=[GA(mutate=mutate)], repeats=1)
+    assert seen == {1}
+
+
 def test_an_estimate_extends_a_brief_try_to_the_limit(plan):
     timed = estimate(plan(budget=None, max_seconds=1000), set(), jobs=2)
     assert (timed.trials, timed.to_run, timed.open_ended) == (4, 4, False)
@@ -102,3 +115,13 @@ def test_a_broken_plugin_is_named_with_its_line(tmp_path):
     (path := tmp_path / "mine.py").write_text("a = 1\nb = a / 0\n")
     with pytest.raises(InputError, match=r"mine\.py failed at line 2: ZeroDivisionError"):
         load_plugin(path)
+
+
+def test_the_bar_counts_failures_and_clears_itself(capsys, monkeypatch):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    monkeypatch.setattr(progress, "_DRAW_SECONDS", 0)
+    with progress.Progress(1, 4, wanted=True) as bar:
+        bar.advance(False)
+    _, first, second, blank, _ = capsys.readouterr().err.split("\r")
+    assert first.endswith(" 1/4 trials") and " 2/4 trials, 1 failed, " in second
+    assert blank == " " * len(second)
