@@ -7,7 +7,7 @@ from datetime import timedelta
 
 from evoann.model.fitting import NetworkContestant
 from evoann.model.tuning import TunedContestant
-from evoann.study.blas import one_blas_thread
+from evoann.network.blas import one_blas_thread
 from evoann.study.local import WORKER_START_SECONDS
 from evoann.study.plan import Plan
 from evoann.study.trial import Trial, run_trial

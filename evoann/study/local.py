@@ -20,7 +20,7 @@ from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
 
 from evoann.data.dataset import Dataset
 from evoann.errors import InputError
-from evoann.study.blas import one_blas_thread
+from evoann.network.blas import one_blas_thread
 from evoann.study.store import Outcome
 from evoann.study.trial import Trial, check_portable, failure, pack, run_packed, run_trial
 from evoann.training.driver import warm_up
