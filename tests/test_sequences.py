@@ -45,8 +45,7 @@ def test_the_test_period_changes_nothing_in_the_model(contestant, window, horizo
     changed = sales()
     later = changed["date"] > first_test - pd.Timedelta(days=horizon)
     changed.loc[later, ["price", "weather", "y"]] = [np.nan, "snow", -1e6]
-    if window > 1:
-        changed.loc[later, "closed"] = np.resize([1, np.nan], later.sum())
+    changed.loc[later, "closed"] = np.resize([1, np.nan], later.sum())
 
     predictions = []
     for dataset in (original, load_dataset(changed, options)):

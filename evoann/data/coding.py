@@ -8,16 +8,15 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 import pandas as pd
 
+from evoann.data.archive import restored
 from evoann.data.column_fitting import fit_category, fit_date, fit_numbers
 from evoann.data.columns import (
     LARGEST_INPUT,
-    CategoryColumn,
     Column,
     NumberColumn,
     as_numbers,
     level_codes,
     refuse_infinities,
-    with_tuples,
 )
 from evoann.data.kinds import Kind, column_kind
 from evoann.data.options import CodingOptions
@@ -163,14 +162,11 @@ class Coding:
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> Self:
-        columns = []
-        for item in stored["columns"]:
-            kind = CategoryColumn if item["kind"] == "categorical" else NumberColumn
-            columns.append(kind(**with_tuples(item)))
-        stops = [0, *(column.slice.stop for column in columns)]
-        if [column.start for column in columns] != stops[:-1]:
-            raise InputError("The stored coding is damaged: its columns overlap or leave gaps.")
-        return cls(tuple(columns), tuple(stored["names"]))
+        coding = restored(cls, stored)
+        stops = [0, *(column.slice.stop for column in coding.columns)]
+        if [column.start for column in coding.columns] != stops[:-1]:
+            raise ValueError("its coded columns overlap or leave gaps")
+        return coding
 
 
 def missing_columns(names: list[str]) -> InputError:

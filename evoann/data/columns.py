@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import pandas as pd
+from pydantic import Field, FiniteFloat
 
 from evoann.data.kinds import column_kind, conform
 from evoann.data.reading.labels import as_known
@@ -13,6 +14,8 @@ from evoann.errors import InputError
 
 LARGEST_INPUT = 1e15
 """Coded numbers are clipped to plus or minus this, so that sums stay finite in float32."""
+
+Positive = Annotated[float, Field(gt=0)]
 
 _EPOCH = pd.Timestamp("1970-01-01").as_unit("s")
 
@@ -50,12 +53,12 @@ class NumberColumn(CodedColumn):
     """
 
     kind: Literal["numeric", "date"] = "numeric"
-    fill: float
+    fill: FiniteFloat
     scaled: bool = True
-    center: float = 0.0
-    scale: float = 1.0
+    center: FiniteFloat = 0.0
+    scale: Positive = 1.0
     cuts: tuple[float, ...] = ()
-    periods: tuple[float, ...] = ()
+    periods: tuple[Positive, ...] = ()
     flag: bool = False
 
     @property
@@ -139,11 +142,6 @@ class CategoryColumn(CodedColumn):
 
 
 Column = NumberColumn | CategoryColumn
-
-
-def with_tuples(stored: dict[str, Any]) -> dict[str, Any]:
-    """A dataclass's fields as JSON gave them back, with its lists made tuples again."""
-    return {key: tuple(x) if isinstance(x, list) else x for key, x in stored.items()}
 
 
 def level_text(value: Any) -> str:

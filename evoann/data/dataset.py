@@ -215,6 +215,9 @@ def _sort_columns(
     coded = [name for name in (*options.code, *options.cuts) if name in table]
     forced = find_columns(table, [*options.numeric, *options.categorical, *coded])
     reasons = unusable_columns(candidates, table[targets], task, forced)
+    if options.window == 1:
+        # Else the test period would decide the width. Longer windows' codings drop constants.
+        reasons = {name: why for name, why in reasons.items() if why not in ("constant", "empty")}
     for reason in dict.fromkeys(reasons.values()):
         names = ", ".join(repr(name) for name in reasons if reasons[name] == reason)
         remedy = "" if reason in ("constant", "empty") else " --numeric or --categorical keeps one."

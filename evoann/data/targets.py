@@ -7,8 +7,9 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 import pandas as pd
 
+from evoann.data.archive import restored
 from evoann.data.column_fitting import measure_spread
-from evoann.data.columns import refuse_infinities, with_tuples
+from evoann.data.columns import Positive, refuse_infinities
 from evoann.data.options import Task
 from evoann.errors import InputError
 
@@ -33,7 +34,7 @@ class TargetCoding:
     low: float = 0.0
     high: float = 1.0
     center: tuple[float, ...] = ()
-    scale: tuple[float, ...] = ()
+    scale: tuple[Positive, ...] = ()
 
     @classmethod
     def fit(
@@ -120,7 +121,15 @@ class TargetCoding:
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> Self:
-        return cls(**with_tuples(stored))
+        coding = restored(cls, stored)
+        if coding.task == "regression":
+            sound = len(coding.names) == len(coding.center) == len(coding.scale)
+        else:
+            sound = np.dtype(coding.dtype).itemsize <= 16 and coding.low < coding.high
+            sound = sound and coding.classes.shape == (coding.width + (not coding.unit_per_class),)
+        if not sound:
+            raise ValueError("its targets do not fit their coding")
+        return coding
 
 
 def classes_of(targets: Targets) -> np.ndarray:

@@ -3,13 +3,14 @@
 import logging
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
-from typing import Any, NamedTuple, Self
+from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+from pydantic import Field
 
+from evoann.data.archive import restored
 from evoann.data.coding import MAX_CELLS, MAX_WIDTH, missing_columns
-from evoann.data.columns import with_tuples
 from evoann.data.kinds import Kind, column_kind, conform, find_columns
 from evoann.data.options import CodingOptions, DataOptions, Task
 from evoann.data.timeline import (
@@ -63,8 +64,8 @@ class Ordering:
     order: dict[str, Kind]
     """The columns that put rows in order."""
     series: str | None
-    window: int
-    horizon: int
+    window: Annotated[int, Field(ge=1, le=MAX_WIDTH)]
+    horizon: Annotated[int, Field(ge=0, le=MAX_CELLS)]
     kinds: dict[str, Kind]
     """The table columns that each step shows."""
     flagged: tuple[str, ...] = ()
@@ -208,7 +209,7 @@ class Ordering:
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> Self:
-        return cls(**with_tuples(stored))
+        return restored(cls, stored)
 
 
 def _take(column: pd.Series, source: np.ndarray) -> Any:

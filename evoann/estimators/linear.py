@@ -60,7 +60,7 @@ class _LinearClassifier(ClassifierMixin, TableEstimator):
         values = self.get_params()
         contestant = rule(**{x: values[x] for x in values if x not in ("trace", "random_state")})
         dataset = self._dataset(X, y)
-        self.model_ = contestant.fit(dataset, seed=seed).model
+        self.model_ = contestant.fit(dataset, None, seed=seed, n_jobs=1).model
         self.trace_ = contestant.trace(dataset, seed) if self.trace else None
 
 

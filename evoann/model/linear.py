@@ -40,6 +40,7 @@ class LinearModel:
     ordering: Ordering | None = None
     ids: tuple[str, ...] = ()
     reading: dict[str, Any] = field(default_factory=dict)
+    table_columns: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if self.weights.shape != (self.targets.width, self.coding.width + 1):
@@ -47,8 +48,9 @@ class LinearModel:
 
     @property
     def column_kinds(self) -> dict[str, Kind]:
-        copied: dict[str, Kind] = dict.fromkeys(self.ids, "text")
-        return copied | (self.ordering.column_kinds if self.ordering else self.coding.kinds)
+        read = self.ordering.column_kinds if self.ordering else self.coding.kinds
+        unread = [name for name in self.table_columns if name not in self.targets.names]
+        return {name: read.get(name, "text") for name in (*unread, *read)}
 
     def nets(self, inputs: Inputs, *, warn: bool = False) -> np.ndarray:
         """Each unit's weighted sum, as (rows, units)."""
@@ -78,7 +80,7 @@ class LinearModel:
             "targets": self.targets.to_dict(),
             "ordering": self.ordering and self.ordering.to_dict(),
         }
-        plain = ("positive", "band", "epochs", "stop_reason", "ids", "reading")
+        plain = ("positive", "band", "epochs", "stop_reason", "ids", "reading", "table_columns")
         meta = parts | {name: getattr(self, name) for name in plain}
         return Archive(self.kind, meta, {"weights": self.weights})
 
@@ -97,6 +99,7 @@ class LinearModel:
             ordering=Ordering.from_dict(meta["ordering"]) if meta["ordering"] else None,
             ids=tuple(meta["ids"]),
             reading=dict(meta["reading"]),
+            table_columns=tuple(map(str, meta["table_columns"])),
         )
 
 
@@ -133,12 +136,7 @@ class _LinearContestant:
             raise InputError(f"{self.name} learns classes, and {dataset.name} is a regression.")
 
     def fit(
-        self,
-        training: Dataset,
-        validation: Dataset | None = None,
-        *,
-        seed: int = 0,
-        n_jobs: int = 1,
+        self, training: Dataset, validation: Dataset | None, *, seed: int, n_jobs: int
     ) -> Trained:
         lesson, schedule = self._lesson(training, seed), self._schedule()
         learn(lesson.inputs[:0], lesson.pushes[0, :0], *schedule)  # compiles, off the clock
@@ -192,6 +190,7 @@ class _LinearContestant:
             ordering=training.ordering,
             ids=tuple(training.ids.columns),
             reading=training.reading,
+            table_columns=training.table_columns,
         )
         rows = self._order(len(training), seed)
         fires_for = np.arange(targets.width) if targets.unit_per_class else np.array([positive])

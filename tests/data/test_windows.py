@@ -47,7 +47,7 @@ def test_gaps_are_filled_from_the_past_and_marked_but_never_trained_on():
 
 def test_a_date_and_a_time_column_make_one_stamp():
     stamps = pd.date_range("2004-03-10 18:00", periods=60, freq="h")
-    for clock in ("%H:%M:%S", "%I:%M %p"):
+    for clock in ("%H:%M:%S", "%H.%M.%S", "%I:%M %p"):
         table = series(60, t=stamps.normalize(), hour=stamps.strftime(clock))[::-1]
         for order in ("t", ["t", "hour"], ["hour", "t"]):
             assert load(table, order=order).times.tolist() == stamps[2:].tolist()

@@ -1,3 +1,6 @@
+import runpy
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -111,3 +114,21 @@ def test_without_convergence_the_best_epoch_is_kept():
 def test_bad_settings_are_refused(setting):
     with pytest.raises(InputError):
         PerceptronClassifier(**setting).fit(GATE, [1, 0, 0, 0])
+
+
+def test_the_example_script_reaches_the_worked_outputs(worked_examples, capsys):
+    script = runpy.run_path(str(Path(__file__).parents[2] / "runs" / "lecture_examples.py"))
+    answer = script["outputs"](script["network"], script["after"], script["row"].inputs)[0]
+    expected = worked_examples["backprop_3_3_2"]["expected"]["output_after_step"]
+    np.testing.assert_allclose(answer, expected, atol=1e-6)
+    assert "binary AND: 10 epochs" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("rule", [HebbClassifier, PerceptronClassifier])
+def test_the_command_line_predicts_with_a_saved_model(rule, cli, tmp_path):
+    X = stock().assign(id=list("abcdefgh"))
+    y = X.pop("Buy_Sell")
+    rule().fit(X, y).save(tmp_path / "model.evoann")
+    X.iloc[:2, ::-1].to_csv(tmp_path / "days.csv", index=False)
+    outcome = cli("predict", tmp_path / "model.evoann", tmp_path / "days.csv")
+    assert outcome.out.split() == ["id,prediction", "a,Buy", "b,Sell"]
