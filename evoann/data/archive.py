@@ -5,7 +5,7 @@ import json
 import math
 import os
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
@@ -21,6 +21,7 @@ from evoann.errors import InputError
 
 FORMAT_VERSION = 1
 _MANIFEST = "evoann.json"
+_adapter: Callable[[type], TypeAdapter] = cache(TypeAdapter)
 
 T = TypeVar("T")
 Location = str | os.PathLike[str] | IO[bytes]
@@ -84,11 +85,6 @@ def read_archive(source: Location) -> Archive:
 def restored(cls: type[T], stored: object) -> T:
     """A dataclass from its stored fields, which must have the types that it declares."""
     return _adapter(cls).validate_python(stored)
-
-
-@cache
-def _adapter(cls: type) -> TypeAdapter:
-    return TypeAdapter(cls)
 
 
 def name_of(source: Location) -> str:

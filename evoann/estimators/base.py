@@ -1,5 +1,6 @@
 """What all scikit-learn faces share: from X and y to a data set, and saving."""
 
+import logging
 import numbers
 import os
 from dataclasses import replace
@@ -21,6 +22,8 @@ from evoann.data.targets import classes_of
 from evoann.errors import InputError
 from evoann.model.later_tables import conform_for
 
+log = logging.getLogger(__name__)
+
 
 class TableEstimator(BaseEstimator):
     """Takes arrays, or DataFrames with categories and missing values. `model_` does the work.
@@ -37,7 +40,8 @@ class TableEstimator(BaseEstimator):
 
     def to_archive(self) -> Archive:
         archive = self._fitted().to_archive()
-        own = {"columns": self._columns, "named": self._named, "settings": self._plain()}
+        plain = {name: value for name, value in self._stored_params().items() if _is_plain(value)}
+        own = {"columns": self._columns, "named": self._named, "settings": plain}
         return replace(archive, meta=archive.meta | {"estimator": own})
 
     def _restore(self, model: Any, archive: Archive) -> Self:
@@ -54,9 +58,9 @@ class TableEstimator(BaseEstimator):
         self.model_ = model
         return self
 
-    def _plain(self) -> dict[str, Any]:
-        """The constructor's arguments, less those that JSON cannot hold, such as functions."""
-        return {name: x for name, x in self.get_params(deep=False).items() if _is_plain(x)}
+    def _stored_params(self) -> dict[str, Any]:
+        """The constructor's arguments. Those that JSON cannot hold, such as functions, are lost."""
+        return self.get_params(deep=False)
 
     def _fitted(self) -> Any:
         if "model_" not in self.__dict__:
@@ -66,8 +70,8 @@ class TableEstimator(BaseEstimator):
     def _seed(self) -> int:
         """`random_state` as a number. None gives a fresh one, and leaves numpy's state alone."""
         state = self.random_state
-        if state is None:
-            return int(np.random.default_rng().integers(2**32))
+        if state is None or isinstance(state, np.random.Generator):
+            return int(np.random.default_rng(state).integers(2**32))
         if isinstance(state, numbers.Integral) and state >= 0:  # type: ignore[operator]
             return int(state)
         return int(check_random_state(state).randint(2**31))
@@ -106,6 +110,7 @@ class TableEstimator(BaseEstimator):
             task=task,
             weights=weights,
             all_classes=classes,
+            table_columns=self._columns,
             coding=options.coding_options(),
             truth_table=task == "classification" and is_truth_table(table),
         )
@@ -219,14 +224,17 @@ def _like_a_file(
 ) -> Dataset:
     """In an ordered table, a column of X that is named like a target is that target's past."""
     shared = [name for name in targets if name in table]
-    if shared and not options.order:
-        raise InputError(
-            f"X holds the target {shared[0]!r}. Drop it from X, or rename one of them."
-        )
+    if options.order:
+        table = table.drop(columns=shared)
+    else:
+        targets = targets.rename(columns={name: f"{name} (target)" for name in shared})
     if task == "classification":
         targets = targets.astype("category")  # Labels such as "NA" or "01" must stay as they are.
-    whole = pd.concat([table.drop(columns=shared), targets], axis=1)
-    return load_dataset(whole, replace(options, target=tuple(targets), task=task))
+    whole = pd.concat([table, targets], axis=1)
+    dataset = load_dataset(whole, replace(options, target=tuple(targets), task=task))
+    if not options.order and (ids := list(dataset.ids.columns)):
+        log.warning("Left out of training, as identifiers of rows: %s.", str(ids)[1:-1])
+    return dataset
 
 
 def _is_plain(value: object) -> bool:

@@ -1,6 +1,7 @@
 """Networks as scikit-learn estimators, trained by any learner."""
 
 import os
+import warnings
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import nullcontext
 from dataclasses import fields
@@ -10,9 +11,11 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import accuracy_score, r2_score
 
 from evoann.data.archive import Archive
+from evoann.data.columns import level_text
 from evoann.data.dataset import Dataset
 from evoann.data.options import DataOptions
 from evoann.data.splits import hold_out_rows
@@ -130,6 +133,9 @@ class NetworkEstimator(TableEstimator):
             )
             contestant.check_options(dataset)
             self.model_ = _train(contestant, dataset, float(fraction), seed, self.n_jobs)
+        if self.stop_reason_ == "diverged":
+            message = "Training diverged, and kept the best weights until then. Take smaller steps."
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -173,7 +179,20 @@ class NetworkEstimator(TableEstimator):
         face = NetworkClassifier if model.targets.task == "classification" else NetworkRegressor
         shape = ("hidden", "activation", "bias", "recurrent")
         estimator = face(**{name: getattr(model.architecture, name) for name in shape})
-        return estimator._restore(model, archive)
+        estimator._restore(model, archive)
+        if isinstance(stored := estimator.learner, dict):
+            estimator.learner = resolve_learner(stored["name"], **stored["settings"])
+        return estimator
+
+    def _stored_params(self) -> dict[str, Any]:
+        params = super()._stored_params() | {"costs": self.model_.training.get("costs")}
+        if isinstance(self.class_weight, Mapping):
+            params["class_weight"] = {level_text(k): x for k, x in self.class_weight.items()}
+        learner = self.learner
+        # Only a learner of ours is sure to exist wherever the file is loaded.
+        if type(learner).__module__.startswith("evoann."):
+            params["learner"] = {"name": learner.name, "settings": learner.changes()}
+        return params
 
     def _array(self, X: Any, fewest_rows: int) -> np.ndarray:
         if isinstance(X, np.ndarray) and X.ndim == 3:

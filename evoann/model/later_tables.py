@@ -1,5 +1,6 @@
 """Reading a later table as a model's training table was read."""
 
+import logging
 from dataclasses import replace
 from typing import Any
 
@@ -13,21 +14,34 @@ from evoann.data.reading.options import ReadOptions
 from evoann.data.sources import is_built_in, load_table
 from evoann.errors import InputError
 
+log = logging.getLogger(__name__)
+
 
 def read_for(model: Any, source: str, options: ReadOptions | None = None) -> pd.DataFrame:
     """The raw table at `source`, with each column of the kind that it had in training."""
     options = _with_remembered(options or ReadOptions(), getattr(model, "reading", {}))
     if is_built_in(source):
         return load_table(source, options)
-    kinds = model.column_kinds
-    table = read_file(source, options, kinds, _levels(model))
-    widths = {len(getattr(model, "table_columns", ())), len(kinds)}
-    if are_numbered(list(table)) and 0 not in widths and table.shape[1] not in widths:
+    table = read_file(source, options, model.column_kinds, _levels(model))
+    nameless = are_numbered(getattr(model, "table_columns", ()))
+    return _by_position(model, table, source) if nameless else table
+
+
+def _by_position(model: Any, table: pd.DataFrame, source: str) -> pd.DataFrame:
+    """For a model whose training table had no column names."""
+    layouts = {len(names): list(names) for names in (model.column_kinds, model.table_columns)}
+    if set(model.column_kinds) <= set(table) and not are_numbered(list(table)):
+        return table
+    if table.shape[1] not in layouts:
         raise InputError(
-            f"{source} has {table.shape[1]} columns and no names, so they cannot be matched. Give "
-            f"the {max(widths)} columns of the training table, with or without its target."
+            f"The model was trained without column names, so it goes by position, and needs "
+            f"{' or '.join(map(str, layouts))} columns in the order of training. "
+            f"{source} has {table.shape[1]}."
         )
-    return table
+    if are_numbered(list(table)):
+        return table
+    log.warning("The model was trained without column names, so columns are taken in order.")
+    return conform_for(model, table.set_axis(layouts[table.shape[1]], axis=1))
 
 
 def conform_for(model: Any, frame: pd.DataFrame) -> pd.DataFrame:

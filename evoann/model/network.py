@@ -130,7 +130,9 @@ class NetworkModel:
             return finish(forward.outputs(self.architecture, self.genome, coded, threads), rows)
 
         size = max(_CHUNK_CELLS // self.coding.width, 256)
-        if len(inputs) <= size or not self._is_plain(inputs):
+        if len(inputs) <= size:
+            return run(inputs, 1)
+        if not self._is_plain(inputs):
             return run(inputs, n_jobs)
         first = run(inputs[:1], 1)
         results = np.empty((len(inputs), *first.shape[1:]), first.dtype)

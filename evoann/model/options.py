@@ -3,7 +3,15 @@
 from collections.abc import Callable
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import (
+    BeforeValidator,
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+    WrapValidator,
+)
 
 from evoann.network.names import Activation, Init, LossName, Output, Recurrence
 from evoann.settings import settings
@@ -23,11 +31,27 @@ def _as_plain_costs(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else value
 
 
+def _described(forms: str) -> WrapValidator:
+    """Name every form that a setting may take. Pydantic would only name the first."""
+
+    def validate(value: Any, check: Callable[[Any], Any]) -> Any:
+        try:
+            return check(value)
+        except ValidationError:
+            raise ValueError(f"it should be {forms}") from None
+
+    return WrapValidator(validate)
+
+
 Hidden = Annotated[tuple[PositiveInt, ...], BeforeValidator(_as_layers)]
-ClassWeight = Literal["balanced"] | dict[Any, NonNegativeFloat]
+ClassWeight = Annotated[
+    Literal["balanced"] | dict[Any, NonNegativeFloat],
+    _described("'balanced', or a weight of 0 or more for some classes"),
+]
 Costs = Annotated[
     dict[Any, dict[Any, NonNegativeFloat]] | list[list[NonNegativeFloat]],
     BeforeValidator(_as_plain_costs),
+    _described("a matrix or {true class: {predicted class: cost}}, with costs of 0 or more"),
 ]
 
 

@@ -2,7 +2,8 @@
 
 Both sides get the same raw array. evoann scales it as part of `predict`; scikit-learn is spared
 that step. Its network is timed in float64 and in float32, and the faster of the two counts.
-The last table gives what a whole `fit` adds to training itself.
+The last table gives what a whole `fit` adds to training itself: checking, coding, and scoring
+the history.
 """
 
 import statistics

@@ -76,6 +76,16 @@ def test_a_headerless_file_may_lack_the_target(cli, table):
     assert cli("predict", "m", "other.csv").code == 2
 
 
+def test_a_model_of_an_array_takes_columns_in_order(cli, table):
+    inputs = table[["size"]].assign(twice=2 * table["size"])
+    model = evoann.NetworkRegressor(budget=100).fit(inputs.to_numpy(), table.index)
+    model.save("m")
+    inputs.to_csv("named.csv", index=False)
+    np.testing.assert_allclose(predicted(cli, "named.csv")["prediction"], model.predict(inputs))
+    inputs.to_csv("numbered.csv", header=False)
+    assert "needs 2 columns" in cli("predict", "m", "numbered.csv").err
+
+
 def test_hidden_sizes_and_settings_are_searched(cli):
     flags = ("--learner", "ga", "--hidden", "3,2", "--set", "ga.population=10,20", "--json")
     result = json.loads(cli("fit", "iris", *QUICK, *flags).out)

@@ -57,7 +57,11 @@ def test_a_fresh_process_predicts_identically_without_the_users_functions(tmp_pa
     ("model", "X", "y"),
     [
         (evoann.NetworkClassifier((3, 2), neighbours=3, budget=200), TABLE, LABELS == "large"),
-        (evoann.NetworkRegressor(budget=200), TABLE[["size"]].to_numpy(), np.eye(30, 2)),
+        (
+            evoann.NetworkRegressor(learner=GA(population=9), budget=200),
+            TABLE[["size"]].to_numpy(),
+            np.eye(30, 2),
+        ),
     ],
 )
 def test_everything_survives_saving(model, X, y, tmp_path):
@@ -67,6 +71,13 @@ def test_everything_survives_saving(model, X, y, tmp_path):
     assert hasattr(back, "feature_names_in_") == isinstance(X, pd.DataFrame)
     np.testing.assert_array_equal(back.predict(X), model.predict(X), strict=True)
     pd.testing.assert_frame_equal(back.history_, model.history_)
+
+
+def test_a_loaded_estimator_trains_again_to_the_same_weights():
+    settings = {"class_weight": {True: 3}, "costs": np.array([[0, 1], [2, 0]]), "budget": 200}
+    model = evoann.NetworkClassifier(2, **settings).fit(TABLE, LABELS == "large")
+    again = evoann.load(stored(model.to_archive())).fit(TABLE, LABELS == "large")
+    np.testing.assert_array_equal(again.genome_, model.genome_)
 
 
 @pytest.mark.parametrize(

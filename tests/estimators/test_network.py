@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from sklearn.base import clone
 from sklearn.datasets import load_iris
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import f1_score, recall_score
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -10,7 +11,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from evoann import InputError, NetworkClassifier, NetworkRegressor
-from evoann.learners import GA
+from evoann.learners import GA, Backprop
 
 X, y = load_iris(return_X_y=True)
 IS_RARE = (np.arange(600) % 7 == 0).astype(int)
@@ -143,6 +144,13 @@ def test_frames_are_matched_by_name_and_understood_as_in_training(caplog):
     assert "never saw: 'new'" in caplog.text
     with pytest.raises(InputError, match="lacks 'size'"):
         model.predict(later.drop(columns="size"))
+
+
+def test_the_user_hears_of_identifiers_and_of_divergence(caplog):
+    NetworkClassifier(budget=100).fit(pd.DataFrame({"id": range(150), "target": X[:, 2]}), y)
+    assert "identifiers of rows: 'id'" in caplog.text
+    with pytest.warns(ConvergenceWarning, match="diverged"):
+        NetworkRegressor(learner=Backprop(learning_rate=1e6), budget=100).fit(X, y)
 
 
 def test_mixed_rows_may_be_lists():

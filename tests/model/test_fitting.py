@@ -56,6 +56,7 @@ def test_the_reported_errors_are_those_of_the_returned_weights(fit_network, cust
         (PLAN, {"costs": [[0, 1], [1, 0]]}, r"in the order \['a', 'b', 'c'\]"),
         (PLAN, {"costs": np.ones((3, 3)), "loss": "f1"}, "either costs or a loss"),
         (PLAN, {"class_weight": dict.fromkeys("abc", 0)}, "weight of zero"),
+        (PLAN, {"class_weight": {"a": -1}}, "weight of 0 or more"),
         (PLAN, {"recurrent": "elman"}, "--order and --window"),
         (PLAN, {"neighbours": 100}, "there are 48"),
         (SPEND, {"class_weight": "balanced"}, "class_weight is for classes"),
