@@ -64,7 +64,7 @@ def main() -> None:
     args = measure.arguments(__doc__)
     datasets = [load(args.data, name) for name in list(TABLES)[: 2 if args.quick else None]]
     seeds = range(1 if args.quick else 3)
-    trials = Parallel(1 if args.quick else -1)(
+    trials = Parallel(n_jobs=-1)(
         delayed(scores)(dataset, seed) for dataset in datasets for seed in seeds
     )
     for task, found in pd.DataFrame(trials).groupby("task"):

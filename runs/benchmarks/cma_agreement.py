@@ -6,6 +6,8 @@ weights, step size and population, with a full covariance and with a diagonal on
 median lies within the other side's range. pycma keeps its defaults, active updates among them.
 """
 
+from typing import Literal
+
 import measure
 import numpy as np
 import ours
@@ -14,10 +16,12 @@ from workloads import Workload, proben1
 
 from evoann.learners import CMA
 
+Covariance = Literal["full", "diagonal"]
+
 SIGMA, POPULATION = 0.3, 16
 
 
-def own_errors(work: Workload, covariance: str, generations: int, seed: int) -> list[float]:
+def own_errors(work: Workload, covariance: Covariance, generations: int, seed: int) -> list[float]:
     errors: list[float] = []
     ours.fit(
         work,
@@ -30,7 +34,7 @@ def own_errors(work: Workload, covariance: str, generations: int, seed: int) -> 
     return errors
 
 
-def peer_errors(work: Workload, covariance: str, generations: int, seed: int) -> np.ndarray:
+def peer_errors(work: Workload, covariance: Covariance, generations: int, seed: int) -> np.ndarray:
     fitness, start = ours.objective(work).evaluate, work.genomes(seed)[0]
     diagonal = covariance == "diagonal"
     return pycma.least_errors(

@@ -8,6 +8,7 @@ run that gave up counts as never arriving. Figures are medians over the seeds.
 
 import math
 from pathlib import Path
+from typing import Any
 
 import measure
 import numpy as np
@@ -23,7 +24,7 @@ HIDDEN = (16,)
 PATIENCE = 3
 
 
-def mse(model, part: Part) -> float:
+def mse(model: Any, part: Part) -> float:
     truth = part.targets[:, model.classes_]
     return float(np.mean((model.predict_proba(part.inputs) - truth) ** 2))
 

@@ -61,7 +61,7 @@ def main() -> None:
     args = parser.parse_args()
     names = PROBEN1_CLASSIFICATION[: 1 if args.quick else None]
     evaluations, n_seeds = (300, 2) if args.quick else (10_000, 5)
-    rows = Parallel(1 if args.quick else -1)(
+    rows = Parallel(n_jobs=-1)(
         delayed(contest)(args.data, name, evaluations, n_seeds, args.every_seed) for name in names
     )
     title = f"100 x training MSE: evoann after {evaluations:,} evaluations, peers after twice that"

@@ -43,7 +43,7 @@ def rates(work: Workload, quick: bool) -> dict[str, float]:
         "PyGAD": pygad.ga(work, fitness),
         "mlrose-ky": mlrose.ga(work, fitness),
     }
-    found = {}
+    found: dict[str, float] = {}
     for searches, repeats in ((close, 3), (distant, 1)):
         runs = {name: counting(search) for name, search in searches.items()}
         found |= measure.steady_rates(runs, quick, repeats)

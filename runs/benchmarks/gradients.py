@@ -6,6 +6,7 @@ softmax on cross-entropy, in float32.
 """
 
 from statistics import geometric_mean
+from typing import Any
 
 import measure
 import ours
@@ -16,14 +17,14 @@ from evoann.learners import Adam, Backprop
 
 
 def against_jax(work: Workload, batch: int | str, quick: bool) -> dict:
-    size = len(work.inputs) if batch == "full" else batch
+    size = batch if isinstance(batch, int) else len(work.inputs)
     runs = {"evoann": ours.trainer(work, Adam(batch_size=size)), "JAX": optax.adam(work, size)}
     rates = measure.steady_rates(runs, quick)
     cells = measure.versus(rates.pop("evoann"), rates, 1, rates=True)
     return {"batch": batch, "shape": work.label} | cells
 
 
-def against_sklearn(work: Workload, learner, solver: str, quick: bool) -> dict:
+def against_sklearn(work: Workload, learner: Any, solver: str, quick: bool) -> dict:
     runs = {
         "evoann": ours.trainer(work, learner, output="softmax", loss="cross-entropy"),
         "scikit-learn": sklearn.trainer(work, solver, learner.batch_size),

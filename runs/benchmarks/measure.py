@@ -14,6 +14,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
+from evoann.study.environment import processor_name
+
 T = TypeVar("T")
 
 EVOANN = (sys.executable, "-m", "evoann")
@@ -179,11 +181,8 @@ def print_count(claim: str, held: list[bool], target: int) -> None:
 
 def print_machine(*peers: str) -> None:
     """Print one line on the machine, and the versions of evoann and the named distributions."""
-    cpu = Path("/proc/cpuinfo")
-    lines = cpu.read_text().splitlines() if cpu.exists() else []
-    models = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
     versions = ", ".join(f"{name} {version(name)}" for name in ("evoann", "numba", "numpy", *peers))
     print(
-        f"\n{next(models, platform.processor())}, {os.cpu_count()} cores, {platform.system()} "
+        f"\n{processor_name()}, {os.cpu_count()} cores, {platform.system()} "
         f"{platform.machine()}; Python {platform.python_version()}, {versions}."
     )

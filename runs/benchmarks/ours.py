@@ -1,11 +1,14 @@
 """evoann's side of a workload, in the form that the peers take."""
 
 from collections.abc import Callable
+from typing import Any
 
 from workloads import Run, Workload
 
+from evoann.learners import Learner
 from evoann.network.architecture import Architecture
-from evoann.training.driver import train
+from evoann.network.names import Output
+from evoann.training.driver import Fit, train
 from evoann.training.objective import Objective
 from evoann.training.rows import Rows
 from evoann.training.stopping import Stopping
@@ -13,7 +16,7 @@ from evoann.training.stopping import Stopping
 GRADIENT_PASSES = 3
 
 
-def architecture(work: Workload, output: str = "sigmoid") -> Architecture:
+def architecture(work: Workload, output: Output = "sigmoid") -> Architecture:
     return Architecture(work.sizes[0], work.hidden, work.sizes[-1], "sigmoid", output)
 
 
@@ -21,14 +24,21 @@ def objective(work: Workload, n_jobs: int = -1) -> Objective:
     return Objective(architecture(work), Rows(work.inputs, work.targets), n_jobs=n_jobs)
 
 
-def fit(work: Workload, learner, passes: int, output: str = "sigmoid", n_jobs: int = -1, **options):
+def fit(
+    work: Workload,
+    learner: Learner,
+    passes: int,
+    output: Output = "sigmoid",
+    n_jobs: int = -1,
+    **options: Any,
+) -> Fit:
     """One whole training call, from plain arrays to the result with its history."""
     rows, stopping = Rows(work.inputs, work.targets), Stopping(budget=passes)
     network = architecture(work, output)
     return train(network, rows, learner, stopping=stopping, n_jobs=n_jobs, **options)
 
 
-def search(work: Workload, learner) -> Callable[[int], Run]:
+def search(work: Workload, learner: Learner) -> Callable[[int], Run]:
     """Return a function that evolves for the passes of some generations and counts those spent."""
 
     def run(generations: int) -> Run:
@@ -38,7 +48,7 @@ def search(work: Workload, learner) -> Callable[[int], Run]:
     return run
 
 
-def trainer(work: Workload, learner, **options) -> Callable[[int], float]:
+def trainer(work: Workload, learner: Learner, **options: Any) -> Callable[[int], float]:
     """Return a function that trains by gradients for some epochs and counts the rows."""
 
     def run(epochs: int) -> float:

@@ -14,6 +14,7 @@ from collections.abc import Mapping
 from math import inf
 from pathlib import Path
 from statistics import fmean, stdev
+from typing import Any
 
 import measure
 import numpy as np
@@ -63,8 +64,8 @@ def run_problem(data: Path, paper: pd.Series, quick: bool) -> tuple[dict, dict]:
     def by_protocol(seed: int) -> float:
         protocol, stopping = Protocol(), Stopping(budget=None, max_steps=3000)
         learner = Rprop(first_step=0.0125, growth=1.2, shrinkage=0.5, largest_step=50)
-        options = {"init": "uniform", "init_scale": 0.01, "callbacks": [protocol], "seed": seed}
-        train(network, rows, learner, validation=judge, stopping=stopping, **options)
+        options: dict[str, Any] = {"init": "uniform", "init_scale": 0.01, "callbacks": [protocol]}
+        train(network, rows, learner, validation=judge, stopping=stopping, seed=seed, **options)
         return error_percentage(network, protocol.genome, test)
 
     def by_defaults(name: str, seed: int) -> float:
@@ -89,7 +90,7 @@ def run_problem(data: Path, paper: pd.Series, quick: bool) -> tuple[dict, dict]:
 def main() -> None:
     args = measure.arguments(__doc__)
     papers = pd.read_csv(args.data / "proben1" / "published.csv").query("network == 'no_shortcut'")
-    results = Parallel(1 if args.quick else -1)(
+    results = Parallel(n_jobs=-1)(
         delayed(run_problem)(args.data, paper, args.quick)
         for _, paper in papers.head(1 if args.quick else None).iterrows()
     )

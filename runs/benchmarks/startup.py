@@ -1,12 +1,10 @@
-"""Starting up: importing, `--help`, and a default comparison on its first ever run and its next.
+"""Starting up: the median wall time of a new process that imports evoann, or prints its help.
 
-Each figure is the wall time of a new process. The first ever run has an empty kernel cache.
+studies.py times the first ever comparison, with its compiling.
 """
 
 import sys
-from pathlib import Path
 from statistics import median
-from tempfile import TemporaryDirectory
 
 import measure
 
@@ -23,20 +21,11 @@ def typical(command: list[str], repeats: int) -> measure.Usage:
 
 
 def main() -> None:
-    args = measure.arguments(__doc__)
-    repeats = 1 if args.quick else 5
+    repeats = 1 if measure.arguments(__doc__).quick else 5
     rows = [
         row("`import evoann`", typical([sys.executable, "-c", "import evoann"], repeats), 0.3),
         row("`evoann --help`", typical([*measure.EVOANN, "--help"], repeats), 0.5),
     ]
-    penguins = args.data / "tables" / "penguins.csv"
-    with TemporaryDirectory() as folder:
-        compare = [*measure.EVOANN, "compare", penguins, "--target", "species"]
-        compare += ["--repeats", 2] if args.quick else []
-        cache = {} if args.quick else {"NUMBA_CACHE_DIR": folder}
-        for run, limit in (("first ever", 20), ("compiled", 10)):
-            usage = measure.run_process([*compare, "--out", Path(folder, run)], env=cache)
-            rows.append(row(f"`evoann compare penguins.csv`, {run}", usage, limit))
     measure.print_table("Starting up", rows)
     measure.print_machine()
 

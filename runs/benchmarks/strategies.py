@@ -6,6 +6,7 @@ sides. evosax runs with the usual `vmap` fitness and with the fastest of five fo
 (peers/jax_network.py). Compiling is left out.
 """
 
+from collections.abc import Callable
 from functools import partial
 
 import measure
@@ -15,7 +16,7 @@ from workloads import counting, main_shapes
 
 from evoann.learners import CMA, ES, DifferentialEvolution
 
-COUNTERPARTS = {
+COUNTERPARTS: dict[str, tuple[Callable, Callable]] = {
     "es": (partial(ES, batch_size="full"), evosax.es),
     "cma": (partial(CMA, covariance="diagonal"), evosax.cma),
     "de": (DifferentialEvolution, evosax.de),

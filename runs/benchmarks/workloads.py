@@ -1,10 +1,10 @@
 """The networks and rows that evoann and its peers are given."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -45,7 +45,7 @@ class Workload:
     def label(self) -> str:
         return f"{self.name}: {self.shape}"
 
-    def layers(self, genomes):
+    def layers(self, genomes: Any) -> Iterator[tuple[Any, Any]]:
         """Yield weights (..., units, fan_in) and biases (..., units, 1), in any array library."""
         start = 0
         for fan_in, units in pairwise(self.sizes):

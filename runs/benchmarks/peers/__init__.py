@@ -1,4 +1,4 @@
-"""Other libraries doing evoann's work, one a file. None of them imports evoann.
+"""Other libraries doing evoann's work, one a file.
 
 A search is prepared for a workload, and then called with its generations and a seed.
 """

@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from deap import algorithms, base, creator, tools
@@ -13,7 +14,7 @@ creator.create("LeastError", base.Fitness, weights=(-1.0,))
 creator.create("ArrayGenome", np.ndarray, fitness=creator.LeastError)
 
 
-def clone(individual):
+def clone(individual: Any) -> Any:
     twin = individual.copy()
     twin.fitness = creator.LeastError()
     twin.fitness.wvalues = individual.fitness.wvalues
@@ -21,7 +22,7 @@ def clone(individual):
 
 
 def numpy_toolbox(fitness: Fitness) -> base.Toolbox:
-    def score_all(_, individuals):
+    def score_all(_evaluate: object, individuals: list) -> list[tuple[float]]:
         return [(error,) for error in fitness(individuals).tolist()] if individuals else []
 
     toolbox = base.Toolbox()
@@ -49,14 +50,14 @@ def ga(work: Workload, fitness: Fitness) -> Callable[..., Run]:
     def run(generations: int, seed: int = 0) -> Run:
         rng = np.random.default_rng(seed)
 
-        def blend(first, second):
+        def blend(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             shift = 2 * rng.random(work.n_genes, np.float32) - 0.5
             shift *= second - first
             first += shift
             second -= shift
             return first, second
 
-        def mutate(individual):
+        def mutate(individual: np.ndarray) -> tuple[np.ndarray]:
             genes = rng.integers(work.n_genes, size=rng.binomial(work.n_genes, 0.03))
             individual[genes] += rng.normal(0, 0.5, len(genes))
             return (individual,)

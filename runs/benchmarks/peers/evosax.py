@@ -4,6 +4,7 @@ The loop is `fori_loop`: `scan` lowers to the same, but would compile again for 
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import jax
 import optax
@@ -41,13 +42,13 @@ def cma(work: Workload, form: str) -> Callable[..., Run]:
 
 
 def _compiled(
-    work: Workload, form: str, search, params, from_mean: bool = False
+    work: Workload, form: str, search: Any, params: Any, from_mean: bool = False
 ) -> Callable[..., Run]:
     fitness = jax_network.fitness(work, form)
 
     @jax.jit
     def evolve(key: jax.Array, first: jax.Array, generations: int) -> jax.Array:
-        def generation(number: int, state):
+        def generation(number: int, state: Any) -> Any:
             ask_key, tell_key = jax.random.split(jax.random.fold_in(key, number))
             genomes, state = search.ask(ask_key, state, params)
             return search.tell(tell_key, genomes, fitness(genomes), state, params)[0]

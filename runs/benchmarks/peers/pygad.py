@@ -13,7 +13,7 @@ def ga(work: Workload, fitness: Fitness) -> Callable[..., Run]:
     def run(generations: int, seed: int = 0) -> Run:
         errors = []
 
-        def evaluate(_search, genomes, _indices):
+        def evaluate(_search: pygad.GA, genomes: np.ndarray, _indices: list[int]) -> np.ndarray:
             errors.append(fitness(genomes))
             return -errors[-1].astype(float)
 

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from sklearn.compose import (
@@ -20,7 +21,7 @@ from workloads import Workload
 _MOST_BATCHES = 500
 
 
-def fit_quietly(estimator, inputs, targets):
+def fit_quietly(estimator: Any, inputs: Any, targets: Any) -> Any:
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         return estimator.fit(inputs, targets)
 
