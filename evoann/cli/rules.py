@@ -35,6 +35,8 @@ def rules(
     test_fraction
         The share of rows that is only scored. 0 learns from them too.
     """
+    import numpy as np
+
     from evoann.data.dataset import load_dataset
     from evoann.data.writing import refuse_overwrite
     from evoann.explain.extraction import fit_rules, refuse_unsuited
@@ -48,7 +50,7 @@ def rules(
     refuse_overwrite([folder / name for name in RULE_FILES], [data])
     folder.mkdir(parents=True, exist_ok=True)
     split = split_once(dataset, test_fraction, 0, seed)
-    training = dataset.take(sorted({*split.train, *split.validation}))
+    training = dataset.take(np.union1d(split.train, split.validation))
     model = fit_rules(training, search, seed)
     test, rows = training, "training rows"
     if split.test.size and not dataset.truth_table:

@@ -63,11 +63,11 @@ class RuleClassifier(ClassifierMixin, TableEstimator):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any) -> Self:
-        vars(self).pop("model_", None)
+        self.__dict__.pop("model_", None)
         options = RuleOptions(
             **{item.name: getattr(self, item.name) for item in fields(RuleOptions)}
         )
-        cuts = {str(name): points for name, points in dict(self.cuts or {}).items()}
+        cuts: Any = {str(name): points for name, points in dict(self.cuts or {}).items()}
         dataset = self._dataset(X, y, options=DataOptions(cuts=cuts))
         self.model_ = fit_rules(dataset, options, self._seed())
         return self

@@ -14,6 +14,7 @@ from evoann.data.options import CodingOptions
 from evoann.data.targets import TargetCoding
 from evoann.errors import InputError
 from evoann.explain.options import RuleOptions
+from evoann.explain.pruning.wiring import wiring_of
 from evoann.explain.rules.cuts import useful_cuts
 from evoann.explain.rules.grid import Bins, CategoryBins, NumberBins
 from evoann.explain.rules.imitation import Teacher, imitate
@@ -27,7 +28,6 @@ from evoann.model.network import NetworkModel
 log = logging.getLogger(__name__)
 
 _CONDITION_PRICE = 0.001  # The share of the rows that a condition must put right.
-_DIRECT_PRICE = 0.002
 _SEARCH_ROWS, _DIRECT_ROWS = 8000, 3000
 _DIRECT_TESTS = 300
 
@@ -102,7 +102,7 @@ def refuse_unsuited(task: str, recurrent: str | None = None) -> None:
 
 def _network_grid(network: NetworkModel, inputs: pd.DataFrame) -> list[Bins]:
     """The bins that the links left can tell apart."""
-    linked = network.architecture.unpack(network.genome)[0][0].any(axis=0)
+    linked = wiring_of(network.architecture).senders(network.genome)
     grid: list[Bins] = []
     for column in network.coding.columns:
         if isinstance(column, CategoryColumn):
@@ -133,7 +133,7 @@ def _direct_rules(
         sources, ranks = find_sources(sample, CodingOptions())
         tests = useful_cuts(ranks, labels[rows], weights, 16, rng)[:_DIRECT_TESTS]
         grid = _tested_grid([(sources[place], rank) for place, rank in tests], inputs)
-    price = max(_DIRECT_PRICE, 0.3 / len(rows)) * options.simplicity
+    price = max(_CONDITION_PRICE, 0.3 / len(rows)) * options.simplicity
     limit = options.rule_limit(len(targets.labels))
     return imitate(
         sample,

@@ -17,7 +17,7 @@ _SHUFFLED_ROWS = 10_000  # For each attribute, over all its shuffles.
 
 class Sensitivity(NamedTuple):
     ranking: pd.DataFrame
-    """attribute, average, effect (the range of the response) and output, the largest first."""
+    """attribute, average, effect (the response's range), output, and for classes log_odds."""
     responses: dict[str, pd.DataFrame]
     """For each attribute, a row for each value tried and a column for each output."""
 
@@ -25,19 +25,15 @@ class Sensitivity(NamedTuple):
 def sensitivity(model: NetworkModel, inputs: pd.DataFrame) -> Sensitivity:
     """Vary each attribute of the average row alone, and see how far the outputs move."""
     average = average_row(inputs)
-    scale = np.array(model.targets.scale or 1.0)
-    responses, ranking = {}, []
+    responses, rows = {}, []
     for name, column in inputs.items():
         values = _values_to_try(column)
         varied = average.take(np.zeros(len(values), int))
         varied[name] = values
-        responses[name] = response = _outputs(model, varied).set_axis(pd.Index(values, name=name))
-        ranges = np.ptp(response.to_numpy(), axis=0)
-        most = (ranges / scale).argmax()
-        row = (name, average[name].iloc[0], ranges[most], response.columns[most])
-        ranking.append(((ranges / scale)[most], row))
-    rows = [row for _, row in sorted(ranking, key=lambda item: -item[0])]
-    table = pd.DataFrame(rows, columns=["attribute", "average", "effect", "output"])
+        responses[name] = _outputs(model, varied).set_axis(pd.Index(values, name=name))
+        rank, effect = _effect(model, responses[name])
+        rows.append((rank, {"attribute": name, "average": average[name].iloc[0], **effect}))
+    table = pd.DataFrame(row for _, row in sorted(rows, key=lambda item: item[0], reverse=True))
     return Sensitivity(table, {name: responses[name] for name in table["attribute"]})
 
 
@@ -104,6 +100,21 @@ def _values_to_try(column: pd.Series) -> Any:
         low, high = known.min(), known.max()
     dated = column_kind(column) == "date"
     return pd.date_range(low, high, _POINTS).array if dated else np.linspace(low, high, _POINTS)
+
+
+def _effect(model: NetworkModel, response: pd.DataFrame) -> tuple[tuple, dict[str, Any]]:
+    """A key to rank by, and the range of the output that moves most."""
+    values = response.to_numpy()
+    ranges = np.ptp(values, axis=0)
+    scaled = ranges / (model.targets.scale or 1.0)
+    most = scaled.argmax()
+    effect = {"effect": ranges[most], "output": response.columns[most]}
+    if model.targets.task == "regression":
+        return (scaled[most],), effect
+    # A sure classifier's probabilities move by all or nothing. The odds tell such effects apart.
+    shares = values.clip(1e-7, 1 - 1e-7)
+    odds = np.ptp(np.log(shares / (1 - shares)), axis=0).max()
+    return (round(ranges[most], 2), odds), effect | {"log_odds": odds}
 
 
 def _outputs(model: NetworkModel, inputs: pd.DataFrame) -> pd.DataFrame:

@@ -14,5 +14,6 @@ def sample_classes(
     counts = np.bincount(labels[rows])
     wanted = np.maximum(counts * limit / len(rows), limit / 4 / np.count_nonzero(counts))
     chances = np.minimum(1, wanted[labels[rows]] / counts[labels[rows]])
-    kept = rng.random(len(rows)) < chances
+    # A stream of its own: data that were generated from the same seed would steer the sample.
+    kept = rng.spawn(1)[0].random(len(rows)) < chances
     return rows[kept], (weights[rows] / chances)[kept]

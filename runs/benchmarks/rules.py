@@ -3,9 +3,11 @@
 - Agrawal: 1,000 noisy training rows for each of 20 seeds, scored on 20,000 clean rows.
 - MONK's 1 on its test file, mushroom on the whole file after training on a third, and bank.
 - Real tables: five-fold cross-validation beside a decision tree with as many leaves as the rule
-  set has rules, the default included. The tree gets one-hot categories and the missing values.
+  set has rules, the default included, and beside the smallest tree whose leaves, read as rules,
+  have as many conditions. The trees get one-hot categories and the missing values.
 
-Seconds are processor time. The whole run takes a few minutes.
+Seconds are processor time. The published figures need --full, which takes a few minutes; without
+it, three seeds and one fold are run.
 """
 
 import time
@@ -101,13 +103,11 @@ def tree_conditions(tree: DecisionTreeClassifier, columns: np.ndarray) -> int:
     return lengths.sum() - lengths.max()
 
 
-def table_row(X: pd.DataFrame, y: pd.Series, folds: int, seed: int = 0) -> pd.Series:
+def table_row(X: pd.DataFrame, y: pd.Series, folds: int) -> pd.Series:
     parts = [pd.get_dummies(X[[name]], dtype=float) for name in X]
     coded, columns = np.hstack(parts), X.columns.repeat([part.shape[1] for part in parts])
     runs = []
-    for train, test in list(StratifiedKFold(5, shuffle=True, random_state=seed).split(X, y))[
-        :folds
-    ]:
+    for train, test in list(StratifiedKFold(5, shuffle=True, random_state=0).split(X, y))[:folds]:
         rules = RuleClassifier().fit(X.iloc[train], y.iloc[train])
         run = figures(rules, X.iloc[test], y.iloc[test])
         for name, enough in {
@@ -126,15 +126,17 @@ def table_row(X: pd.DataFrame, y: pd.Series, folds: int, seed: int = 0) -> pd.Se
 
 
 if __name__ == "__main__":
-    args = measure.arguments(__doc__)
-    seeds = range(1 if args.quick else 20)
+    parser = measure.parser(__doc__)
+    parser.add_argument("--full", action="store_true", help="all seeds, functions and folds")
+    args = parser.parse_args()
+    seeds = range(20 if args.full else 1 if args.quick else 3)
     cases = [(2, True), (2, False), (1, True), (1, False), (3, True), (3, False)]
-    rows = [agrawal_row(*case, seeds) for case in cases[: 1 if args.quick else None]]
+    rows = [agrawal_row(*case, seeds) for case in cases[: None if args.full else 2]]
     measure.print_table("Rules for the Agrawal functions: median (range)", rows)
     measure.print_table("Rules for well-known tables", known_rows(args.data / "tables"))
     real = pd.DataFrame(
         {
-            Path(name).stem: table_row(*read(args.data / name, target), 1 if args.quick else 5)
+            Path(name).stem: table_row(*read(args.data / name, target), 5 if args.full else 1)
             for name, target in list(TABLES.items())[: 1 if args.quick else None]
         }
     )

@@ -79,3 +79,9 @@ def test_a_sample_keeps_a_rare_class_and_the_classes_shares():
     assert labels[rows].sum() == 30
     assert len(rows) < 2600
     np.testing.assert_allclose(np.bincount(labels[rows], weights), [99_970, 30], rtol=0.1)
+
+
+def test_a_sample_is_independent_of_data_from_the_same_seed():
+    values = np.random.default_rng(0).random(50_000)
+    rows, _ = sample_classes(np.zeros(50_000, int), None, 1000, np.random.default_rng(0))
+    assert 0.45 < values[rows].mean() < 0.55

@@ -36,7 +36,7 @@ class Judge:
         facts = model.training
         self.loss: Any = facts.get("loss") or "mse"
         if facts.get("costs") is not None:
-            self.loss = CostMatrix(np.array(facts["costs"]))
+            self.loss = CostMatrix(facts["costs"])
         self.training, self.validation = self._rows(parts.training), self._rows(parts.validation)
         self.objective = Objective(model.architecture, self.training, loss=self.loss)
         scores, recalls = self._marks(model.genome)
@@ -106,7 +106,7 @@ class Judge:
         more_right, more = self._tally(self.training, trained)
         balanced = np.mean(right[counts > 0] / counts[counts > 0])
         # Few rows make accuracy coarse, so the squared error must hold as well.
-        closeness = -squared.mean() / (targets.high - targets.low) ** 2
+        closeness = -squared.sum() / min(len(squared), 2) / (targets.high - targets.low) ** 2
         recalls = (right + more_right) / np.maximum(counts + more, 1e-12)
         return np.array([right.sum() / counts.sum(), balanced, closeness]), recalls
 

@@ -45,7 +45,7 @@ def _best_run(totals: np.ndarray, ordered: int, price: float, allowed: np.ndarra
 def _propose(
     totals: np.ndarray, size: int, ordered: int, price: float, kind: int, allowed: np.ndarray
 ) -> None:
-    """Write a column's candidate condition: none, the bins that gain, or all but those that lose."""
+    """Write a candidate condition: none, the bins that gain, or all but those that lose."""
     allowed[:size] = True
     if kind == 0:
         return

@@ -127,5 +127,5 @@ def _or_null(name: str, test: str, missing: bool) -> str:
 
 
 def _quoted_if_unclear(level: str) -> str:
-    unclear = not level or level != level.strip() or any(sign in level for sign in ",{}")
-    return repr(level) if unclear else level
+    unclear = level != level.strip() or any(sign in level for sign in ",{}")
+    return repr(level) if unclear or not level or not level.isprintable() else level

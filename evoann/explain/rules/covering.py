@@ -125,7 +125,7 @@ class _Covering:
     def _grow(
         self, position: int, seed: int, style: int, caution: float, rng: np.random.Generator
     ) -> tuple[float, int, Box]:
-        """A box for a wrongly labelled cell: widened from that cell, or narrowed from everything."""
+        """A box for a wrongly labelled cell: widened from it, or narrowed from everything."""
         bins, layout, labels, _ = self.cells
         gains = self._gains(position, labels[seed])
         allowed = np.ones((len(layout), layout[:, 0].max()), bool)

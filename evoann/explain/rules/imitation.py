@@ -43,7 +43,7 @@ def imitate(
     if teacher is not None:
         # Good and Turing: a new row falls in an empty cell about as often as an old one is alone.
         alone = np.unique(row_keys(_locate(inputs, grid)), return_counts=True)[1] == 1
-        share = np.clip(alone.sum() / len(inputs), 0.01, 0.5)
+        share = min((alone.sum() + 1) / len(inputs), 0.5)
         made_up = _recombined(inputs, weights, [bins.attribute.name for bins in grid], rng)
         even = np.full(len(made_up), 1 / len(made_up))
         cells = _joined(real, _cells(made_up, teacher(made_up), even, grid), share)

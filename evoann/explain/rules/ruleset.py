@@ -8,14 +8,13 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from evoann.data.archive import restored
 from evoann.data.coding import missing_columns
 from evoann.data.columns import CategoryColumn, as_numbers, level_text
 from evoann.data.kinds import Kind
 from evoann.data.targets import TargetCoding
 from evoann.explain.rules.conditions import (
-    Categories,
     Condition,
-    Interval,
     Level,
     sql_value,
 )
@@ -194,25 +193,12 @@ class RuleSet:
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> Self:
-        *rules, default = (
-            _restored(Rule, rule | {"conditions": list(map(_condition, rule["conditions"]))})
-            for rule in (*stored["rules"], stored["default"])
-        )
-        attributes = tuple(_restored(Attribute, item) for item in stored["attributes"])
-        rule_set = cls(tuple(rules), default, attributes, TargetCoding.from_dict(stored["targets"]))
+        rule_set = replace(restored(cls, stored), targets=TargetCoding.from_dict(stored["targets"]))
         # One dry run, so that damage shows while the file is loaded.
-        rule_set.predict(pd.DataFrame({item.name: [None] for item in attributes}))
+        rule_set.predict(pd.DataFrame({item.name: [None] for item in rule_set.attributes}))
         rule_set.probabilities()
         return rule_set
 
     def _premise(self, rule: Rule) -> str:
         had_missing = {item.name: item.had_missing for item in self.attributes}
         return " AND ".join(item.text(had_missing[item.column]) for item in rule.conditions)
-
-
-def _condition(stored: dict[str, Any]) -> Condition:
-    return _restored(Categories if "levels" in stored else Interval, stored)
-
-
-def _restored(kind: type, stored: dict[str, Any]) -> Any:
-    return kind(**{key: tuple(x) if isinstance(x, list) else x for key, x in stored.items()})

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from evoann.data.dataset import Dataset
 from evoann.data.targets import TargetCoding
@@ -15,10 +14,11 @@ from evoann.explain.rules.sources import Source, code_tests, find_sources
 from evoann.explain.rules.sparse import Problem, Sparse, Stage, grow, shrink
 from evoann.model.network import NetworkModel
 from evoann.network.architecture import Architecture
+from evoann.network.blas import one_blas_thread
 
 _CUTS_A_COLUMN, _MOST_TESTS = 10, 160
 _LEAST_CLASS_SHARE = 0.3  # Of an equal share, so that a rare class is worth its links.
-_LEAST_EVIDENCE = 100
+_LEAST_EVIDENCE = 200
 _LEAST_PRICE = 0.001
 
 
@@ -34,9 +34,8 @@ def find_network(
         len(tests), (hidden,), targets.width, output="softmax" if targets.width > 1 else "sigmoid"
     )
     full = Stage(problem, shape, tests)
-    # L-BFGS works on tiny matrices, over which BLAS's other threads would only spin.
-    with threadpool_limits(1, "blas"):
-        pruned = [_pruned(full, rng) for _ in range(options.restarts)]
+    with one_blas_thread():
+        pruned = [_pruned(grow(full, run % 2 == 1, rng)) for run in range(options.restarts)]
         best = shrink(merge(min(pruned, key=lambda network: network.length)))
         if not options.balanced:
             best = _unlifted(best, weights / weights.sum())
@@ -55,9 +54,11 @@ def _problem(
     if options.balanced:
         weights = weights / np.bincount(labels, weights)[labels]
     # A truth table has no noise to guard against, and a tiny table would get no rules at all.
-    evidence = max(len(labels), _LEAST_EVIDENCE * (10 if training.truth_table else 1))
+    evidence = max(len(labels), _LEAST_EVIDENCE * (5 if training.truth_table else 1))
     price = max(np.log(evidence) / 2 / evidence, _LEAST_PRICE) * options.simplicity
-    return Problem(ranks, labels, weights / weights.sum(), targets, evidence, price)
+    # The more cuts a source offers, the likelier one of them fits by chance.
+    test_prices = np.minimum(0.25 + np.log(ranks.max(axis=0)) / np.log(evidence), 1.0)
+    return Problem(ranks, labels, weights / weights.sum(), targets, evidence, price, test_prices)
 
 
 def _first_tests(sources: list[Source], problem: Problem, rng: np.random.Generator) -> np.ndarray:
@@ -73,9 +74,9 @@ def _first_tests(sources: list[Source], problem: Problem, rng: np.random.Generat
     return np.array(given + found[:_MOST_TESTS] or [(0, 1)])
 
 
-def _pruned(full: Stage, rng: np.random.Generator) -> Sparse:
-    network = shrink(slide(grow(full, rng)))
-    while (moved := shrink(slide(network))).length < network.length - full.problem.price / 2:
+def _pruned(network: Sparse) -> Sparse:
+    network, price = shrink(slide(network)), network.stage.problem.price
+    while (moved := shrink(slide(network))).length < network.length - price / 2:
         network = moved
     return min(network, moved, key=lambda candidate: candidate.length)
 
@@ -106,12 +107,11 @@ def _as_model(network: Sparse, sources: list[Source], training: Dataset) -> Netw
     small = network.stage.architecture
     shape = replace(small, n_inputs=coding.width)
     genome = np.zeros(shape.n_genes, np.float32)
-    (weights, biases), (own_weights, own_biases) = (
-        shape.unpack(genome)[0],
-        small.unpack(network.genome)[0],
+    first, own = (
+        genes[: layout.layers[0].stop].reshape(shape.hidden[0], -1)
+        for genes, layout in ((genome, shape), (network.genome, small))
     )
-    np.add.at(weights.T, places, own_weights.T)
-    biases[:] = own_biases
+    np.add.at(first.T, [*places, -1], own.T)  # Each unit's bias comes last.
     genome[shape.layers[1].start :] = network.genome[small.layers[1].start :]
     return NetworkModel(
         coding=coding,

@@ -19,7 +19,6 @@ from evoann.training.objective import Objective
 from evoann.training.rows import Rows
 
 _WEIGHT_SPREAD = 3.0  # The standard deviation of the prior on each weight.
-_TEST_PRICE = 1.0  # In links.
 _NEGLIGIBLE = 0.03
 _ONE_BY_ONE = 32  # With more links than this, they go in batches.
 _TRIES = 3
@@ -33,6 +32,7 @@ class Problem(NamedTuple):
     targets: TargetCoding
     evidence: float  # How many rows the data count as.
     price: float  # Of one link.
+    test_prices: np.ndarray  # (sources,): of a test on each source, in links
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +46,10 @@ class Stage:
     @property
     def wiring(self) -> Wiring:
         return wiring_of(self.architecture)
+
+    @property
+    def test_prices(self) -> np.ndarray:
+        return self.problem.test_prices[self.tests[:, 0]]
 
     def bits(self) -> np.ndarray:
         return self.problem.ranks[:, self.tests[:, 0]] >= self.tests[:, 1]
@@ -75,8 +79,10 @@ class Sparse:
 
     @cached_property
     def length(self) -> float:
-        tests = self.stage.wiring.senders(self.genome)[: len(self.stage.tests)].sum()
-        return self.loss + self.stage.problem.price * (len(self.links) + _TEST_PRICE * tests)
+        tests = self.stage.wiring.senders(self.genome)[: len(self.stage.tests)]
+        return self.loss + self.stage.problem.price * (
+            len(self.links) + self.stage.test_prices @ tests
+        )
 
     def probabilities(self, bits: np.ndarray) -> np.ndarray:
         outputs = forward.outputs(self.stage.architecture, self.genome, bits)
@@ -131,10 +137,14 @@ class Sparse:
         return Sparse(stage, self.genome[kept[wiring.source] & kept[wiring.target]], self.loss)
 
 
-def grow(stage: Stage, rng: np.random.Generator) -> Sparse:
-    """Train a full network under a rising penalty, and drop the links that it has no use for."""
-    network = Sparse(stage, stage.architecture.random_genomes(rng, 1, "uniform", 0.3)[0])
-    for steps, pressure in ((30, 0.1), (50, 0.3), (50, 0.6)):
+def grow(stage: Stage, bold: bool, rng: np.random.Generator) -> Sparse:
+    """Train a full network under a rising penalty, and drop the links that it has no use for.
+
+    A `bold` start has larger weights and less penalty. It finds columns that only act together.
+    """
+    scale = max(0.3, bold * 4 / np.sqrt(len(stage.tests)))
+    network = Sparse(stage, stage.architecture.random_genomes(rng, 1, "uniform", scale)[0])
+    for steps, pressure in [(60, 0.01)] * bold + [(30, 0.1), (50, 0.3), (50, 0.6)]:
         network = network.retrained(steps, pressure)
         if pressure > 0.1:
             weak = np.abs(network.genome[network.links]) < _NEGLIGIBLE
@@ -165,7 +175,7 @@ def _next_smaller(network: Sparse) -> Sparse:
         weakest = links[np.argsort(losses[: len(links)])[: len(links) // 10]]
         return network.without(weakest).retrained()
     saved = groups.sum(axis=1, dtype=float)
-    saved[len(links) :][: len(stage.tests)] += _TEST_PRICE
+    saved[len(links) :][: len(stage.tests)] += stage.test_prices
     order = np.argsort(losses - stage.problem.price * saved)
     tried: dict[bytes, Sparse] = {}
     for group in groups[order[saved[order] >= 1]]:

@@ -1,5 +1,7 @@
 """A network drawn as a graph, with each link as strong as its weight."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
@@ -31,13 +33,15 @@ def plot_network(model: NetworkModel, *, ax: Axes | None = None) -> Figure:
     figure, ax = new_figure((7.6, max(2.6, 0.9 + 0.24 * tallest)), ax)
     drawn = _draw_links(ax, wiring, genome, places)
     nodes = np.concatenate(layers)
-    ax.scatter(*places[nodes].T, s=110, c="white", edgecolors=INK, linewidths=1, zorder=3)
+    ax.scatter(
+        places[nodes, 0], places[nodes, 1], s=110, c="white", edgecolors=INK, linewidths=1, zorder=3
+    )
     inputs = _input_names(model)[-wiring.bounds[1] :]
     for node in layers[0]:
         _name(ax, inputs[node], places[node], -1)
     for node in layers[-1]:
         _name(ax, _output_names(model)[node - wiring.bounds[-2]], places[node], 1)
-    shown = "" if drawn == len(links) else f", of which the {drawn:,} strongest are drawn"
+    shown = "" if drawn == len(links) else f", of which {drawn:,} strong ones are drawn"
     title = f"{counted(len(links), 'link')}{shown}. Blue is positive, orange negative."
     ax.set_title(title, color=MUTED, fontsize=9.5)
     reach = max(np.abs(places[nodes, 1]).max() + 0.7, 1.5)
@@ -81,13 +85,13 @@ def _draw_links(ax: Axes, wiring: Wiring, genome: np.ndarray, places: np.ndarray
     return int(onward.sum()) + len(arcs)
 
 
-def _draw_arc(ax: Axes, start: np.ndarray, end: np.ndarray, **style: object) -> None:
+def _draw_arc(ax: Axes, start: np.ndarray, end: np.ndarray, **style: Any) -> None:
     """A link from the previous time step."""
     bend = 0.35
     if (start == end).all():
-        start, end, bend = start - (0, 0.15), end + (0, 0.15), 4.0
-    shape = {"connectionstyle": f"arc3,rad={bend}", "arrowstyle": "-|>", "mutation_scale": 7}
-    ax.add_patch(FancyArrowPatch(tuple(start), tuple(end), shrinkA=4, shrinkB=5, **shape, **style))
+        start, end, bend = np.add(start, (0, -0.15)), np.add(end, (0, 0.15)), 4.0
+    style |= {"connectionstyle": f"arc3,rad={bend}", "arrowstyle": "-|>", "mutation_scale": 7}
+    ax.add_patch(FancyArrowPatch(tuple(start), tuple(end), shrinkA=4, shrinkB=5, **style))
 
 
 def _name(ax: Axes, text: str, place: np.ndarray, side: int) -> None:

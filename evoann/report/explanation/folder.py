@@ -102,7 +102,9 @@ def _attributes(findings: Findings) -> pd.DataFrame:
     if table["output"].nunique() == 1:
         del table["output"]
     table["average"] = table["average"].map(_shown)
-    return table.rename(columns={"effect": "sensitivity", "output": "most on"})
+    return table.rename(
+        columns={"effect": "sensitivity", "output": "most on", "log_odds": "in log-odds"}
+    )
 
 
 def _members(findings: Findings) -> pd.DataFrame:

@@ -136,7 +136,7 @@ def _draw_response(ax: Axes, curve: pd.DataFrame, average: Any) -> None:
         )
     if not ordered:
         names = [plain_text(level, 14) for level in curve.index]
-        slant = {"rotation": 45, "ha": "right"} if sum(map(len, names)) > 26 else {}
+        slant: Any = {"rotation": 45, "ha": "right"} if sum(map(len, names)) > 26 else {}
         ax.set_xticks(places, names, fontsize=8, **slant)
         ax.set_xlim(-0.5, len(curve) - 0.5)
         average = list(curve.index).index(average) if average in list(curve.index) else None

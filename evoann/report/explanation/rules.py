@@ -80,9 +80,9 @@ def _summary(rules: RuleAssessment, rows: str) -> str:
     return (
         f"On {scores['rows']:,} {rows} the rules are {percent(scores['accuracy'])} accurate "
         f"({percent(scores['balanced_accuracy'])} balanced), and agree with the network on "
-        f"{percent(scores['fidelity'])}. The network has {counted(rules.model.n_links, 'link')} and "
-        f"is {percent(scores['network_accuracy'])} accurate. Always predicting the commonest class "
-        f"gives {percent(scores['trivial_accuracy'])}."
+        f"{percent(scores['fidelity'])}. The network has {counted(rules.model.n_links, 'link')} "
+        f"and is {percent(scores['network_accuracy'])} accurate. Always predicting the commonest "
+        f"class gives {percent(scores['trivial_accuracy'])}."
     )
 
 
