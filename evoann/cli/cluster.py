@@ -1,0 +1,85 @@
+"""`evoann cluster`: find and describe the groups in a table."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+from evoann.cli.options import JobsFlag, JsonFlag, ReadFlags, SeedFlag
+from evoann.cli.output import print_json, show_note
+from evoann.data.options import DataOptions, Task
+from evoann.errors import InputError
+from evoann.settings import settings
+from evoann.som.options import MapOptions
+
+
+@settings
+class MapText(MapOptions):
+    """`MapOptions` as they are typed on a command line."""
+
+    shape: str | None = None  # type: ignore[assignment]
+    """Rows and columns of nodes, such as 20x20. Default: about 5 x sqrt(rows) nodes."""
+
+    def parsed(self) -> MapOptions:
+        values: dict[str, Any] = dict(vars(self))
+        if self.shape is not None:
+            if not (sides := re.fullmatch(r"(\d{1,9})\s*[xX,]\s*(\d{1,9})", self.shape.strip())):
+                raise InputError(f"--shape takes ROWSxCOLUMNS, such as 20x20, not {self.shape!r}.")
+            values["shape"] = tuple(map(int, sides.groups()))
+        return MapOptions(**values)
+
+
+def cluster(
+    data: str,
+    /,
+    *,
+    out: Path | None = None,
+    target: str | None = None,
+    task: Task | None = None,
+    seed: SeedFlag = 0,
+    jobs: JobsFlag = -1,
+    json: JsonFlag = False,
+    layout: Annotated[MapText | None, Parameter(name="*", group="Map")] = None,
+    reading: ReadFlags = None,
+) -> None:
+    """Find and describe the groups in a table with a self-organizing map.
+
+    Parameters
+    ----------
+    data
+        A table, or the name of a built-in data set.
+    out
+        The folder for the page, plots, clustered rows and map. Default: runs/results/NAME.
+    target
+        A column to keep out of training, and to compare the clusters with.
+    task
+        Whether the target holds classes or a quantity, if the guess is wrong.
+    """
+    from evoann.data.dataset import load_dataset
+    from evoann.data.sources import load_table, source_name
+    from evoann.data.writing import refuse_overwrite
+    from evoann.model.som import fit_som
+    from evoann.report.som.findings import Findings
+    from evoann.report.som.folder import CLUSTER_FILES, PAGE, blank_note, write_clusters
+
+    options = (layout or MapText()).parsed()
+    folder = out or Path("runs/results", source_name(data))
+    refuse_overwrite([folder / name for name in CLUSTER_FILES], [data])
+    roles = DataOptions(**vars(reading) if reading else {}, task=task)
+    roles = replace(roles, target=(target,) if target else ())
+    table = load_table(data, roles)
+    dataset = load_dataset(table, roles, name=source_name(data), need_target=False)
+    if not target and (kept_out := list(dataset.targets)):
+        show_note(f"Kept out of training, as the target: {', '.join(map(repr, kept_out))}.")
+    model, found = fit_som(dataset, options, seed, jobs)
+    findings = Findings(dataset, model, found, options, seed)
+    for note in blank_note(findings):
+        show_note(note)
+    write_clusters(findings, table, folder)
+    if json:
+        print_json({"folder": folder, **findings.to_dict()})
+    else:
+        findings.show()
+    show_note(f"Wrote {folder / PAGE}, with the plots, clusters.csv and map.evoann beside it.")

@@ -1,0 +1,1 @@
+"""Plots, tables and the page of a clustered map."""

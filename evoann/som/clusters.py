@@ -1,0 +1,79 @@
+"""From a trained map to a cluster for each node. -1 marks a node that is deleted."""
+
+import numpy as np
+
+from evoann.errors import InputError
+from evoann.som.competition import match
+from evoann.som.groups import Groups
+from evoann.som.patches import count_contacts, grow_patches
+from evoann.som.sample import Sample
+from evoann.som.valleys import straight_valley
+
+MOST_ASKED = 200
+_RANKS = 4
+_REFITS = 3
+
+
+def clusters_by_wins(hits: np.ndarray, count: int | None, min_wins: int | None) -> np.ndarray:
+    """Each node with enough wins is a cluster, or else each of the `count` with the most."""
+    ranked = np.argsort(-hits, kind="stable")
+    if count is None:
+        fewest = hits.mean() / 2 if min_wins is None else min_wins
+        count = max(int((hits >= fewest).sum()), 1)
+    _check_count(count, int(np.count_nonzero(hits)))
+    clusters = np.full(len(hits), -1)
+    clusters[ranked[:count]] = np.arange(count)
+    return clusters
+
+
+def clusters_by_valleys(
+    sample: Sample, weights: np.ndarray, count: int | None, n_jobs: int | None = 1
+) -> np.ndarray:
+    """Join nodes, those that share the most rows first, unless a density valley parts them."""
+    if count is not None and count > MOST_ASKED:
+        raise InputError(
+            f"Clustering by valleys makes up to {MOST_ASKED} clusters on request. "
+            "Ask for fewer clusters, or cluster by wins."
+        )
+    live = np.unique(match(sample.rows, weights, 1, n_jobs).nodes)
+    _check_count(count or 1, len(live))
+    nearest = match(sample.rows, weights[live], _RANKS, n_jobs).nodes
+    winners, contacts = nearest[:, 0], count_contacts(nearest, weights[live])
+    # Patches to spare leave a choice of where to cut, should there be too few valleys.
+    patches, contacts = grow_patches(contacts, np.bincount(winners), count + 20 if count else 1)
+    groups = Groups(sample, patches[winners], contacts)
+    groups.join_until_valleys()
+    if count is not None:
+        groups.make(count)
+    settled = groups.owner[patches]
+    for pair in groups.borders():
+        settled = _settle_border(settled, *pair, nearest, sample.blurred)
+    clusters = np.full(len(weights), -1)
+    clusters[live] = np.unique(settled, return_inverse=True)[1]
+    return clusters
+
+
+def _check_count(count: int, n_nodes: int) -> None:
+    if count > n_nodes:
+        raise InputError(
+            f"{count:,} clusters need as many nodes that win rows, and the map has {n_nodes:,}. "
+            "Ask for fewer clusters, or choose a larger shape."
+        )
+
+
+def _settle_border(
+    groups: np.ndarray, a: int, b: int, nearest: np.ndarray, rows: np.ndarray
+) -> np.ndarray:
+    """Move the border of `a` and `b` into a straight valley, unless that cuts through a shape."""
+
+    def rows_on_borders(groups: np.ndarray) -> int:
+        return int(np.count_nonzero(groups[nearest[:, 1:]] != groups[nearest[:, :1]]))
+
+    first, second = (np.flatnonzero(groups[nearest[:, 0]] == group) for group in (a, b))
+    evidence, past = straight_valley(rows[first], rows[second], len(rows), _REFITS)
+    if evidence < 0:
+        return groups
+    nodes, moved = nearest[np.concatenate([first, second]), 0], groups.copy()
+    moved[nodes] = np.where(np.bincount(nodes, past - 0.5)[nodes] > 0, b, a)
+    sound = a in moved and b in moved and rows_on_borders(moved) <= 2 * rows_on_borders(groups)
+    return moved if sound else groups

@@ -1,0 +1,197 @@
+"""Which node wins a row. A missing cell is NaN, and takes no part in a distance.
+
+Distances are sums of squared differences. The usual |x|^2 - 2xw + |w|^2 would save a subtraction,
+and lose the winner to cancellation wherever groups lie far apart.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from evoann.network.kernels.compiling import inlined, kernel, routine
+from evoann.network.kernels.memory import Floats, address, aligned
+from evoann.network.kernels.vector import LANES, Vector, filled, lane_sum, load, store
+from evoann.network.threads import run_chunks
+
+_TILE = 2 * LANES
+_FAR = np.float32(np.inf)
+_FAR_BITS = np.int32(2**31 - 1)
+_PRODUCTS_PER_CHUNK = 1 << 22
+_NEGLIGIBLE_PULL = 1e-3
+
+
+class Matches(NamedTuple):
+    nodes: np.ndarray
+    """Each row's nearest nodes, the winner first: int32 (rows, ranks)."""
+    distances: np.ndarray
+    """Each row's distance to its winner: float32 (rows,)."""
+
+
+def match(rows: np.ndarray, weights: np.ndarray, ranks: int = 1, n_jobs: int | None = 1) -> Matches:
+    """Match `rows` (rows, width) with `weights` (nodes, width), both C-ordered float32."""
+    found = np.empty((len(rows), min(ranks, len(weights))), np.int32)
+    distances = np.empty(len(rows), np.float32)
+    tiles = _tiled(weights)
+    size = 64 * max(_PRODUCTS_PER_CHUNK // (64 * tiles.size), 1)
+
+    def match_chunk(chunk: int) -> None:
+        part = slice(chunk * size, (chunk + 1) * size)
+        _match_rows(rows[part], tiles, len(weights), found[part], distances[part])
+
+    run_chunks(match_chunk, -(-len(rows) // size), n_jobs)
+    return Matches(found, distances)
+
+
+def present_rows(
+    rows: np.ndarray,
+    order: np.ndarray,
+    weights: np.ndarray,
+    neighbourhood: tuple[np.ndarray, np.ndarray],
+    rate: float,
+) -> tuple[np.ndarray, float]:
+    """Kohonen's rule: each row of `order` in turn pulls its winner, and the winner's neighbours.
+
+    Returns the new weights, and the sum of the rows' distances to their winners.
+    """
+    tiles = _tiled(weights)
+    total = _present(rows, order, tiles, *neighbourhood, np.float32(rate))
+    return tiles.transpose(0, 2, 1).reshape(-1, weights.shape[1])[: len(weights)].copy(), total
+
+
+def _tiled(weights: np.ndarray) -> np.ndarray:
+    """(tiles, width, 16), so that lanes run over nodes. It starts on a cache line."""
+    n_nodes, width = weights.shape
+    padded = np.zeros((n_nodes + -n_nodes % (2 * _TILE), width), np.float32)
+    padded[:n_nodes] = weights
+    room = np.empty(padded.size + 16, np.float32)
+    tiles = room[-room.ctypes.data % 64 // 4 :][: padded.size].reshape(-1, width, _TILE)
+    tiles[:] = padded.reshape(-1, _TILE, width).transpose(0, 2, 1)
+    return tiles
+
+
+@inlined
+def _add_square(total: Vector, cell: float, weights: Vector) -> Vector:
+    difference = weights - cell
+    return total + difference * difference
+
+
+@routine
+def _measure_four(
+    rows: Floats, width: int, tiles: Floats, n_nodes: int, out: Floats, stride: int
+) -> None:
+    """Squared distances from four complete rows to every node, `stride` apart in `out`."""
+    for node in range(0, n_nodes, _TILE):
+        a0 = a1 = b0 = b1 = c0 = c1 = d0 = d1 = filled(np.float32(0))
+        tile = tiles + node * width
+        for j in range(width):
+            low, high = load(tile + j * _TILE), load(tile + j * _TILE + LANES)
+            a, b, c, d = rows[j], rows[width + j], rows[2 * width + j], rows[3 * width + j]
+            a0, a1 = _add_square(a0, a, low), _add_square(a1, a, high)
+            b0, b1 = _add_square(b0, b, low), _add_square(b1, b, high)
+            c0, c1 = _add_square(c0, c, low), _add_square(c1, c, high)
+            d0, d1 = _add_square(d0, d, low), _add_square(d1, d, high)
+        _store_pair(out + node, a0, a1)
+        _store_pair(out + node + stride, b0, b1)
+        _store_pair(out + node + 2 * stride, c0, c1)
+        _store_pair(out + node + 3 * stride, d0, d1)
+
+
+@routine
+def _measure_one(row: Floats, width: int, tiles: Floats, n_nodes: int, out: Floats) -> None:
+    """Squared distances from one row, over the cells that it has, to every node."""
+    for node in range(0, n_nodes, 2 * _TILE):
+        a0 = a1 = b0 = b1 = filled(np.float32(0))
+        for j in range(width):
+            cell, a = row[j], tiles + node * width + j * _TILE
+            if cell == cell:
+                b = a + width * _TILE
+                a0, a1 = _add_square(a0, cell, load(a)), _add_square(a1, cell, load(a + LANES))
+                b0, b1 = _add_square(b0, cell, load(b)), _add_square(b1, cell, load(b + LANES))
+        _store_pair(out + node, a0, a1)
+        _store_pair(out + node + _TILE, b0, b1)
+
+
+@inlined
+def _store_pair(target: Floats, low: Vector, high: Vector) -> None:
+    store(target, low)
+    store(target + LANES, high)
+
+
+@inlined
+def _first_smallest(squares: Floats, count: int) -> int:
+    """Squares order as their bits do, and integer minima vectorise where float ones do not."""
+    least = first = _FAR_BITS
+    for at in range(count):
+        least = min(least, np.float32(squares[at]).view(np.int32))
+    for at in range(count):
+        found = np.float32(squares[at]).view(np.int32) == least
+        first = min(first, np.int32(at) if found else _FAR_BITS)
+    return first
+
+
+@kernel
+def _match_rows(
+    rows: np.ndarray, tiles: np.ndarray, n_nodes: int, found: np.ndarray, distances: np.ndarray
+) -> None:
+    n_rows, width = rows.shape
+    stride = len(tiles) * _TILE
+    room = np.empty(4 * stride + 16, np.float32)
+    scratch, nodes = aligned(address(room)), address(tiles)
+    for i in range(n_rows):
+        row, squares = address(rows) + i * width, scratch + i % 4 * stride
+        in_four = i - i % 4 + 4 <= n_rows
+        if in_four and i % 4 == 0:
+            _measure_four(row, width, nodes, n_nodes, scratch, stride)
+        if not in_four or np.isnan(squares[0]):
+            _measure_one(row, width, nodes, n_nodes, squares)
+        for padding in range(n_nodes, stride):
+            squares[padding] = _FAR
+        for rank in range(found.shape[1]):
+            found[i, rank] = node = _first_smallest(squares, stride)
+            if rank == 0:
+                distances[i] = np.sqrt(squares[node])
+            squares[node] = _FAR
+    room[0] = 0  # Keeps the scratch memory alive to this point.
+
+
+@kernel
+def _present(
+    rows: np.ndarray,
+    order: np.ndarray,
+    tiles: np.ndarray,
+    down: np.ndarray,
+    across: np.ndarray,
+    rate: float,
+) -> float:
+    width, columns = rows.shape[1], across.shape[2]
+    n_nodes, stride = len(down) * columns, len(tiles) * _TILE
+    room = np.zeros((2, stride), np.float32)
+    squares, pulls, total = address(room), address(room) + stride, 0.0
+    for i in order:
+        row = address(rows) + i * width
+        _measure_one(row, width, address(tiles), n_nodes, squares)
+        for padding in range(n_nodes, stride):
+            squares[padding] = _FAR
+        winner = _first_smallest(squares, stride)
+        total += np.sqrt(squares[winner])
+        r, c = divmod(winner, columns)
+        for s in range(len(down)):
+            factor = rate * down[r, s] if down[r, s] > _NEGLIGIBLE_PULL else np.float32(0)
+            along = address(across) + ((r % 2 * 2 + s % 2) * columns + c) * columns
+            for d in range(columns):
+                pulls[s * columns + d] = factor * along[d]
+        _pull(row, width, address(tiles), n_nodes, pulls)
+    room[0, 0] = 0  # Keeps the scratch memory alive to this point.
+    return total
+
+
+@inlined
+def _pull(row: Floats, width: int, tiles: Floats, n_nodes: int, pulls: Floats) -> None:
+    for node in range(0, n_nodes, _TILE):
+        low, high = load(pulls + node), load(pulls + node + LANES)
+        if lane_sum(low + high) > 0:
+            for j in range(width):
+                cell, at = row[j], tiles + node * width + j * _TILE
+                if cell == cell:
+                    a, b = load(at), load(at + LANES)
+                    _store_pair(at, a + low * (cell - a), b + high * (cell - b))

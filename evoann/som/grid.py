@@ -1,0 +1,114 @@
+"""Where a map's nodes lie, and which are neighbours. Nodes are numbered row by row."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from evoann.errors import InputError
+from evoann.som.options import MapOptions
+
+MAX_SIDE = 1_000
+MAX_NODES = 100_000
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Neighbours are one unit apart. A hexagonal grid's odd rows lie half a unit to the right."""
+
+    rows: int
+    columns: int
+    hexagonal: bool = False
+    toroidal: bool = False
+
+    def __post_init__(self) -> None:
+        if max(self.rows, self.columns) > MAX_SIDE or self.size > MAX_NODES:
+            raise InputError(
+                f"A {self.rows}x{self.columns} map is past the limit of {MAX_NODES:,} nodes and "
+                f"{MAX_SIDE:,} a side. Choose a smaller shape."
+            )
+        if self.hexagonal and self.toroidal and self.rows % 2 and self.rows > 1:
+            raise InputError(
+                "Hexagons wrap around only with an even number of rows. "
+                f"Choose the shape {self.rows + 1}x{self.columns}, or a rectangular grid."
+            )
+
+    @property
+    def size(self) -> int:
+        return self.rows * self.columns
+
+    @property
+    def row_height(self) -> float:
+        return math.sqrt(0.75) if self.hexagonal else 1.0
+
+    @cached_property
+    def positions(self) -> np.ndarray:
+        """Each node's x and y: (nodes, 2)."""
+        row, column = np.divmod(np.arange(self.size), self.columns)
+        return np.column_stack([column + self.hexagonal * (row % 2) / 2, row * self.row_height])
+
+    def adjacent(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        """Whether two nodes' cells touch: 6 do around a hexagon, and 8 around a square."""
+        return self._squared_distances(first, second) < 2.5
+
+    @cached_property
+    def edges(self) -> np.ndarray:
+        """Every pair of nodes whose cells share a side, once: (edges, 2)."""
+        nodes = np.arange(self.size)
+        row, column = np.divmod(nodes, self.columns)
+        others = [
+            (row + down) % self.rows * self.columns + (column + right) % self.columns
+            for down, right in [(0, 1), (1, -1), (1, 0), (1, 1)]
+        ]
+        pairs = np.column_stack([np.tile(nodes, 4), np.concatenate(others)])
+        touching = np.isclose(self._squared_distances(*pairs.T), 1)
+        return np.unique(np.sort(pairs[touching]), axis=0)
+
+    def neighbourhood(self, radius: float) -> tuple[np.ndarray, np.ndarray]:
+        """A Gaussian of grid distance as two float32 factors, which is what makes it cheap.
+
+        Nodes (r, c) and (s, d) pull on each other by down[r, s] * across[r % 2, s % 2, c, d].
+        At radius 0 a node pulls only on itself.
+        """
+        spread = 2 * max(radius, 1e-3) ** 2
+        factors = [np.exp(-squares / spread) for squares in self._squared_offsets]
+        # Products of tinier factors would be subnormal numbers, which processors are slow at.
+        down, across = (np.where(pull < 1e-12, 0, pull).astype(np.float32) for pull in factors)
+        return down, across
+
+    def lattice(self, stride: int) -> np.ndarray:
+        """Nodes spread evenly over the grid, no more than `stride` apart each way."""
+        row, column = (
+            np.linspace(0, side - 1, -(-(side - 1) // stride) + 1).round().astype(np.int32)
+            for side in (self.rows, self.columns)
+        )
+        return (row[:, None] * self.columns + column).ravel()
+
+    @cached_property
+    def _squared_offsets(self) -> tuple[np.ndarray, np.ndarray]:
+        row, column = np.arange(self.rows), np.arange(self.columns)
+        shift = self.hexagonal * np.array([[0, -0.5], [0.5, 0]])[:, :, None, None]
+        down = self._shortest(row[:, None] - row, self.rows) * self.row_height
+        return down**2, self._shortest(column[:, None] - column + shift, self.columns) ** 2
+
+    def _squared_distances(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        (r, c), (s, d) = np.divmod(first, self.columns), np.divmod(second, self.columns)
+        down, across = self._squared_offsets
+        return down[r, s] + across[r % 2, s % 2, c, d]
+
+    def _shortest(self, offsets: np.ndarray, period: int) -> np.ndarray:
+        lengths = np.abs(offsets)
+        return np.minimum(lengths, period - lengths) if self.toroidal else lengths
+
+
+def choose_grid(options: MapOptions, n_rows: int) -> Grid:
+    shape = options.shape or default_shape(n_rows, options.clusters or 1)
+    return Grid(*shape, options.grid == "hexagonal", options.toroidal)
+
+
+def default_shape(n_rows: int, n_clusters: int = 1) -> tuple[int, int]:
+    """About 5 sqrt(rows) nodes, up to 40x40, and 4 a cluster. Even sides let hexagons wrap."""
+    nodes = max(min(5 * math.sqrt(n_rows), 1_600), 4 * min(n_clusters, n_rows))
+    side = 2 * round(math.sqrt(nodes) / 2)
+    return side, side

@@ -1,0 +1,115 @@
+"""Joining patches of nodes into clusters."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from evoann.som.patches import SMALLEST_PATCH
+from evoann.som.sample import Sample
+from evoann.som.valleys import has_straight_valley, has_winding_gap
+
+_FAINT_CONTACT = 0.03
+
+Pair = tuple[int, int]
+
+
+class _Join(NamedTuple):
+    weakness: float
+    first: np.ndarray
+    second: np.ndarray
+
+
+class Groups:
+    """`owner` (patches,) is each patch's group, which goes by the number of one of its patches."""
+
+    def __init__(self, sample: Sample, patch_of_row: np.ndarray, contacts: np.ndarray) -> None:
+        self.owner = np.arange(len(contacts))
+        order = np.argsort(patch_of_row, kind="stable")
+        starts = np.searchsorted(patch_of_row[order], self.owner)
+        self._total = len(order)
+        self._rows = np.split(sample.blurred[order], starts[1:])
+        self._sizes = np.bincount(patch_of_row).astype(float)
+        sums = np.add.reduceat(sample.rows[order], starts, dtype=np.float64)
+        self._centres = centres = (sums / self._sizes[:, None]).astype(np.float32)
+        self._distances = np.array([np.square(centres - centre).sum(axis=1) for centre in centres])
+        self._patch_contacts, self._contacts = contacts, contacts.copy()
+        self._parted = np.eye(len(contacts), dtype=bool)
+        self._joins: list[_Join] = []
+
+    def join_until_valleys(self) -> None:
+        while pair := self._strongest() or self._nearest_untested():
+            if self._has_valley(*pair):
+                self._parted[pair] = self._parted[pair[::-1]] = True
+            else:
+                self._join(*pair)
+
+    def make(self, count: int) -> None:
+        """Join the closest groups, or undo the weakest joins, until there are `count`."""
+        surplus = len(np.unique(self.owner)) - count
+        self._parted[:] = False
+        for _ in range(surplus):
+            nearest = self.owner[list(divmod(self._apart().argmin(), len(self.owner)))]
+            self._join(*self._strongest() or nearest)
+        for _ in range(-surplus):
+            patches = np.bincount(self.owner)
+            last = [
+                (join.weakness, at)
+                for at, join in enumerate(self._joins)
+                if patches[self.owner[join.first[0]]] == len(join.first) + len(join.second)
+            ]
+            _, first, second = self._joins.pop(max(last)[1])
+            self.owner[first], self.owner[second] = first[0], second[0]
+
+    def borders(self) -> list[Pair]:
+        """The pairs of groups that really touch."""
+        contacts = np.zeros_like(self._contacts)
+        np.add.at(contacts, (self.owner[:, None], self.owner), self._patch_contacts)
+        return [(a, b) for a, b in np.argwhere(np.triu(contacts, 1) >= _FAINT_CONTACT)]
+
+    def _strongest(self) -> Pair | None:
+        """Of the pairs not known to be parted, that with the most contact for its sizes."""
+        strength = np.where(self._parted, 0, self._contacts) / self._sizes / self._sizes[:, None]
+        a, b = divmod(int(strength.argmax()), len(self.owner))
+        return (a, b) if strength[a, b] else None
+
+    def _nearest_untested(self) -> Pair | None:
+        """A group that shares no rows is still tested against its nearest neighbour."""
+        apart = self._apart()
+        order = np.argsort(apart.min(axis=1), kind="stable")
+        _, firsts = np.unique(self.owner[order], return_index=True)
+        patches = order[np.sort(firsts)]
+        pairs = zip(self.owner[patches], self.owner[apart[patches].argmin(axis=1)], strict=True)
+        return next((pair for pair in pairs if not self._parted[pair]), None)
+
+    def _apart(self) -> np.ndarray:
+        return np.where(self.owner[:, None] == self.owner, np.inf, self._distances)
+
+    def _members(self, group: int) -> np.ndarray:
+        return (self.owner == group).nonzero()[0]
+
+    def _has_valley(self, a: int, b: int) -> bool:
+        first, second = self._rows[a], self._rows[b]
+        if min(len(first), len(second)) < SMALLEST_PATCH:
+            return False
+        if has_straight_valley(first, second, self._meeting_point(a, b), self._total):
+            return True
+        return self._contacts[a, b] < _FAINT_CONTACT and has_winding_gap(first, second, self._total)
+
+    def _meeting_point(self, a: int, b: int) -> np.ndarray:
+        first, second = self._members(a), self._members(b)
+        closeness = self._patch_contacts[first[:, None], second]
+        if not closeness.any():
+            closeness = -self._distances[first[:, None], second]
+        p, q = divmod(closeness.argmax(), len(second))
+        return (self._centres[first[p]] + self._centres[second[q]]) / 2
+
+    def _join(self, a: int, b: int) -> None:
+        contacts, sizes, rows = self._contacts, self._sizes, self._rows
+        balance = sizes[a] * sizes[b] / (sizes[a] + sizes[b])
+        self._joins.append(_Join(balance / (contacts[a, b] + 1), *map(self._members, (a, b))))
+        self.owner[self.owner == b] = a
+        rows[a], rows[b] = np.concatenate([rows[a], rows[b]]), np.empty(0)
+        sizes[a] += sizes[b]
+        contacts[a] = contacts[:, a] = contacts[a] + contacts[b]
+        contacts[b] = contacts[:, b] = contacts[a, a] = 0
+        self._parted[a] = self._parted[:, a] = self.owner == a

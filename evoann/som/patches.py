@@ -1,0 +1,89 @@
+"""The map's topology as the rows see it, and patches of nodes that plainly belong together."""
+
+import numpy as np
+
+from evoann.network.kernels.compiling import kernel, routine
+
+SMALLEST_PATCH = 6
+_MOST_PATCHES = 100
+_INSEPARABLE = 0.25
+"""A patch that has this share of all its contact with another is part of it."""
+_FEW = 16
+"""Among so few patches, far ones are runners-up too, and shares of contact mean little."""
+
+
+def count_contacts(nearest: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """How strongly rows tie each two nodes: (nodes, nodes). A typical node's ties sum to 1.
+
+    `nearest` is (rows, ranks). Each row ties its winner to its runners-up, and more so the closer
+    those nodes are, so that dense places come together before the valleys between them.
+    """
+    contacts = np.zeros((len(weights), len(weights)), np.float32)
+    for rank in range(1, nearest.shape[1]):
+        offsets = weights[nearest[:, 0]] - weights[nearest[:, rank]]
+        squares = np.einsum("ij,ij->i", offsets, offsets)
+        ties = (squares / max(np.median(squares), 1e-20) + 0.1) ** -1.5 / rank
+        np.add.at(contacts, (nearest[:, 0], nearest[:, rank]), ties)
+    contacts += contacts.T
+    return contacts / max(np.median(contacts.sum(axis=1)), 1e-9)
+
+
+def grow_patches(
+    contacts: np.ndarray, sizes: np.ndarray, fewest: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each node's patch, and the contacts between patches. `sizes` counts each node's rows."""
+    summed, smallest = contacts.copy(), max(SMALLEST_PATCH, int(sizes.sum()) // _MOST_PATCHES)
+    roots = _grow(summed, contacts.sum(axis=1), sizes.copy(), smallest, fewest)
+    kept, patches = np.unique(roots, return_inverse=True)
+    between = summed[np.ix_(kept, kept)].astype(np.float64)
+    np.fill_diagonal(between, 0)
+    return patches, between
+
+
+@kernel
+def _grow(
+    contacts: np.ndarray, volumes: np.ndarray, sizes: np.ndarray, smallest: int, fewest: int
+) -> np.ndarray:
+    """Smallest first, each patch joins its closest if it is too small to test, or inseparable."""
+    roots, waiting = np.arange(len(sizes)), np.ones(len(sizes), np.bool_)
+    n_patches = len(sizes)
+    while n_patches > fewest:
+        small = _smallest(sizes, waiting)
+        if small < 0:
+            break
+        waiting[small] = False
+        partner = _closest(small, contacts[small], sizes, roots)
+        share = contacts[small, partner] / volumes[small]
+        bound = share >= _INSEPARABLE and n_patches > _FEW
+        if partner == small or not (bound or sizes[small] < smallest):
+            continue
+        n_patches -= 1
+        waiting[partner] = True
+        sizes[partner] += sizes[small]
+        volumes[partner] += volumes[small]
+        for node in range(len(sizes)):
+            if contacts[small, node] > 0:
+                contacts[partner, node] += contacts[small, node]
+                contacts[node, partner] = contacts[partner, node]
+            if roots[node] == small:
+                roots[node] = partner
+    return roots
+
+
+@routine
+def _smallest(sizes: np.ndarray, waiting: np.ndarray) -> int:
+    found = -1
+    for patch in range(len(sizes)):
+        if waiting[patch] and (found < 0 or sizes[patch] < sizes[found]):
+            found = patch
+    return found
+
+
+@routine
+def _closest(patch: int, contacts: np.ndarray, sizes: np.ndarray, roots: np.ndarray) -> int:
+    """The patch with the most contact for its size, or `patch` itself if it touches none."""
+    found, strongest = patch, 0.0
+    for other in range(len(sizes)):
+        if contacts[other] > strongest * sizes[other] and roots[other] == other != patch:
+            found, strongest = other, contacts[other] / sizes[other]
+    return found

@@ -1,0 +1,126 @@
+"""Train a map's weights on coded rows."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from evoann.network.kernels.compiling import kernel
+from evoann.som.competition import match, present_rows
+from evoann.som.grid import Grid
+from evoann.som.options import MapOptions
+from evoann.som.start import principal_start, random_start
+
+_LAST_RADIUS = 0.8
+_FINE_RADIUS = 0.85
+_LAST_RATE = 0.04
+_STAGES_PER_EPOCH = 4
+
+
+class Course(NamedTuple):
+    weights: np.ndarray
+    """float32 (nodes, width)."""
+    radii: np.ndarray
+    """The width of the neighbourhood in each epoch."""
+    errors: np.ndarray
+    """The mean distance from a row to the node that won it, in each epoch."""
+
+
+def train_map(
+    rows: np.ndarray, grid: Grid, options: MapOptions, seed: int = 0, n_jobs: int | None = 1
+) -> Course:
+    """`rows` is C-ordered float32 (rows, width), with NaN for a missing cell."""
+    random = np.random.default_rng(seed)
+    is_random = options.init == "random"
+    weights = random_start(rows, grid, random) if is_random else principal_start(rows, grid)
+    first = max(grid.rows, grid.columns) / 4 if options.radius is None else options.radius
+    if options.training == "online":
+        return _train_online(rows, grid, weights, first, options, random)
+    radii, errors = shrinking(first, options.epochs), []
+    for radius in radii:
+        weights, error = batch_epoch(rows, grid, weights, radius, n_jobs)
+        errors.append(error)
+    return Course(weights, radii, np.array(errors))
+
+
+def shrinking(first: float, steps: int) -> np.ndarray:
+    """Radii that fall geometrically, and then are 0, so that at last only the winner moves."""
+    alone = 0 if steps == 1 else max(steps // 20, 1)
+    falling = min(first, _LAST_RADIUS) / first if first else 0.0
+    return np.append(first * falling ** np.linspace(0, 1, steps - alone), np.zeros(alone))
+
+
+def batch_epoch(
+    rows: np.ndarray, grid: Grid, weights: np.ndarray, radius: float, n_jobs: int | None = 1
+) -> tuple[np.ndarray, float]:
+    """Move each node to the mean of the rows, weighted by its nearness to their winners.
+
+    A wide neighbourhood blurs away where exactly a row landed, so only nodes about one radius
+    apart compete. In the last epochs all do.
+    """
+    competing = grid.lattice(1 if radius < _FINE_RADIUS else max(int(radius + 0.5), 2))
+    found = match(rows, weights[competing], n_jobs=n_jobs)
+    totals = _sum_by_node(rows, competing[found.nodes[:, 0]], grid.size)
+    if radius:
+        totals = _blur(totals.reshape(grid.rows, grid.columns, -1), *grid.neighbourhood(radius))
+    sums, counts = np.split(totals.reshape(grid.size, -1), 2, axis=1)
+    moved = np.divide(sums, counts, out=weights.copy(), where=counts > 0)
+    return moved, float(found.distances.mean(dtype=np.float64))
+
+
+def _train_online(
+    rows: np.ndarray,
+    grid: Grid,
+    weights: np.ndarray,
+    first_radius: float,
+    options: MapOptions,
+    random: np.random.Generator,
+) -> Course:
+    shape = (options.epochs, _STAGES_PER_EPOCH)
+    radii = shrinking(first_radius, options.epochs * _STAGES_PER_EPOCH).reshape(shape)
+    rates = options.learning_rate * np.geomspace(1, _LAST_RATE, radii.size).reshape(shape)
+    errors = np.zeros(options.epochs)
+    for epoch in range(options.epochs):
+        orders = np.array_split(random.permutation(len(rows)), _STAGES_PER_EPOCH)
+        for order, radius, rate in zip(orders, radii[epoch], rates[epoch], strict=True):
+            weights, total = present_rows(rows, order, weights, grid.neighbourhood(radius), rate)
+            errors[epoch] += total / len(rows)
+    return Course(weights, radii[:, 0], errors)
+
+
+@kernel
+def _sum_by_node(rows: np.ndarray, winners: np.ndarray, n_nodes: int) -> np.ndarray:
+    """(nodes, 2 x width): the sums of the cells that each node won, then their counts."""
+    width = rows.shape[1]
+    totals = np.zeros((n_nodes, 2 * width))
+    for i in range(len(rows)):
+        row, sums, counts = rows[i], totals[winners[i], :width], totals[winners[i], width:]
+        for j in range(width):
+            present = row[j] == row[j]
+            sums[j] += row[j] if present else 0
+            counts[j] += 1.0 if present else 0.0
+    return totals
+
+
+@kernel
+def _blur(totals: np.ndarray, down: np.ndarray, across: np.ndarray) -> np.ndarray:
+    """Spread `totals` (rows, columns, values) by `Grid.neighbourhood`: along rows, then down."""
+    n_rows, n_columns, n_values = totals.shape
+    blurred = np.zeros((n_rows, n_columns * n_values))
+    along = np.empty((2, n_columns * n_values))
+    for r in range(n_rows):
+        along[:] = 0
+        for parity in range(2):
+            for c in range(n_columns):
+                source = totals[r, c]
+                for d in range(n_columns):
+                    pull = across[r % 2, parity, c, d]
+                    if pull > 0:
+                        target = along[parity, d * n_values :]
+                        for j in range(n_values):
+                            target[j] += pull * source[j]
+        for s in range(n_rows):
+            pull = down[r, s]
+            if pull > 0:
+                for j in range(along.shape[1]):
+                    blurred[s, j] += pull * along[s % 2, j]
+    return blurred

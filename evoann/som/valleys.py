@@ -1,0 +1,116 @@
+"""Whether a valley of low density lies between two neighbouring groups of rows.
+
+The rows are projected on the direction that best tells the groups apart, and the histogram is
+searched for a valley. No projection of a log-concave cloud, such as a Gaussian or a uniform box,
+has one. Whole groups give the test its power, and ever smaller surroundings of the place where
+they meet let it follow curved shapes. Groups are float32 (rows, width), out of `total` rows.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from evoann.som.competition import match
+from evoann.som.histogram import deepest_valley
+from evoann.som.projection import discriminant_places
+
+_SIGNIFICANT, _TRACE = 4.0, -5.0
+_WINDING_SIGNIFICANT = 6.0
+_FEWEST_NEAR, _FEWEST_WINDING, _FEWEST_TO_REFIT = 12, 20, 30
+_OWN_SIDE = 0.6
+"""A valley parts two groups only if this share of each lies on its own side."""
+
+
+class Valley(NamedTuple):
+    evidence: float
+    past: np.ndarray
+    """Whether each row lies past the valley, seen from the first group."""
+
+
+def has_straight_valley(
+    first: np.ndarray, second: np.ndarray, meeting: np.ndarray, total: int
+) -> bool:
+    """Try the whole groups, and then ever smaller balls around `meeting` (width,)."""
+    count, before = min(len(first), len(second)), len(first) + len(second)
+    refits = 2 if count >= _FEWEST_TO_REFIT else 0
+    if straight_valley(first, second, total, refits).evidence >= _SIGNIFICANT:
+        return True
+    near = [np.einsum("ij,ij->i", part, part) for part in (first - meeting, second - meeting)]
+    ranked = [np.sort(squares) for squares in near]
+    while count >= _FEWEST_NEAR:
+        # One ball for both sides: two of different sizes would have a waist.
+        reach = max(ranked[0][count - 1], ranked[1][count - 1])
+        a, b = first[near[0] <= reach], second[near[1] <= reach]
+        if len(a) + len(b) < 0.75 * before:
+            if straight_valley(a, b, total).evidence >= _SIGNIFICANT:
+                return True
+            before = len(a) + len(b)
+        count //= 2
+    return False
+
+
+def straight_valley(first: np.ndarray, second: np.ndarray, total: int, refits: int = 0) -> Valley:
+    """The valley in one projection.
+
+    Groups that are only roughly right tilt the direction. Each of `refits` fits it again to the
+    halves of the projection before, if that showed a trace of a valley.
+    """
+    rows, n_first = np.concatenate([first, second]), len(first)
+    places, best = discriminant_places(rows, n_first), Valley(-np.inf, np.empty(0))
+    for left in range(refits, -1, -1):
+        evidence, windows = deepest_valley(places, total)
+        if evidence < _TRACE:
+            break
+        if evidence > max(best.evidence, 0):
+            past = places > windows[1].mean()
+            parts_them = min(1 - past[:n_first].mean(), past[n_first:].mean()) > _OWN_SIDE
+            if parts_them and not _is_bend(rows, places, windows):
+                best = Valley(evidence, past)
+        upper = places > 0.5
+        n_lower = len(rows) - int(np.count_nonzero(upper))
+        unchanged = n_lower == n_first and upper[n_first:].all()
+        if not left or unchanged or n_lower in (0, len(rows)):
+            break
+        order = np.argsort(upper, kind="stable")
+        places[order] = discriminant_places(rows[order], n_lower)
+    return best
+
+
+def has_winding_gap(first: np.ndarray, second: np.ndarray, total: int) -> bool:
+    """Whether a gap that no line follows parts the groups, as it does two spirals.
+
+    A row's place is how much nearer it is to a row of its own group than to one of the other.
+    """
+    if min(len(first), len(second)) < _FEWEST_WINDING:
+        return False
+    margins = []
+    for own, other in (first, second), (second, first):
+        nearest = own[match(own, own, 2).nodes[:, 1]]
+        margins.append(match(own, other).distances - np.linalg.norm(own - nearest, axis=1))
+    # Both sides measure across the whole gap, which would count it twice.
+    half_gap = max(np.quantile(np.concatenate(margins), 0.02), 0) / 2
+    low, high = (np.quantile(part, 0.4) - half_gap for part in margins)
+    if min(low, high) <= 0:
+        return False
+    places = np.concatenate([low + half_gap - margins[0], low - half_gap + margins[1]])
+    evidence, _ = deepest_valley((places / (low + high)).astype(np.float32), total)
+    return evidence >= _WINDING_SIGNIFICANT
+
+
+def _is_bend(rows: np.ndarray, places: np.ndarray, windows: np.ndarray) -> bool:
+    """Whether the valley's rows pass to one side of the peaks, as on an arc or a ring.
+
+    Such rows are thin in the projection only because they run along its direction.
+    """
+    left, middle, right = (rows[(places >= low) & (places < high)] for low, high in windows)
+    if len(middle) < 5:
+        return False
+    origin = left.mean(axis=0, dtype=np.float64)
+    axis = right.mean(axis=0) - origin
+    axis /= np.sqrt(np.square(axis).sum())
+
+    def aside(part: np.ndarray) -> float:
+        offsets = part - origin
+        return np.median(np.square(offsets).sum(axis=1) - (offsets * axis).sum(axis=1) ** 2)
+
+    return aside(middle) > aside(left) + aside(right) > 0

@@ -1,0 +1,93 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.datasets import make_blobs, make_circles, make_moons
+from sklearn.metrics import adjusted_rand_score
+
+from evoann import InputError, SelfOrganizingMap, read_table
+
+random = np.random.default_rng
+
+
+def agreement(X, y, **settings):
+    return adjusted_rand_score(y, SelfOrganizingMap(**settings).fit_predict(X))
+
+
+@pytest.mark.parametrize(
+    "name", ["hepta", "lsun", "chainlink", "target", "twodiamonds", "engytime"]
+)
+def test_the_fundamental_clustering_problems(shared_data, name):
+    table = pd.read_csv(shared_data / "clustering" / f"{name}.csv")
+    score = agreement(table.iloc[:, :-1].to_numpy(), table["label"], scale=False)
+    assert score >= (0.75 if name == "engytime" else 0.95)
+
+
+def test_penguins_fall_into_species(shared_data):
+    table = read_table(shared_data / "tables" / "penguins.csv")
+    assert agreement(table.iloc[:, 2:6], table["species"]) > 0.85
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda seed: make_moons(300, noise=0.05, random_state=seed),
+        lambda seed: make_circles(1000, noise=0.05, factor=0.5, random_state=seed),
+        lambda seed: make_blobs(300, 50, centers=5, random_state=seed),
+        lambda seed: make_blobs(
+            [900, 200, 40], centers=[[0, 0], [8, 0], [0, 8]], random_state=seed
+        ),
+    ],
+)
+def test_shapes_are_found(draw):
+    assert np.median([agreement(*draw(seed), scale=False) for seed in range(3)]) > 0.95
+
+
+@pytest.mark.parametrize("size", [(500, 2), (6000, 3), (300, 10), (200, 100)])
+def test_one_blob_is_one_cluster(size):
+    assert SelfOrganizingMap().fit(random(0).normal(size=size)).n_clusters_ == 1
+
+
+def test_gaps_that_come_from_levels_or_copies_are_not_clusters():
+    draw = random(0)
+    independent = pd.DataFrame({name: draw.choice(list("xyz"), 1500) for name in "abc"})
+    copies = draw.normal(size=(150, 2)).repeat(12, axis=0)
+    for table in (independent, draw.integers(5, size=(1500, 2)), copies):
+        assert SelfOrganizingMap().fit(table).n_clusters_ == 1
+
+
+def test_categories_that_go_together_are_clusters():
+    draw = random(0)
+    groups = draw.integers(3, size=900)
+    cells = np.where(draw.random((8, 900)) < 0.9, groups, draw.integers(3, size=(8, 900)))
+    assert agreement(pd.DataFrame(np.array(list("xyz"))[cells.T]), groups) > 0.95
+
+
+@pytest.mark.parametrize("training", ["batch", "online"])
+def test_clusters_are_recovered_with_a_fifth_of_the_cells_missing(training):
+    X, y = make_blobs(800, 8, centers=4, random_state=0)
+    X[random(1).random(X.shape) < 0.2] = np.nan
+    assert agreement(X, y, training=training) > 0.95
+
+
+@pytest.mark.parametrize("count", [1, 2, 4, 7, 60])
+def test_a_given_number_is_met_by_joining_or_cutting_the_natural_clusters(count):
+    X, y = make_blobs(400, 3, centers=4, random_state=1)
+    som = SelfOrganizingMap(n_clusters=count).fit(X)
+    sizes = np.bincount(som.labels_)
+    assert len(sizes) == count and sizes.min() > 0 and (np.diff(sizes) <= 0).all()
+    shared = pd.crosstab(y, som.labels_) > 0
+    assert shared.sum(axis=1 if count <= 4 else 0).eq(1).all()
+
+
+def test_more_clusters_than_nodes_are_refused():
+    with pytest.raises(InputError, match="larger shape"):
+        SelfOrganizingMap((2, 2), n_clusters=5).fit(random(0).normal(size=(50, 2)))
+
+
+def test_nodes_with_few_wins_are_deleted_and_their_rows_reassigned():
+    X, _ = make_blobs([100, 80, 3], centers=[[0, 0], [10, 0], [30, 0]], random_state=0)
+    som = SelfOrganizingMap((1, 3), clustering="wins", scale=False, epochs=40).fit(X)
+    assert sorted(som.hits_.ravel()) == [3, 80, 100]
+    assert som.node_clusters_[som.hits_ == 3] == -1
+    assert np.bincount(som.labels_).tolist() == [100, 83]
+    assert som.set_params(min_wins=3).fit(X).n_clusters_ == 3
