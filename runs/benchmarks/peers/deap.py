@@ -23,7 +23,8 @@ def clone(individual: Any) -> Any:
 
 def numpy_toolbox(fitness: Fitness) -> base.Toolbox:
     def score_all(_evaluate: object, individuals: list) -> list[tuple[float]]:
-        return [(error,) for error in fitness(individuals).tolist()] if individuals else []
+        genomes = np.array(individuals, np.float32)
+        return [(error,) for error in fitness(genomes).tolist()] if individuals else []
 
     toolbox = base.Toolbox()
     toolbox.register("evaluate", lambda individual: score_all(None, [individual])[0])
