@@ -1,4 +1,4 @@
-"""When a missed fraud costs ten false alarms, evolution can lower that cost itself."""
+"""When a missed fraud costs ten false alarms, train on that cost itself, or weigh the frauds."""
 
 import numpy as np
 from sklearn.datasets import make_classification
@@ -17,6 +17,7 @@ costs = np.array([[0, 1], [10, 0]])
 for name, settings in {
     "es on the MSE": {},
     "es on the costs": {"costs": costs},
+    "es with class weights": {"class_weight": {"fraud": 10}},
     "adam with class weights": {"learner": "adam", "class_weight": {"fraud": 10}},
 }.items():
     model = evoann.NetworkClassifier(hidden=(6,), budget=5000, **settings).fit(X_train, y_train)

@@ -19,6 +19,7 @@ from evoann.data.dataset import Dataset, load_dataset
 from evoann.data.options import DataOptions, Task
 from evoann.data.roles import is_truth_table
 from evoann.data.targets import classes_of
+from evoann.data.timeline import with_index_columns
 from evoann.errors import InputError
 from evoann.model.later_tables import conform_for
 
@@ -100,6 +101,8 @@ class TableEstimator(BaseEstimator):
         # From the array, since a frame would not keep the dtype of text labels.
         classes = classes_of(values) if task == "classification" else None
         weights = _weights(sample_weight, len(table))
+        if isinstance(X, pd.DataFrame) and options.order:
+            table = with_index_columns(table.set_axis(X.index), [*options.order, options.series])
         if isinstance(X, pd.DataFrame) or _has_text(table) or _goes_beyond_coding(options):
             dataset = _like_a_file(table, targets, task, options)
             weights = dataset.weights if weights is None else weights[dataset.inputs.index]

@@ -34,7 +34,7 @@ def for_each_row(
     """Apply `predict` to a raw table, or to its windows. A row with too short a past gets NaN."""
     if ordering is None:
         return predict(table)
-    windows = ordering.windows(table.reset_index(drop=True))
+    windows = ordering.windows(table)
     return windows.spread(predict(windows.inputs))
 
 

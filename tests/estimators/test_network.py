@@ -167,12 +167,14 @@ def test_a_long_array_gives_what_its_rows_give():
         model.predict(long)
 
 
-def test_a_forecast_has_a_row_for_each_row():
+@pytest.mark.parametrize("indexed", [False, True])
+def test_a_forecast_has_a_row_for_each_row(indexed):
     frame = pd.DataFrame({"day": np.arange(200), "level": np.sin(np.arange(200) / 4)})
+    frame = frame.set_index("day") if indexed else frame
     model = NetworkRegressor(4, learner="lbfgs", budget=300, data={"order": "day", "window": 3})
     shuffled = frame.sample(frac=1, random_state=0)
     predicted = model.fit(frame, frame["level"]).predict(shuffled)
-    assert (np.isnan(predicted) == (shuffled["day"] < 3)).all()
+    assert (np.isnan(predicted) == (shuffled.index < 3)).all()
     assert model.score(shuffled, shuffled["level"]) > 0.99
 
 

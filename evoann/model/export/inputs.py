@@ -36,7 +36,7 @@ def add_inputs(graph: Builder, model: NetworkModel) -> str:
 def onnx_inputs(model: NetworkModel, table: pd.DataFrame) -> dict[str, np.ndarray]:
     """A raw table as the graph takes it. An ordered one gives a row for each window."""
     if model.ordering:
-        table = model.ordering.windows(table.reset_index(drop=True)).inputs
+        table = model.ordering.windows(table).inputs
     feed = {}
     for name, columns in raw_columns(model).items():
         steps = [_raw_values(table[column.name], column) for column in columns]
