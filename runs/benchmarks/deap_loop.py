@@ -38,7 +38,8 @@ def compare(work: Workload, quick: bool) -> dict:
     # The first generation is not bred, so both sides must run equally long.
     generations = 1 if quick else 8
     sides = {"evoann": loop(own, work), "DEAP with numpy": loop(other, work)}
-    own.evaluate(work.genomes()[0])  # Compiles.
+    for run in sides.values():
+        run(1)
     calls = {name: partial(run, generations) for name, run in sides.items()}
     rates = measure.median_rates(calls, 1 if quick else 3, warm_up=False)
     cells = measure.versus(rates.pop("evoann"), rates, TARGETS.get(work.name), rates=True)
