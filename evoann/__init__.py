@@ -18,6 +18,7 @@ _HOMES = {
     "compare": "api",
     "explain_model": "report.explanation.face",
     "prune": "report.explanation.face",
+    "plot_regions": "report.regions",
     "load": "estimators.loading",
     "read_table": "data.reading",
     "run": "api",

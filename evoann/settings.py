@@ -38,7 +38,8 @@ def _explain(cls: Any, fault: Mapping[str, Any]) -> InputError:
         return cause
     names = [item.name for item in fields(cls)]
     # Pydantic puts the union branches that it tried in the path too, e.g. "constrained-int".
-    path = ".".join(str(part) for part in fault["loc"] if str(part).isidentifier())
+    parts = [str(part) for part in fault["loc"] if part not in ("float", "int", "str", "callable")]
+    path = ".".join(filter(str.isidentifier, parts))
     if fault["type"] == "unexpected_keyword_argument":
         if len(fault["loc"]) == 1:
             return unknown_name(f"{cls.__name__} setting", path, names)

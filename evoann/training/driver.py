@@ -15,7 +15,7 @@ from evoann.training.history import COLUMNS
 from evoann.training.learner import DivergedError, Learner
 from evoann.training.losses import Loss, check_loss
 from evoann.training.monitor import Callback, Monitor, StopError
-from evoann.training.objective import GRADIENT_COST, BudgetSpentError, Objective, why_no_gradient
+from evoann.training.objective import BudgetSpentError, Objective, why_no_gradient
 from evoann.training.rows import Rows
 from evoann.training.scorer import Scorer
 from evoann.training.stopping import Stopping
@@ -78,8 +78,6 @@ def train(
     check_trainable(architecture, learner, loss)
     stopping = stopping or Stopping()
     budget = stopping.passes(max(len(rows), 1), architecture.n_genes * architecture.time_steps)
-    if budget < GRADIENT_COST:
-        raise InputError(f"A budget of {budget:g} passes buys no step. Give at least 3.")
     objective = Objective(
         architecture, rows, loss=loss, budget=budget, init=init, init_scale=init_scale,
         start=start, mask=mask, n_jobs=n_jobs,

@@ -1,7 +1,7 @@
 """The learner protocol: a dataclass of settings that starts a search."""
 
 from collections.abc import Callable
-from dataclasses import MISSING, fields
+from dataclasses import fields
 from functools import partial
 from math import inf
 from typing import Any, ClassVar, Literal, Self
@@ -108,7 +108,7 @@ class Learner:
     def changes(self) -> dict[str, Any]:
         """The settings that differ from their defaults."""
         defaults = {
-            item.name: item.default if item.default_factory is MISSING else item.default_factory()
+            item.name: item.default_factory() if callable(item.default_factory) else item.default
             for item in fields(self)
         }
         given = self.get_params().items()

@@ -35,7 +35,7 @@ class Monitor:
         self.callbacks, self.target_mse = callbacks, stopping.target_mse
         self.steps, self.seconds, self.cost, self.next_mark = 0, 0.0, 0.0, 1.0
         self.rows = np.empty((0, len(COLUMNS)))
-        self.lowest, self.improved_at = inf, 0
+        self.lowest, self.improved_at, self.aimed_at = inf, 0, 0.0
         self.picked_genome, self.picked_row = np.empty(0), np.empty(0)
         self._record(self._snapshot())
         self.restart_clock()
@@ -48,14 +48,16 @@ class Monitor:
         self.steps += 1
         stopping, cost = self.stopping, self.search.objective.cost
         # Record the last step before a mark, on the guess that the next step costs the same.
-        upcoming, self.cost = 2 * cost - self.cost, cost
-        is_due = upcoming > self.next_mark
-        if is_due or self.callbacks or stopping.patience or self.target_mse is not None:
+        step_cost, self.cost = cost - self.cost, cost
+        is_due = cost + step_cost > self.next_mark
+        # After a very cheap step, looking at the target would cost more than the step did.
+        aims = self.target_mse is not None and (step_cost > 2 or cost > 1.02 * self.aimed_at + 3)
+        if is_due or aims or self.callbacks or stopping.patience:
             now = self._snapshot()
             if is_due:
                 self._record(now)
-                self.next_mark = mark_from(upcoming)
-            self._check(now)
+                self.next_mark = mark_from(cost + step_cost)
+            self._check(now, aims)
         if self.steps >= (stopping.max_steps or inf):
             raise StopError("steps")
         if self.seconds >= (stopping.max_seconds or inf):
@@ -63,6 +65,8 @@ class Monitor:
 
     def finish(self, diverged: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
         """The picked genome, the final one, the history's rows and the picked one among them."""
+        if self.search.objective.cost > self.cost:  # A step ended midway, after some work.
+            self.steps += 1
         final = self._snapshot()
         last_row = self._row(final)
         if not diverged:
@@ -80,10 +84,12 @@ class Monitor:
             int(rows[:, 0].searchsorted(row[0])),
         )
 
-    def _check(self, now: Snapshot) -> None:
+    def _check(self, now: Snapshot, aims: bool) -> None:
         wishes = [callback(now, now.genome.copy()) for callback in self.callbacks]
-        if self.target_mse is not None and now.train_mse <= self.target_mse:
-            raise StopError("target")
+        if aims and self.target_mse is not None:
+            self.aimed_at = now.cost
+            if now.train_mse <= self.target_mse:
+                raise StopError("target")
         if self.stopping.patience:
             self._consider(now)
             if self.steps - self.improved_at >= self.stopping.patience:

@@ -1,9 +1,9 @@
 """When training ends, and which weights it returns."""
 
 from math import inf
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from evoann.errors import InputError
 from evoann.settings import settings
@@ -17,7 +17,7 @@ _ROUND_BUDGETS = (2_000, 5_000, 10_000, 20_000)
 class Stopping:
     """Training ends at the first limit that it meets."""
 
-    budget: PositiveFloat | Literal["auto"] | None = "auto"
+    budget: Annotated[float, Field(ge=3)] | Literal["auto"] | None = "auto"
     """Passes over the training rows. "auto" gives 20,000 to small tables, down to 2,000."""
     max_seconds: PositiveFloat | None = None
     """Seconds of training, with compiling left out."""

@@ -120,3 +120,11 @@ def test_wrong_shapes_never_reach_a_kernel():
     with pytest.raises(InputError, match="inputs of shape"):
         outputs(network, np.zeros(network.n_genes), np.zeros((5, 2)))
     assert outputs(network, np.zeros(network.n_genes), np.zeros((0, 3))).shape == (0, 1)
+
+
+def test_an_elman_network_equals_pytorchs_rnn():
+    network = Architecture(8, (3, 3), 2, recurrent="elman", steps=4)
+    genome, inputs = 0.8 * np.sin(1.7 * np.arange(47)), np.cos(0.9 * np.arange(16)).reshape(2, 8)
+    # PyTorch 2.13: nn.RNN(2, 3, num_layers=2), then nn.Linear(3, 2), with these weights.
+    expected = [[0.70088654, 0.64379832], [0.4605291, 0.37823922]]
+    np.testing.assert_allclose(outputs(network, genome, inputs), expected, atol=1e-6)

@@ -1,26 +1,23 @@
 """CMA-ES (Hansen, 2016): DEAP's for short genomes, and a separable form for long ones."""
 
-from functools import cache
 from math import log
 from typing import ClassVar, Literal
 
 import numpy as np
 from deap import cma
 from pydantic import PositiveFloat
-from threadpoolctl import ThreadpoolController
 
-from evoann.learners.evolution.individuals import Individual, Loss, process_state
+from evoann.learners.evolution.individuals import Individual, Loss
 from evoann.learners.evolution.separable import SeparableCMA
 from evoann.learners.evolution.strategy import Strategy, StrategySearch
 from evoann.learners.fields import Population
+from evoann.network.blas import one_blas_thread
 from evoann.settings import settings
 from evoann.training.learner import Learner
 from evoann.training.objective import Objective
 
 LONGEST_FULL_GENOME = 64
 """Past this, decomposing the covariance every generation costs far more than the networks do."""
-
-_libraries = cache(ThreadpoolController)
 
 
 class FullCMA(cma.Strategy):
@@ -39,8 +36,7 @@ class FullCMA(cma.Strategy):
     def update(self, population: np.ndarray, losses: np.ndarray) -> None:
         pairs = zip(population.tolist(), losses.tolist(), strict=True)
         individuals = [Individual(genes, Loss((loss,))) for genes, loss in pairs]
-        # One BLAS thread: more are slower at this size, and change the last digits.
-        with process_state, _libraries().limit(limits=1), np.errstate(invalid="ignore"):
+        with one_blas_thread(), np.errstate(invalid="ignore"):
             super().update(individuals)
         if not self.diagD.min() > 1e-6 * self.diagD[-1]:
             self.diagD = np.fmax(self.diagD, 1e-6 * self.diagD[-1])

@@ -98,7 +98,7 @@ class ES(Learner):
     family: ClassVar = "evolution"
     search: ClassVar = ESSearch
     tuning_space: ClassVar = {
-        "learning_rate": (0.005, 0.01, 0.02, 0.04),
+        "learning_rate": (0.01, 0.02, 0.035, 0.07),
         "sigma": (0.01, 0.03, 0.1),
         "population": (32, 64, 128),
     }
@@ -106,8 +106,8 @@ class ES(Learner):
     population: Population = 64
     """Genomes in a generation: half as many pairs."""
     sigma: PositiveFloat | Literal["auto"] = "auto"
-    """The mutations' size, for a unit of 16 weights. By default 0.02, or 0.3 for a stepped loss."""
-    learning_rate: PositiveFloat = 0.02
+    """The mutations' size, for a unit of 16 weights. By default 0.03, or 0.3 for a stepped loss."""
+    learning_rate: PositiveFloat = 0.035
     """The first size of the centre's moves, likewise."""
     momentum: Decay = 0.8
     batch_size: BatchSize = "auto"

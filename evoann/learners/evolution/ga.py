@@ -1,5 +1,6 @@
 """An elitist genetic algorithm on a DEAP toolbox."""
 
+from math import sqrt
 from typing import ClassVar
 
 import numpy as np
@@ -9,11 +10,15 @@ from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from evoann.learners.evolution import operators, stock
 from evoann.learners.evolution.noise import noise_table
 from evoann.learners.evolution.stock import Operator, resolve_operator
-from evoann.learners.fields import Decay, Population, PositiveShare, Share
+from evoann.learners.fields import Decay, Population, Share
 from evoann.network.kernels.random import new_stream
 from evoann.settings import settings
 from evoann.training.learner import Learner, Search
-from evoann.training.objective import Objective
+from evoann.training.objective import Objective, why_no_gradient
+
+_SUCCESS_RATE, _PACE, _GROWTH = 0.1, 0.02, 2.0
+# Threshold units and counting losses do not notice a small mutation.
+_STEPPED_SCALE = 4.0
 
 
 class GASearch(Search):
@@ -27,7 +32,10 @@ class GASearch(Search):
         self.n_elite = min(
             max(round(learner.elite * learner.population), 1), learner.population - 1
         )
-        self.stream, self.step_size = new_stream(rng), learner.mutation_step
+        is_stepped = why_no_gradient(objective.architecture, objective.loss)
+        self.step_size = learner.mutation_step * (_STEPPED_SCALE if is_stepped else 1)
+        self.stream, self.longest_step = new_stream(rng), _GROWTH * self.step_size
+        self.course = np.zeros((3, objective.n_genes), np.float32)
         self.toolbox = toolbox = base.Toolbox()
         toolbox.register("evaluate", self.evaluate)
         toolbox.register("select", self._tournament)
@@ -55,18 +63,36 @@ class GASearch(Search):
         toolbox.mate(children, population, parents[:count], parents[count:])
         toolbox.mutate(children)
         child_losses = toolbox.evaluate(children)
-        success = np.count_nonzero(child_losses <= losses[parents[:count]]) / count
-        self.step_size = operators.adapted_step(
-            self.step_size, success, self.learner.success_rate, 1.0
-        )
+        successes = np.count_nonzero(child_losses <= losses[parents[:count]])
+        surplus = successes / count - _SUCCESS_RATE
+        self.step_size = operators.adapted_step(self.step_size, surplus, _PACE, self.longest_step)
         self.population, self.losses = successors, np.concatenate([losses[elite], child_losses])
 
     def _tournament(self, population: np.ndarray, losses: np.ndarray, count: int) -> np.ndarray:
         return operators.tournament(losses, count, self.learner.tournament, self.stream)
 
-    def _blend(self, *family: np.ndarray) -> None:
+    def _blend(
+        self, children: np.ndarray, population: np.ndarray, mothers: np.ndarray, fathers: np.ndarray
+    ) -> None:
         learner, bounds = self.learner, self.objective.architecture.unit_bounds
-        operators.blend_units(*family, bounds, learner.crossover_rate, learner.blend, self.stream)
+        if not self.course.any():
+            # Unrelated networks give their units different roles, and blend into nonsense.
+            children[:] = self.course[operators.CENTRE] = self.best
+            return
+        gain = learner.leap * sqrt(len(children))
+        operators.follow_selection(
+            population,
+            self.n_elite,
+            mothers,
+            fathers,
+            gain,
+            learner.momentum,
+            self.course,
+        )
+        operators.blend_units(
+            children, population, mothers, fathers, bounds, learner.crossover_rate,
+            learner.inheritance, self.course, self.stream,
+        )  # fmt: skip
 
     def _mutate(self, children: np.ndarray) -> None:
         bounds, noise = self.objective.architecture.unit_bounds, noise_table(children.shape[1])
@@ -82,25 +108,29 @@ class GA(Learner):
     family: ClassVar = "evolution"
     search: ClassVar = GASearch
     tuning_space: ClassVar = {
-        "population": (25, 50, 100, 200),
-        "tournament": (3, 6, 12),
-        "mutation_rate": (0.1, 0.3, 1.0),
+        "population": (15, 25, 50, 100),
+        "tournament": (3, 5, 8),
+        "mutation_step": (0.15, 0.3, 0.6),
+        "momentum": (0.0, 0.8, 0.92),
     }
 
-    population: Population = 50
-    elite: Decay = 0.02
+    population: Population = 25
+    elite: Decay = 0.01
     """The share of the population that survives unchanged: at least one genome."""
-    tournament: PositiveInt = 6
+    tournament: PositiveInt = 5
     """Genomes that compete for each place as a parent."""
     crossover_rate: Share = 1.0
-    blend: NonNegativeFloat = 0.5
-    """How far from midway between its parents a unit may lie. 0.5 just reaches them."""
-    mutation_rate: Share = 0.3
+    """The chance that twins have two parents, not one."""
+    inheritance: Share = 0.25
+    """How much a child takes from its own parents. The rest is the population's mean."""
+    leap: NonNegativeFloat = 0.6
+    """How far children go on in the direction that selection favoured."""
+    momentum: Decay = 0.92
+    """How long earlier generations' directions are remembered."""
+    mutation_rate: Share = 0.0
     """Each unit's chance of mutating. One unit of every child always does."""
-    mutation_step: PositiveFloat = 0.5
-    """The length of a unit's first mutations. It then adapts."""
-    success_rate: PositiveShare = 0.2
-    """The share of children that should do as well as their parent. The step adapts to keep it."""
+    mutation_step: PositiveFloat = 0.3
+    """The length of a unit's first mutations. Four times this for a stepped loss."""
     select: Operator | None = None
     mate: Operator | None = None
     mutate: Operator | None = None

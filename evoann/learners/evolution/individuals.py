@@ -39,13 +39,12 @@ def scored_individuals(population: np.ndarray, losses: np.ndarray) -> list[Indiv
     return [Individual(genes, Score((score,))) for genes, score in pairs]
 
 
-process_state = threading.RLock()
-"""Held while a setting of the whole process is changed for one thread."""
+_global_random = threading.RLock()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(
-        before=process_state.acquire,
-        after_in_parent=process_state.release,
-        after_in_child=process_state.release,
+        before=_global_random.acquire,
+        after_in_parent=_global_random.release,
+        after_in_child=_global_random.release,
     )
 
 
@@ -53,7 +52,7 @@ if hasattr(os, "register_at_fork"):
 def global_random_from(rng: np.random.Generator) -> Iterator[None]:
     """Seed `random` and `numpy.random` for one thread at a time, and put them back afterwards."""
     seed = int(rng.integers(2**32))
-    with process_state:
+    with _global_random:
         python_state, numpy_state = random.getstate(), np.random.get_state()  # noqa: NPY002
         random.seed(seed)
         np.random.seed(seed)  # noqa: NPY002

@@ -7,6 +7,11 @@ import numpy as np
 from evoann.network.kernels.compiling import kernel
 from evoann.network.kernels.random import random_below, random_share
 
+CENTRE, DRIFT, LEAP = range(3)
+
+_FOLLOW = np.float32(0.3)  # How much of each differential joins the drift.
+_TINY = np.float32(1e-25)  # Keeps a fading drift clear of the slow denormal numbers.
+
 
 @kernel
 def tournament(losses: np.ndarray, count: int, size: int, stream: np.ndarray) -> np.ndarray:
@@ -22,6 +27,41 @@ def tournament(losses: np.ndarray, count: int, size: int, stream: np.ndarray) ->
 
 
 @kernel
+def follow_selection(
+    population: np.ndarray,
+    n_elite: int,
+    mothers: np.ndarray,
+    fathers: np.ndarray,
+    gain: float,
+    momentum: float,
+    course: np.ndarray,
+) -> None:
+    """Update `course`: rows CENTRE, DRIFT and LEAP. The elite are older, and take no part.
+
+    The differential is the parents' mean less the last brood's. Its parts come from different
+    parents' mutations, so a leap of several times its length joins them all in one child.
+    """
+    size, n_genes = population.shape
+    centre, drift, leap = course[CENTRE], course[DRIFT], course[LEAP]
+    picks, n_picks = np.zeros(size, np.float32), 0
+    for i in range(len(mothers)):
+        for parent in (mothers[i], fathers[i]):
+            picks[parent] += 1
+            n_picks += parent >= n_elite
+    for gene in range(n_genes):
+        centre[gene] = leap[gene] = 0
+    for i in range(n_elite, size):
+        genome, share = population[i], np.float32(1 / (size - n_elite))
+        surplus = np.float32((picks[i] - n_picks * share) / (2 * len(mothers)))
+        for gene in range(n_genes):
+            centre[gene] += share * genome[gene]
+            leap[gene] += surplus * genome[gene]
+    for gene in range(n_genes):
+        drift[gene] = np.float32(momentum) * (drift[gene] + _FOLLOW * leap[gene] + _TINY)
+        leap[gene] = np.float32(gain) * (leap[gene] + drift[gene])
+
+
+@kernel
 def blend_units(
     children: np.ndarray,
     population: np.ndarray,
@@ -29,17 +69,24 @@ def blend_units(
     fathers: np.ndarray,
     unit_bounds: np.ndarray,
     rate: float,
-    reach: float,
+    inheritance: float,
+    course: np.ndarray,
     stream: np.ndarray,
 ) -> None:
-    """Put each unit of a child on the line through its parents' units, within `reach` of midway."""
-    for i in range(len(children)):
+    """Breed twins: centre + leap + inheritance * (a unit-by-unit blend of two parents - centre)."""
+    centre, leap, own = course[CENTRE], course[LEAP], np.float32(inheritance)
+    for pair in range((len(children) + 1) // 2):
+        child, twin = children[2 * pair], children[min(2 * pair + 1, len(children) - 1)]
+        mother, father = population[mothers[pair]], population[fathers[pair]]
         crosses = random_share(stream) < rate
-        child, mother, father = children[i], population[mothers[i]], population[fathers[i]]
         for unit in range(len(unit_bounds) - 1):
-            share = np.float32(crosses * (0.5 + reach * (2 * random_share(stream) - 1)))
+            share = np.float32(crosses * random_share(stream))
             for gene in range(np.uint64(unit_bounds[unit]), np.uint64(unit_bounds[unit + 1])):
                 child[gene] = mother[gene] + share * (father[gene] - mother[gene])
+        for gene in range(len(child)):
+            twin[gene] = centre[gene] + leap[gene] + own * (child[gene] - centre[gene])
+        for gene in range(len(child)):
+            child[gene] = twin[gene]
 
 
 @kernel
@@ -51,19 +98,25 @@ def mutate_units(
     noise: np.ndarray,
     stream: np.ndarray,
 ) -> None:
-    """Add Gaussian noise of length about `step` to one unit, and to the rest with chance `rate`."""
+    """Add Gaussian noise of length about `step` to one unit, and to the rest with chance `rate`.
+
+    Every second genome gets the opposite of the one before it: if one is worse, the other is
+    likely to be better.
+    """
     n_units = len(unit_bounds) - 1
-    for i in range(len(genomes)):
-        genome, certain = genomes[i], random_below(stream, n_units)
-        offset = np.uint64(random_below(stream, len(noise) - len(genome)))
+    for i in range(0, len(genomes), 2):
+        certain = random_below(stream, n_units)
+        offset = np.uint64(random_below(stream, len(noise) - genomes.shape[1]))
         for unit in range(n_units):
-            if unit == certain or random_share(stream) < rate:
+            if unit == certain or (rate > 0 and random_share(stream) < rate):
                 first, stop = np.uint64(unit_bounds[unit]), np.uint64(unit_bounds[unit + 1])
                 spread = np.float32(step / np.sqrt(stop - first))
-                for gene in range(first, stop):
-                    genome[gene] += spread * noise[offset + gene]
+                for twin in range(i, min(i + 2, len(genomes))):
+                    for gene in range(first, stop):
+                        genomes[twin, gene] += spread * noise[offset + gene]
+                    spread = -spread
 
 
-def adapted_step(step: float, success: float, target: float, pace: float) -> float:
-    """Lengthen the step while more than `target` of mutants succeed, and shorten it otherwise."""
-    return min(max(step * exp(pace * (success - target)), 1e-4), 30.0)
+def adapted_step(step: float, surplus: float, pace: float, longest: float) -> float:
+    """Lengthen the step by the `surplus` of successes over their target share, or shorten it."""
+    return min(max(step * exp(pace * surplus), 1e-3), longest)

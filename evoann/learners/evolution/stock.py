@@ -86,9 +86,9 @@ def resolve_operator(slot: str, operator: Operator) -> "partial[Any]":
         name = wanted.func.__name__ if wanted.func in vars(tools).values() else None
     if name in _UNSUITED:
         raise InputError(f"{name} {_UNSUITED[name]}. For {slot}, use: {', '.join(STOCK[slot])}.")
+    if (name or not callable(wanted)) and name not in STOCK[slot] and name not in OPERATORS:
+        raise unknown_name(f"{slot} operator", name, [*STOCK[slot], *OPERATORS])
     if not callable(wanted):
-        if name not in STOCK[slot] and name not in OPERATORS:
-            raise unknown_name(f"{slot} operator", name, [*STOCK[slot], *OPERATORS])
         wanted = partial(OPERATORS.get(name) or getattr(tools, name))
     function = partial(wanted, **{**STOCK[slot].get(name, {}), **wanted.keywords, **arguments})
     try:

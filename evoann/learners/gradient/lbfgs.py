@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 from pydantic import PositiveInt
 
+from evoann.network.blas import one_blas_thread
 from evoann.settings import settings
 from evoann.training.learner import Learner, Search
 from evoann.training.objective import Objective
@@ -19,6 +20,7 @@ class LBFGSSearch(Search):
         super().__init__(learner, objective, rng)
         self.minimize = minimize
 
+    @one_blas_thread()
     def run(self, after_step: Callable[[], None]) -> None:
         def loss_and_gradient(genome: np.ndarray) -> tuple[float, np.ndarray]:
             loss, gradient = self.objective.gradient(genome)

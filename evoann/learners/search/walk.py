@@ -11,7 +11,7 @@ from evoann.network.kernels.random import new_stream
 from evoann.training.learner import Search
 from evoann.training.objective import Objective
 
-_SUCCESS_RATE, _PACE = 0.25, 0.05
+_SUCCESS_RATE, _PACE, _LONGEST_STEP = 0.25, 0.05, 3.0
 
 
 class Walk(Search):
@@ -33,4 +33,4 @@ class Walk(Search):
         loss = float(self.evaluate(mutant)[0])
         if taken := self.accepts(loss):
             self.current, self.current_loss = mutant, loss
-        self.step_size = adapted_step(self.step_size, taken, _SUCCESS_RATE, _PACE)
+        self.step_size = adapted_step(self.step_size, taken - _SUCCESS_RATE, _PACE, _LONGEST_STEP)
