@@ -24,11 +24,7 @@ _CURVES_UP_TO = 24
 _ALL_PAIRS_UP_TO = 15
 
 
-def comparison_page(record: StudyRecord) -> str:
-    return findings_page(Findings(record))
-
-
-def findings_page(findings: Findings) -> str:
+def comparison_page(findings: Findings) -> str:
     record, parts = findings.record, findings.parts
     by_dataset = [list(group) for _, group in groupby(parts, lambda part: part.contest.dataset)]
     chosen = featured([part.contest for part in parts])
@@ -46,7 +42,6 @@ def findings_page(findings: Findings) -> str:
         record=record,
         findings=findings,
         by_dataset=by_dataset,
-        chosen=chosen,
         colours=learner_colours(record),
         rank_plots=(draw_ranks(record, ranks, one.topic) for one, ranks in findings.overall),
         plots_of=plots_of,
@@ -62,7 +57,7 @@ def notebook_html(record: StudyRecord) -> str:
     alone = findings.parts[0] if len(findings.parts) == 1 else None
     return render_page(
         "notebook.html",
-        name=record.name,
+        name=findings.title,
         verdicts=alone.verdicts if alone else [verdict for verdict, _ in findings.overall],
         cautions=findings.cautions + (alone.cautions if alone else []),
         summary=readable(findings.summary),

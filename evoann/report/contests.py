@@ -4,7 +4,7 @@ value of each shared condition."""
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypedDict, Unpack
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,15 @@ from evoann.report.traces import Trace
 from evoann.study.record import CURVE_COLUMNS, DatasetInfo, StudyRecord
 
 Where = Mapping[str, object]
+
+
+class Choice(TypedDict, total=False):
+    """How a plot is told which trials to show."""
+
+    dataset: str | None
+    """By default the first."""
+    where: Where | None
+    """Values of shared conditions, such as {"hidden": 16}. By default the last of each."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,6 +89,13 @@ class Contest:
         trials = self.record.trials
         ran = trials["processor"][(trials["dataset"] == self.dataset) & (trials["status"] == "ok")]
         return str(ran.mode().iloc[0]) if len(ran) else ""
+
+    @cached_property
+    def untrained_error(self) -> float:
+        """The typical training MSE that trials start from."""
+        firsts = np.array([trace["train_mse"][0] for trace in self.traces(self.traced)])
+        finite = firsts[np.isfinite(firsts)]
+        return float(np.median(finite)) if len(finite) else 1.0  # that of scaled targets' mean
 
     def timed(self, trials: pd.DataFrame) -> pd.DataFrame:
         return trials[trials["processor"] == self.processor]
@@ -152,8 +168,8 @@ def featured(contests: list[Contest]) -> list[Contest]:
     return list({contest.dataset: contest for contest in contests}.values())
 
 
-def pick_contest(record: StudyRecord, dataset: str | None, where: Where | None) -> Contest:
-    return featured(matching_contests(record, dataset, where))[0]
+def pick_contest(record: StudyRecord, **choice: Unpack[Choice]) -> Contest:
+    return featured(matching_contests(record, **choice))[0]
 
 
 def _traces(curves: pd.DataFrame) -> dict[str, Trace]:

@@ -90,11 +90,29 @@ class Findings:
         return found
 
     @property
+    def title(self) -> str:
+        """The study's name, or its data sets if it is only named after them."""
+        names = list(self.record.datasets)
+        is_unnamed = len(names) > 1 and self.record.name.startswith(f"{names[0]}+")
+        return listed(names) if is_unnamed else self.record.name
+
+    @property
+    def scores(self) -> pd.DataFrame:
+        """Each learner's mean score, with a row for each contest."""
+        scores = [part.measures[0] for part in self.parts]
+        rows = [
+            [*self._place(one.contest).values(), one.scale.name]
+            + [one.scale.text(value) for value in one.centres.reindex(self.record.learners)]
+            for one in scores
+        ]
+        headings = [*self._place(self.parts[0].contest), "Score", *self.record.learners]
+        return pd.DataFrame(rows, columns=headings)
+
+    @property
     def overview(self) -> pd.DataFrame:
         """A row for each contest, naming the learners that no other is clearly ahead of."""
-        several = len(self.record.datasets) > 1
         rows = [
-            ({"Data set": part.contest.title} if several else {"Condition": part.contest.setting})
+            self._place(part.contest)
             | dict.fromkeys(_OVERVIEW.values(), MISSING)
             | {_OVERVIEW[verdict.question]: _briefly(verdict) for verdict in part.verdicts}
             for part in self.parts
@@ -109,10 +127,16 @@ class Findings:
             + budget_and_tuning([part.contest for part in self.parts])
         )
 
+    def _place(self, contest: Contest) -> dict[str, str]:
+        several = len(self.record.datasets) > 1
+        return {"Data set": contest.title} if several else {"Condition": contest.setting}
+
 
 def _briefly(verdict: Verdict) -> str:
     if verdict.winner or verdict.headline.startswith(f"{NO_DIFFERENCE} "):
         best, *others = verdict.leaders
         names = listed(verdict.leaders, 3)
         return f"{best} and {len(others)} more" if others and len(names) > 30 else names
-    return verdict.headline.lower()
+    return (
+        verdict.headline if verdict.headline.endswith("not clearly") else verdict.headline.lower()
+    )

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from evoann.data.writing import atomic_path, write_csv
-from evoann.report.comparison import findings_page
+from evoann.report.comparison import comparison_page
 from evoann.report.contests import featured
 from evoann.report.findings import Findings
 from evoann.report.measures import difference_table
@@ -36,7 +36,7 @@ def write_report(record: StudyRecord, folder: str | Path) -> list[Path]:
     contests = featured([part.contest for part in findings.parts])
     with atomic_path(picture) as temporary:
         save_figure(draw_sheet(contests, views_of(contests)), temporary, "png")
-    _write_text(findings_page(findings), page)
+    _write_text(comparison_page(findings), page)
     return paths
 
 

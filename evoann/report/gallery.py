@@ -125,7 +125,7 @@ def _forecasts(contest: Contest) -> Group:
     best, names = predictions.best_learner(contest), contest.info.targets[:4]
     return Group(
         "Forecasts",
-        "The best network and the baselines, at the end of the latest test period.",
+        "The best network and the baselines on the latest test rows; of several series, the last.",
         (predictions.draw_forecast(contest, best, name) for name in names),
     )
 
@@ -138,6 +138,9 @@ def _predictions(score: Measure) -> Group:
     )
     repeats = counted(min(contest.finished["repeat"].nunique(), predictions.MOST_REPEATS), "repeat")
     rows = "Training rows" if contest.is_truth_table else "Test rows"
+    key, tested = contest.finished[["key", "n_test"]].iloc[0]
+    if len(contest.record.predictions(key)) < tested:
+        rows = f"A sample of the {rows.lower()}"
     if contest.info.task == "classification":
         figures = (predictions.draw_confusion(contest, label) for label in labels)
         caption = f"{rows}, summed over {repeats}. Shading is the share of the true class."

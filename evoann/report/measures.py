@@ -111,15 +111,13 @@ def measure(contest: Contest, question: Question) -> Measure:
     horizon = np.nan
     if question == "score":
         scale, trials = score_scale(contest), contest.finished
-        values = trials[scale.column].to_numpy(float)
+        values = _scores(trials, scale)
     else:
         scale = TRAINING_MSE
         trials = contest.traced if question == "passes" else contest.timed(contest.traced)
         against: Against = "cost" if question == "passes" else "seconds"
         horizon = _horizon(contest, trials, against)
-        errors = values_at(contest.traces(trials), "train_mse", against, np.array([horizon]))
-        values = np.log(bounded(errors[:, 0], contest.exact_fit))
-    values = _worst_if_lost(values, trials, scale)
+        values = np.log(_training_errors(contest, trials, against, horizon))
     table = trials[["repeat", "learner"]].assign(value=values)
     table = table.pivot(index="repeat", columns="learner", values="value")
     if contest.info.scheme == "time" and contest.info.folds:
@@ -185,8 +183,18 @@ def _horizon(contest: Contest, trials: pd.DataFrame, against: Against) -> float:
     return float(cut_off.min() if len(cut_off) else reach.max())
 
 
-def _worst_if_lost(values: np.ndarray, trials: pd.DataFrame, scale: Scale) -> np.ndarray:
+def _training_errors(
+    contest: Contest, trials: pd.DataFrame, against: Against, horizon: float
+) -> np.ndarray:
+    """Once it has diverged, a trial counts as untrained: infinity cannot be averaged."""
+    errors = values_at(contest.traces(trials), "train_mse", against, np.array([horizon]))[:, 0]
+    capped = np.fmin(errors, contest.untrained_error)
+    return bounded(np.where(trials["stop_reason"] == "diverged", capped, errors), contest.exact_fit)
+
+
+def _scores(trials: pd.DataFrame, scale: Scale) -> np.ndarray:
     """Leaving out a trial that blew up would flatter its learner, so it takes the worst value."""
+    values = trials[scale.column].to_numpy(float)
     finite = np.isfinite(values)
     if not finite.any():
         return np.full(len(values), np.nan)

@@ -21,7 +21,6 @@ PALETTE = (
     "#882255", "#999933", "#44aa99", "#cc6677", "#117733", "#663300", "#555555",
 )  # fmt: skip
 SEQUENTIAL = LinearSegmentedColormap.from_list("sequential", ["#f4f8fb", "#6aaed6", "#08396b"])
-DIVERGING = LinearSegmentedColormap.from_list("diverging", ["#0072b2", "#f7f7f7", "#d55e00"])
 
 PANEL = (4.8, 3.2)  # inches; a figure of this size is still legible on a phone
 _FONT = "DejaVu Sans"

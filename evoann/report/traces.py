@@ -8,7 +8,8 @@ import numpy as np
 Trace = Mapping[str, np.ndarray]
 Against = Literal["cost", "seconds"]
 
-_LARGEST = 1e30  # stands for the error of a trial that has diverged
+DIVERGED = 1e20  # an error this large is no measurement
+_LARGEST = 1e30
 
 
 def bounded(errors: np.ndarray, least: float = 1 / _LARGEST) -> np.ndarray:

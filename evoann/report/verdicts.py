@@ -25,6 +25,7 @@ TOPICS = {
     "passes": "Training error at equal passes",
     "seconds": "Training error at equal time",
 }
+_LIMITS = {"seconds": "time", "steps": "steps"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,9 +36,9 @@ class Verdict:
     question: Question
     topic: str
     winner: str | None = None
-    """The only leader, if there is evidence for just one."""
+    """The best learner, if every other is clearly behind."""
     leaders: list[str] = field(default_factory=list)
-    """Those that no other learner is clearly ahead of, best first."""
+    """The learners ahead of the first one that is clearly behind another, best first."""
     headline: str
     detail: str
     basis: str
@@ -58,21 +59,25 @@ def verdicts(record: StudyRecord) -> list[Verdict]:
 
 def contest_verdict(measure: Measure) -> Verdict:
     contest, labels = measure.contest, list(measure.values)
-    leaders = [label for label in labels if not any(measure.beats(one, label) for one in labels)]
-    tested = any(lead.pairs > 1 for lead in measure.pairs.values())
-    if tested:
-        headline = _headline(leaders, labels)
-    else:
+    behind = [label for label in labels if any(measure.beats(one, label) for one in labels)]
+    leaders = labels[: labels.index(behind[0])] if behind else labels
+    # Worse on average than a learner that is clearly behind, yet not clearly behind itself.
+    erratic = [label for label in labels[len(leaders) :] if label not in behind]
+    if not any(lead.pairs > 1 for lead in measure.pairs.values()):
         headline = "Too few repeats to tell" if len(labels) > 1 else "Nothing to compare with"
+    elif erratic and len(leaders) == 1:
+        headline = f"{leaders[0]} leads, but not clearly"
+    else:
+        headline = _headline(leaders, labels)
     return Verdict(
         dataset=contest.dataset,
         conditions=contest.conditions,
         question=measure.question,
         topic=topic(measure),
-        winner=leaders[0] if tested and len(leaders) == 1 else None,
+        winner=leaders[0] if len(behind) == len(labels) - 1 > 0 else None,
         leaders=leaders,
         headline=headline,
-        detail=_standing(measure, leaders) + _beaten(leaders, labels) + _race(measure),
+        detail=_standing(measure, leaders) + _trailing(behind, erratic) + _race(measure),
         basis=f"{_extent(measure)}; {_tuning(contest.record)}.",
     )
 
@@ -126,7 +131,7 @@ def _overall_verdict(measures: Sequence[Measure], ranking: Ranking) -> Verdict:
         winner=leaders[0] if len(leaders) == 1 else None,
         leaders=leaders,
         headline=_headline(leaders, labels),
-        detail=detail + _beaten(leaders, labels),
+        detail=detail + _trailing(labels[len(leaders) :], []),
         basis=f"{counted(ranking.blocks, 'data set')}, {budget}; {_tuning(first.contest.record)}.",
     )
 
@@ -141,11 +146,9 @@ def _headline(leaders: list[str], labels: list[str]) -> str:
     return f"{NO_DIFFERENCE} between {listed(leaders)}"
 
 
-def _beaten(leaders: list[str], labels: list[str]) -> str:
-    behind = [label for label in labels if label not in leaders]
-    if len(leaders) == 1 or not behind:
-        return ""
-    return f" Clearly behind: {listed(behind)}."
+def _trailing(behind: list[str], erratic: list[str]) -> str:
+    groups = {"Clearly behind": behind, "Behind, but too variable to be sure": erratic}
+    return "".join(f" {words}: {listed(labels)}." for words, labels in groups.items() if labels)
 
 
 def _standing(measure: Measure, leaders: list[str]) -> str:
@@ -153,6 +156,9 @@ def _standing(measure: Measure, leaders: list[str]) -> str:
     exact = list(measure.centres.index[measure.centres < 1.001 * least])
     best = scale.text(measure.centres.iloc[0])
     opening = f"{labels[0]} has a {scale.name} of {best}"
+    lost = _always_diverged(measure)
+    if labels[0] in lost:
+        return f"{labels[0]} diverged in every trial."
     if scale.form == "ratio" and len(exact) > 1:
         return f"{listed(exact)} fit the training rows to an MSE below {short(least)}."
     if scale.form == "ratio" and exact:
@@ -163,8 +169,18 @@ def _standing(measure: Measure, leaders: list[str]) -> str:
     if len(labels) == 1:
         return f"{opening}."
     rival = (leaders if len(leaders) > 1 else labels)[1]
+    if rival in lost:
+        return f"{opening}, and {rival} diverged in every trial."
     gap = _gap(scale, measure.pairs[labels[0], rival], adjusted=len(labels) > 2)
     return f"{opening}, against {scale.text(measure.centres[rival])} for {rival}{gap}."
+
+
+def _always_diverged(measure: Measure) -> set[str]:
+    """Learners with no training error of their own to quote."""
+    if measure.question == "score":
+        return set()
+    trials = measure.contest.traced
+    return set(trials["learner"]) - set(trials["learner"][trials["stop_reason"] != "diverged"])
 
 
 def _race(measure: Measure) -> str:
@@ -209,15 +225,21 @@ def _extent(measure: Measure) -> str:
         "time": counted(repeats, "period"),
     }[contest.info.scheme]
     if measure.question == "score":
-        return f"Mean of {sampled}, {_budget([contest])}"
+        return f"{'Mean of ' if repeats > 1 else ''}{sampled}, {_budget([contest])}"
     floored = (measure.values <= math.log(1.001 * contest.exact_fit)).any(axis=None)
     floor = f" (floored at {short(contest.exact_fit)})" if floored else ""
-    return f"Geometric mean of {sampled}{floor}, after {measure.budget}"
+    diverged = (contest.traced["stop_reason"] == "diverged").any()
+    untrained = "; diverged trials count as untrained" if diverged else ""
+    average = "Geometric mean of " if repeats > 1 else ""
+    return f"{average}{sampled}{floor}, after {measure.budget}{untrained}"
 
 
 def _budget(contests: Sequence[Contest]) -> str:
     budgets = [budget for one in contests for budget in one.finished["budget"] if budget < math.inf]
-    return f"budget {_span(budgets)} passes" if budgets else "no limit on passes"
+    stops = {reason for one in contests for reason in one.finished["stop_reason"]}
+    limits = [name for reason, name in _LIMITS.items() if reason in stops]
+    cut_off = f", cut short by the limit on {listed(limits)}" if limits else ""
+    return (f"budget {_span(budgets)} passes" if budgets else "no limit on passes") + cut_off
 
 
 def _span(values: Sequence[float], digits: int = 1) -> str:
@@ -226,5 +248,5 @@ def _span(values: Sequence[float], digits: int = 1) -> str:
 
 def _tuning(record: StudyRecord) -> str:
     if record.tuned:
-        return f"each learner tuned over {counted(record.tuned, 'candidate')}"
+        return f"each learner tuned over up to {counted(record.tuned, 'candidate')}"
     return "learners not tuned"

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 from evoann.report.comparison import comparison_page, notebook_html
+from evoann.report.findings import Findings
 from evoann.report.folder import REPORT_FILES, write_report
 
 NAMES = ["=1+1", "<script>alert(1)</script>", '"><img src=x>', "$x^$", "{{ 7 * 7 }}", "中文"]
@@ -77,14 +78,27 @@ def test_the_notebook_fragment_brings_no_style_and_no_script(awkward):
             {"merits": {"es": 0.8}, "task": "regression", "scheme": "time"},
             ["Forecasts", "Residuals"],
         ),
-        ({"merits": {"som": 0.8}, "hidden": ["2", "4"]}, ["Against hidden", "hidden = 2"]),
+        (
+            {"merits": {"es": 0.8, "som": 0.8}, "hidden": ["2", "4"]},
+            ["Against hidden", "hidden = 2"],
+        ),
         ({"merits": {"som": 0.8, "last-value": 0.7}, "datasets": "ab"}, ["Ranks", "Who is ahead"]),
         ({"change": lambda trial: trial.update(status="failed", error="x")}, ["ga failed in 1"]),
     ],
 )
 def test_each_kind_of_study_gets_its_sections(study, options, headings):
-    text = Page(comparison_page(study(repeats=1, **options))).text
+    text = Page(comparison_page(Findings(study(repeats=1, **options)))).text
     assert all(heading in text for heading in headings)
+
+
+def test_a_real_sweep_with_a_reference_and_a_diverging_learner(tmp_path, cli):
+    sweeps = ["--set", "bias=true,false", "--set", "backprop.learning_rate=0.01,1e9"]
+    network = ["--hidden", 2, "--activation", "relu", "--learners", "backprop,hebb"]
+    effort = ["--budget", 30, "--repeats", 2, "--jobs", 1, "--out", tmp_path]
+    assert cli("compare", "iris", *sweeps, *network, *effort).code == 0
+    text = Page((tmp_path / "report.html").read_text(encoding="utf-8")).text
+    assert "Against bias and backprop.learning_rate" in text
+    assert "hebb" not in set(pd.read_csv(tmp_path / "curves.csv")["learner"])
 
 
 def test_a_study_with_no_trial_yet_says_so(study, tmp_path):

@@ -34,6 +34,12 @@ def test_a_truth_table_shows_no_test_score(study):
     assert cost_to_target(record).loc[0, "expected_cost"] == (60 + 7 * 1000) / 3
 
 
+def test_a_regression_on_every_row_has_a_training_score_and_no_success_rate(study):
+    summary = summarise(study(task="regression", scheme="training"))
+    assert summary["train_r2"].tolist() == pytest.approx([0.7, 0.9], abs=0.02)
+    assert not {"success_rate", "test_r2"} & set(summary)
+
+
 def test_trouble_is_counted_and_named(study):
     def spoil(trial):
         if trial["learner"] == "ga":

@@ -26,7 +26,7 @@ def test_each_verdict_states_its_budget_and_tuning(study):
     assert score.basis == "Mean of 10 splits, budget 1,000 passes; learners not tuned."
     assert "after 1,000 passes" in passes.basis
     assert "after 1.0 s" in seconds.basis
-    assert all("tuned over 8 candidates" in str(one) for one in verdicts(study(tuned=8)))
+    assert all("tuned over up to 8 candidates" in str(one) for one in verdicts(study(tuned=8)))
 
 
 @pytest.mark.parametrize(
@@ -90,6 +90,52 @@ def test_failed_trials_lose_their_pair_and_diverged_ones_count_against(study):
     record = study(task="regression", change=spoil)
     assert set(differences(record)["pairs"]) == {9}
     assert "adam" not in winners(record).values()
+
+
+def test_an_erratic_learner_is_no_leader_but_denies_a_clear_win(study):
+    def swing(trial):
+        if trial["learner"] == "c":
+            trial["test_accuracy"] = 0.3 + 0.7 * (trial["repeat"] % 2)
+
+    verdict = verdicts(study({"a": 0.9, "b": 0.8, "c": 0.5}, change=swing))[0]
+    assert (verdict.leaders, verdict.winner) == (["a"], None)
+    assert verdict.headline == "a leads, but not clearly"
+    assert verdict.detail.endswith("Clearly behind: b. Behind, but too variable to be sure: c.")
+
+
+def test_a_diverged_trial_counts_as_untrained(study):
+    def spoil(trial):
+        if trial["learner"] == "adam":
+            trial.update(stop_reason="diverged", final_train_mse=np.inf)
+
+    verdict = verdicts(study(change=spoil))[1]
+    assert verdict.winner == "ga"
+    assert "adam diverged in every trial" in verdict.detail
+    assert differences(study(change=spoil))["lead"][1] == pytest.approx(1 / 0.3, rel=0.03)
+    assert "diverged trials count as untrained" in verdict.basis
+
+
+def test_exact_fits_tie_and_the_first_to_a_useful_error_is_named(study):
+    def memorise(trial):
+        trial.update(final_train_mse=1e-8 if trial["learner"] == "ga" else 1e-24, train_mse=0.01)
+
+    verdict = verdicts(study(change=memorise))[1]
+    assert verdict.headline == "No clear difference"
+    assert verdict.detail == (
+        "ga and adam fit the training rows to an MSE below 1e-6. "
+        "Reaching an MSE of 0.01 typically took adam 100 passes, and ga 300."
+    )
+
+
+def test_a_score_says_when_the_clock_ended_training(study):
+    record = study(change=lambda trial: trial.update(stop_reason="seconds"))
+    assert "cut short by the limit on time" in verdicts(record)[0].basis
+
+
+def test_tuning_time_does_not_move_the_moment_of_equal_time(study):
+    record = study()
+    record.trials["seconds"] *= 8
+    assert differences(record).set_index("question")["at"]["seconds"] == 1
 
 
 def test_references_compete_on_the_score_alone(study):

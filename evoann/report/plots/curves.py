@@ -1,7 +1,7 @@
 """Training and validation error against passes and seconds."""
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any, Literal, Unpack
 
 import numpy as np
 import pandas as pd
@@ -9,11 +9,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from evoann.errors import unknown_name
-from evoann.report.contests import Contest, Where, featured, matching_contests
+from evoann.report.contests import Choice, Contest, featured, matching_contests
 from evoann.report.plots import panels
 from evoann.report.plots.looks import MOST_LINES, line_looks
 from evoann.report.style import INK, MUTED, Plot, style_axes
-from evoann.report.traces import Against, bounded, quartiles, values_at
+from evoann.report.traces import DIVERGED, Against, bounded, quartiles, values_at
 from evoann.study.record import StudyRecord
 
 Error = Literal["train", "validation"]
@@ -34,11 +34,10 @@ _PICK: dict[str, Any] = {
 def plot_curves(
     record: StudyRecord,
     *,
-    dataset: str | None = None,
-    where: Where | None = None,
     ax: Axes | None = None,
     error: Error | None = None,
     against: Literal["passes", "seconds"] | None = None,
+    **choice: Unpack[Choice],
 ) -> Figure:
     """Median error with its interquartile band. A dot marks the weights that were picked.
 
@@ -49,7 +48,7 @@ def plot_curves(
         raise unknown_name("error", error, _ERRORS)
     if against not in (None, "passes", "seconds"):
         raise unknown_name("axis", against, ["passes", "seconds"])
-    contests = featured(matching_contests(record, dataset, where))
+    contests = featured(matching_contests(record, **choice))
     axis = "cost" if against == "passes" else against
     views = [view for view in views_of(contests) if error in (None, view[0])]
     views = [view for view in views if axis in (None, view[1])] or [("validation", "cost")]
@@ -85,7 +84,7 @@ def draw_curves(contest: Contest, view: View, ax: Axes | None = None) -> Figure:
 
 def draw_sheet(contests: Sequence[Contest], views: Sequence[View]) -> Figure:
     """Several views of one contest in two columns, or a row of views for each contest."""
-    contests = contests[:_MOST_ROWS]
+    total, contests = len(contests), contests[:_MOST_ROWS]
     columns = max(1, min(len(views), 2) if len(contests) == 1 else len(views))
     cells = [(contest, view) for contest in contests for view in views]
     rows, (wide, high) = -(-len(cells) // columns), (4.6, 3.2) if columns <= 2 else (4.0, 2.8)
@@ -97,6 +96,8 @@ def draw_sheet(contests: Sequence[Contest], views: Sequence[View]) -> Figure:
     figure = Plot((width, height), facecolor="white")
     figure.set_layout_engine("none")
     for place, (contest, view) in enumerate(cells):
+        if view not in views_of([contest]):
+            continue
         row, column = divmod(place, columns)
         left, bottom = column * wide + panels.LEFT, height - (row + 1) * high + panels.BOTTOM
         inside = wide - panels.LEFT - panels.RIGHT, high - panels.BOTTOM - panels.TOP - 0.08
@@ -106,6 +107,8 @@ def draw_sheet(contests: Sequence[Contest], views: Sequence[View]) -> Figure:
         _draw_view(ax, contest, view)
     if legend:
         panels.add_legend(figure, legend, loc="lower center", ncols=legend_columns)
+    if total > len(contests):
+        figure.text(0.01, 0.1 / height, f"The first {len(contests)} of {total}", color=MUTED)
     return figure
 
 
@@ -134,7 +137,7 @@ def _draw_view(ax: Axes, contest: Contest, view: View) -> None:
             continue
         errors = values_at(contest.traces(trials), f"{error}_mse", against, points)
         low, median, high = bounded(quartiles(errors))
-        if np.isnan(median).all():
+        if not (median < DIVERGED).any():
             continue
         look = looks[label]
         ax.plot(points, median, **look)
@@ -148,15 +151,15 @@ def _draw_view(ax: Axes, contest: Contest, view: View) -> None:
         medians.append(median)
     if not medians:
         ax.set(xticks=[], yticks=[])
-        ax.text(0.5, 0.5, "No such curve", color=INK, ha="center", transform=ax.transAxes)
+        ax.text(0.5, 0.5, "Nothing to draw", color=INK, ha="center", transform=ax.transAxes)
         return
-    initial = np.median([trace[f"{error}_mse"][0] for trace in contest.traces(contest.traced)])
+    lowest = min(np.nanmin(median) for median in medians)
+    # Validation rows may start far above the training rows, as in a series that drifts.
+    start = max(contest.untrained_error, min(median[~np.isnan(median)][0] for median in medians))
     ax.set_xlim(ax.dataLim.x0 / 1.15, ax.dataLim.x1 * 1.15)
     panels.log_scale(ax, "x")
     # A curve that diverges leaves by the top, and one that fits exactly by the bottom.
-    panels.error_scale(
-        ax, max(np.nanmin(np.concatenate(medians)) / 3, contest.exact_fit), 3 * initial
-    )
+    panels.error_scale(ax, max(lowest / 3, contest.exact_fit), 10 * start)
 
 
 def _points(contest: Contest, trials: pd.DataFrame, against: Against) -> np.ndarray:

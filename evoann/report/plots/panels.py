@@ -44,7 +44,9 @@ class _RoundLogLocator(Locator):
             ticks = [tick for tick in ticks if low <= tick <= high]
             if len(ticks) >= 3:
                 return ticks[:: -math.ceil(len(ticks) / 6)]
-        return [tick for tick in MaxNLocator(4).tick_values(low, high) if tick > 0]
+        return [
+            tick for tick in MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(low, high) if tick > 0
+        ]
 
 
 def tick_text(value: float, _: object = None) -> str:

@@ -1,12 +1,14 @@
 """What happens inside a population: its fitness by generation, and its diversity."""
 
+from typing import Unpack
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from evoann.errors import InputError, unknown_name
-from evoann.report.contests import Contest, Where, pick_contest
+from evoann.report.contests import Choice, Contest, pick_contest
 from evoann.report.plots import panels
 from evoann.report.plots.curves import drawn_learners, marks_of
 from evoann.report.plots.looks import learner_colours, line_looks
@@ -17,13 +19,12 @@ from evoann.study.record import StudyRecord
 def plot_generations(
     record: StudyRecord,
     *,
-    dataset: str | None = None,
-    where: Where | None = None,
     ax: Axes | None = None,
     learner: str | None = None,
+    **choice: Unpack[Choice],
 ) -> Figure:
     """One learner's best, mean and worst fitness by generation, as medians over the repeats."""
-    contest = pick_contest(record, dataset, where)
+    contest = pick_contest(record, **choice)
     labels = list(_required(contest, "population_mean"))
     if learner not in (None, *labels):
         raise unknown_name("learner with a population", learner, labels)
@@ -31,14 +32,10 @@ def plot_generations(
 
 
 def plot_diversity(
-    record: StudyRecord,
-    *,
-    dataset: str | None = None,
-    where: Where | None = None,
-    ax: Axes | None = None,
+    record: StudyRecord, *, ax: Axes | None = None, **choice: Unpack[Choice]
 ) -> Figure:
     """How far apart each learner's genomes are, against passes."""
-    contest = pick_contest(record, dataset, where)
+    contest = pick_contest(record, **choice)
     _required(contest, "diversity")
     return panels.ready(draw_diversity(contest, ax), ax)
 

@@ -1,5 +1,7 @@
 """Predictions on the test rows: confusion matrices, residuals and forecasts."""
 
+from typing import Unpack
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -8,7 +10,7 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 
 from evoann.errors import InputError, unknown_name
-from evoann.report.contests import Contest, Where, is_rival, pick_contest
+from evoann.report.contests import Choice, Contest, is_rival, pick_contest
 from evoann.report.measures import measure
 from evoann.report.plots import panels
 from evoann.report.plots.cells import draw_cells
@@ -26,13 +28,12 @@ _SMALL = (2.9, 2.7)
 def plot_confusion(
     record: StudyRecord,
     *,
-    dataset: str | None = None,
-    where: Where | None = None,
     ax: Axes | None = None,
     learner: str | None = None,
+    **choice: Unpack[Choice],
 ) -> Figure:
     """Test rows by true and predicted class, summed over repeats; by default the best learner's."""
-    contest = pick_contest(record, dataset, where)
+    contest = pick_contest(record, **choice)
     if contest.info.task != "classification":
         raise InputError(f"{contest.dataset} has no classes. Plot its residuals instead.")
     return panels.ready(draw_confusion(contest, _learner(contest, learner), ax), ax)
@@ -41,14 +42,13 @@ def plot_confusion(
 def plot_residuals(
     record: StudyRecord,
     *,
-    dataset: str | None = None,
-    where: Where | None = None,
     ax: Axes | None = None,
     learner: str | None = None,
     target: str | None = None,
+    **choice: Unpack[Choice],
 ) -> Figure:
     """Truth less prediction, against prediction; by default the best learner's."""
-    contest = pick_contest(record, dataset, where)
+    contest = pick_contest(record, **choice)
     target = _target(contest, target)
     return panels.ready(draw_residuals(contest, _learner(contest, learner), target, ax), ax)
 
@@ -56,14 +56,13 @@ def plot_residuals(
 def plot_forecast(
     record: StudyRecord,
     *,
-    dataset: str | None = None,
-    where: Where | None = None,
     ax: Axes | None = None,
     learner: str | None = None,
     target: str | None = None,
+    **choice: Unpack[Choice],
 ) -> Figure:
-    """The end of the latest test period: the truth, a learner's forecast and the baselines'."""
-    contest = pick_contest(record, dataset, where)
+    """The latest test rows: the truth, a learner's forecast and the baselines'."""
+    contest = pick_contest(record, **choice)
     if not is_forecast(contest):
         raise InputError(f"{contest.dataset} is no forecast. Give --order and --window for one.")
     target = _target(contest, target)
@@ -114,18 +113,16 @@ def draw_residuals(contest: Contest, learner: str, target: str, ax: Axes | None 
 
 def draw_forecast(contest: Contest, learner: str, target: str, ax: Axes | None = None) -> Figure:
     trials, looks = contest.finished, line_looks(contest.record)
-    own = trials[trials["learner"] == learner]
-    latest = trials[trials["repeat"] == own["repeat"].iloc[own["n_train"].argmax()]]
-    shown = latest[(latest["learner"] == learner) | ~is_rival(latest)]
+    shown = contest.by_learner(trials[(trials["learner"] == learner) | ~is_rival(trials)])
     legend = {
         "truth": {"color": INK, "linewidth": 0.6, "marker": "o", "markersize": 2.5, "zorder": 4}
     } | {
         label: looks[label] | ({"zorder": 3} if label == learner else {"linewidth": 0.9})
-        for label in shown["learner"]
+        for label in shown
     }
     figure, ax = panels.line_panel(legend, ax, (9.6, 3.2))
-    for label, key in zip(shown["learner"], shown["key"], strict=True):
-        rows = _last_stretch(contest.record.predictions(key), target)
+    for label, own in shown.items():
+        rows = _last_stretch(contest, own, target)
         ax.plot(rows["time"], rows["prediction"].to_numpy(float), **legend[label])
         if label == learner:
             ax.plot(rows["time"], rows["truth"].to_numpy(float), **legend["truth"])
@@ -136,12 +133,20 @@ def draw_forecast(contest: Contest, learner: str, target: str, ax: Axes | None =
     return figure
 
 
-def _last_stretch(rows: pd.DataFrame, target: str) -> pd.DataFrame:
-    """The last rows of the last series: time starts again where another series begins."""
-    rows = rows[rows["target"] == target]
-    times = rows["time"].to_numpy()
-    restarts = np.flatnonzero(times[1:] < times[:-1]) + 1
-    return rows.iloc[restarts.max(initial=0) :].tail(_MOST_STEPS)
+def _last_stretch(contest: Contest, trials: pd.DataFrame, target: str) -> pd.DataFrame:
+    """One learner's latest forecasts, from as many test periods as it takes to fill the plot."""
+    periods: list[pd.DataFrame] = []
+    for key in trials.drop_duplicates("n_train").sort_values("n_train")["key"][::-1]:
+        rows = contest.record.predictions(key)
+        rows = rows[rows["target"] == target]
+        times = rows["time"].to_numpy()
+        if len(restarts := np.flatnonzero(times[1:] <= times[:-1])):  # Another series begins.
+            periods = periods or [rows.iloc[restarts[-1] + 1 :]]
+            break
+        periods.append(rows)
+        if sum(map(len, periods)) >= _MOST_STEPS:
+            break
+    return pd.concat(periods).drop_duplicates("time").sort_values("time").tail(_MOST_STEPS)
 
 
 def _predictions(contest: Contest, learner: str) -> pd.DataFrame:

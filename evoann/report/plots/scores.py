@@ -1,11 +1,13 @@
 """Held-out scores, and the paired differences between them."""
 
+from typing import Unpack
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from evoann.errors import InputError, unknown_name
-from evoann.report.contests import Where, pick_contest
+from evoann.report.contests import Choice, pick_contest
 from evoann.report.measures import QUESTIONS, RMSE, SUCCESS, Measure, Question, measure
 from evoann.report.plots import panels
 from evoann.report.plots.looks import learner_colours
@@ -15,15 +17,9 @@ from evoann.study.record import StudyRecord
 _MOST_ROWS = 40
 
 
-def plot_scores(
-    record: StudyRecord,
-    *,
-    dataset: str | None = None,
-    where: Where | None = None,
-    ax: Axes | None = None,
-) -> Figure:
+def plot_scores(record: StudyRecord, *, ax: Axes | None = None, **choice: Unpack[Choice]) -> Figure:
     """Each repeat's test score as a dot, and their mean as a bar. The best learner is on top."""
-    scores = measure(pick_contest(record, dataset, where), "score")
+    scores = measure(pick_contest(record, **choice), "score")
     if scores.values.empty:
         raise InputError(f"No trial on {scores.contest.title} has a score.")
     return panels.ready(draw_scores(scores, ax), ax)
@@ -32,15 +28,14 @@ def plot_scores(
 def plot_differences(
     record: StudyRecord,
     *,
-    dataset: str | None = None,
-    where: Where | None = None,
     ax: Axes | None = None,
     question: Question = "score",
+    **choice: Unpack[Choice],
 ) -> Figure:
     """The best learner's lead over each other one, with its corrected 95% interval."""
     if question not in QUESTIONS:
         raise unknown_name("question", question, QUESTIONS)
-    asked = measure(pick_contest(record, dataset, where), question)
+    asked = measure(pick_contest(record, **choice), question)
     if not asked.pairs:
         raise InputError(f"Differences need two learners, and {asked.contest.title} has fewer.")
     return panels.ready(draw_differences(asked, ax), ax)

@@ -1,7 +1,7 @@
 """A result against one swept setting, or as a heat map against two."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Literal, Unpack
 
 import numpy as np
 import pandas as pd
@@ -9,13 +9,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from evoann.errors import InputError, unknown_name
-from evoann.report.contests import Contest, Where, matching_contests, value_text
+from evoann.report.contests import Choice, Contest, is_rival, matching_contests, value_text
 from evoann.report.measures import TRAINING_MSE, Scale, score_scale
 from evoann.report.plots import panels
 from evoann.report.plots.cells import draw_cells
 from evoann.report.plots.looks import MOST_LINES, line_looks
 from evoann.report.style import label_axes, plain_text
-from evoann.report.traces import bounded
 from evoann.study.record import StudyRecord
 
 Shown = Literal["score", "error", "seconds"]
@@ -25,17 +24,17 @@ _SCALES = {
     "seconds": Scale("seconds", "seconds", False, "ratio"),
 }
 _MOST_TICKS = 8
+_LEAST_SECONDS = 1e-5
 
 
 def plot_sweep(
     record: StudyRecord,
     *,
-    dataset: str | None = None,
-    where: Where | None = None,
     ax: Axes | None = None,
     setting: str | tuple[str, str] | None = None,
     show: Shown = "score",
     method: str | None = None,
+    **choice: Unpack[Choice],
 ) -> Figure:
     """The mean "score", or the median training "error" or "seconds", against a swept setting.
 
@@ -49,7 +48,7 @@ def plot_sweep(
     names = [setting] if isinstance(setting, str) else list(setting or record.varied[:1])
     for name in set(names) - set(record.varied):
         raise unknown_name("swept setting", name, record.varied)
-    contests = matching_contests(record, dataset, where)
+    contests = matching_contests(record, **choice)
     contests = [contest for contest in contests if contest.dataset == contests[0].dataset]
     methods = methods_with(contests, names)
     if not methods or len(set(names)) != len(names) or len(names) > 2:
@@ -64,6 +63,7 @@ def plot_sweep(
 def methods_with(contests: Sequence[Contest], names: Sequence[str]) -> list[str]:
     """The methods whose finished trials take several values of each of the settings `names`."""
     trials = _swept(_pooled(contests), names)
+    trials = trials[is_rival(trials)]
     counts = trials.groupby("method", sort=False)[list(dict.fromkeys(names))].nunique()
     return list(counts.index[(counts > 1).all(axis=1)])
 
@@ -115,9 +115,10 @@ def draw_heat_map(
     (scale, trials), (across, down) = _results(contests, show), names
     trials = _swept(trials[trials["method"] == method], names)
     table = trials.groupby([down, across])[scale.column].agg(_centre(scale)).unstack()
-    table = table.reindex(index=_values(trials[down]), columns=_values(trials[across]))
+    planned = _swept(_pooled(contests), names)
+    table = table.reindex(index=_values(planned[down]), columns=_values(planned[across]))
     merit = (np.log(table) if scale.form == "ratio" else table).to_numpy(float)
-    merit = merit if scale.higher_is_better else -merit
+    merit = np.where(np.isfinite(merit), merit if scale.higher_is_better else -merit, np.nan)
     worst, best = np.fmin.reduce(merit, axis=None), np.fmax.reduce(merit, axis=None)
     texts = table.map(scale.text).rename(index=value_text, columns=value_text)
     figure, ax = draw_cells((merit - worst) / (best - worst or 1), texts, ax, size=(4.8, 3.2))
@@ -137,8 +138,10 @@ def _results(contests: Sequence[Contest], show: Shown) -> tuple[Scale, pd.DataFr
         return score_scale(contests[0]), trials
     scale = _SCALES[show]
     trials = contests[0].timed(trials) if show == "seconds" else trials
-    trials = trials[(trials["family"] != "reference") & trials[scale.column].notna()]
-    return scale, trials.assign(**{scale.column: bounded(trials[scale.column].to_numpy(), 1e-12)})
+    least = contests[0].exact_fit if show == "error" else _LEAST_SECONDS
+    return scale, trials.assign(**{scale.column: trials[scale.column].clip(least)})[
+        is_rival(trials)
+    ]
 
 
 def _swept(trials: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:

@@ -1,11 +1,13 @@
 """The share of trials that have reached a target error, against passes."""
 
+from typing import Unpack
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from evoann.errors import InputError
-from evoann.report.contests import Contest, Where, pick_contest
+from evoann.report.contests import Choice, Contest, pick_contest
 from evoann.report.plots import panels
 from evoann.report.plots.curves import drawn_learners
 from evoann.report.plots.looks import line_looks
@@ -16,14 +18,13 @@ from evoann.study.record import StudyRecord
 def plot_cost_to_target(
     record: StudyRecord,
     *,
-    dataset: str | None = None,
-    where: Where | None = None,
     ax: Axes | None = None,
     target: float | None = None,
+    **choice: Unpack[Choice],
 ) -> Figure:
     """`target` is a training MSE. By default it is one that three quarters of the picked networks
     reach, or on a truth table, getting every row right."""
-    contest = pick_contest(record, dataset, where)
+    contest = pick_contest(record, **choice)
     if contest.traced.empty:
         raise InputError(f"No learner on {contest.title} has an error curve.")
     return panels.ready(draw_cost_to_target(contest, choose_target(contest, target), ax), ax)
