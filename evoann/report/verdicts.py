@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from evoann.report.cells import counted, listed, number, p_text, short, whole
-from evoann.report.contests import Contest, find_contests
+from evoann.report.cells import counted, listed, number, one_line, p_text, short, whole
+from evoann.report.contests import Contest, find_contests, value_text
 from evoann.report.measures import (
     QUESTIONS,
     Measure,
@@ -45,7 +45,9 @@ class Verdict:
     """The budget, the repeats, and whether learners were tuned."""
 
     def __str__(self) -> str:
-        return f"{self.topic}: {self.headline}. {self.detail} {self.basis}"
+        settings = (f"{name} = {value_text(value)}" for name, value in self.conditions.items())
+        place = ", ".join([self.dataset or "all data sets", *settings])
+        return one_line(f"{self.topic} ({place}): {self.headline}. {self.detail} {self.basis}")
 
 
 def verdicts(record: StudyRecord) -> list[Verdict]:

@@ -103,6 +103,11 @@ def test_an_erratic_learner_is_no_leader_but_denies_a_clear_win(study):
     assert verdict.detail.endswith("Clearly behind: b. Behind, but too variable to be sure: c.")
 
 
+def test_a_printed_verdict_says_what_it_is_about(study):
+    verdict = verdicts(study(hidden=["4", "8"], repeats=2))[0]
+    assert str(verdict).startswith("Held-out score (table, hidden = 4): ")
+
+
 def test_a_diverged_trial_counts_as_untrained(study):
     def spoil(trial):
         if trial["learner"] == "adam":
