@@ -27,7 +27,7 @@ from evoann.study.plan import Plan, make_plan
 from evoann.study.plugins import load_plugin
 from evoann.study.record import StudyRecord, read_record
 from evoann.study.runner import run_plan
-from evoann.study.specification import parse_study, read_study
+from evoann.study.specification import STUDY_KEYS, check_names, parse_study, read_study
 from evoann.study.store import FILE_NAME, Store
 
 if TYPE_CHECKING:
@@ -180,6 +180,7 @@ def compare(
     With `out`, each trial is committed to that folder as it ends, only missing ones are run, and
     the report is written there. Without it, nothing is written.
     """
+    check_names(settings, ["n_jobs", "out", *STUDY_KEYS])
     study = {"data": data, "learners": learners, **settings}
     return run(study, n_jobs=n_jobs, out=out, scheduler=scheduler, progress=progress)
 

@@ -40,5 +40,5 @@ def stored_model(store: Store, trial: pd.Series) -> bytes:
 
 
 def _text(value: object) -> str:
-    plain = cell(value.item() if hasattr(value, "item") else value)
+    plain = cell(value)
     return str(plain).removesuffix(".0") if isinstance(plain, float) else str(plain)

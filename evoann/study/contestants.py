@@ -166,6 +166,8 @@ def _setting(name: str) -> str:
 
 def cell(value: Any) -> bool | int | float | str:
     """A setting's value as it stands in a table or a label."""
+    if hasattr(value, "tolist"):
+        return cell(value.tolist())
     if isinstance(value, bool | int | float | str):
         return value
     if isinstance(value, list | tuple):

@@ -26,7 +26,7 @@ from evoann.study.contestants import (
 from evoann.study.design import MAX_TRIALS, Design
 from evoann.study.environment import versions
 from evoann.study.fingerprint import fingerprint
-from evoann.study.record import DatasetInfo
+from evoann.study.record import CURVE_COLUMNS, SCORE_COLUMNS, DatasetInfo
 from evoann.study.specification import SHARED_SETTINGS, Setup, Study, check_names
 from evoann.study.trial import Recipe, Splitting, Trial
 
@@ -108,20 +108,34 @@ def _stages(study: Study) -> Iterator[_Stage]:
     sweep = {name: values for name, values in study.sweep.items() if "." not in name}
     sources = [entry["source"] for entry in study.data if isinstance(entry["source"], str)]
     words = [name for name in sweep if any(f"{{{name}}}" in source for source in sources)]
-    check_names(sweep, [*SHARED_SETTINGS, *words])
-    for name in {"repeats", "tune"} & set(sweep):
-        raise InputError(f"{name} cannot be swept. Give it one value.")
+    _check_sweep(sweep, words)
     for entry, name in zip(study.data, _names(study, words), strict=True):
         own = {key: value for key, value in entry.items() if key not in ("source", "name")}
         seen = []
         for values in every_candidate(sweep):
-            filled = {word: cell(values.pop(word)) for word in words}
+            filled = {word: cell(values[word]) for word in words}
+            values = {key: value for key, value in values.items() if key in SHARED_SETTINGS}
             setup = Setup.of(study.shared | own | values)
             condition = filled | {key: cell(setup.value(key)) for key in values}
             if condition in seen:
                 raise InputError(f"The sweep holds {cell(condition)} twice. Drop one.")
             seen.append(condition)
             yield _Stage(name, _locate(entry["source"], filled, study.folder), condition, setup)
+
+
+def _check_sweep(sweep: dict[str, list[Any]], words: list[str]) -> None:
+    check_names(sweep, [*SHARED_SETTINGS, *words])
+    for name in {"repeats", "tune"} & set(sweep):
+        raise InputError(f"{name} cannot be swept. Give it one value.")
+    budgets = sweep.get("budget", [])
+    if len(budgets) > 1 and {"auto", "none"} & set(map(cell, budgets)):
+        raise InputError("A swept budget takes numbers only.")
+    for word in {"dataset", "learner", "repeat", "key", *SCORE_COLUMNS, *CURVE_COLUMNS} & set(
+        words
+    ):
+        raise InputError(
+            f"{{{word}}} in a source would hide a column of results. Use another word."
+        )
 
 
 def _names(study: Study, words: list[str]) -> list[str]:

@@ -96,6 +96,7 @@ def read_record(source: str | Path | Store) -> StudyRecord:
     columns = ["dataset", "learner", "repeat", *description["varied"], "key"]
     places = pd.DataFrame([place for place, _, _ in rows], columns=columns)
     scores = _score_table([scores for _, scores, _ in rows])
+    scores = scores.drop(columns=description["varied"], errors="ignore")  # a swept budget
     return StudyRecord(
         trials=pd.concat([places.drop(columns="key"), scores, places["key"]], axis=1),
         curves=_curve_table(places, [curve or b"" for _, _, curve in rows]),

@@ -24,10 +24,10 @@ VERSION = 1
 class Setup(NamedTuple):
     """The settings that all learners share, on one data set under one condition."""
 
-    data: DataOptions
-    network: NetworkOptions
-    stopping: Stopping
     design: Design
+    stopping: Stopping
+    network: NetworkOptions
+    data: DataOptions
 
     @classmethod
     def of(cls, values: Mapping[str, Any]) -> Self:
@@ -48,6 +48,8 @@ def _names(group: Any) -> list[str]:
 
 
 SHARED_SETTINGS = [name for group in Setup.__annotations__.values() for name in _names(group)]
+_OWN_KEYS = ("data", "learners", "name", "seed", "sweep", "space")
+STUDY_KEYS = [*_OWN_KEYS, *SHARED_SETTINGS]
 
 
 @settings
@@ -92,11 +94,10 @@ def parse_study(document: Mapping[str, Any], folder: Path = Path()) -> Study:
     values = dict(document)
     if (version := values.pop("version", VERSION)) != VERSION:
         raise InputError(f"This study has version {version!r}, and evoann reads version {VERSION}.")
-    own = ("data", "learners", "name", "seed", "sweep", "space")
-    check_names(values, [*own, *SHARED_SETTINGS])
+    check_names(values, STUDY_KEYS)
     if "data" not in values:
         raise InputError('A study needs data, such as data = ["iris"], or a [[data]] table.')
-    given = {name: values.pop(name) for name in own if name in values}
+    given = {name: values.pop(name) for name in _OWN_KEYS if name in values}
     sweep = _lists(given.get("sweep", {}), "sweep")
     for name in [name for name in values if _is_sweep(name, values[name])]:
         sweep.setdefault(name, []).extend(values.pop(name))

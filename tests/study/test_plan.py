@@ -22,7 +22,7 @@ def keys(plan):
 
 
 def test_the_design_is_the_full_product_and_learners_take_turns(plan):
-    sweep = {"ga.population": [10, 20, 30]}
+    sweep = {"ga.population": list(np.array([10, 20, 30]))}
     made = plan(hidden=[[4], [4, 2]], train_fraction=[0.5, 1], sweep=sweep)
     table = places(made)
     assert len(table) == len(keys(made)) == 2 * 2 * (3 + 1) * 2
@@ -172,6 +172,8 @@ def test_the_shipped_studies_can_be_planned(path):
         ({"sweep": {"ga.population": []}}, "no values"),
         ({"sweep": {"hidden": [2, [2]]}}, "twice"),
         ({"sweep": {"repeats": [2, 3]}}, "cannot be swept"),
+        ({"sweep": {"budget": [9, "auto"]}}, "numbers only"),
+        ({"data": "recall:{steps}", "sweep": {"steps": [2, 3]}}, "another word"),
         ({"sweep": ["hidden"]}, "maps settings to values"),
         ({"space": {"ga.population": [4, 5]}}, "needs `tune`"),
         ({"space": {"budget": [4, 5]}}, "Cannot tune budget"),

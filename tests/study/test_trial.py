@@ -9,6 +9,8 @@ from sklearn import metrics
 from evoann.data.dataset import load_dataset
 from evoann.data.splits import make_split
 from evoann.estimators.loading import load_model
+from evoann.study.record import CURVE_COLUMNS, SCORE_COLUMNS
+from evoann.study.specification import SHARED_SETTINGS
 from evoann.study.store import Store
 
 
@@ -67,6 +69,12 @@ def test_curves_share_their_costs_and_carry_an_early_stop_to_the_budget(study):
     assert curves["cost"].agg(tuple).nunique() == 1
     assert set(curves["cost"].max()) == {3000}
     assert list(curves["train_mse"].last()) == list(record.trials["final_train_mse"])
+
+
+def test_no_swept_setting_doubles_a_column(study):
+    assert set(SHARED_SETTINGS) & {*SCORE_COLUMNS, *CURVE_COLUMNS} == {"budget"}
+    trials = study(sweep={"budget": [30, 60]}, repeats=1).trials
+    assert trials.columns.is_unique and list(trials["budget"]) == [30, 30, 60, 60]
 
 
 def test_a_truth_table_trains_on_every_row_and_reports_the_cost_to_solve(study):
