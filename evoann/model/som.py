@@ -47,7 +47,8 @@ class SomModel:
     def __post_init__(self) -> None:
         if self.map.weights.shape[1:] != (self.coding.width,):
             raise ValueError("the weights do not fit the coding")
-        if self.targets and np.shape(self.answers) != (self.map.n_clusters, self.targets.width):
+        labelled = self.targets and (self.map.n_clusters, self.targets.width)
+        if labelled != (None if self.answers is None else self.answers.shape):
             raise ValueError("the answers do not fit the clusters")
 
     @property

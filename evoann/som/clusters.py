@@ -7,7 +7,7 @@ from evoann.som.competition import match
 from evoann.som.groups import Groups
 from evoann.som.patches import count_contacts, grow_patches
 from evoann.som.sample import Sample
-from evoann.som.valleys import straight_valley
+from evoann.som.valleys import redraw_border, valley_evidence
 
 MOST_ASKED = 200
 _RANKS = 4
@@ -47,7 +47,7 @@ def clusters_by_valleys(
         groups.make(count)
     settled = groups.owner[patches]
     for pair in groups.borders():
-        settled = _settle_border(settled, *pair, nearest, sample.blurred)
+        settled = _settle_border(settled, *pair, nearest, sample.blurred, count is not None)
     clusters = np.full(len(weights), -1)
     clusters[live] = np.unique(settled, return_inverse=True)[1]
     return clusters
@@ -62,18 +62,18 @@ def _check_count(count: int, n_nodes: int) -> None:
 
 
 def _settle_border(
-    groups: np.ndarray, a: int, b: int, nearest: np.ndarray, rows: np.ndarray
+    groups: np.ndarray, a: int, b: int, nearest: np.ndarray, rows: np.ndarray, asked: bool
 ) -> np.ndarray:
-    """Move the border of `a` and `b` into a straight valley, unless that cuts through a shape."""
+    """Straighten a border that was `asked` for or has a straight valley, unless it cuts a shape."""
 
     def rows_on_borders(groups: np.ndarray) -> int:
         return int(np.count_nonzero(groups[nearest[:, 1:]] != groups[nearest[:, :1]]))
 
     first, second = (np.flatnonzero(groups[nearest[:, 0]] == group) for group in (a, b))
-    evidence, past = straight_valley(rows[first], rows[second], len(rows), _REFITS)
-    if evidence < 0:
+    if not asked and valley_evidence(rows[first], rows[second], len(rows), _REFITS) < 0:
         return groups
-    nodes, moved = nearest[np.concatenate([first, second]), 0], groups.copy()
+    both, moved = np.concatenate([first, second]), groups.copy()
+    nodes, past = nearest[both, 0], redraw_border(rows[both], np.arange(len(both)) >= len(first))
     moved[nodes] = np.where(np.bincount(nodes, past - 0.5)[nodes] > 0, b, a)
     sound = a in moved and b in moved and rows_on_borders(moved) <= 2 * rows_on_borders(groups)
     return moved if sound else groups

@@ -10,12 +10,22 @@ import numpy as np
 
 from evoann.network.kernels.compiling import inlined, kernel, routine
 from evoann.network.kernels.memory import Floats, address, aligned
-from evoann.network.kernels.vector import LANES, Vector, filled, lane_sum, load, store
+from evoann.network.kernels.vector import (
+    LANES,
+    Vector,
+    at_most,
+    filled,
+    if_above,
+    lane_sum,
+    load,
+    store,
+)
 from evoann.network.threads import run_chunks
 
 _TILE = 2 * LANES
 _FAR = np.float32(np.inf)
-_FAR_BITS = np.int32(2**31 - 1)
+_NOWHERE = np.float32(1e30)
+"""The weight of the nodes that fill up a tile. Their squares overflow, so they never win."""
 _PRODUCTS_PER_CHUNK = 1 << 22
 _NEGLIGIBLE_PULL = 1e-3
 
@@ -61,7 +71,7 @@ def present_rows(
 def _tiled(weights: np.ndarray) -> np.ndarray:
     """(tiles, width, 16), so that lanes run over nodes. It starts on a cache line."""
     n_nodes, width = weights.shape
-    padded = np.zeros((n_nodes + -n_nodes % (2 * _TILE), width), np.float32)
+    padded = np.full((n_nodes + -n_nodes % (2 * _TILE), width), _NOWHERE)
     padded[:n_nodes] = weights
     room = np.empty(padded.size + 16, np.float32)
     tiles = room[-room.ctypes.data % 64 // 4 :][: padded.size].reshape(-1, width, _TILE)
@@ -117,16 +127,23 @@ def _store_pair(target: Floats, low: Vector, high: Vector) -> None:
     store(target + LANES, high)
 
 
-@inlined
-def _first_smallest(squares: Floats, count: int) -> int:
-    """Squares order as their bits do, and integer minima vectorise where float ones do not."""
-    least = first = _FAR_BITS
-    for at in range(count):
-        least = min(least, np.float32(squares[at]).view(np.int32))
-    for at in range(count):
-        found = np.float32(squares[at]).view(np.int32) == least
-        first = min(first, np.int32(at) if found else _FAR_BITS)
-    return first
+@routine
+def _smallest(squares: Floats, count: int) -> int:
+    """Where the least of `squares` is. They are followed by room for two vectors."""
+    low = high = filled(_FAR)
+    low_at = high_at = filled(np.float32(0))
+    for at in range(0, count, _TILE):
+        a, b, place = load(squares + at), load(squares + at + LANES), np.float32(at)
+        low_at, high_at = if_above(low, a, place, low_at), if_above(high, b, place + LANES, high_at)
+        low, high = at_most(a, low), at_most(b, high)
+    lanes = squares + count
+    _store_pair(lanes, at_most(low, high), if_above(low, high, high_at, low_at))
+    least, first = _FAR, 0
+    for lane in range(LANES):
+        least = min(least, lanes[lane])
+    for lane in range(LANES):
+        first = lane if lanes[lane] == least else first
+    return int(lanes[LANES + first]) + first
 
 
 @kernel
@@ -134,20 +151,19 @@ def _match_rows(
     rows: np.ndarray, tiles: np.ndarray, n_nodes: int, found: np.ndarray, distances: np.ndarray
 ) -> None:
     n_rows, width = rows.shape
-    stride = len(tiles) * _TILE
+    padded = len(tiles) * _TILE
+    stride = padded + _TILE
     room = np.empty(4 * stride + 16, np.float32)
     scratch, nodes = aligned(address(room)), address(tiles)
     for i in range(n_rows):
         row, squares = address(rows) + i * width, scratch + i % 4 * stride
         in_four = i - i % 4 + 4 <= n_rows
         if in_four and i % 4 == 0:
-            _measure_four(row, width, nodes, n_nodes, scratch, stride)
+            _measure_four(row, width, nodes, padded, scratch, stride)
         if not in_four or np.isnan(squares[0]):
-            _measure_one(row, width, nodes, n_nodes, squares)
-        for padding in range(n_nodes, stride):
-            squares[padding] = _FAR
+            _measure_one(row, width, nodes, padded, squares)
         for rank in range(found.shape[1]):
-            found[i, rank] = node = _first_smallest(squares, stride)
+            found[i, rank] = node = min(_smallest(squares, padded), n_nodes - 1)  # for a blank row
             if rank == 0:
                 distances[i] = np.sqrt(squares[node])
             squares[node] = _FAR
@@ -164,15 +180,13 @@ def _present(
     rate: float,
 ) -> float:
     width, columns = rows.shape[1], across.shape[2]
-    n_nodes, stride = len(down) * columns, len(tiles) * _TILE
-    room = np.zeros((2, stride), np.float32)
-    squares, pulls, total = address(room), address(room) + stride, 0.0
+    n_nodes, padded = len(down) * columns, len(tiles) * _TILE
+    room = np.zeros((2, padded + _TILE), np.float32)
+    squares, pulls, total = address(room), address(room[1]), 0.0
     for i in order:
         row = address(rows) + i * width
         _measure_one(row, width, address(tiles), n_nodes, squares)
-        for padding in range(n_nodes, stride):
-            squares[padding] = _FAR
-        winner = _first_smallest(squares, stride)
+        winner = min(_smallest(squares, padded), n_nodes - 1)
         total += np.sqrt(squares[winner])
         r, c = divmod(winner, columns)
         for s in range(len(down)):

@@ -79,10 +79,7 @@ class Grid:
 
     def lattice(self, stride: int) -> np.ndarray:
         """Nodes spread evenly over the grid, no more than `stride` apart each way."""
-        row, column = (
-            np.linspace(0, side - 1, -(-(side - 1) // stride) + 1).round().astype(np.int32)
-            for side in (self.rows, self.columns)
-        )
+        row, column = (_spaced(side - 1, stride) for side in (self.rows, self.columns))
         return (row[:, None] * self.columns + column).ravel()
 
     @cached_property
@@ -100,6 +97,11 @@ class Grid:
     def _shortest(self, offsets: np.ndarray, period: int) -> np.ndarray:
         lengths = np.abs(offsets)
         return np.minimum(lengths, period - lengths) if self.toroidal else lengths
+
+
+def _spaced(last: int, stride: int) -> np.ndarray:
+    gaps = -(-last // stride)
+    return (np.arange(gaps + 1) * last + gaps // 2) // max(gaps, 1)
 
 
 def choose_grid(options: MapOptions, n_rows: int) -> Grid:

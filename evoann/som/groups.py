@@ -1,22 +1,15 @@
 """Joining patches of nodes into clusters."""
 
-from typing import NamedTuple
-
 import numpy as np
 
-from evoann.som.patches import SMALLEST_PATCH
+from evoann.som.patches import FAINT_CONTACT, SMALLEST_PATCH
 from evoann.som.sample import Sample
-from evoann.som.valleys import has_straight_valley, has_winding_gap
+from evoann.som.valleys import has_local_valley, has_straight_valley, has_winding_gap
 
-_FAINT_CONTACT = 0.03
+_FIRM_CONTACT = 0.5
+"""Groups that share so many rows can overlap, but no gap winds between them."""
 
 Pair = tuple[int, int]
-
-
-class _Join(NamedTuple):
-    weakness: float
-    first: np.ndarray
-    second: np.ndarray
 
 
 class Groups:
@@ -28,13 +21,14 @@ class Groups:
         starts = np.searchsorted(patch_of_row[order], self.owner)
         self._total = len(order)
         self._rows = np.split(sample.blurred[order], starts[1:])
-        self._sizes = np.bincount(patch_of_row).astype(float)
+        self._patch_sizes = np.bincount(patch_of_row)
+        self._sizes = self._patch_sizes.astype(float)
         sums = np.add.reduceat(sample.rows[order], starts, dtype=np.float64)
         self._centres = centres = (sums / self._sizes[:, None]).astype(np.float32)
         self._distances = np.array([np.square(centres - centre).sum(axis=1) for centre in centres])
         self._patch_contacts, self._contacts = contacts, contacts.copy()
         self._parted = np.eye(len(contacts), dtype=bool)
-        self._joins: list[_Join] = []
+        self._past_groups: list[np.ndarray] = []
 
     def join_until_valleys(self) -> None:
         while pair := self._strongest() or self._nearest_untested():
@@ -44,27 +38,20 @@ class Groups:
                 self._join(*pair)
 
     def make(self, count: int) -> None:
-        """Join the closest groups, or undo the weakest joins, until there are `count`."""
+        """Join the closest groups, or cut the loosest, until there are `count`."""
         surplus = len(np.unique(self.owner)) - count
         self._parted[:] = False
         for _ in range(surplus):
             nearest = self.owner[list(divmod(self._apart().argmin(), len(self.owner)))]
             self._join(*self._strongest() or nearest)
         for _ in range(-surplus):
-            patches = np.bincount(self.owner)
-            last = [
-                (join.weakness, at)
-                for at, join in enumerate(self._joins)
-                if patches[self.owner[join.first[0]]] == len(join.first) + len(join.second)
-            ]
-            _, first, second = self._joins.pop(max(last)[1])
-            self.owner[first], self.owner[second] = first[0], second[0]
+            self._cut()
 
     def borders(self) -> list[Pair]:
         """The pairs of groups that really touch."""
         contacts = np.zeros_like(self._contacts)
         np.add.at(contacts, (self.owner[:, None], self.owner), self._patch_contacts)
-        return [(a, b) for a, b in np.argwhere(np.triu(contacts, 1) >= _FAINT_CONTACT)]
+        return [(a, b) for a, b in np.argwhere(np.triu(contacts, 1) >= FAINT_CONTACT)]
 
     def _strongest(self) -> Pair | None:
         """Of the pairs not known to be parted, that with the most contact for its sizes."""
@@ -91,9 +78,13 @@ class Groups:
         first, second = self._rows[a], self._rows[b]
         if min(len(first), len(second)) < SMALLEST_PATCH:
             return False
-        if has_straight_valley(first, second, self._meeting_point(a, b), self._total):
+        if has_straight_valley(first, second, self._total):
             return True
-        return self._contacts[a, b] < _FAINT_CONTACT and has_winding_gap(first, second, self._total)
+        if self._contacts[a, b] >= _FIRM_CONTACT:
+            return False
+        if has_local_valley(first, second, self._meeting_point(a, b), self._total):
+            return True
+        return self._contacts[a, b] < FAINT_CONTACT and has_winding_gap(first, second, self._total)
 
     def _meeting_point(self, a: int, b: int) -> np.ndarray:
         first, second = self._members(a), self._members(b)
@@ -105,11 +96,21 @@ class Groups:
 
     def _join(self, a: int, b: int) -> None:
         contacts, sizes, rows = self._contacts, self._sizes, self._rows
-        balance = sizes[a] * sizes[b] / (sizes[a] + sizes[b])
-        self._joins.append(_Join(balance / (contacts[a, b] + 1), *map(self._members, (a, b))))
+        self._past_groups += [self.owner == a, self.owner == b]
         self.owner[self.owner == b] = a
         rows[a], rows[b] = np.concatenate([rows[a], rows[b]]), np.empty(0)
         sizes[a] += sizes[b]
         contacts[a] = contacts[:, a] = contacts[a] + contacts[b]
         contacts[b] = contacts[:, b] = contacts[a, a] = 0
         self._parted[a] = self._parted[:, a] = self.owner == a
+
+    def _cut(self) -> None:
+        """Of all that was ever a group, set apart the one whose ties are weakest for its size."""
+        past, patch_sizes = np.array(self._past_groups), self._patch_sizes
+        inside = self.owner == self.owner[past.argmax(axis=1), None]
+        parts, rests = inside & past, inside & ~past
+        ties = (np.einsum("gp,pq->gq", parts, self._patch_contacts) * rests).sum(axis=1)
+        a, b = ((side * patch_sizes).sum(axis=1) for side in (parts, rests))
+        weakest = (a * b / (a + b) / (ties + 1)).argmax()
+        for side in parts[weakest], rests[weakest]:
+            self.owner[side] = side.argmax()

@@ -10,7 +10,7 @@ _VALLEY_WIDTHS = (2, 4, 6, 9, 14, 22)
 _SHALLOWEST = 0.85
 """A valley is thinner than this share of its lower peak, however many rows attest to it."""
 _PLACE_PENALTY = 4.0
-_NARROW_PENALTY = 1.0
+_NARROW_PENALTY = 2.0
 
 
 @kernel
@@ -18,7 +18,8 @@ def deepest_valley(places: np.ndarray, total: int) -> tuple[float, np.ndarray]:
     """The evidence, and the bounds (3, 2) of the left peak, the valley and the right peak.
 
     The valley lies between 0 and 1. Evidence is a deviance, less a penalty for the number of such
-    windows that a table of `total` rows offers to chance.
+    windows that a table of `total` rows offers to chance. Half a row is added to the valley, since
+    the deviance overstates tiny counts.
     """
     below = np.zeros(_BINS + 1)
     for place in places:
@@ -33,7 +34,7 @@ def deepest_valley(places: np.ndarray, total: int) -> tuple[float, np.ndarray]:
             start, height, floor = _thinnest_window(below, left, right, peak, valley)
             if start < 0 or 1.5 * valley < peak:
                 continue
-            evidence = _deviance(height, floor, _SHALLOWEST * valley / peak)
+            evidence = _deviance(height, floor + 0.5, _SHALLOWEST * valley / peak)
             evidence -= _PLACE_PENALTY * np.log(total / (height * (2 + valley / peak)) + 1)
             evidence -= _NARROW_PENALTY * max(np.log(6 / peak), 0.0)
             if evidence > best:
@@ -65,9 +66,7 @@ def _deviance(peak: float, valley: float, odds: float) -> float:
     if valley >= odds * peak:
         return 0.0
     expected = (peak + valley) / (1 + odds)
-    return 2 * (
-        peak * np.log(peak / expected) + valley * np.log(max(valley, 1) / (odds * expected))
-    )
+    return 2 * (peak * np.log(peak / expected) + valley * np.log(valley / (odds * expected)))
 
 
 @routine

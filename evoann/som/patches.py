@@ -5,6 +5,7 @@ import numpy as np
 from evoann.network.kernels.compiling import kernel, routine
 
 SMALLEST_PATCH = 6
+FAINT_CONTACT = 0.03
 _MOST_PATCHES = 100
 _INSEPARABLE = 0.25
 """A patch that has this share of all its contact with another is part of it."""
@@ -19,10 +20,12 @@ def count_contacts(nearest: np.ndarray, weights: np.ndarray) -> np.ndarray:
     those nodes are, so that dense places come together before the valleys between them.
     """
     contacts = np.zeros((len(weights), len(weights)), np.float32)
+    typical = 0.0
     for rank in range(1, nearest.shape[1]):
         offsets = weights[nearest[:, 0]] - weights[nearest[:, rank]]
         squares = np.einsum("ij,ij->i", offsets, offsets)
-        ties = (squares / max(np.median(squares), 1e-20) + 0.1) ** -1.5 / rank
+        typical = typical or max(float(np.quantile(squares, 0.3)), 1e-20)
+        ties = (squares / typical + 0.1) ** -1.5 / rank**0.5
         np.add.at(contacts, (nearest[:, 0], nearest[:, rank]), ties)
     contacts += contacts.T
     return contacts / max(np.median(contacts.sum(axis=1)), 1e-9)
@@ -46,16 +49,20 @@ def _grow(
 ) -> np.ndarray:
     """Smallest first, each patch joins its closest if it is too small to test, or inseparable."""
     roots, waiting = np.arange(len(sizes)), np.ones(len(sizes), np.bool_)
-    n_patches = len(sizes)
+    n_patches, own_sizes = len(sizes), sizes.copy()
     while n_patches > fewest:
         small = _smallest(sizes, waiting)
         if small < 0:
             break
         waiting[small] = False
         partner = _closest(small, contacts[small], sizes, roots)
-        share = contacts[small, partner] / volumes[small]
-        bound = share >= _INSEPARABLE and n_patches > _FEW
-        if partner == small or not (bound or sizes[small] < smallest):
+        share = contacts[small, partner] / max(volumes[small], 1)
+        # On a cramped map a crowded node may be a cluster by itself, with only far runners-up.
+        crowded = sizes[small] == own_sizes[small] >= 2 * smallest
+        bound = share >= _INSEPARABLE and n_patches > _FEW and not crowded
+        touches = contacts[small, partner] >= FAINT_CONTACT
+        untestable = sizes[small] < (smallest if touches else SMALLEST_PATCH)
+        if partner == small or not (bound or untestable):
             continue
         n_patches -= 1
         waiting[partner] = True

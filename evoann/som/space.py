@@ -41,7 +41,7 @@ class Space:
 
     @classmethod
     def fit(cls, inputs: pd.DataFrame, scale: bool = True, n_jobs: int | None = 1) -> Self:
-        kinds = dict.fromkeys(inputs, "numeric")
+        kinds: dict[str, Any] = dict.fromkeys(inputs, "numeric")
         if all(dtype.kind in "iuf" for dtype in inputs.dtypes.tolist()):
             values = inputs.to_numpy(np.float64, na_value=np.nan)
         else:

@@ -45,7 +45,7 @@ def train_map(
 def shrinking(first: float, steps: int) -> np.ndarray:
     """Radii that fall geometrically, and then are 0, so that at last only the winner moves."""
     alone = 0 if steps == 1 else max(steps // 20, 1)
-    falling = min(first, _LAST_RADIUS) / first if first else 0.0
+    falling = _LAST_RADIUS / max(first, 3 * _LAST_RADIUS)  # to a third at least, on a small map
     return np.append(first * falling ** np.linspace(0, 1, steps - alone), np.zeros(alone))
 
 

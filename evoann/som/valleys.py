@@ -6,35 +6,30 @@ has one. Whole groups give the test its power, and ever smaller surroundings of 
 they meet let it follow curved shapes. Groups are float32 (rows, width), out of `total` rows.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from evoann.som.competition import match
 from evoann.som.histogram import deepest_valley
 from evoann.som.projection import discriminant_places
 
-_SIGNIFICANT, _TRACE = 4.0, -5.0
-_WINDING_SIGNIFICANT = 6.0
+_SIGNIFICANT, _TRACE = 2.5, -6.0
+_WINDING_SIGNIFICANT = 5.0
 _FEWEST_NEAR, _FEWEST_WINDING, _FEWEST_TO_REFIT = 12, 20, 30
+_REDRAWS, _EM_STEPS = 3, 5
 _OWN_SIDE = 0.6
 """A valley parts two groups only if this share of each lies on its own side."""
 
 
-class Valley(NamedTuple):
-    evidence: float
-    past: np.ndarray
-    """Whether each row lies past the valley, seen from the first group."""
+def has_straight_valley(first: np.ndarray, second: np.ndarray, total: int) -> bool:
+    refits = 2 if min(len(first), len(second)) >= _FEWEST_TO_REFIT else 0
+    return valley_evidence(first, second, total, refits) >= _SIGNIFICANT
 
 
-def has_straight_valley(
+def has_local_valley(
     first: np.ndarray, second: np.ndarray, meeting: np.ndarray, total: int
 ) -> bool:
-    """Try the whole groups, and then ever smaller balls around `meeting` (width,)."""
+    """Try ever smaller balls around `meeting` (width,)."""
     count, before = min(len(first), len(second)), len(first) + len(second)
-    refits = 2 if count >= _FEWEST_TO_REFIT else 0
-    if straight_valley(first, second, total, refits).evidence >= _SIGNIFICANT:
-        return True
     near = [np.einsum("ij,ij->i", part, part) for part in (first - meeting, second - meeting)]
     ranked = [np.sort(squares) for squares in near]
     while count >= _FEWEST_NEAR:
@@ -42,38 +37,62 @@ def has_straight_valley(
         reach = max(ranked[0][count - 1], ranked[1][count - 1])
         a, b = first[near[0] <= reach], second[near[1] <= reach]
         if len(a) + len(b) < 0.75 * before:
-            if straight_valley(a, b, total).evidence >= _SIGNIFICANT:
+            if valley_evidence(a, b, total) >= _SIGNIFICANT:
                 return True
             before = len(a) + len(b)
         count //= 2
     return False
 
 
-def straight_valley(first: np.ndarray, second: np.ndarray, total: int, refits: int = 0) -> Valley:
-    """The valley in one projection.
+def valley_evidence(first: np.ndarray, second: np.ndarray, total: int, refits: int = 0) -> float:
+    """The evidence of a valley in one projection.
 
     Groups that are only roughly right tilt the direction. Each of `refits` fits it again to the
     halves of the projection before, if that showed a trace of a valley.
     """
     rows, n_first = np.concatenate([first, second]), len(first)
-    places, best = discriminant_places(rows, n_first), Valley(-np.inf, np.empty(0))
+    places, best = discriminant_places(rows, n_first), -np.inf
     for left in range(refits, -1, -1):
         evidence, windows = deepest_valley(places, total)
         if evidence < _TRACE:
             break
-        if evidence > max(best.evidence, 0):
+        if evidence > max(best, 0):
             past = places > windows[1].mean()
             parts_them = min(1 - past[:n_first].mean(), past[n_first:].mean()) > _OWN_SIDE
             if parts_them and not _is_bend(rows, places, windows):
-                best = Valley(evidence, past)
+                best = evidence
         upper = places > 0.5
         n_lower = len(rows) - int(np.count_nonzero(upper))
         unchanged = n_lower == n_first and upper[n_first:].all()
         if not left or unchanged or n_lower in (0, len(rows)):
             break
-        order = np.argsort(upper, kind="stable")
-        places[order] = discriminant_places(rows[order], n_lower)
+        places = _places(rows, upper)
     return best
+
+
+def redraw_border(rows: np.ndarray, upper: np.ndarray) -> np.ndarray:
+    """Each row's likelier side under two Gaussians along the direction, from the sides `upper`."""
+    for _ in range(_REDRAWS):
+        places, chance = _places(rows, upper), upper.astype(float)
+        for _ in range(_EM_STEPS):
+            shares = np.array([1 - chance, chance]) + 1e-12
+            counts = shares.sum(axis=1, keepdims=True)
+            means = (shares * places).sum(axis=1, keepdims=True) / counts
+            spreads = (shares * (places - means) ** 2).sum(axis=1, keepdims=True) / counts + 1e-6
+            # Beyond the narrow Gaussian, the wide one would win again.
+            between = places.clip(*means[:, 0])
+            fits = np.log(counts / np.sqrt(spreads)) - (between - means) ** 2 / (2 * spreads)
+            chance = 0.5 + 0.5 * np.tanh((fits[1] - fits[0]) / 2)
+        if not 0 < np.count_nonzero(chance > 0.5) < len(rows):
+            break
+        upper = chance > 0.5
+    return upper
+
+
+def _places(rows: np.ndarray, upper: np.ndarray) -> np.ndarray:
+    order, places = np.argsort(upper, kind="stable"), np.empty(len(rows), np.float32)
+    places[order] = discriminant_places(rows[order], len(rows) - int(np.count_nonzero(upper)))
+    return places
 
 
 def has_winding_gap(first: np.ndarray, second: np.ndarray, total: int) -> bool:

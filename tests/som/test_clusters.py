@@ -85,9 +85,9 @@ def test_more_clusters_than_nodes_are_refused():
 
 
 def test_nodes_with_few_wins_are_deleted_and_their_rows_reassigned():
-    X, _ = make_blobs([100, 80, 3], centers=[[0, 0], [10, 0], [30, 0]], random_state=0)
-    som = SelfOrganizingMap((1, 3), clustering="wins", scale=False, epochs=40).fit(X)
-    assert sorted(som.hits_.ravel()) == [3, 80, 100]
-    assert som.node_clusters_[som.hits_ == 3] == -1
-    assert np.bincount(som.labels_).tolist() == [100, 83]
-    assert som.set_params(min_wins=3).fit(X).n_clusters_ == 3
+    X, _ = make_blobs([100, 80, 20], centers=[[0, 0], [20, 0], [45, 0]], random_state=0)
+    som = SelfOrganizingMap((1, 3), clustering="wins", scale=False).fit(X)
+    assert sorted(som.hits_.ravel()) == [20, 80, 100]
+    assert som.node_clusters_[som.hits_ == 20] == -1
+    assert np.bincount(som.labels_).tolist() == [100, 100]
+    assert som.set_params(min_wins=20).fit(X).n_clusters_ == 3

@@ -16,7 +16,8 @@ def draw_cells(ax: Axes, grid: Grid, sizes: Any = 1.0, **style: Any) -> PolyColl
     angles = np.pi * (2 * np.arange(count) + 1) / count
     corners = np.column_stack([np.cos(angles), np.sin(angles)]) * 0.5 / np.cos(np.pi / count)
     outlines = grid.positions[:, None] + np.reshape(sizes, (-1, 1, 1)) * corners
-    cells = PolyCollection(list(outlines), **{"edgecolors": "face", "linewidths": 0.3} | style)
+    style = {"edgecolors": "face", "linewidths": 0.3} | style
+    cells = PolyCollection(list(outlines), **style)
     ax.add_collection(cells, autolim=False)
     right, bottom = grid.positions.max(axis=0) + 0.65
     ax.set(xlim=(-0.65, right), ylim=(bottom, -0.65), aspect="equal", anchor="NW")

@@ -148,8 +148,8 @@ def _draw_classes(ax: Axes, model: SomModel, nodes: np.ndarray, labels: pd.Serie
     fills[:, 3] = 0.9 * (counts.max(axis=1) / np.maximum(counts.sum(axis=1), 1)) ** 2
     draw_cells(ax, model.map.grid, facecolors=fills, linewidths=0)
     keys = [Patch(color=x, label=plain_text(n, 12)) for x, n in zip(PALETTE, names, strict=False)]
-    placed = {"loc": "upper left", "bbox_to_anchor": (1, 1), "borderaxespad": 0, "handlelength": 1}
-    ax.legend(handles=keys, frameon=False, fontsize=8.5, handletextpad=0.4, **placed)
+    tight: dict[str, Any] = {"borderaxespad": 0, "handlelength": 1, "handletextpad": 0.4}
+    ax.legend(handles=keys, loc=2, bbox_to_anchor=(1, 1), frameon=False, fontsize=8.5, **tight)
 
 
 def _add_scale(ax: Axes, cells: PolyCollection, kind: str = "numeric") -> None:
