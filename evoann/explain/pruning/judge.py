@@ -39,7 +39,9 @@ class Judge:
             self.loss = CostMatrix(facts["costs"])
         self.training, self.validation = self._rows(parts.training), self._rows(parts.validation)
         self.objective = Objective(model.architecture, self.training, loss=self.loss)
-        scores, recalls = self._marks(model.genome)
+        validation, training, recalls = self._marks(model.genome)
+        # A few validation rows are passed by luck after many tries. The training rows then show it.
+        scores = np.append(validation, np.minimum(training, validation))
         self._least = np.append(scores - tolerance, recalls / 2) - 1e-9
 
     @property
@@ -53,7 +55,7 @@ class Judge:
         }
 
     def holds(self, genome: np.ndarray) -> bool:
-        """Whether no validation score has fallen too far, and no class has lost half its recall."""
+        """Whether no score has fallen too far, and no class has lost half its recall."""
         return bool((np.concatenate(self._marks(genome)) >= self._least).all())
 
     def outcome(self, genomes: list[np.ndarray], cost: float, method: str) -> Pruning:
@@ -94,28 +96,26 @@ class Judge:
         assert rows is not None
         return rows
 
-    def _marks(self, genome: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The validation scores, and each class's recall on the training and validation rows."""
-        rows, targets = self.validation, self.model.targets
+    def _marks(self, genome: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The validation scores, the training scores, and each class's recall over both."""
+        validation, tally = self._scores(genome, self.validation)
+        training, more = self._scores(genome, self.training)
+        right, counts = tally + more
+        return validation, training, right / np.maximum(counts, 1e-12)
+
+    def _scores(self, genome: np.ndarray, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+        """Scores where more is better, and for each class the weight of its right and all rows."""
+        targets = self.model.targets
         outputs = forward.outputs(self.model.architecture, genome, rows.inputs)
         squared = np.average((outputs - rows.targets) ** 2, axis=0, weights=rows.weights)
         if targets.task == "regression":
-            return -squared / np.maximum(rows.targets.var(axis=0), 1e-12), np.empty(0)
-        right, counts = self._tally(rows, outputs)
-        trained = forward.outputs(self.model.architecture, genome, self.training.inputs)
-        more_right, more = self._tally(self.training, trained)
+            return -squared / np.maximum(rows.targets.var(axis=0), 1e-12), np.empty((2, 0))
+        truth, guess = (targets.probabilities(x).argmax(axis=1) for x in (rows.targets, outputs))
+        weights = np.ones(len(truth)) if rows.weights is None else rows.weights
+        right = np.bincount(truth, weights * (truth == guess), len(targets.labels))
+        counts = np.bincount(truth, weights, len(targets.labels))
         balanced = np.mean(right[counts > 0] / counts[counts > 0])
         # Few rows make accuracy coarse, so the squared error must hold as well.
         closeness = -squared.sum() / min(len(squared), 2) / (targets.high - targets.low) ** 2
-        recalls = (right + more_right) / np.maximum(counts + more, 1e-12)
-        return np.array([right.sum() / counts.sum(), balanced, closeness]), recalls
-
-    def _tally(self, rows: Rows, outputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For each class, the weight of the rows that are right, and of all its rows."""
-        targets = self.model.targets
-        truth, guess = (targets.probabilities(x).argmax(axis=1) for x in (rows.targets, outputs))
-        weights = np.ones(len(truth)) if rows.weights is None else rows.weights
-        size = len(targets.labels)
-        return np.bincount(truth, weights * (truth == guess), size), np.bincount(
-            truth, weights, size
-        )
+        scores = np.array([right.sum() / counts.sum(), balanced, closeness])
+        return scores, np.array([right, counts])
