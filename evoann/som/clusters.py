@@ -35,7 +35,7 @@ def clusters_by_valleys(
             f"Clustering by valleys makes up to {MOST_ASKED} clusters on request. "
             "Ask for fewer clusters, or cluster by wins."
         )
-    live = np.unique(match(sample.rows, weights, 1, n_jobs).nodes)
+    live = np.bincount(match(sample.rows, weights, 1, n_jobs).nodes[:, 0]).nonzero()[0]
     _check_count(count or 1, len(live))
     nearest = match(sample.rows, weights[live], _RANKS, n_jobs).nodes
     winners, contacts = nearest[:, 0], count_contacts(nearest, weights[live])

@@ -48,7 +48,7 @@ def match(rows: np.ndarray, weights: np.ndarray, ranks: int = 1, n_jobs: int | N
         part = slice(chunk * size, (chunk + 1) * size)
         _match_rows(rows[part], tiles, len(weights), found[part], distances[part])
 
-    run_chunks(match_chunk, -(-len(rows) // size), n_jobs)
+    run_chunks(match_chunk, -(-len(rows) // size), n_jobs if len(rows) > size else 1)
     return Matches(found, distances)
 
 
@@ -68,14 +68,14 @@ def present_rows(
     return tiles.transpose(0, 2, 1).reshape(-1, weights.shape[1])[: len(weights)].copy(), total
 
 
+@kernel
 def _tiled(weights: np.ndarray) -> np.ndarray:
-    """(tiles, width, 16), so that lanes run over nodes. It starts on a cache line."""
+    """(tiles, width, 16), so that lanes run over nodes. The number of tiles is even."""
     n_nodes, width = weights.shape
-    padded = np.full((n_nodes + -n_nodes % (2 * _TILE), width), _NOWHERE)
-    padded[:n_nodes] = weights
-    room = np.empty(padded.size + 16, np.float32)
-    tiles = room[-room.ctypes.data % 64 // 4 :][: padded.size].reshape(-1, width, _TILE)
-    tiles[:] = padded.reshape(-1, _TILE, width).transpose(0, 2, 1)
+    tiles = np.full((-(-n_nodes // (2 * _TILE)) * 2, width, _TILE), _NOWHERE)
+    for node in range(n_nodes):
+        for j in range(width):
+            tiles[node // _TILE, j, node % _TILE] = weights[node, j]
     return tiles
 
 

@@ -71,14 +71,14 @@ class Grid:
         Nodes (r, c) and (s, d) pull on each other by down[r, s] * across[r % 2, s % 2, c, d].
         At radius 0 a node pulls only on itself.
         """
-        spread = 2 * max(radius, 1e-3) ** 2
-        factors = [np.exp(-squares / spread) for squares in self._squared_offsets]
-        # Products of tinier factors would be subnormal numbers, which processors are slow at.
-        down, across = (np.where(pull < 1e-12, 0, pull).astype(np.float32) for pull in factors)
+        steepness = -0.5 / max(radius, 1e-3) ** 2
+        down, across = (_gaussian(squares * steepness) for squares in self._squared_offsets)
         return down, across
 
     def lattice(self, stride: int) -> np.ndarray:
         """Nodes spread evenly over the grid, no more than `stride` apart each way."""
+        if stride == 1:
+            return np.arange(self.size)
         row, column = (_spaced(side - 1, stride) for side in (self.rows, self.columns))
         return (row[:, None] * self.columns + column).ravel()
 
@@ -97,6 +97,11 @@ class Grid:
     def _shortest(self, offsets: np.ndarray, period: int) -> np.ndarray:
         lengths = np.abs(offsets)
         return np.minimum(lengths, period - lengths) if self.toroidal else lengths
+
+
+def _gaussian(exponents: np.ndarray) -> np.ndarray:
+    # Products of tinier factors would be subnormal numbers, which processors are slow at.
+    return np.exp(exponents, where=exponents > -27, out=np.zeros(exponents.shape, np.float32))
 
 
 def _spaced(last: int, stride: int) -> np.ndarray:

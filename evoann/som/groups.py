@@ -1,10 +1,17 @@
 """Joining patches of nodes into clusters."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from evoann.som.patches import FAINT_CONTACT, SMALLEST_PATCH
 from evoann.som.sample import Sample
-from evoann.som.valleys import has_local_valley, has_straight_valley, has_winding_gap
+from evoann.som.valleys import (
+    has_local_valley,
+    has_straight_valley,
+    has_winding_gap,
+    squared_lengths,
+)
 
 _FIRM_CONTACT = 0.5
 """Groups that share so many rows can overlap, but no gap winds between them."""
@@ -17,25 +24,24 @@ class Groups:
 
     def __init__(self, sample: Sample, patch_of_row: np.ndarray, contacts: np.ndarray) -> None:
         self.owner = np.arange(len(contacts))
-        order = np.argsort(patch_of_row, kind="stable")
+        order = np.argsort(patch_of_row.astype(np.int16), kind="stable")
         starts = np.searchsorted(patch_of_row[order], self.owner)
-        self._total = len(order)
-        self._rows = np.split(sample.blurred[order], starts[1:])
+        self._total, blurred = len(order), sample.blurred.take(order, axis=0)
+        self._rows = [blurred[a:b] for a, b in pairwise([*starts, len(order)])]
         self._patch_sizes = np.bincount(patch_of_row)
         self._sizes = self._patch_sizes.astype(float)
-        sums = np.add.reduceat(sample.rows[order], starts, dtype=np.float64)
+        sums = np.add.reduceat(sample.rows.take(order, axis=0), starts, dtype=np.float64)
         self._centres = centres = (sums / self._sizes[:, None]).astype(np.float32)
-        self._distances = np.array([np.square(centres - centre).sum(axis=1) for centre in centres])
+        self._distances = np.array([squared_lengths(centres - centre) for centre in centres])
         self._patch_contacts, self._contacts = contacts, contacts.copy()
         self._parted = np.eye(len(contacts), dtype=bool)
         self._past_groups: list[np.ndarray] = []
 
     def join_until_valleys(self) -> None:
-        while pair := self._strongest() or self._nearest_untested():
-            if self._has_valley(*pair):
-                self._parted[pair] = self._parted[pair[::-1]] = True
-            else:
-                self._join(*pair)
+        self._join_touching()
+        while pairs := self._nearest_untested():
+            if any(self._try_joining(*pair) for pair in pairs):
+                self._join_touching()
 
     def make(self, count: int) -> None:
         """Join the closest groups, or cut the loosest, until there are `count`."""
@@ -59,14 +65,25 @@ class Groups:
         a, b = divmod(int(strength.argmax()), len(self.owner))
         return (a, b) if strength[a, b] else None
 
-    def _nearest_untested(self) -> Pair | None:
+    def _join_touching(self) -> None:
+        while pair := self._strongest():
+            self._try_joining(*pair)
+
+    def _try_joining(self, a: int, b: int) -> bool:
+        if self._parted[a, b] or self._has_valley(a, b):
+            self._parted[a, b] = self._parted[b, a] = True
+            return False
+        self._join(a, b)
+        return True
+
+    def _nearest_untested(self) -> list[Pair]:
         """A group that shares no rows is still tested against its nearest neighbour."""
         apart = self._apart()
         order = np.argsort(apart.min(axis=1), kind="stable")
         _, firsts = np.unique(self.owner[order], return_index=True)
         patches = order[np.sort(firsts)]
         pairs = zip(self.owner[patches], self.owner[apart[patches].argmin(axis=1)], strict=True)
-        return next((pair for pair in pairs if not self._parted[pair]), None)
+        return [pair for pair in pairs if not self._parted[pair]]
 
     def _apart(self) -> np.ndarray:
         return np.where(self.owner[:, None] == self.owner, np.inf, self._distances)

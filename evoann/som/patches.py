@@ -19,16 +19,35 @@ def count_contacts(nearest: np.ndarray, weights: np.ndarray) -> np.ndarray:
     `nearest` is (rows, ranks). Each row ties its winner to its runners-up, and more so the closer
     those nodes are, so that dense places come together before the valleys between them.
     """
-    contacts = np.zeros((len(weights), len(weights)), np.float32)
-    typical = 0.0
-    for rank in range(1, nearest.shape[1]):
-        offsets = weights[nearest[:, 0]] - weights[nearest[:, rank]]
-        squares = np.einsum("ij,ij->i", offsets, offsets)
-        typical = typical or max(float(np.quantile(squares, 0.3)), 1e-20)
-        ties = (squares / typical + 0.1) ** -1.5 / rank**0.5
-        np.add.at(contacts, (nearest[:, 0], nearest[:, rank]), ties)
-    contacts += contacts.T
-    return contacts / max(np.median(contacts.sum(axis=1)), 1e-9)
+    squares = _squared_gaps(nearest, weights)
+    typical = np.sort(squares[:, min(1, squares.shape[1] - 1)])[len(squares) * 3 // 10]
+    contacts = _tie(nearest, squares / max(typical, 1e-20), len(weights))
+    totals = np.sort(contacts.sum(axis=1))
+    return contacts / max(totals[len(totals) // 2], 1e-9)
+
+
+@kernel
+def _squared_gaps(nearest: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """From each row's winner to each of its nearest nodes: (rows, ranks)."""
+    squares = np.zeros(nearest.shape)
+    for i in range(len(nearest)):
+        for rank in range(1, nearest.shape[1]):
+            winner, other, total = weights[nearest[i, 0]], weights[nearest[i, rank]], 0.0
+            for j in range(len(winner)):
+                total += (winner[j] - other[j]) ** 2
+            squares[i, rank] = total
+    return squares
+
+
+@kernel
+def _tie(nearest: np.ndarray, squares: np.ndarray, n_nodes: int) -> np.ndarray:
+    contacts = np.zeros((n_nodes, n_nodes), np.float32)
+    for i in range(len(nearest)):
+        for rank in range(1, nearest.shape[1]):
+            a, b = nearest[i, 0], nearest[i, rank]
+            contacts[a, b] += 1 / np.sqrt((squares[i, rank] + 0.1) ** 3 * rank)
+            contacts[b, a] = contacts[a, b]
+    return contacts
 
 
 def grow_patches(

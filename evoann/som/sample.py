@@ -23,7 +23,7 @@ def draw_sample(
     """`category_steps` (width,) is the height of a one-hot input, and 0 for a number."""
     random = np.random.default_rng(FIXED_SEED)
     chosen = spread_rows(len(rows), _MOST_ROWS)
-    sample = rows[chosen]
+    sample = rows.take(chosen, axis=0)
     if np.isnan(sample).any():
         sample = _completed(sample, winners[chosen], weights, random)
     sample = _without_copies(sample)
@@ -58,10 +58,10 @@ def _completed(
 def _without_copies(rows: np.ndarray) -> np.ndarray:
     """Equal rows of continuous measurements are one observation, copied. Discrete ones are not."""
     mixture = np.cos(np.arange(1, rows.shape[1] + 1))
-    _, firsts = np.unique(np.einsum("ij,j->i", rows, mixture), return_index=True)
-    if not 20 <= len(firsts) < len(rows):
+    keys = np.einsum("ij,j->i", rows, mixture)
+    if not 20 <= np.count_nonzero(np.diff(np.sort(keys))) + 1 < len(rows):
         return rows
-    distinct = rows[np.sort(firsts)]
+    distinct = rows[np.sort(np.unique(keys, return_index=True)[1])]
     most_values = (np.diff(np.sort(distinct, axis=0), axis=0) > 0).sum(axis=0).max() + 1
     return distinct if most_values > len(distinct) / 2 else rows
 

@@ -14,8 +14,8 @@ _FEWEST_ROWS = 2_000
 
 def principal_start(rows: np.ndarray, grid: Grid) -> np.ndarray:
     """The grid laid on the plane of the two main directions, its longer side along the first."""
-    sample = _filled(rows[spread_rows(len(rows), _sample_size(rows))])
-    mean = sample.mean(axis=0)
+    sample = _filled(rows.take(spread_rows(len(rows), _sample_size(rows)), axis=0))
+    mean = np.einsum("ij->j", sample) / len(sample)
     axes = principal_axes(sample - mean)
     centred = grid.positions - grid.positions.mean(axis=0)
     places = centred / np.maximum(centred.std(axis=0), 1e-9)
@@ -43,8 +43,8 @@ def _sample_size(rows: np.ndarray) -> int:
 
 def _filled(rows: np.ndarray) -> np.ndarray:
     """As float64, with each missing cell at its column's mean."""
-    missing = np.isnan(rows)
-    values = np.where(missing, 0, rows).astype(np.float64)
+    missing, values = np.isnan(rows), rows.astype(np.float64)
     if missing.any():
+        values[missing] = 0
         values += missing * (values.sum(axis=0) / np.maximum((~missing).sum(axis=0), 1))
     return values

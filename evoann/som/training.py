@@ -58,13 +58,11 @@ def batch_epoch(
     apart compete. In the last epochs all do.
     """
     competing = grid.lattice(1 if radius < _FINE_RADIUS else max(int(radius + 0.5), 2))
-    found = match(rows, weights[competing], n_jobs=n_jobs)
-    totals = _sum_by_node(rows, competing[found.nodes[:, 0]], grid.size)
+    found = match(rows, weights.take(competing, axis=0), n_jobs=n_jobs)
+    totals, error = _sum_by_node(rows, found.nodes, found.distances, competing, grid.size)
     if radius:
-        totals = _blur(totals.reshape(grid.rows, grid.columns, -1), *grid.neighbourhood(radius))
-    sums, counts = np.split(totals.reshape(grid.size, -1), 2, axis=1)
-    moved = np.divide(sums, counts, out=weights.copy(), where=counts > 0)
-    return moved, float(found.distances.mean(dtype=np.float64))
+        totals = _blur(totals, *grid.neighbourhood(radius))
+    return _means(totals, weights), error
 
 
 def _train_online(
@@ -88,30 +86,45 @@ def _train_online(
 
 
 @kernel
-def _sum_by_node(rows: np.ndarray, winners: np.ndarray, n_nodes: int) -> np.ndarray:
-    """(nodes, 2 x width): the sums of the cells that each node won, then their counts."""
+def _sum_by_node(
+    rows: np.ndarray, found: np.ndarray, distances: np.ndarray, competing: np.ndarray, n_nodes: int
+) -> tuple[np.ndarray, float]:
+    """Each node's sums of cells, then their counts (nodes, 2 x width); and the mean distance."""
     width = rows.shape[1]
-    totals = np.zeros((n_nodes, 2 * width))
+    totals, distance = np.zeros((n_nodes, 2 * width)), 0.0
     for i in range(len(rows)):
-        row, sums, counts = rows[i], totals[winners[i], :width], totals[winners[i], width:]
+        row, node = rows[i], competing[found[i, 0]]
+        sums, counts = totals[node, :width], totals[node, width:]
+        distance += distances[i]
         for j in range(width):
             present = row[j] == row[j]
             sums[j] += row[j] if present else 0
             counts[j] += 1.0 if present else 0.0
-    return totals
+    return totals, distance / len(rows)
+
+
+@kernel
+def _means(totals: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """A weight that no cell reached stays as it was."""
+    means, width = weights.copy(), weights.shape[1]
+    for node in range(len(means)):
+        for j in range(width):
+            if totals[node, width + j] > 0:
+                means[node, j] = totals[node, j] / totals[node, width + j]
+    return means
 
 
 @kernel
 def _blur(totals: np.ndarray, down: np.ndarray, across: np.ndarray) -> np.ndarray:
-    """Spread `totals` (rows, columns, values) by `Grid.neighbourhood`: along rows, then down."""
-    n_rows, n_columns, n_values = totals.shape
+    """Spread `totals` (nodes, values) by `Grid.neighbourhood`: along rows, then down."""
+    n_rows, n_columns, n_values = len(down), across.shape[2], totals.shape[1]
     blurred = np.zeros((n_rows, n_columns * n_values))
     along = np.empty((2, n_columns * n_values))
     for r in range(n_rows):
         along[:] = 0
         for parity in range(2):
             for c in range(n_columns):
-                source = totals[r, c]
+                source = totals[r * n_columns + c]
                 for d in range(n_columns):
                     pull = across[r % 2, parity, c, d]
                     if pull > 0:
@@ -123,4 +136,4 @@ def _blur(totals: np.ndarray, down: np.ndarray, across: np.ndarray) -> np.ndarra
             if pull > 0:
                 for j in range(along.shape[1]):
                     blurred[s, j] += pull * along[s % 2, j]
-    return blurred
+    return blurred.reshape(totals.shape)

@@ -30,7 +30,7 @@ def has_local_valley(
 ) -> bool:
     """Try ever smaller balls around `meeting` (width,)."""
     count, before = min(len(first), len(second)), len(first) + len(second)
-    near = [np.einsum("ij,ij->i", part, part) for part in (first - meeting, second - meeting)]
+    near = [squared_lengths(part - meeting) for part in (first, second)]
     ranked = [np.sort(squares) for squares in near]
     while count >= _FEWEST_NEAR:
         # One ball for both sides: two of different sizes would have a waist.
@@ -57,10 +57,10 @@ def valley_evidence(first: np.ndarray, second: np.ndarray, total: int, refits: i
         if evidence < _TRACE:
             break
         if evidence > max(best, 0):
-            past = places > windows[1].mean()
-            parts_them = min(1 - past[:n_first].mean(), past[n_first:].mean()) > _OWN_SIDE
-            if parts_them and not _is_bend(rows, places, windows):
+            if _parts(places, n_first, windows) and not _is_bend(rows, places, windows):
                 best = evidence
+            if best >= _SIGNIFICANT:
+                break
         upper = places > 0.5
         n_lower = len(rows) - int(np.count_nonzero(upper))
         unchanged = n_lower == n_first and upper[n_first:].all()
@@ -87,6 +87,10 @@ def redraw_border(rows: np.ndarray, upper: np.ndarray) -> np.ndarray:
             break
         upper = chance > 0.5
     return upper
+
+
+def squared_lengths(vectors: np.ndarray) -> np.ndarray:
+    return np.einsum("ij,ij->i", vectors, vectors)
 
 
 def _places(rows: np.ndarray, upper: np.ndarray) -> np.ndarray:
@@ -116,20 +120,30 @@ def has_winding_gap(first: np.ndarray, second: np.ndarray, total: int) -> bool:
     return evidence >= _WINDING_SIGNIFICANT
 
 
+def _parts(places: np.ndarray, n_first: int, windows: np.ndarray) -> bool:
+    middle = (windows[1, 0] + windows[1, 1]) / 2
+    sides = places[:n_first] <= middle, places[n_first:] > middle
+    return all(np.count_nonzero(own) > _OWN_SIDE * len(own) for own in sides)
+
+
 def _is_bend(rows: np.ndarray, places: np.ndarray, windows: np.ndarray) -> bool:
     """Whether the valley's rows pass to one side of the peaks, as on an arc or a ring.
 
     Such rows are thin in the projection only because they run along its direction.
     """
-    left, middle, right = (rows[(places >= low) & (places < high)] for low, high in windows)
-    if len(middle) < 5:
+
+    def within(low: float, high: float) -> np.ndarray:
+        return rows[(places >= low) & (places < high)]
+
+    if len(middle := within(*windows[1])) < 5:
         return False
+    left, right = within(*windows[0]), within(*windows[2])
     origin = left.mean(axis=0, dtype=np.float64)
     axis = right.mean(axis=0) - origin
     axis /= np.sqrt(np.square(axis).sum())
 
     def aside(part: np.ndarray) -> float:
         offsets = part - origin
-        return np.median(np.square(offsets).sum(axis=1) - (offsets * axis).sum(axis=1) ** 2)
+        return np.median(squared_lengths(offsets) - np.einsum("ij,j->i", offsets, axis) ** 2)
 
     return aside(middle) > aside(left) + aside(right) > 0

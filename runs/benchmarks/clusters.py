@@ -3,7 +3,7 @@
 The score is the adjusted Rand index against the known groups, beside scikit-learn's k-means, which
 is told the number, and its default HDBSCAN, whose noise counts as one more cluster. A real table is
 fitted whole, and then on random 90% parts. Generated shapes are drawn afresh for each seed; the
-seeds start at 100, and none of them was used to choose the method's thresholds.
+seeds start at 1,000. The method's thresholds were chosen on other seeds, and on the real tables.
 """
 
 import measure
@@ -140,7 +140,7 @@ def stability(name, table, seeds):
 
 if __name__ == "__main__":
     args = measure.arguments(__doc__)
-    seeds, tables = range(100, 101 if args.quick else 110), args.data / "tables"
+    seeds, tables = range(1_000, 1_001 if args.quick else 1_020), args.data / "tables"
     measure.print_table("Real tables", [real_table(*x, seeds) for x in real_tables(args.data)])
     measure.print_table("Generated shapes", [generated(name, seeds) for name in SHAPES])
     nulls = [no_clusters(name, seeds) for name in NO_CLUSTERS]

@@ -109,7 +109,7 @@ if __name__ == "__main__":
     for shape in SHAPES[: 1 if args.quick else None]:
         large = shape[0] > 50_000
         rows = shape[0] if args.whole else MINISOM_ROWS // (4 if large else 1)
-        results = compare(*shape, rows, repeats=1 if args.quick or large else 3)
+        results = compare(*shape, rows, repeats=1 if args.quick or large else 5)
         speeds += results[0]
         quality += results[1]
     measure.print_table("Self-organizing maps: seconds for 10 epochs", speeds)
