@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from evoann.data.archive import Archive
     from evoann.data.dataset import Dataset
     from evoann.data.kinds import Kind
-    from evoann.training.driver import Fit
+    from evoann.training.history import Fit
 
 
 class Model(Protocol):

@@ -18,7 +18,8 @@ from evoann.model.options import NetworkOptions
 from evoann.model.weighting import check_labels, class_weights, cost_table
 from evoann.network.architecture import Architecture
 from evoann.network.names import Output
-from evoann.training.driver import Fit, check_trainable, train
+from evoann.training.driver import check_trainable, train
+from evoann.training.history import Fit
 from evoann.training.learner import Learner
 from evoann.training.losses import CostMatrix
 from evoann.training.monitor import Callback
@@ -92,6 +93,7 @@ class NetworkContestant:
             n_jobs=n_jobs,
             callbacks=self.callbacks,
             checkpoint=self.checkpoint,
+            scores_accuracy=training.truth_table and training.task == "classification",
         )
         model = NetworkModel(
             coding=coding,

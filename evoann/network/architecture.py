@@ -68,7 +68,7 @@ class Architecture:
         if self.output == "softmax" and self.n_outputs == 1:
             raise InputError("A single softmax unit always answers 1. Use a sigmoid output.")
 
-    @property
+    @cached_property
     def time_steps(self) -> int:
         """How many times the layers run on one row."""
         return self.steps if self.recurrent else 1
@@ -87,7 +87,7 @@ class Architecture:
             start, fan_in = layers[-1].stop, units
         return tuple(layers)
 
-    @property
+    @cached_property
     def n_genes(self) -> int:
         return self.layers[-1].stop
 
@@ -106,7 +106,7 @@ class Architecture:
 
     def unpack(self, genome: np.ndarray) -> list[tuple[np.ndarray, np.ndarray | None]]:
         """Views of each layer's weights (units, fan_in + context) and biases (units,)."""
-        views = []
+        views: list[tuple[np.ndarray, np.ndarray | None]] = []
         for layer in self.layers:
             genes = genome[layer.start : layer.stop].reshape(layer.units, layer.unit_genes)
             views.append((genes[:, :-1], genes[:, -1]) if self.bias else (genes, None))

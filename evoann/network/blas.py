@@ -6,17 +6,11 @@ On the small matrices of an optimiser, more threads are slower and change the la
 import os
 import threading
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
 
 from threadpoolctl import ThreadpoolController
-
-_lock, _limit = threading.Lock(), ExitStack()
-_holders = 0
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
-    )
 
 
 @cache
@@ -26,19 +20,42 @@ def _libraries() -> ThreadpoolController:
     return ThreadpoolController()
 
 
+class _Limit:
+    """The limit is the whole process's: the first holder sets it, and the last lifts it.
+
+    Only the thread that set a limit can lift it, so one thread of its own does both.
+    """
+
+    def __init__(self) -> None:
+        self.lock, self.holders, self.stack = threading.Lock(), 0, ExitStack()
+
+    def acquire(self) -> None:
+        libraries = _libraries()
+        with self.lock:
+            if not self.holders:
+                keeper = self.stack.enter_context(ThreadPoolExecutor(1))
+                limit = keeper.submit(
+                    lambda: libraries.limit(limits=1, user_api="blas").__enter__()
+                )
+                self.stack.callback(keeper.submit, limit.result().__exit__, None, None, None)
+            self.holders += 1
+
+    def release(self) -> None:
+        with self.lock:
+            self.holders -= 1
+            if not self.holders:
+                self.stack.close()
+
+
+_limit = _Limit()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=lambda: _Limit.__init__(_limit))
+
+
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """The limit is the whole process's, so the first thread in sets it and the last out lifts it."""
-    global _holders
-    libraries = _libraries()
-    with _lock:
-        if not _holders:
-            _limit.enter_context(libraries.limit(limits=1, user_api="blas"))
-        _holders += 1
+    _limit.acquire()
     try:
         yield
     finally:
-        with _lock:
-            _holders -= 1
-            if not _holders:
-                _limit.close()
+        _limit.release()

@@ -41,7 +41,7 @@ class _Helpers:
         else:
             give_way = ctypes.CDLL(None).sched_yield
         self.board = np.zeros(team.BOARD_SIZE, np.int64)
-        self.board[team.YIELD_FUNCTION] = ctypes.cast(give_way, ctypes.c_void_p).value
+        self.board[team.YIELD_FUNCTION] = ctypes.cast(give_way, ctypes.c_void_p).value or 0
         self.alarms: list[threading.Event] = []
         self.hiring = threading.Lock()
         self.pool = ThreadPoolExecutor(os.cpu_count(), "evoann")

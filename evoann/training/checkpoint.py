@@ -11,7 +11,6 @@ import numpy as np
 from evoann import __version__
 from evoann.data.archive import Archive, read_archive, write_archive
 from evoann.errors import InputError
-from evoann.training.learner import Search
 from evoann.training.losses import loss_name
 from evoann.training.monitor import Monitor
 
@@ -24,15 +23,14 @@ class Checkpoint:
 
     def __init__(self, path: str | Path, monitor: Monitor) -> None:
         search = monitor.search
-        if type(search).step is Search.step:
+        if not search.can_resume:
             raise InputError(
                 f"{search.learner.name} runs in a library's own loop, which cannot be saved "
                 "midway. Leave the checkpoint out, or choose another learner."
             )
         self.path, self.rng, self.saved_at = Path(path), search.rng, monotonic()
         self.parts = {"monitor": monitor, "objective": search.objective, "search": search}
-        if hasattr(search, "strategy"):
-            self.parts["strategy"] = search.strategy
+        self.parts |= {k: part for k, part in vars(search).items() if k in ("strategy", "descent")}
         self.run = _identity(monitor)
         if self.path.exists():
             self._restore()

@@ -1,17 +1,15 @@
 """The one training loop, for every learner."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from evoann.errors import InputError
 from evoann.network.architecture import Architecture
 from evoann.network.names import Init
 from evoann.training.checkpoint import Checkpoint
-from evoann.training.history import COLUMNS
+from evoann.training.history import Fit
 from evoann.training.learner import DivergedError, Learner
 from evoann.training.losses import Loss, check_loss
 from evoann.training.monitor import Callback, Monitor, StopError
@@ -22,21 +20,6 @@ from evoann.training.stopping import Stopping
 
 MEMORY_LIMIT = 8 * 2**30
 """Bytes that one run's network and population may need."""
-
-
-@dataclass(frozen=True)
-class Fit:
-    """The outcome of training. `genome` is the one picked, at row `picked` of `history`."""
-
-    genome: np.ndarray
-    final_genome: np.ndarray
-    history: pd.DataFrame
-    picked: int
-    cost: float
-    budget: float
-    seconds: float
-    steps: int
-    stop_reason: str
 
 
 def check_trainable(architecture: Architecture, learner: Learner, loss: Loss = "mse") -> None:
@@ -73,8 +56,12 @@ def train(
     n_jobs: int | None = 1,
     callbacks: Sequence[Callback] = (),
     checkpoint: str | Path | None = None,
+    scores_accuracy: bool = False,
 ) -> Fit:
-    """Let `learner` spend a budget on `rows`. With a `checkpoint` file, go on from it."""
+    """Let `learner` spend a budget on `rows`. With a `checkpoint` file, go on from it.
+
+    `scores_accuracy` adds the training accuracy to the history, at twice the scoring time.
+    """
     check_trainable(architecture, learner, loss)
     stopping = stopping or Stopping()
     budget = stopping.passes(max(len(rows), 1), architecture.n_genes * architecture.time_steps)
@@ -84,29 +71,24 @@ def train(
     )  # fmt: skip
     judge = Scorer(architecture, validation, n_jobs) if validation else None
     search = learner.search(learner, objective, np.random.default_rng(seed))
-    monitor = Monitor(search, judge, stopping, callbacks)
+    monitor = Monitor(search, judge, stopping, callbacks, scores_accuracy)
     reason = _run(monitor, None if checkpoint is None else Checkpoint(checkpoint, monitor))
-    genome, final_genome, records, picked = monitor.finish(diverged=reason == "diverged")
-    columns = dict(zip(COLUMNS, records.T, strict=True))
-    history = pd.DataFrame({**columns, "step": columns["step"].astype(int)}, copy=False)
-    return Fit(
-        genome, final_genome, history, picked, objective.cost, budget, monitor.seconds,
-        monitor.steps, reason,
-    )  # fmt: skip
+    return monitor.finish(reason)
 
 
 def _run(monitor: Monitor, checkpoint: Checkpoint | None) -> str:
     """Step until something ends the search, and name what did."""
 
-    def after_step() -> None:
-        monitor.after_step()
+    def after_steps(count: int) -> int:
+        allowed = monitor.after_steps(count)
         if checkpoint:
             checkpoint.save_if_due()
         monitor.restart_clock()
+        return allowed
 
     try:
         monitor.restart_clock()
-        monitor.search.run(after_step)
+        monitor.search.run(after_steps)
     except BudgetSpentError:
         return "budget"
     except DivergedError:
@@ -114,11 +96,3 @@ def _run(monitor: Monitor, checkpoint: Checkpoint | None) -> str:
     except StopError as rule:
         return str(rule)
     return "converged"
-
-
-def warm_up() -> None:
-    """Compile the shared kernels, so that worker processes find them in the cache."""
-    objective = Objective(Architecture(1, (), 1), Rows(np.zeros((1, 1)), np.zeros((1, 1))))
-    objective.evaluate(np.zeros((1, 2)))
-    objective.gradient(np.zeros(2))
-    objective.scorer.losses(np.zeros((1, 2), np.float32), "error-rate")

@@ -1,11 +1,13 @@
 """The record of a run: its current best, scored at the same costs for every learner."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from functools import cached_property
 from math import ceil, inf, log2, nan
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from evoann.network.kernels.compiling import kernel
 from evoann.training.learner import Search
@@ -32,16 +34,37 @@ def cost_marks(up_to: float) -> np.ndarray:
     return np.unique([0, *2 ** (np.arange(count) / _MARKS_PER_DOUBLING), up_to])
 
 
+@dataclass(frozen=True)
+class Fit:
+    """The outcome of training. `genome` is the one picked, at row `picked` of `history`."""
+
+    genome: np.ndarray
+    final_genome: np.ndarray
+    history: pd.DataFrame
+    picked: int
+    cost: float
+    budget: float
+    seconds: float
+    steps: int
+    stop_reason: str
+
+
 class Snapshot(Mapping[str, float]):
     """`COLUMNS` and the budget, after one step. Each figure is worked out when first read."""
 
     def __init__(
-        self, search: Search, validation: Scorer | None, step: int, seconds: float
+        self,
+        search: Search,
+        validation: Scorer | None,
+        step: int,
+        seconds: float,
+        scores_accuracy: bool,
     ) -> None:
         objective = search.objective
         self.step, self.cost, self.seconds = step, objective.cost, seconds
         self.genome = objective.masked(np.array(search.best, np.float32).reshape(objective.n_genes))
         self.budget = objective.budget if objective.budget < inf else None
+        self._scores_accuracy = scores_accuracy
         self._search, self._validation = search, validation
         self._training, self._loss = objective.scorer, objective.loss
 
@@ -78,7 +101,7 @@ class Snapshot(Mapping[str, float]):
 
     @property
     def train_accuracy(self) -> float:
-        return 1 - self._score(self._training, "error-rate") if self._training.has_classes else nan
+        return 1 - self._score(self._training, "error-rate") if self._scores_accuracy else nan
 
     @cached_property
     def _losses(self) -> np.ndarray:

@@ -21,9 +21,10 @@ class DivergedError(Exception):
 class Search:
     """One run of a learner. Only `step` may spend the budget.
 
-    Attributes that are arrays or numbers, here and on a `strategy`, go into checkpoints.
+    Checkpoints hold its arrays and numbers, and its `strategy`'s or `descent`'s.
     """
 
+    can_resume: ClassVar[bool] = True
     population: np.ndarray | None = None
     losses: np.ndarray | None = None
     """The current genomes and their losses, where a search has them, for the history."""
@@ -38,11 +39,14 @@ class Search:
         """Take one generation or epoch."""
         raise NotImplementedError
 
-    def run(self, after_step: Callable[[], None]) -> None:
-        """Step until an exception ends it. A library that owns its loop overrides this."""
+    def run(self, after_steps: Callable[[int], int]) -> None:
+        """Step until an exception ends it. A search that owns its loop overrides this.
+
+        `after_steps` is told how many steps were taken, and says how many more may be.
+        """
         while True:
             self.step()
-            after_step()
+            after_steps(1)
 
     def first_population(self, size: int) -> np.ndarray:
         """(size, genes). It includes the weights that every learner starts from on this seed."""

@@ -67,7 +67,9 @@ def _count_decisions(
             for unit in range(1, units):
                 truth = unit if targets[row, unit] > targets[row, truth] else truth
                 decision = unit if outputs[i, row, unit] > outputs[i, row, decision] else decision
-            counts[i, truth, decision] += weights[row] + 0 * outputs[i, row, decision]
+            counts[i, truth, decision] += (
+                weights[row] + 0 * outputs[i, row, min(decision, units - 1)]
+            )
 
 
 def output_losses(

@@ -4,9 +4,10 @@ from collections.abc import Callable, Mapping, Sequence
 from math import inf
 
 import numpy as np
+import pandas as pd
 
 from evoann.network.kernels.compiling import working_seconds
-from evoann.training.history import COLUMNS, Snapshot, mark_from
+from evoann.training.history import COLUMNS, Fit, Snapshot, mark_from
 from evoann.training.learner import DivergedError, Search
 from evoann.training.scorer import Scorer
 from evoann.training.stopping import Stopping
@@ -14,6 +15,7 @@ from evoann.training.stopping import Stopping
 Callback = Callable[[Mapping[str, float], np.ndarray], object]
 """Called after every step with the history's figures and the genome. Return True to stop."""
 
+_UNWATCHED_SECONDS = 1e-3
 _TRAIN_MSE = COLUMNS.index("train_mse")
 
 
@@ -30,9 +32,11 @@ class Monitor:
         validation: Scorer | None,
         stopping: Stopping,
         callbacks: Sequence[Callback],
+        scores_accuracy: bool,
     ) -> None:
         self.search, self.validation, self.stopping = search, validation, stopping
         self.callbacks, self.target_mse = callbacks, stopping.target_mse
+        self.scores_accuracy = scores_accuracy
         self.steps, self.seconds, self.cost, self.next_mark = 0, 0.0, 0.0, 1.0
         self.rows = np.empty((0, len(COLUMNS)))
         self.lowest, self.improved_at, self.aimed_at = inf, 0, 0.0
@@ -43,12 +47,14 @@ class Monitor:
     def restart_clock(self) -> None:
         self._since = working_seconds()
 
-    def after_step(self) -> None:
-        self.seconds += working_seconds() - self._since
-        self.steps += 1
+    def after_steps(self, count: int) -> int:
+        """Take note of `count` equal steps. Returns how many more may go unwatched."""
+        elapsed = working_seconds() - self._since
+        self.seconds += elapsed
+        self.steps += count
         stopping, cost = self.stopping, self.search.objective.cost
         # Record the last step before a mark, on the guess that the next step costs the same.
-        step_cost, self.cost = cost - self.cost, cost
+        step_cost, self.cost = (cost - self.cost) / count, cost
         is_due = cost + step_cost > self.next_mark
         # After a very cheap step, looking at the target would cost more than the step did.
         aims = self.target_mse is not None and (step_cost > 2 or cost > 1.02 * self.aimed_at + 3)
@@ -62,14 +68,20 @@ class Monitor:
             raise StopError("steps")
         if self.seconds >= (stopping.max_seconds or inf):
             raise StopError("seconds")
+        if self.callbacks or stopping.patience or self.target_mse is not None or not step_cost:
+            return 1
+        limits = (self.next_mark - cost) / step_cost, (stopping.max_steps or inf) - self.steps
+        return int(min(*limits, _UNWATCHED_SECONDS * count / (elapsed + 1e-9))) or 1
 
-    def finish(self, diverged: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
-        """The picked genome, the final one, the history's rows and the picked one among them."""
-        if self.search.objective.cost > self.cost:  # A step ended midway, after some work.
+    def finish(self, reason: str) -> Fit:
+        objective = self.search.objective
+        if objective.cost > self.cost:  # A step ended midway, after some work.
             self.steps += 1
         final = self._snapshot()
         last_row = self._row(final)
-        if not diverged:
+        if diverged := reason == "diverged" or final.train_mse == inf:
+            reason = "diverged"
+        else:
             self._consider(final, last_row)
         picks = self.stopping.pick == "validation" and self.validation is not None
         genome, row = final.genome, last_row
@@ -77,11 +89,18 @@ class Monitor:
             genome, row = self.picked_genome, self.picked_row
         rows = np.vstack([last_row, row, self.rows])
         rows = rows[np.unique(rows[:, 0], return_index=True)[1]]
-        return (
-            genome,
-            genome if diverged else final.genome,
-            rows,
-            int(rows[:, 0].searchsorted(row[0])),
+        columns = dict(zip(COLUMNS, rows.T, strict=True))
+        history = pd.DataFrame({**columns, "step": columns["step"].astype(int)}, copy=False)
+        return Fit(
+            genome=genome,
+            final_genome=genome if diverged else final.genome,
+            history=history,
+            picked=int(rows[:, 0].searchsorted(row[0])),
+            cost=objective.cost,
+            budget=objective.budget,
+            seconds=self.seconds,
+            steps=self.steps,
+            stop_reason=reason,
         )
 
     def _check(self, now: Snapshot, aims: bool) -> None:
@@ -98,7 +117,9 @@ class Monitor:
             raise StopError("callback")
 
     def _snapshot(self) -> Snapshot:
-        return Snapshot(self.search, self.validation, self.steps, self.seconds)
+        return Snapshot(
+            self.search, self.validation, self.steps, self.seconds, self.scores_accuracy
+        )
 
     def _row(self, now: Snapshot) -> np.ndarray:
         return np.array([getattr(now, column) for column in COLUMNS])

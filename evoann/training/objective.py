@@ -6,20 +6,15 @@ import numpy as np
 
 from evoann.errors import InputError
 from evoann.network.architecture import Architecture
-from evoann.network.forward import kernel_matrix, outputs, useful_threads
-from evoann.network.kernels import descent
-from evoann.network.kernels.plan import NO_ORDER, padded
-from evoann.network.kernels.vector import LANES
+from evoann.network.forward import kernel_matrix, outputs
 from evoann.network.names import Init
-from evoann.network.threads import team_board
+from evoann.training.descent import Descent, UpdateRule
 from evoann.training.losses import DIFFERENTIABLE, Loss, check_loss, loss_name
 from evoann.training.rows import Rows
 from evoann.training.scorer import Scorer
 
 GRADIENT_COST = 3
 """Passes that a gradient over all rows costs."""
-
-_NO_STREAM, _NO_SETTINGS = np.zeros(1, np.uint64), np.zeros(5)
 
 
 class BudgetSpentError(Exception):
@@ -124,45 +119,22 @@ class Objective:
         """The loss, and its gradient (genes,), at three passes."""
         if reason := why_no_gradient(self.architecture, self.loss):
             raise InputError(f"A gradient was asked for, but {reason}.")
-        state, scale = self.descent_state(genome), self.scorer.mean_of_sum(self.loss, self.n_rows)
-        total = self.descend(state, self.n_rows, descent.STAY, _NO_SETTINGS)
-        gradient = state[descent.GRADIENT, : self.n_genes]
-        gradient = gradient * np.float32(2 * scale if self.loss == "mse" else scale)
+        start = self.masked(self._population(np.asarray(genome)[None])[0])
+        descent = Descent(self.scorer, start, None, self.n_rows, UpdateRule())
+        total, scale = self.descend(descent, 1)[0], self.scorer.mean_of_sum(self.loss, self.n_rows)
+        gradient = descent.summed_gradient * np.float32(2 * scale if self.loss == "mse" else scale)
         return (total * scale if total < inf else inf), self.masked(gradient)
 
-    def descent_state(self, genome: np.ndarray) -> np.ndarray:
-        """A fresh optimiser state for `descend`. Its first row begins with the weights."""
-        state = np.zeros((descent.STATE_ROWS, padded(self.n_genes) + LANES), np.float32)
-        weights = self.masked(self._population(np.asarray(genome)[None]))
-        state[descent.WEIGHTS, : self.n_genes] = weights[0]
-        state[descent.MASK, : self.n_genes] = 1 if self.mask is None else self.mask
-        return state
-
-    def descend(
-        self,
-        state: np.ndarray,
-        batch_size: int,
-        rule: int,
-        settings: np.ndarray,
-        order: np.ndarray = NO_ORDER,
-        stream: np.ndarray = _NO_STREAM,
-    ) -> float:
-        """One compiled epoch, or as many of its batches as the budget covers. See `descent`."""
-        scorer, plan, n_rows = self.scorer, self.scorer.plan, self.n_rows
-        if (affordable := self.affordable(n_rows, GRADIENT_COST)) < n_rows:
-            n_rows = max(affordable // batch_size, 1) * batch_size
-        self._bill(GRADIENT_COST * n_rows)
-        # The chunks depend on the work alone, so threads never change a sum's order.
-        chunks = useful_threads(16, self.architecture, batch_size)
-        chunks = 1 << (min(chunks, batch_size // plan.block_rows or 1).bit_length() - 1)
-        threads = min(scorer.threads, chunks)
-        return descent.descend(
-            team_board(threads), plan.layers, plan.block_rows,
-            np.zeros((threads, plan.backward_floats), np.float32),
-            np.empty((chunks, plan.sums_floats), np.float32),
-            scorer.inputs, scorer.targets, scorer.weights, order, stream, n_rows, batch_size,
-            DIFFERENTIABLE.index(self.loss), rule, settings, state,
-        )  # fmt: skip
+    def descend(self, descent: Descent, epochs: int) -> tuple[float, int]:
+        """`Descent.run`, for as many epochs or, at the end, batches as the budget covers."""
+        n_rows, size = self.n_rows, descent.batch_size
+        if not (epochs := self.affordable(epochs, GRADIENT_COST * n_rows)):
+            epochs, n_rows = 1, size * self.affordable(n_rows // size, GRADIENT_COST * size)
+        if not n_rows:
+            raise BudgetSpentError
+        total, done = descent.run(DIFFERENTIABLE.index(self.loss), n_rows, epochs)
+        self._bill(GRADIENT_COST * n_rows * done)
+        return total, done
 
     def _population(self, genomes: np.ndarray) -> np.ndarray:
         return kernel_matrix(genomes, self.n_genes, "genomes")

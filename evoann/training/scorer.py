@@ -1,7 +1,5 @@
 """A network bound to a set of rows: the losses of genomes, with nothing billed."""
 
-from functools import cached_property
-
 import numpy as np
 
 from evoann.errors import InputError
@@ -35,13 +33,6 @@ class Scorer:
             raise InputError("Row weights must be finite and not negative, and not all zero.")
         self.weights = (weights / weights.mean()).astype(np.float32)
 
-    @cached_property
-    def has_classes(self) -> bool:
-        """Whether the targets look like coded classes: two values, and one high in each row."""
-        high = self.targets == self.targets.max()
-        two_valued = (high | (self.targets == self.targets.min())).all()
-        return bool(two_valued and (high.shape[1] == 1 or (high.sum(axis=1) == 1).all()))
-
     def mean_of_sum(self, loss: Loss, n_rows: int) -> float:
         """The factor from a kernel's sum to the loss: MSE is also a mean over the outputs."""
         return 1 / (n_rows * self.network.n_outputs if loss == "mse" else n_rows)
@@ -62,12 +53,9 @@ class Scorer:
         if loss not in DIFFERENTIABLE:
             return self._losses_from_outputs(genomes, loss, batches, weights)
         count, plan = len(genomes), self.plan
-        size = self.n_rows if batches is None else batches.shape[1]
+        groups, size = (1, self.n_rows) if batches is None else batches.shape
+        order = NO_ORDER if batches is None else batches.ravel()
         threads = useful_threads(self.threads, self.network, count * size)
-        if batches is None:
-            order, groups = NO_ORDER, min(1 if threads == 1 else 2 * threads, count // 8 + 1)
-        else:
-            order, groups = batches.ravel(), len(batches)
         memory, losses = np.empty((threads, plan.forward_floats), np.float32), np.empty(count)
         population_losses(
             team_board(threads), plan.layers, plan.block_rows, memory, genomes,

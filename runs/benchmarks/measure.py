@@ -88,7 +88,7 @@ def steady_rates(
     runs: Mapping[str, Callable[[int], float]], quick: bool, repeats: int = 3
 ) -> dict[str, float]:
     """Like `median_rates` for `run(steps)`. Each takes the steps that fill the same short time."""
-    calls = {name: _lasting(0.01 if quick else 0.2, run) for name, run in runs.items()}
+    calls = {name: _lasting(0.01 if quick else 0.5, run) for name, run in runs.items()}
     return median_rates(calls, 1 if quick else repeats, warm_up=False)
 
 

@@ -8,7 +8,8 @@ from workloads import Run, Workload
 from evoann.learners import Learner
 from evoann.network.architecture import Architecture
 from evoann.network.names import Output
-from evoann.training.driver import Fit, train
+from evoann.training.driver import train
+from evoann.training.history import Fit
 from evoann.training.objective import Objective
 from evoann.training.rows import Rows
 from evoann.training.stopping import Stopping

@@ -14,7 +14,7 @@ from sklearn.base import clone
 from evoann.errors import InputError
 from evoann.learners import CMA, GA, LEARNERS, Backprop, resolve_learner
 from evoann.network.architecture import Architecture
-from evoann.network.kernels import descent
+from evoann.network.kernels import epochs
 from evoann.training import checkpoint, objective
 from evoann.training.driver import train
 from evoann.training.losses import CostMatrix
@@ -98,7 +98,7 @@ def test_cost_equals_an_independent_count_and_keeps_to_the_budget(
     problem, learner, budget, monkeypatch
 ):
     rows_run = []
-    losses, outputs, descend = Scorer.losses, objective.outputs, descent.descend
+    losses, outputs, descend = Scorer.losses, objective.outputs, epochs.descend
 
     def count_losses(self, genomes, loss, *batches):
         if batches:  # The history's own scoring passes none.
@@ -111,12 +111,12 @@ def test_cost_equals_an_independent_count_and_keeps_to_the_budget(
         return outputs(network, genome, inputs, threads)
 
     def count_gradients(*arguments):
-        rows_run.append(3 * arguments[10])
+        rows_run.append(3 * arguments[10] * arguments[11])
         return descend(*arguments)
 
     monkeypatch.setattr(Scorer, "losses", count_losses)
     monkeypatch.setattr(objective, "outputs", count_outputs)
-    monkeypatch.setattr(descent, "descend", count_gradients)
+    monkeypatch.setattr(epochs, "descend", count_gradients)
     result = fit(problem, learner, budget)
     assert result.cost == sum(rows_run) / 250 == result.history.cost.iloc[-1]
     assert budget - 10 < result.cost <= budget or result.stop_reason == "converged"

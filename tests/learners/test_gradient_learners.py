@@ -73,9 +73,10 @@ def test_two_epochs_follow_the_textbook_update(kind, batch_size):
     np.testing.assert_allclose(result.genome, genome, atol=1e-5)
 
 
-def test_divergence_is_reported_and_the_best_finite_weights_come_back(problem):
+@pytest.mark.parametrize("rate", [5, 1e9])
+def test_divergence_is_reported_and_the_best_finite_weights_come_back(problem, rate):
     network, rows = Architecture(4, (6,), 1, "linear", "linear"), problem[1]
-    result = train(network, rows, Backprop(learning_rate=50))
+    result = train(network, rows, Backprop(learning_rate=rate))
     assert result.stop_reason == "diverged"
     assert reference.loss(network, result.genome, rows) == pytest.approx(
         result.history.train_mse[result.picked]

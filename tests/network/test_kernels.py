@@ -128,3 +128,15 @@ def test_an_elman_network_equals_pytorchs_rnn():
     # PyTorch 2.13: nn.RNN(2, 3, num_layers=2), then nn.Linear(3, 2), with these weights.
     expected = [[0.70088654, 0.64379832], [0.4605291, 0.37823922]]
     np.testing.assert_allclose(outputs(network, genome, inputs), expected, atol=1e-6)
+
+
+@given(problems(widest=9, most_rows=300), st.integers(0, 99))
+def test_reusing_a_siblings_units_changes_no_digit(problem, seed):
+    network, rows, loss, genomes = problem
+    rng, bounds = np.random.default_rng(seed), network.unit_bounds
+    family = np.repeat(genomes[:1], 20, axis=0)
+    for genome in family:
+        for unit in rng.integers(len(bounds) - 1, size=rng.integers(3)):
+            genome[rng.integers(bounds[unit], bounds[unit + 1])] += rng.normal()
+    objective = Objective(network, rows, loss=loss)
+    assert objective.evaluate(family).tolist() == [objective.evaluate([one])[0] for one in family]

@@ -2,12 +2,15 @@ import multiprocessing
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_info
 
 from evoann.errors import InputError
 from evoann.network.architecture import Architecture
+from evoann.network.blas import one_blas_thread
 from evoann.network.forward import outputs
 from evoann.network.threads import run_chunks, thread_count
 
@@ -53,3 +56,19 @@ def test_kernels_compile_where_nothing_is_writable(tmp_path):
     environment = {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path / "file" / "cache")}
     ended = subprocess.run([sys.executable, "-c", program], env=environment, capture_output=True)
     assert ended.stdout.strip() == b"[1]", ended.stderr
+
+
+def test_the_blas_limit_is_lifted_by_whichever_thread_leaves_last():
+    def counts():
+        return {found["num_threads"] for found in threadpool_info() if found["user_api"] == "blas"}
+
+    with one_blas_thread():
+        pass
+    before, first, second = counts(), one_blas_thread(), one_blas_thread()
+    first.__enter__()
+    second.__enter__()
+    first.__exit__(None, None, None)
+    assert counts() == {1}
+    with ThreadPoolExecutor(1) as other:
+        other.submit(second.__exit__, None, None, None).result()
+    assert counts() == before

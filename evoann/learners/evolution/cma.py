@@ -23,6 +23,9 @@ LONGEST_FULL_GENOME = 64
 class FullCMA(cma.Strategy):
     """DEAP's strategy on arrays, with its own random numbers and a covariance kept usable."""
 
+    diagD: np.ndarray
+    sigma: float
+
     def __init__(
         self, start: np.ndarray, sigma: float, size: int, rng: np.random.Generator
     ) -> None:
@@ -46,13 +49,18 @@ class FullCMA(cma.Strategy):
         self.sigma = np.clip(self.sigma * self.diagD[-1], 1e-7, 1e3) / self.diagD[-1]
 
 
+class CMASearch(StrategySearch):
+    # Held for the whole run, since setting the limit takes as long as a generation.
+    run = one_blas_thread()(StrategySearch.run)
+
+
 @settings
 class CMA(Learner):
     """Samples from a Gaussian whose covariance learns which directions have paid."""
 
     name: ClassVar = "cma"
     family: ClassVar = "evolution"
-    search: ClassVar = StrategySearch
+    search: ClassVar = CMASearch
     tuning_space: ClassVar = {"population": (16, 32, 64, 128), "sigma": (0.03, 0.1, 0.3)}
 
     population: Population | None = None

@@ -13,7 +13,7 @@ from evoann.learners.evolution.stock import Operator, resolve_operator
 from evoann.learners.fields import Decay, Population, Share
 from evoann.network.kernels.random import new_stream
 from evoann.settings import settings
-from evoann.training.learner import Learner, Search
+from evoann.training.learner import Family, Learner, Search
 from evoann.training.objective import Objective, why_no_gradient
 
 _SUCCESS_RATE, _PACE, _GROWTH = 0.1, 0.02, 2.0
@@ -35,7 +35,7 @@ class GASearch(Search):
         is_stepped = why_no_gradient(objective.architecture, objective.loss)
         self.step_size = learner.mutation_step * (_STEPPED_SCALE if is_stepped else 1)
         self.stream, self.longest_step = new_stream(rng), _GROWTH * self.step_size
-        self.course = np.zeros((3, objective.n_genes), np.float32)
+        self.course, self.is_founded = np.zeros((3, objective.n_genes), np.float32), False
         self.toolbox = toolbox = base.Toolbox()
         toolbox.register("evaluate", self.evaluate)
         toolbox.register("select", self._tournament)
@@ -57,16 +57,17 @@ class GASearch(Search):
             self.losses = toolbox.evaluate(population)
             return
         n_elite, count = self.n_elite, len(population) - self.n_elite
-        elite, successors = losses.argsort(kind="stable")[:n_elite], np.empty_like(population)
-        successors[:n_elite], children = population[elite], successors[n_elite:]
-        parents = toolbox.select(population, losses, 2 * count)
-        toolbox.mate(children, population, parents[:count], parents[count:])
+        successors, successor_losses = np.empty_like(population), np.empty_like(losses)
+        operators.keep_elite(population, losses, n_elite, successors, successor_losses)
+        children, parents = successors[n_elite:], toolbox.select(population, losses, 2 * count)
+        mothers = parents[:count]
+        toolbox.mate(children, population, mothers, parents[count:])
         toolbox.mutate(children)
-        child_losses = toolbox.evaluate(children)
-        successes = np.count_nonzero(child_losses <= losses[parents[:count]])
+        successor_losses[n_elite:] = child_losses = toolbox.evaluate(children)
+        successes = int(np.count_nonzero(child_losses <= losses[mothers]))
         surplus = successes / count - _SUCCESS_RATE
         self.step_size = operators.adapted_step(self.step_size, surplus, _PACE, self.longest_step)
-        self.population, self.losses = successors, np.concatenate([losses[elite], child_losses])
+        self.population, self.losses = successors, successor_losses
 
     def _tournament(self, population: np.ndarray, losses: np.ndarray, count: int) -> np.ndarray:
         return operators.tournament(losses, count, self.learner.tournament, self.stream)
@@ -75,9 +76,9 @@ class GASearch(Search):
         self, children: np.ndarray, population: np.ndarray, mothers: np.ndarray, fathers: np.ndarray
     ) -> None:
         learner, bounds = self.learner, self.objective.architecture.unit_bounds
-        if not self.course.any():
+        if not self.is_founded:
             # Unrelated networks give their units different roles, and blend into nonsense.
-            children[:] = self.course[operators.CENTRE] = self.best
+            children[:], self.is_founded = self.best, True
             return
         gain = learner.leap * sqrt(len(children))
         operators.follow_selection(
@@ -105,7 +106,7 @@ class GA(Learner):
     """Tournaments, unit-wise blend crossover, and unit-wise mutation with an adaptive step."""
 
     name: ClassVar[str] = "ga"
-    family: ClassVar = "evolution"
+    family: ClassVar[Family] = "evolution"
     search: ClassVar = GASearch
     tuning_space: ClassVar = {
         "population": (15, 25, 50, 100),
@@ -120,7 +121,7 @@ class GA(Learner):
     tournament: PositiveInt = 5
     """Genomes that compete for each place as a parent."""
     crossover_rate: Share = 1.0
-    """The chance that twins have two parents, not one."""
+    """The chance that a litter has two parents, not one."""
     inheritance: Share = 0.25
     """How much a child takes from its own parents. The rest is the population's mean."""
     leap: NonNegativeFloat = 0.6

@@ -1,6 +1,5 @@
 """A hybrid: the genetic algorithm, with gradient steps on its best genome."""
 
-from contextlib import suppress
 from typing import ClassVar
 
 import numpy as np
@@ -9,9 +8,8 @@ from pydantic import PositiveFloat, PositiveInt
 from evoann.learners.evolution.ga import GA, GASearch
 from evoann.learners.fields import Population
 from evoann.learners.gradient.adam import Adam
-from evoann.learners.gradient.epochs import Epochs
+from evoann.learners.gradient.batches import descent_for
 from evoann.settings import settings
-from evoann.training.learner import DivergedError
 from evoann.training.objective import GRADIENT_COST
 
 
@@ -24,19 +22,17 @@ class MemeticSearch(GASearch):
         if epochs < 1:
             return
         adam = Adam(learning_rate=self.learner.learning_rate)
-        learning = Epochs(adam, self.objective, self.rng, start=self.best)
-        with suppress(DivergedError):
-            for _ in range(int(epochs)):
-                learning.step()
-        # What was learnt is inherited: the trained genome takes the place of the worst.
-        worst = self.losses.argmax()
-        self.losses[worst] = self.evaluate(learning.best[None])[0]
-        self.population[worst] = np.nan_to_num(learning.best)
+        descent = descent_for(adam, self.objective, self.best, self.rng)
+        self.objective.descend(descent, int(epochs))
+        # What was learnt is inherited: the next generation is bred from the trained genome.
+        loss = self.evaluate(descent.genome[None])[0]
+        if loss <= self.best_loss:
+            self.population[0], self.losses[0], self.is_founded = descent.genome, loss, False
 
 
 @settings
 class Memetic(GA):
-    """After each generation, Adam trains a copy of the best genome, which joins the population."""
+    """After each generation, Adam trains the best genome, and the next is bred from it."""
 
     name: ClassVar = "memetic"
     family: ClassVar = "hybrid"

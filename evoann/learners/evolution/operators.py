@@ -9,6 +9,7 @@ from evoann.network.kernels.random import random_below, random_share
 
 CENTRE, DRIFT, LEAP = range(3)
 
+_SMALLEST_LITTER = 12  # A large population breeds four.
 _FOLLOW = np.float32(0.3)  # How much of each differential joins the drift.
 _TINY = np.float32(1e-25)  # Keeps a fading drift clear of the slow denormal numbers.
 
@@ -24,6 +25,26 @@ def tournament(losses: np.ndarray, count: int, size: int, stream: np.ndarray) ->
             winner = rival if losses[rival] < losses[winner] else winner
         winners[i] = winner
     return winners
+
+
+@kernel
+def keep_elite(
+    population: np.ndarray,
+    losses: np.ndarray,
+    n_elite: int,
+    successors: np.ndarray,
+    successor_losses: np.ndarray,
+) -> None:
+    """Copy the best genomes and their losses to the front of the next generation."""
+    taken = np.zeros(len(losses), np.int64)
+    for place in range(n_elite):
+        best = -1
+        for i in range(len(losses)):
+            if not taken[i] and (best < 0 or losses[i] < losses[best]):
+                best = i
+        taken[best], successor_losses[place] = 1, losses[best]
+        for gene in range(population.shape[1]):
+            successors[place, gene] = population[best, gene]
 
 
 @kernel
@@ -73,20 +94,28 @@ def blend_units(
     course: np.ndarray,
     stream: np.ndarray,
 ) -> None:
-    """Breed twins: centre + leap + inheritance * (a unit-by-unit blend of two parents - centre)."""
+    """Breed litters: centre + leap + inheritance * (a unit-wise blend of two parents - centre).
+
+    Litter-mates differ only by their mutations, so the fitness kernel reuses most of their units.
+    """
     centre, leap, own = course[CENTRE], course[LEAP], np.float32(inheritance)
-    for pair in range((len(children) + 1) // 2):
-        child, twin = children[2 * pair], children[min(2 * pair + 1, len(children) - 1)]
-        mother, father = population[mothers[pair]], population[fathers[pair]]
+    litter = max(2 * ((len(children) + 7) // 8), _SMALLEST_LITTER)
+    for first in range(0, len(children), litter):
+        child, mother, father = (
+            children[first],
+            population[mothers[first]],
+            population[fathers[first]],
+        )
         crosses = random_share(stream) < rate
         for unit in range(len(unit_bounds) - 1):
             share = np.float32(crosses * random_share(stream))
             for gene in range(np.uint64(unit_bounds[unit]), np.uint64(unit_bounds[unit + 1])):
                 child[gene] = mother[gene] + share * (father[gene] - mother[gene])
         for gene in range(len(child)):
-            twin[gene] = centre[gene] + leap[gene] + own * (child[gene] - centre[gene])
-        for gene in range(len(child)):
-            child[gene] = twin[gene]
+            child[gene] = centre[gene] + leap[gene] + own * (child[gene] - centre[gene])
+        for i in range(first + 1, min(first + litter, len(children))):
+            for gene in range(len(child)):
+                children[i, gene] = child[gene]
 
 
 @kernel
@@ -101,11 +130,12 @@ def mutate_units(
     """Add Gaussian noise of length about `step` to one unit, and to the rest with chance `rate`.
 
     Every second genome gets the opposite of the one before it: if one is worse, the other is
-    likely to be better.
+    likely to be better. The units take turns, so that none is tried twice before all are.
     """
     n_units = len(unit_bounds) - 1
+    certain = random_below(stream, n_units)
     for i in range(0, len(genomes), 2):
-        certain = random_below(stream, n_units)
+        certain = (certain + 1) % n_units
         offset = np.uint64(random_below(stream, len(noise) - genomes.shape[1]))
         for unit in range(n_units):
             if unit == certain or (rate > 0 and random_share(stream) < rate):

@@ -80,7 +80,7 @@ def resolve_operator(slot: str, operator: Operator) -> "partial[Any]":
     """The function that `operator` stands for, with all but its individuals filled in."""
     arguments = dict(operator) if isinstance(operator, dict) else {"name": operator}
     wanted = arguments.pop("name", None)
-    name = wanted
+    name: Any = wanted
     if callable(wanted):
         wanted = partial(wanted)
         name = wanted.func.__name__ if wanted.func in vars(tools).values() else None
@@ -116,7 +116,7 @@ def select_with(
             chosen += [positions.get(id(one)) for one in select(list(individuals), half)]
     if len(chosen) < count or None in chosen:
         raise InputError("A select operator must return k of the individuals that it was given.")
-    return rng.permutation(chosen)[:count]
+    return rng.permutation(np.array(chosen))[:count]
 
 
 def mate_with(

@@ -5,9 +5,10 @@ from typing import ClassVar
 from pydantic import PositiveFloat
 
 from evoann.learners.fields import BatchSize, Decay
-from evoann.learners.gradient.epochs import Epochs
-from evoann.network.kernels.descent import ADAM
+from evoann.learners.gradient.batches import BatchSearch
+from evoann.network.kernels.epochs import ADAM
 from evoann.settings import settings
+from evoann.training.descent import UpdateRule
 from evoann.training.learner import Learner
 from evoann.training.objective import Objective
 
@@ -18,7 +19,7 @@ class Adam(Learner):
 
     name: ClassVar = "adam"
     family: ClassVar = "gradient"
-    search: ClassVar = Epochs
+    search: ClassVar = BatchSearch
     tuning_space: ClassVar = {
         "learning_rate": (0.001, 0.003, 0.01, 0.03),
         "batch_size": (16, 32, 128),
@@ -32,5 +33,5 @@ class Adam(Learner):
     shuffle: bool = True
     """Take the rows in a new order each epoch."""
 
-    def update_rule(self, objective: Objective, batch_size: int) -> tuple[int, float, float, float]:
-        return ADAM, self.learning_rate, self.beta1, self.beta2
+    def update_rule(self, objective: Objective, batch_size: int) -> UpdateRule:
+        return UpdateRule(ADAM, self.learning_rate, self.beta1, self.beta2)

@@ -5,9 +5,10 @@ from typing import ClassVar, Literal
 from pydantic import PositiveFloat
 
 from evoann.learners.fields import BatchSize, Decay
-from evoann.learners.gradient.epochs import Epochs
-from evoann.network.kernels.descent import MOMENTUM
+from evoann.learners.gradient.batches import BatchSearch
+from evoann.network.kernels.epochs import MOMENTUM
 from evoann.settings import settings
+from evoann.training.descent import UpdateRule
 from evoann.training.learner import Learner
 from evoann.training.objective import Objective
 
@@ -21,7 +22,7 @@ class Backprop(Learner):
 
     name: ClassVar = "backprop"
     family: ClassVar = "gradient"
-    search: ClassVar = Epochs
+    search: ClassVar = BatchSearch
     tuning_space: ClassVar = {
         "learning_rate": (0.003, 0.01, 0.03, 0.1, 0.3),
         "momentum": (0.5, 0.9),
@@ -36,11 +37,11 @@ class Backprop(Learner):
     shuffle: bool = True
     """Take the rows in a new order each epoch."""
 
-    def update_rule(self, objective: Objective, batch_size: int) -> tuple[int, float, float, float]:
+    def update_rule(self, objective: Objective, batch_size: int) -> UpdateRule:
         rate = self.learning_rate
         if rate == "auto":
             rate = _steady_rate(objective, batch_size) * (1 - self.momentum)
-        return MOMENTUM, rate, self.momentum, 0.0
+        return UpdateRule(MOMENTUM, rate, self.momentum)
 
 
 def _steady_rate(objective: Objective, batch_size: int) -> float:

@@ -14,6 +14,8 @@ from evoann.training.objective import Objective
 
 
 class LBFGSSearch(Search):
+    can_resume = False
+
     def __init__(self, learner: "LBFGS", objective: Objective, rng: np.random.Generator) -> None:
         from scipy.optimize import minimize  # Slow to import, so kept off the clock.
 
@@ -21,12 +23,12 @@ class LBFGSSearch(Search):
         self.minimize = minimize
 
     @one_blas_thread()
-    def run(self, after_step: Callable[[], None]) -> None:
+    def run(self, after_steps: Callable[[int], int]) -> None:
         def loss_and_gradient(genome: np.ndarray) -> tuple[float, np.ndarray]:
             loss, gradient = self.objective.gradient(genome)
             if loss < self.best_loss:
                 self.best, self.best_loss = genome.astype(np.float32), loss
-            after_step()
+            after_steps(1)
             return loss, gradient.astype(float)
 
         options: dict[str, Any] = {"maxcor": self.learner.memory, "ftol": 0, "gtol": 1e-10}

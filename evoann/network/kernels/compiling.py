@@ -15,7 +15,10 @@ import numba
 from numba.core import event
 from platformdirs import user_cache_path
 
-_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+intrinsic: Any = numba.extending.intrinsic
+"""Callers leave out the first argument, which type checkers cannot know."""
 
 
 @cache

@@ -7,7 +7,7 @@ from evoann.network.kernels.compiling import inlined, routine
 from evoann.network.kernels.matrix import FROM_OUT, FROM_ZERO, multiply, transpose
 from evoann.network.kernels.memory import Floats
 from evoann.network.kernels.plan import Block, padded
-from evoann.network.kernels.vector import LANES, filled, store
+from evoann.network.kernels.vector import LANES, filled, load_wide, store
 
 # Masks that turn a time step into the place of its state.
 LAST_TWO_STEPS = 1
@@ -21,25 +21,54 @@ def clear(values: Floats, size: int) -> None:
 
 
 @routine
-def forward(layers: np.ndarray, genome: Floats, block: Block, keep: int) -> Floats:
-    """Run the block's rows. Returns the outputs, and leaves their net inputs in `block.nets`."""
+def forward(layers: np.ndarray, genome: Floats, block: Block, keep: int, first: int) -> Floats:
+    """Run the block's rows, from the layer at depth `first` up.
+
+    Returns the outputs, and leaves their net inputs in `block.nets`.
+    """
     width, below = block.width, block.inputs
     for step in range(layers[0].steps):
         state = block.states + (step & keep) * block.state_size
         earlier = block.states + ((step - 1) & keep) * block.state_size
-        below = block.inputs + step * layers[0].fan_in * width
-        for depth in range(len(layers)):
+        below = _inputs_of(layers, block, state, step, first)
+        for depth in range(first, len(layers)):
             layer = layers[depth]
             if step < layer.first_step:
                 break
-            weights, shape = genome + layer.start, (layer.units, layer.unit_genes, 1)
-            multiply(block.nets, weights, below, shape, layer.fan_in, layer.bias_column, width)
+            own, weights = state + layer.slot * width, genome + layer.start
+            nets, shape = (
+                block.nets if depth == len(layers) - 1 else own,
+                (layer.units, layer.unit_genes, 1),
+            )
+            multiply(nets, weights, below, shape, layer.fan_in, layer.bias_column, width)
             if step > 0 and layer.context > 0:
                 context, weights = earlier + layer.context_slot * width, weights + layer.fan_in
-                multiply(block.nets, weights, context, shape, layer.context, FROM_OUT, width)
-            below = state + layer.slot * width
-            activate(layer.activation, below, block.nets, layer.units, width)
+                multiply(nets, weights, context, shape, layer.context, FROM_OUT, width)
+            activate(layer.activation, own, nets, layer.units, width)
+            below = own
     return below
+
+
+@inlined
+def _inputs_of(layers: np.ndarray, block: Block, state: Floats, step: int, depth: int) -> Floats:
+    if depth == 0:
+        return block.inputs + step * layers[0].fan_in * block.width
+    return state + layers[depth - 1].slot * block.width
+
+
+@routine
+def rerun_unit(layers: np.ndarray, genome: Floats, block: Block, depth: int, unit: int) -> None:
+    """Bring one hidden unit of a feed-forward network up to date, and leave the rest alone."""
+    layer, width = layers[depth], block.width
+    own = block.states + (layer.slot + unit) * width
+    weights, below = (
+        genome + (layer.start + unit * layer.unit_genes),
+        _inputs_of(layers, block, block.states, 0, depth),
+    )
+    multiply(own, weights, below, (1, 0, 1), layer.fan_in, layer.bias_column, width)
+    neighbour = load_wide(own + width)
+    activate(layer.activation, own, own, 1, width)
+    store(own + width, neighbour)
 
 
 @inlined
@@ -67,10 +96,9 @@ def backward(
             own, weights = deltas + layer.slot * width, genome + layer.start
             if depth < top or step < steps - 1:
                 differentiate(layer.activation, own, state + layer.slot * width, layer.units, width)
-            below = block.inputs + step * layer.fan_in * width
+            below = _inputs_of(layers, block, state, step, depth)
             if depth > 0:
                 offset, shape = layers[depth - 1].slot * width, (layer.fan_in, 1, layer.unit_genes)
-                below = state + offset
                 multiply(deltas + offset, weights, own, shape, layer.units, deltas_start, width)
             # A weight's gradient sums over rows, so here the lanes run over a unit's genes.
             by_row, genes = deltas_at(layers, block, steps), padded(layer.unit_genes)

@@ -6,7 +6,7 @@ from evoann.network.kernels.activations import SOFTMAX, differentiate, exp_fract
 from evoann.network.kernels.compiling import inlined, routine
 from evoann.network.kernels.matrix import row_at, transpose
 from evoann.network.kernels.memory import Floats, address
-from evoann.network.kernels.plan import Block
+from evoann.network.kernels.plan import Block, LayerPlan
 from evoann.network.kernels.vector import (
     LANES,
     Vector,
@@ -37,7 +37,7 @@ def load_block(block: Block, examples: Examples, order: np.ndarray, first: int, 
 
 
 @inlined
-def _cross_entropy(output: np.void, block: Block, row: int) -> Vector:
+def _cross_entropy(output: LayerPlan, block: Block, row: int) -> Vector:
     """From the net inputs, where a confident mistake has not yet been rounded to 0 or 1."""
     total, rest = filled(0.0), filled(0.0)
     for i in range(row, output.units * block.width, block.width):
@@ -53,7 +53,7 @@ def _cross_entropy(output: np.void, block: Block, row: int) -> Vector:
 
 
 @routine
-def block_loss(loss: int, output: np.void, outputs: Floats, block: Block) -> float:
+def block_loss(loss: int, output: LayerPlan, outputs: Floats, block: Block) -> float:
     """The weighted sum over the block's rows and outputs."""
     total, width = filled(0.0), block.width
     if loss == SQUARED_ERROR:
@@ -69,7 +69,7 @@ def block_loss(loss: int, output: np.void, outputs: Floats, block: Block) -> flo
 
 @routine
 def output_deltas(
-    loss: int, output: np.void, outputs: Floats, block: Block, deltas: Floats
+    loss: int, output: LayerPlan, outputs: Floats, block: Block, deltas: Floats
 ) -> None:
     """Derivatives by the output units' net inputs: of half the squared error, as is usual."""
     for unit in range(0, output.units * block.width, block.width):

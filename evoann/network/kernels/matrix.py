@@ -6,14 +6,12 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
-from evoann.network.kernels.compiling import inlined, routine
-from evoann.network.kernels.memory import Floats, floats_type
+from evoann.network.kernels.compiling import inlined, intrinsic, routine
+from evoann.network.kernels.memory import Floats, emit_call, floats_type
 from evoann.network.kernels.vector import (
     LANES,
     emit_broadcast,
-    emit_call,
     emit_load,
     emit_shuffle,
     emit_store,
@@ -24,7 +22,7 @@ FROM_ZERO = -1
 FROM_OUT = -2
 
 
-def _panel(height: int, widest: int) -> Any:
+def _panel(height: int, *widths: int) -> Any:
     """Code for `height` rows of a product, in tiles that stay in registers over the whole sum."""
 
     @intrinsic
@@ -34,7 +32,7 @@ def _panel(height: int, widest: int) -> Any:
             sizes = cgutils.unpack_tuple(builder, packed)
             width = sizes[-1]
             index, first = width.type, width.type(0)
-            for lanes in (widest, LANES):
+            for lanes in (*widths, LANES):
                 stop = builder.and_(width, index(-lanes))
                 with cgutils.for_range_slice(builder, first, stop, index(lanes)) as (column, _):
                     _emit_tile(builder, height, lanes, column, addresses, sizes)
@@ -79,7 +77,7 @@ def _emit_tile(
 
 
 _six_rows, _four_rows = _panel(6, 16), _panel(4, 16)
-_two_rows, _one_row = _panel(2, 32), _panel(1, 64)
+_two_rows, _one_row = _panel(2, 32), _panel(1, 64, 32)
 
 
 @routine

@@ -3,8 +3,12 @@
 import operator
 from typing import Any
 
+from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.core import cgutils
+from numba.extending import lower_builtin, models, register_model, type_callable
+
+from evoann.network.kernels.compiling import intrinsic
 
 Floats = Any
 """In compiled code, an address of float32 values. It can be indexed, and moved with `+`."""
@@ -18,6 +22,12 @@ class FloatsType(types.CPointer):
 
 register_model(FloatsType)(models.PointerModel)
 floats_type = FloatsType()
+
+
+def emit_call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
+    """Call the LLVM intrinsic `name`."""
+    signature = ir.FunctionType(result, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
 
 
 @type_callable(operator.add)
@@ -68,3 +78,15 @@ def borrowed(typing: Any, array: Any) -> Any:
         return view._getvalue()
 
     return array(array), generate
+
+
+@intrinsic
+def prefetch(typing: Any, place: Any) -> Any:
+    """Start bringing a cache line in, for reading."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        int32 = ir.IntType(32)
+        operands = arguments[0], int32(0), int32(2), int32(1)
+        emit_call(builder, "llvm.prefetch.p0", ir.VoidType(), *operands)
+
+    return types.void(floats_type), generate

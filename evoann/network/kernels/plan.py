@@ -5,7 +5,7 @@ so that vector lanes run over rows and all layers work within the first-level ca
 """
 
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -30,6 +30,9 @@ _LAYER_FIELDS = [
     "sums_start",  # where the layer's gradient lies, with each unit's genes padded to whole vectors
 ]
 _LAYER = np.dtype([(name, np.int64) for name in _LAYER_FIELDS])
+
+LayerPlan = Any
+"""In compiled code, one record of a plan's `layers`."""
 
 NO_ORDER = np.empty(0, np.int64)
 """Take the rows as they stand."""
@@ -70,7 +73,7 @@ def plan_for(network: Architecture) -> Plan:
         )
         slot += layer.units
         sums_start += layer.units * padded(layer.unit_genes)
-    rows = 128 if network.layers[0].fan_in + 2 * slot <= 56 else 64
+    rows = 128 if network.layers[0].fan_in + slot <= 48 else 64
     fixed = padded(network.n_inputs) + padded(network.n_outputs) + 1 + slot + LANES
     widest = padded(max(layer.unit_genes for layer in network.layers)) + LANES
     forward = fixed + 2 * (slot + LANES)

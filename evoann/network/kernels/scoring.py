@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from evoann.network.kernels.compiling import inlined, kernel, routine
-from evoann.network.kernels.layers import LAST_TWO_STEPS, forward
+from evoann.network.kernels.layers import LAST_TWO_STEPS, forward, rerun_unit
 from evoann.network.kernels.losses import block_loss, load_block
 from evoann.network.kernels.matrix import transpose
-from evoann.network.kernels.memory import address, borrowed
+from evoann.network.kernels.memory import Floats, address, borrowed
 from evoann.network.kernels.plan import block_in
 from evoann.network.kernels.team import job, share
 
@@ -17,6 +17,34 @@ from evoann.network.kernels.team import job, share
 def part(index: int, parts: int, count: int) -> tuple[int, int]:
     """The bounds of one of `parts` nearly equal parts of `count` things."""
     return index * count // parts, (index + 1) * count // parts
+
+
+# What has to be run again for a genome, after the one before it: layers from a depth up, and
+# before that up to two units of the layer below.
+_DEPTH, _UNITS, _CHANGE_SIZE = 0, 1, 3
+
+
+@routine
+def _find_change(layers: np.ndarray, genome: Floats, before: Floats, change: np.ndarray) -> None:
+    """Siblings differ in a unit or two, and the others' outputs are still in the block."""
+    change[_DEPTH], change[_UNITS], change[_UNITS + 1] = 0, -1, -1
+    if layers[0].steps > 1:
+        return
+    for depth in range(len(layers) - 1):
+        layer, found = layers[depth], 0
+        for unit in range(layer.units):
+            start, differs = layer.start + unit * layer.unit_genes, False
+            for gene in range(start, start + layer.unit_genes):
+                differs |= genome[gene] != before[gene]
+            if differs and found == _CHANGE_SIZE - _UNITS:
+                change[_UNITS] = change[_UNITS + 1] = -1
+                return
+            if differs:
+                change[_UNITS + found] = unit
+                found += 1
+        change[_DEPTH] = depth + 1
+        if found:
+            return
 
 
 @routine
@@ -28,18 +56,24 @@ def _score_task(index: int, thread: int, arguments: Any) -> None:
     first_block, stop_block = part(chunk, chunks, (batch + block_rows - 1) // block_rows)
     # Each group of genomes has its own rows, if the order is long enough to hold them.
     offset = group * batch if len(order) > batch else 0
-    totals = np.zeros(stop_genome - first_genome)
+    n_genomes, n_genes = stop_genome - first_genome, genomes.shape[1]
+    totals, changes = np.zeros(n_genomes), np.zeros((n_genomes, _CHANGE_SIZE), np.int64)
+    own = address(genomes) + first_genome * n_genes
+    for i in range(1, n_genomes):
+        _find_change(layers, own + i * n_genes, own + (i - 1) * n_genes, borrowed(changes)[i])
     for first in range(first_block * block_rows, stop_block * block_rows, block_rows):
         count = min(block_rows, batch - first)
         block = block_in(address(memory) + thread * memory.shape[1], layers, count)
         load_block(block, examples, order, offset + first, count)
-        for i in range(first_genome, stop_genome):
-            outputs = forward(
-                layers, address(genomes) + i * genomes.shape[1], block, LAST_TWO_STEPS
-            )
-            totals[i - first_genome] += block_loss(loss, layers[-1], outputs, block)
-    for i in range(first_genome, stop_genome):
-        sums[chunk, i] = totals[i - first_genome]
+        for i in range(n_genomes):
+            genome, depth = own + i * n_genes, changes[i, _DEPTH]
+            for place in range(_UNITS, _CHANGE_SIZE):
+                if depth > 0 and changes[i, place] >= 0:
+                    rerun_unit(layers, genome, block, depth - 1, changes[i, place])
+            outputs = forward(layers, genome, block, LAST_TWO_STEPS, depth)
+            totals[i] += block_loss(loss, layers[-1], outputs, block)
+    for i in range(n_genomes):
+        sums[chunk, first_genome + i] = totals[i]
 
 
 @kernel
@@ -61,9 +95,12 @@ def population_losses(
 ) -> None:
     """Each genome's summed loss on `batch` rows, times `scale`. A non-finite one becomes +inf.
 
+    With an `order`, each of `groups` groups of genomes takes its own `batch` rows from it.
     The rows are cut into chunks by their count alone, so threads never change a sum's order.
     """
     sums = np.zeros((min(max(batch // 512, 1), 16), len(genomes)))
+    if len(order) == 0:
+        groups = min((len(memory) - 1) // len(sums) + 1, len(genomes) // 8 + 1)
     examples = borrowed(inputs), borrowed(targets), borrowed(weights)
     arguments = (
         borrowed(layers), block_rows, borrowed(memory), borrowed(genomes), examples,
@@ -88,7 +125,7 @@ def _output_task(index: int, thread: int, arguments: Any) -> None:
         transpose(block.inputs, block.width, address(inputs), inputs.shape[1], None, first, count)
         for i in range(population):
             outputs = forward(
-                layers, address(genomes) + i * genomes.shape[1], block, LAST_TWO_STEPS
+                layers, address(genomes) + i * genomes.shape[1], block, LAST_TWO_STEPS, 0
             )
             wanted = outputs + (slot - layers[-1].slot) * block.width
             for unit in range(units):

@@ -11,9 +11,8 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
-from evoann.network.kernels.compiling import inlined, kernel, routine
+from evoann.network.kernels.compiling import inlined, intrinsic, kernel, routine
 
 # Cells of the board. Those that are written during a job have a cache line each.
 IN_USE, YIELD_FUNCTION, TASK_FUNCTION, ARGUMENTS, N_TASKS = range(5)

@@ -9,10 +9,10 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
-from evoann.network.kernels.memory import floats_type
+from evoann.network.kernels.compiling import intrinsic
+from evoann.network.kernels.memory import emit_call, floats_type
 
 LANES = 8
 WIDE = 32
@@ -53,12 +53,6 @@ def emit_store(builder: Any, target: Any, vector: Any) -> None:
     builder.store(vector, builder.bitcast(target, vector.type.as_pointer()), align=4)
 
 
-def emit_call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
-    """Call the LLVM intrinsic `name`."""
-    signature = ir.FunctionType(result, [argument.type for argument in arguments])
-    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
-
-
 def _lanewise(function: Callable[..., Any], arity: int, emit: Callable[..., Any]) -> None:
     """Teach numba `function` on vectors. A number among its arguments fills every lane."""
 
@@ -80,7 +74,7 @@ def _lanewise(function: Callable[..., Any], arity: int, emit: Callable[..., Any]
         ]
         return emit(builder, *vectors)
 
-    typers = {
+    typers: dict[int, Any] = {
         1: lambda a: result(a),
         2: lambda a, b: result(a, b),
         4: lambda a, b, c, d: result(a, b, c, d),

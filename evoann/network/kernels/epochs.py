@@ -8,7 +8,7 @@ from evoann.network.kernels.compiling import inlined, kernel, routine
 from evoann.network.kernels.layers import EVERY_STEP, backward, clear, deltas_at, forward
 from evoann.network.kernels.losses import block_loss, load_block, output_deltas
 from evoann.network.kernels.matrix import FROM_OUT, FROM_ZERO
-from evoann.network.kernels.memory import Floats, address, borrowed
+from evoann.network.kernels.memory import Floats, address, borrowed, prefetch
 from evoann.network.kernels.plan import block_in, padded
 from evoann.network.kernels.random import shuffle
 from evoann.network.kernels.scoring import part
@@ -32,7 +32,7 @@ def _gradient_task(index: int, thread: int, arguments: Any) -> None:
         count = min(block_rows, n_rows - first)
         block = block_in(address(memory) + thread * memory.shape[1], layers, count)
         load_block(block, examples, order, offset + first, count)
-        outputs = forward(layers, genome, block, EVERY_STEP)
+        outputs = forward(layers, genome, block, EVERY_STEP, 0)
         total += block_loss(loss, output, outputs, block)
         if last_step > 0:
             clear(deltas_at(layers, block, 0), output.steps * block.state_size)
@@ -82,6 +82,12 @@ def _update(rule: int, settings: np.ndarray, state: np.ndarray, scale: float) ->
         store(weights + i, load(weights + i) - step * rate)
 
 
+@inlined
+def _prefetch_row(matrix: np.ndarray, row: int) -> None:
+    for column in range(0, matrix.shape[1], 16):
+        prefetch(address(matrix) + (row * matrix.shape[1] + column))
+
+
 @kernel
 def descend(
     board: np.ndarray,
@@ -94,18 +100,18 @@ def descend(
     weights: np.ndarray,
     order: np.ndarray,
     stream: np.ndarray,
+    epochs: int,
     n_rows: int,
     batch_size: int,
     loss: int,
     rule: int,
     settings: np.ndarray,
     state: np.ndarray,
-) -> float:
-    """Take a step for each batch of the first `n_rows` rows, and return their summed loss.
+) -> tuple[float, int]:
+    """Take a step for each batch of the first `n_rows` rows, `epochs` times over.
 
-    An `order` is shuffled first. `STAY` only leaves the summed gradient in the state.
+    An `order` is shuffled each time. `STAY` only leaves the summed gradient in the state.
     """
-    shuffle(stream, order)
     batch, losses = np.zeros(3, np.int64), np.zeros(len(sums))
     examples = borrowed(inputs), borrowed(targets), borrowed(weights)
     arguments = (
@@ -113,14 +119,23 @@ def descend(
         borrowed(batch), loss, borrowed(sums), borrowed(losses),
     )  # fmt: skip
     work, total = job(_gradient_task, arguments), 0.0
-    for first in range(0, n_rows, batch_size):
-        count = min(batch_size, n_rows - first)
-        chunks = min((count + block_rows - 1) // block_rows, len(sums))
-        batch[0], batch[1], batch[2] = first, count, chunks
-        share(borrowed(board), len(memory), work, chunks)
-        for chunk in range(chunks):
-            total += losses[chunk]
-        _collect(borrowed(layers), borrowed(sums), chunks, address(state) + state.shape[1])
-        if rule != STAY:
-            _update(rule, borrowed(settings), borrowed(state), 1 / count)
-    return total
+    for epoch in range(epochs):
+        shuffle(stream, order)
+        total = 0.0
+        for first in range(0, n_rows, batch_size):
+            count = min(batch_size, n_rows - first)
+            chunks = min((count + block_rows - 1) // block_rows, len(sums))
+            batch[0], batch[1], batch[2] = first, count, chunks
+            share(borrowed(board), len(memory), work, chunks)
+            # Shuffled rows are rarely in the cache. They arrive while the weights are updated.
+            for position in range(first + count, min(first + count + min(count, 128), len(order))):
+                _prefetch_row(examples[0], order[position])
+                _prefetch_row(examples[1], order[position])
+            for chunk in range(chunks):
+                total += losses[chunk]
+            _collect(borrowed(layers), borrowed(sums), chunks, address(state) + state.shape[1])
+            if rule != STAY:
+                _update(rule, borrowed(settings), borrowed(state), 1 / count)
+        if not total < np.inf:
+            return total, epoch + 1
+    return total, epochs

@@ -1,0 +1,69 @@
+"""An optimiser's state and memory, for the compiled epochs of gradient descent."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from evoann.network.forward import useful_threads
+from evoann.network.kernels import epochs
+from evoann.network.kernels.plan import NO_ORDER, padded
+from evoann.network.kernels.random import new_stream
+from evoann.network.kernels.vector import LANES
+from evoann.network.threads import team_board
+from evoann.training.scorer import Scorer
+
+
+class UpdateRule(NamedTuple):
+    """`kind` is STAY, MOMENTUM or ADAM. `decay` is that of Adam's mean squares."""
+
+    kind: int = epochs.STAY
+    rate: float = 0.0
+    momentum: float = 0.0
+    decay: float = 0.0
+
+
+class Descent:
+    """Starts from `genome`. Rows are shuffled each epoch if there is an `rng`."""
+
+    def __init__(
+        self,
+        scorer: Scorer,
+        genome: np.ndarray,
+        mask: np.ndarray | None,
+        batch_size: int,
+        rule: UpdateRule,
+        rng: np.random.Generator | None = None,
+    ) -> None:
+        self.scorer, self.batch_size, self.kind = scorer, batch_size, rule.kind
+        self.settings = np.array([*rule[1:], 1.0, 1.0])
+        self.state = np.zeros((epochs.STATE_ROWS, padded(len(genome)) + LANES), np.float32)
+        self.state[epochs.WEIGHTS, : len(genome)] = genome
+        self.state[epochs.MASK, : len(genome)] = 1 if mask is None else mask
+        self.order, self.stream = NO_ORDER, np.zeros(1, np.uint64)
+        if rng and batch_size < scorer.n_rows:
+            self.order, self.stream = np.arange(scorer.n_rows, dtype=np.int64), new_stream(rng)
+        # The chunks depend on the work alone, so threads never change a sum's order.
+        plan = scorer.plan
+        chunks = min(useful_threads(16, scorer.network, batch_size), batch_size // plan.block_rows)
+        chunks = 1 << max(chunks.bit_length() - 1, 0)
+        self.memory = (
+            np.empty((min(scorer.threads, chunks), plan.backward_floats), np.float32),
+            np.empty((chunks, plan.sums_floats), np.float32),
+        )
+
+    @property
+    def genome(self) -> np.ndarray:
+        return self.state[epochs.WEIGHTS, : self.scorer.network.n_genes]
+
+    @property
+    def summed_gradient(self) -> np.ndarray:
+        return self.state[epochs.GRADIENT, : self.scorer.network.n_genes]
+
+    def run(self, loss: int, n_rows: int, count: int) -> tuple[float, int]:
+        """Run `count` epochs, or up to divergence. Returns the last's summed loss, and how many."""
+        scorer, plan = self.scorer, self.scorer.plan
+        return epochs.descend(
+            team_board(len(self.memory[0])), plan.layers, plan.block_rows, *self.memory,
+            scorer.inputs, scorer.targets, scorer.weights, self.order, self.stream, count, n_rows,
+            self.batch_size, loss, self.kind, self.settings, self.state,
+        )  # fmt: skip
