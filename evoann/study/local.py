@@ -23,7 +23,7 @@ from evoann.errors import InputError
 from evoann.network.blas import one_blas_thread
 from evoann.study.store import Outcome
 from evoann.study.trial import Trial, check_portable, failure, pack, run_packed, run_trial
-from evoann.training.driver import warm_up
+from evoann.training.warming import warm_up
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +37,6 @@ _held: list[Dataset] = []  # in a worker: the data set of its current trials
 
 def run_locally(trials: Sequence[Trial], jobs: int, keep: Callable[[Outcome], None]) -> None:
     """Run `trials` in order, `jobs` at a time, and pass each outcome to `keep`, one at a time."""
-    warm_up()  # Workers then find the kernels compiled, and loading them is not taken for work.
     crew = _Crew(trials, keep)
     helpers = [
         threading.Thread(target=crew.help, args=[rank], name="evoann-study", daemon=True)
@@ -88,9 +87,14 @@ class _Crew:
 
     def help(self, rank: int) -> None:
         """Feed one worker, from the moment at which the work left would keep it busy."""
-        while self._seconds_left() < rank * WORKER_START_SECONDS:
-            if self.over.wait(_POLL_SECONDS):
+        pause = WORKER_START_SECONDS / 3  # Loading the kernels says nothing of the pace.
+        while not self.over.wait(pause):
+            if self._seconds_left() >= rank * WORKER_START_SECONDS:
+                self._feed_worker()
                 return
+            pause = _POLL_SECONDS
+
+    def _feed_worker(self) -> None:
         worker, trial = _Worker(self.over), None
         try:
             worker.start()
