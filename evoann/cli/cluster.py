@@ -66,6 +66,8 @@ def cluster(
 
     options = (layout or MapText()).parsed()
     folder = out or Path("runs/results", source_name(data))
+    if folder.is_file():
+        raise InputError(f"{folder} is a file. Give --out the name of a folder.")
     refuse_overwrite([folder / name for name in CLUSTER_FILES], [data])
     roles = DataOptions(**vars(reading) if reading else {}, task=task)
     roles = replace(roles, target=(target,) if target else ())

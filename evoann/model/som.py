@@ -70,9 +70,10 @@ class SomModel:
         epochs = np.arange(1, len(radii) + 1)
         return pd.DataFrame({"epoch": epochs, "radius": radii, "quantisation_error": errors})
 
-    def place(self, inputs: Inputs, n_jobs: int | None = 1) -> Placement:
+    def place(self, inputs: Inputs, n_jobs: int | None = 1, *, warn: bool = False) -> Placement:
         """Distances are in deviations, or in the user's units if numbers were not standardised."""
-        return _in_units(self.map.place(self.space.transform(inputs, n_jobs), n_jobs), self.space)
+        rows = self.space.transform(inputs, n_jobs, warn)
+        return _in_units(self.map.place(rows, n_jobs), self.space)
 
     def predict(self, inputs: Inputs, n_jobs: int | None = 1) -> np.ndarray:
         """Each row's cluster, or for a labelled map its class or value."""
@@ -80,7 +81,7 @@ class SomModel:
 
     def prediction_table(self, table: pd.DataFrame) -> pd.DataFrame:
         def results(inputs: pd.DataFrame) -> pd.DataFrame:
-            found = self.place(inputs)
+            found = self.place(inputs, warn=True)
             names = self.targets.names if self.targets else ()
             return prediction_columns(self._answer(inputs, found), names).join(self.places(found))
 

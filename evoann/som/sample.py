@@ -14,7 +14,7 @@ class Sample(NamedTuple):
     rows: np.ndarray
     """float32 (rows, width), with no missing cell."""
     blurred: np.ndarray
-    """The same rows, with each discrete value spread over its step."""
+    """The same rows, with each discrete value spread over its step, and scant columns zeroed."""
 
 
 def draw_sample(
@@ -24,27 +24,30 @@ def draw_sample(
     random = np.random.default_rng(FIXED_SEED)
     chosen = spread_rows(len(rows), _MOST_ROWS)
     sample = rows.take(chosen, axis=0)
+    trusted = np.ones(rows.shape[1], np.float32)
     if np.isnan(sample).any():
-        sample = _completed(sample, winners[chosen], weights, random)
+        sample, trusted[:] = _completed(sample, winners[chosen], weights, random)
     sample = _without_copies(sample)
     # Any column of levels or whole numbers has empty gaps. Noise as wide as the step fills them
     # exactly, so that only gaps which several columns agree on are left.
     steps = np.where(category_steps > 0, 2 * category_steps, _number_steps(sample))
     noise = random.random(sample.shape, np.float32) - np.float32(0.5)
-    return Sample(sample, sample + noise * steps.astype(np.float32))
+    return Sample(sample, (sample + noise * steps.astype(np.float32)) * trusted)
 
 
 def _completed(
     rows: np.ndarray, winners: np.ndarray, weights: np.ndarray, random: np.random.Generator
-) -> np.ndarray:
+) -> tuple[np.ndarray, np.ndarray]:
     """The more complete rows, with each missing cell borrowed from a row of the same node.
 
-    The node's own weight would pile rows up at the nodes, and leave valleys between them.
+    The node's own weight would pile rows up at the nodes, and leave valleys between them. Where
+    few rows can lend, that is what happens: the second result marks the columns that escaped it.
     """
     gaps = np.isnan(rows).sum(axis=1)
     kept = gaps <= max(np.quantile(gaps, 0.4), rows.shape[1] // 4)
     rows, winners = rows[kept], winners[kept]
     order = np.lexsort((random.random(len(rows)), winners))
+    trusted = np.isnan(rows).mean(axis=0) < 0.6
     for j in np.flatnonzero(np.isnan(rows).any(axis=0)):
         missing = np.isnan(rows[:, j])
         donors, nodes = order[~missing[order]], winners[missing]
@@ -52,7 +55,8 @@ def _completed(
         drawn = start + (random.random(len(nodes)) * (stop - start)).astype(int)
         borrowed = np.append(rows[donors, j], 0)[drawn]
         rows[missing, j] = np.where(stop > start, borrowed, weights[nodes, j])
-    return rows
+        trusted[j] &= np.count_nonzero(stop == start) < len(rows) / 4
+    return rows, trusted
 
 
 def _without_copies(rows: np.ndarray) -> np.ndarray:

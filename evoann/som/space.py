@@ -1,5 +1,6 @@
 """The space that a map lives in: each column weighs the same, and missing cells stay missing."""
 
+import logging
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -20,6 +21,9 @@ from evoann.data.kinds import column_kind
 from evoann.data.options import CodingOptions
 from evoann.network.threads import run_chunks
 
+log = logging.getLogger(__name__)
+
+_UNSEEN = "Column %r has categories that the map never saw, such as %r. They count as %s."
 _NUMBER_KINDS = ("numeric", "date")
 _BLOCK = 8
 _SMALL_TABLE = 1 << 18
@@ -67,7 +71,7 @@ class Space:
             steps[column.slice] = height
         return steps
 
-    def transform(self, inputs: Inputs, n_jobs: Any = 1) -> np.ndarray:
+    def transform(self, inputs: Inputs, n_jobs: Any = 1, warn: bool = False) -> np.ndarray:
         """float32 (rows, width), with NaN for missing cells and for unseen categories."""
         if not self._categories:
             return self._numbers.transform(inputs, n_jobs=n_jobs)
@@ -82,7 +86,11 @@ class Space:
         for column, height in zip(self._categories, self.heights, strict=True):
             table = column.table * np.float32(height)
             table[~table.any(axis=1)] = np.nan
-            rows[:, column.slice] = table[column.rows(inputs[column.name])[0]]
+            levels, unseen = column.rows(inputs[column.name])
+            rows[:, column.slice] = table[levels]
+            if unseen and warn:
+                counted_as = "rare ones" if column.pooled else "missing"
+                log.warning(_UNSEEN, column.name, unseen[0], counted_as)
         return rows
 
     def restore(self, coded: np.ndarray) -> np.ndarray:

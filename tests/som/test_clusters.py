@@ -92,3 +92,9 @@ def test_nodes_with_few_wins_are_deleted_and_their_rows_reassigned():
     assert som.node_clusters_[som.hits_ == 20] == -1
     assert np.bincount(som.labels_).tolist() == [100, 100]
     assert som.set_params(min_wins=20).fit(X).n_clusters_ == 3
+
+
+def test_a_column_that_is_mostly_missing_makes_no_clusters():
+    X = random(0).normal(size=(2000, 3))
+    X[20:, 0] = np.nan
+    assert SelfOrganizingMap().fit(X).n_clusters_ == 1

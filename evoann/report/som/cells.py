@@ -16,8 +16,8 @@ def draw_cells(ax: Axes, grid: Grid, sizes: Any = 1.0, **style: Any) -> PolyColl
     angles = np.pi * (2 * np.arange(count) + 1) / count
     corners = np.column_stack([np.cos(angles), np.sin(angles)]) * 0.5 / np.cos(np.pi / count)
     outlines = grid.positions[:, None] + np.reshape(sizes, (-1, 1, 1)) * corners
-    style = {"edgecolors": "face", "linewidths": 0.3} | style
-    cells = PolyCollection(list(outlines), **style)
+    style.setdefault("linewidths", 0.3)
+    cells = PolyCollection(list(outlines), edgecolors=style.pop("edgecolors", "face"), **style)
     ax.add_collection(cells, autolim=False)
     right, bottom = grid.positions.max(axis=0) + 0.65
     ax.set(xlim=(-0.65, right), ylim=(bottom, -0.65), aspect="equal", anchor="NW")

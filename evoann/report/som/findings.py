@@ -18,6 +18,7 @@ from evoann.som.options import MapOptions
 MOST_SHOWN = 30
 """Clusters or classes in one printed table. The files hold them all."""
 _MOST_EXPLAINED = 50
+_FEWEST_TO_JUDGE = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +39,8 @@ class Findings:
             return f"{clusters} in {rows}, as asked."
         if count > 1:
             return f"{clusters} in {rows}, parted by valleys of low density."
+        if min(len(self.dataset), 3 * self.model.map.grid.size) < _FEWEST_TO_JUDGE:
+            return f"No clusters could be shown in {rows}: the table or the map is too small."
         return (
             f"No separate clusters: no valley of low density parts these {rows}. "
             "--clusters K cuts them into K segments all the same."

@@ -34,12 +34,13 @@ from evoann.report.style import (
 MOST_PLANES = 16
 _MOST_NUMBERED = 30
 _SIZE, _MARGINS = (4.8, 3.7), (0.05, 0.05, 1.0, 0.35)
+_DATE = "%Y\n%m-%d"
 _PLANE = (2.5, 2.1)
 
 
 def plot_u_matrix(som: Any, *, ax: Axes | None = None) -> Figure:
     """Each node's mean distance to its neighbours, under the clusters' borders."""
-    model, (figure, ax) = _model(som), new_figure(_SIZE, ax, _MARGINS)
+    model, figure, ax = _map_figure(som, ax)
     heights = model.map.u_matrix() * model.space.unit
     _add_scale(ax, draw_cells(ax, model.map.grid, array=heights, cmap=SEQUENTIAL))
     _outline_clusters(ax, model, "Distance to neighbours (U-matrix)")
@@ -48,7 +49,7 @@ def plot_u_matrix(som: Any, *, ax: Axes | None = None) -> Figure:
 
 def plot_hits(som: Any, *, ax: Axes | None = None) -> Figure:
     """How many training rows each node wins, as the area of its cell, coloured by cluster."""
-    model, (figure, ax) = _model(som), new_figure(_SIZE, ax, _MARGINS)
+    model, figure, ax = _map_figure(som, ax)
     fitted = model.map
     draw_cells(ax, fitted.grid, facecolors="white", edgecolors=GRID, linewidths=0.6)
     fills = to_rgba_array(colours(fitted.n_clusters))[fitted.regions()]
@@ -59,7 +60,7 @@ def plot_hits(som: Any, *, ax: Axes | None = None) -> Figure:
 
 def plot_classes(som: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Figure:
     """The commonest class of `y` at each node, paler where classes mix; or a quantity's mean."""
-    model, (figure, ax) = _model(som), new_figure(_SIZE, ax, _MARGINS)
+    model, figure, ax = _map_figure(som, ax)
     grid, labels = model.map.grid, pd.Series(y).reset_index(drop=True)
     if len(labels) != len(X):
         raise InputError(f"X has {len(X)} rows and y has {len(labels)}. Match them.")
@@ -119,6 +120,14 @@ def _model(som: Any) -> SomModel:
     return model
 
 
+def _map_figure(som: Any, ax: Axes | None) -> tuple[SomModel, Figure, Axes]:
+    model = _model(som)
+    across, down = model.map.grid.positions.max(axis=0) + 1.3
+    left, bottom, right, top = _MARGINS
+    height = (_SIZE[0] - left - right) * down / across + bottom + top
+    return model, *new_figure((_SIZE[0], np.clip(height, 2.4, _SIZE[1])), ax, _MARGINS)
+
+
 def _planes(model: SomModel, spread: np.ndarray, names: Sequence[str] | None) -> list[Column]:
     known = {column.name: column for column in model.coding.columns}
     if unknown := [name for name in names or () if name not in known]:
@@ -157,7 +166,7 @@ def _add_scale(ax: Axes, cells: PolyCollection, kind: str = "numeric") -> None:
     bar.ax.spines[:].set_visible(False)
     bar.ax.tick_params(labelsize=8, labelcolor=MUTED, length=0)
     if kind == "date":
-        bar.locator, bar.formatter = AutoDateLocator(minticks=2, maxticks=5), DateFormatter("%F")
+        bar.locator, bar.formatter = AutoDateLocator(minticks=2, maxticks=5), DateFormatter(_DATE)
     elif kind == "categorical":
         bar.locator, bar.formatter = MaxNLocator(4), PercentFormatter(1)
     else:
