@@ -13,8 +13,7 @@ from evoann.data.splits import Split
 from evoann.model.contestant import Trained
 from evoann.model.scores import score, trivial_score
 from evoann.study.record import CURVE_COLUMNS, CURVE_TYPE
-from evoann.training.history import Fit
-from evoann.training.history import COLUMNS, cost_marks
+from evoann.training.history import COLUMNS, Fit, cost_marks
 
 MAX_PREDICTIONS = 5000
 _CURVE_ORDER = [COLUMNS.index(name) for name in CURVE_COLUMNS]

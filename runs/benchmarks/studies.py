@@ -2,8 +2,8 @@
 
 The penguins comparison is the whole command with its defaults, on compiled kernels and on an empty
 kernel cache. A tiny trial trains iris for 30 passes; its overhead is the wall time of the runner,
-with a commit to disk after each trial, less the training seconds, and its memory is sampled while
-the trials run. With --long come a study of over a minute on one job and on two, as whole commands,
+with a commit to disk after each trial, less the training seconds, and memory is the peak up to the
+last commit. With --long come a study of over a minute on one job and on two, as whole commands,
 and the identity of trials.csv, less its seconds, however that study's small sibling is run: on two
 jobs, on Dask with every worker replaced midway, and killed at random moments.
 """
