@@ -37,6 +37,7 @@ _held: list[Dataset] = []  # in a worker: the data set of its current trials
 
 def run_locally(trials: Sequence[Trial], jobs: int, keep: Callable[[Outcome], None]) -> None:
     """Run `trials` in order, `jobs` at a time, and pass each outcome to `keep`, one at a time."""
+    warm_up()  # Workers then find the kernels compiled, and loading them is not taken for work.
     crew = _Crew(trials, keep)
     helpers = [
         threading.Thread(target=crew.help, args=[rank], name="evoann-study", daemon=True)
@@ -87,12 +88,10 @@ class _Crew:
 
     def help(self, rank: int) -> None:
         """Feed one worker, from the moment at which the work left would keep it busy."""
-        pause = WORKER_START_SECONDS / 3  # Loading the kernels says nothing of the pace.
-        while not self.over.wait(pause):
+        while not self.over.wait(_POLL_SECONDS):
             if self._seconds_left() >= rank * WORKER_START_SECONDS:
                 self._feed_worker()
                 return
-            pause = _POLL_SECONDS
 
     def _feed_worker(self) -> None:
         worker, trial = _Worker(self.over), None
@@ -158,10 +157,7 @@ class _Worker:
             if self._pool is None:
                 self.start()
             try:
-                if self._dataset is not trial.dataset:
-                    self._call(_hold, trial.dataset)
-                    self._dataset = trial.dataset
-                return self._call(_run_held, pack(trial.recipe))
+                return self._send(trial)
             except BrokenProcessPool:
                 self.stop()
             except InputError as error:
@@ -172,6 +168,13 @@ class _Worker:
         if self._pool:
             self._pool.shutdown(kill_workers=True)
         self._pool = self._dataset = None
+
+    def _send(self, trial: Trial) -> Outcome:
+        """The data set goes along only if the process lacks it. The pool renews a swollen one."""
+        packed, held = pack(trial.recipe), self._dataset is trial.dataset
+        self._dataset = trial.dataset
+        outcome = self._call(_run_held, packed) if held else None
+        return outcome or self._call(_hold_and_run, packed, trial.dataset)
 
     def _call(self, function: Callable[..., Any], *arguments: object) -> Any:
         assert self._pool is not None
@@ -202,9 +205,10 @@ def _die_with(parent: int) -> None:
     os._exit(1)
 
 
-def _hold(dataset: Dataset) -> None:
+def _hold_and_run(packed: bytes, dataset: Dataset) -> Outcome:
     _held[:] = [dataset]
+    return run_packed(packed, dataset)
 
 
-def _run_held(packed: bytes) -> Outcome:
-    return run_packed(packed, _held[0])
+def _run_held(packed: bytes) -> Outcome | None:
+    return run_packed(packed, _held[0]) if _held else None

@@ -102,6 +102,17 @@ def test_a_worker_refuses_a_module_that_was_edited_after_its_import(plan, tmp_pa
         run_packed(packed, trial.dataset)
 
 
+def test_a_worker_gets_its_data_once_and_again_if_its_process_was_renewed(plan, monkeypatch):
+    worker, calls = local._Worker(threading.Event()), []
+    monkeypatch.setattr(local, "_held", [])
+    worker._call = lambda function, *given: calls.append(len(given)) or function(*given)
+    first, second, third, _ = plan().trials
+    assert worker._send(first).ok and worker._send(second).ok
+    local._held.clear()
+    assert worker._send(third).ok
+    assert calls == [2, 1, 1, 2]
+
+
 def test_a_short_study_starts_no_worker(study, monkeypatch):
     monkeypatch.setattr(local, "WORKER_START_SECONDS", 1e6)
     monkeypatch.setattr(local, "ProcessPoolExecutor", None)
