@@ -27,7 +27,7 @@ def clusters_by_wins(hits: np.ndarray, count: int | None, min_wins: int | None) 
 
 
 def clusters_by_valleys(
-    sample: Sample, weights: np.ndarray, count: int | None, n_jobs: int | None = 1
+    sample: Sample, weights: np.ndarray, hits: np.ndarray, count: int | None, n_jobs: int | None
 ) -> np.ndarray:
     """Join nodes, those that share the most rows first, unless a density valley parts them."""
     if count is not None and count > MOST_ASKED:
@@ -35,9 +35,12 @@ def clusters_by_valleys(
             f"Clustering by valleys makes up to {MOST_ASKED} clusters on request. "
             "Ask for fewer clusters, or cluster by wins."
         )
-    live = np.bincount(match(sample.rows, weights, 1, n_jobs).nodes[:, 0]).nonzero()[0]
-    _check_count(count or 1, len(live))
+    live = hits.nonzero()[0]
     nearest = match(sample.rows, weights[live], _RANKS, n_jobs).nodes
+    if not (wins := np.bincount(nearest[:, 0], minlength=len(live))).all():
+        live = live[wins > 0]
+        nearest = match(sample.rows, weights[live], _RANKS, n_jobs).nodes
+    _check_count(count or 1, len(live))
     winners, contacts = nearest[:, 0], count_contacts(nearest, weights[live])
     # Patches to spare leave a choice of where to cut, should there be too few valleys.
     patches, contacts = grow_patches(contacts, np.bincount(winners), count + 20 if count else 1)

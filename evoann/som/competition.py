@@ -151,8 +151,7 @@ def _match_rows(
     rows: np.ndarray, tiles: np.ndarray, n_nodes: int, found: np.ndarray, distances: np.ndarray
 ) -> None:
     n_rows, width = rows.shape
-    padded = len(tiles) * _TILE
-    stride = padded + _TILE
+    padded, stride = n_nodes + -n_nodes % _TILE, (len(tiles) + 1) * _TILE
     room = np.empty(4 * stride + 16, np.float32)
     scratch, nodes = aligned(address(room)), address(tiles)
     for i in range(n_rows):

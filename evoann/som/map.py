@@ -111,7 +111,7 @@ def fit_map(
         clusters = clusters_by_wins(hits, options.clusters, options.min_wins)
     else:
         sample = draw_sample(rows, found.nodes, weights, category_steps)
-        clusters = clusters_by_valleys(sample, weights, options.clusters, n_jobs)
+        clusters = clusters_by_valleys(sample, weights, hits, options.clusters, n_jobs)
     fitted = replace(fitted, clusters=clusters, hits=hits)
     found = fitted._clustered(rows, found, n_jobs)
     by_size = np.argsort(-np.bincount(found.clusters, minlength=clusters.max() + 1), kind="stable")

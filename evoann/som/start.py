@@ -18,7 +18,7 @@ def principal_start(rows: np.ndarray, grid: Grid) -> np.ndarray:
     mean = np.einsum("ij->j", sample) / len(sample)
     axes = principal_axes(sample - mean)
     centred = grid.positions - grid.positions.mean(axis=0)
-    places = centred / np.maximum(centred.std(axis=0), 1e-9)
+    places = centred / np.sqrt(np.square(centred).mean(axis=0) + 1e-18)
     first, second = places.T if grid.columns >= grid.rows else places.T[::-1]
     return (mean + first[:, None] * axes[0] + second[:, None] * axes[1]).astype(np.float32)
 

@@ -16,6 +16,7 @@ _SIGNIFICANT, _TRACE = 2.5, -6.0
 _WINDING_SIGNIFICANT = 5.0
 _FEWEST_NEAR, _FEWEST_WINDING, _FEWEST_TO_REFIT = 12, 20, 30
 _REDRAWS, _EM_STEPS = 3, 5
+_BEND = 1.8
 _OWN_SIDE = 0.6
 """A valley parts two groups only if this share of each lies on its own side."""
 
@@ -146,4 +147,4 @@ def _is_bend(rows: np.ndarray, places: np.ndarray, windows: np.ndarray) -> bool:
         offsets = part - origin
         return np.median(squared_lengths(offsets) - np.einsum("ij,j->i", offsets, axis) ** 2)
 
-    return aside(middle) > aside(left) + aside(right) > 0
+    return aside(middle) > _BEND * max(aside(left), aside(right)) > 0
