@@ -26,7 +26,21 @@ _HOMES = {
 __all__ = list(_HOMES)
 
 if TYPE_CHECKING:
-    pass
+    from evoann.api import Results as Results
+    from evoann.api import compare as compare
+    from evoann.api import run as run
+    from evoann.data.reading import read_table as read_table
+    from evoann.errors import InputError as InputError
+    from evoann.estimators.linear import HebbClassifier as HebbClassifier
+    from evoann.estimators.linear import PerceptronClassifier as PerceptronClassifier
+    from evoann.estimators.loading import load as load
+    from evoann.estimators.network import NetworkClassifier as NetworkClassifier
+    from evoann.estimators.network import NetworkRegressor as NetworkRegressor
+    from evoann.estimators.rules import RuleClassifier as RuleClassifier
+    from evoann.estimators.som import SelfOrganizingMap as SelfOrganizingMap
+    from evoann.report.explanation.face import explain_model as explain_model
+    from evoann.report.explanation.face import prune as prune
+    from evoann.report.regions import plot_regions as plot_regions
 
 
 def __getattr__(name: str) -> Any:

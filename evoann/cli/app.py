@@ -22,12 +22,19 @@ COMMANDS = {
     "rules": "Derive IF-THEN rules from a pruned network.",
 }
 
+
+def _shown(default: object) -> str | None:
+    if default in (None, (), {}):
+        return None
+    return ",".join(map(str, default)) if isinstance(default, tuple) else str(default)
+
+
 app = App(
     name="evoann",
     help="Does evolution or backpropagation train this network better, and at what cost?",
     help_format="plaintext",
     version=__version__,
-    default_parameter=Parameter(negative_iterable=(), negative_none=()),
+    default_parameter=Parameter(negative_iterable=(), negative_none=(), show_default=_shown),
     result_action="return_value",
 )
 for position, (name, summary) in enumerate(COMMANDS.items()):
