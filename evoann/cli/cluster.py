@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
+from evoann.cli.folders import choose_folder
 from evoann.cli.options import JobsFlag, JsonFlag, ReadFlags, SeedFlag
 from evoann.cli.output import print_json, show_note
 from evoann.data.options import DataOptions, Task
@@ -59,16 +60,12 @@ def cluster(
     """
     from evoann.data.dataset import load_dataset
     from evoann.data.sources import load_table, source_name
-    from evoann.data.writing import refuse_overwrite
     from evoann.model.som import fit_som
     from evoann.report.som.findings import Findings
     from evoann.report.som.folder import CLUSTER_FILES, PAGE, blank_note, write_clusters
 
     options = (layout or MapText()).parsed()
-    folder = out or Path("runs/results", source_name(data))
-    if folder.is_file():
-        raise InputError(f"{folder} is a file. Give --out the name of a folder.")
-    refuse_overwrite([folder / name for name in CLUSTER_FILES], [data])
+    folder = choose_folder(out, source_name(data), CLUSTER_FILES, [data])
     roles = DataOptions(**vars(reading) if reading else {}, task=task)
     roles = replace(roles, target=(target,) if target else ())
     table = load_table(data, roles)

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from evoann.cli.folders import choose_folder
 from evoann.cli.options import JsonFlag, ReadFlags, SeedFlag
 from evoann.cli.output import print_json, show_note
 from evoann.explain.options import ExplainOptions
@@ -45,7 +46,6 @@ def explain(
     """
     from evoann.data.columns import as_numbers
     from evoann.data.kinds import find_columns
-    from evoann.data.writing import refuse_overwrite
     from evoann.estimators.loading import load_model
     from evoann.explain.findings import Findings, network_of
     from evoann.explain.parts import labelled_rows
@@ -56,15 +56,13 @@ def explain(
         write_explanation,
     )
 
-    folder = out or Path("runs/results", model.stem)
-    refuse_overwrite([folder / name for name in EXPLANATION_FILES], [model, data])
+    folder = choose_folder(out, model.stem, EXPLANATION_FILES, [model, data])
     network = network_of(load_model(model))
     table = read_for(network, data, reading)
     targets = table[find_columns(table, target)] if target else None
     weights = as_numbers(table[find_columns(table, [weight])[0]], "numeric") if weight else None
     dataset = labelled_rows(network, table, targets, weights)
     findings = Findings(network, dataset, options, learner, seed)
-    folder.mkdir(parents=True, exist_ok=True)
     page = write_explanation(findings, folder, model.stem)
     if json:
         print_json({"folder": folder, **findings.to_dict()})

@@ -1,6 +1,5 @@
 """`evoann fit`: train one network, score it on rows that it never saw, and save it."""
 
-import os
 import sys
 from contextlib import nullcontext
 from dataclasses import replace
@@ -9,8 +8,10 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter, validators
 
+from evoann.cli.folders import check_writable
 from evoann.cli.options import (
     DataFlags,
+    Fraction,
     JobsFlag,
     JsonFlag,
     NetworkFlags,
@@ -24,8 +25,6 @@ from evoann.cli.output import print_json, show_note
 from evoann.errors import InputError
 from evoann.model.options import NetworkOptions
 from evoann.training.stopping import Stopping
-
-Fraction = Annotated[float, Parameter(validator=validators.Number(gte=0, lt=1))]
 
 
 def fit(
@@ -103,7 +102,6 @@ def fit(
 
 
 def _check_paths(out: Path, checkpoint: Path | None, inputs: list[Any]) -> None:
-    """Before training, so that no work is lost to a path that could never be written."""
     from evoann.data.writing import refuse_overwrite
 
     refuse_overwrite([out, checkpoint], inputs)
@@ -111,9 +109,8 @@ def _check_paths(out: Path, checkpoint: Path | None, inputs: list[Any]) -> None:
         raise InputError("--checkpoint and --out are one file. Give each its own.")
     if out.is_dir():
         raise InputError(f"{out} is a folder. Give --out the name of a file.")
-    folder = next(parent for parent in out.resolve().parents if parent.exists())
-    if not (out.exists() or (folder.is_dir() and os.access(folder, os.W_OK))):
-        raise InputError(f"Cannot write in {folder}. Choose another --out.")
+    if not out.exists():
+        check_writable(out.parent)
 
 
 def _candidates(

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import fields
 from typing import Annotated, Any
 
-from cyclopts import Group, Parameter
+from cyclopts import Group, Parameter, validators
 from pydantic import NonNegativeInt
 
 from evoann.data.options import DataOptions
@@ -67,6 +67,7 @@ DataFlags = Annotated[DataOptions | None, _flattened("Data", 1)]
 NetworkFlags = Annotated[NetworkText | None, _flattened("Network", 2)]
 StoppingFlags = Annotated[Stopping | None, _flattened("Stopping", 3)]
 
+Fraction = Annotated[float, Parameter(validator=validators.Number(gte=0, lt=1))]
 SetFlag = Annotated[
     tuple[str, ...],
     Parameter(

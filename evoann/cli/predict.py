@@ -39,10 +39,12 @@ def predict(
     from evoann.model.later_tables import read_for
 
     refuse_overwrite([out], [model, data])
+    if out and out.suffix.lower() in (".xlsx", ".xls", ".ods"):
+        raise InputError(f"Predictions are written as CSV. Give --out {out.with_suffix('.csv')}.")
     fitted = load_model(model)
     table = read_for(fitted, data, reading)
     if ahead:
-        if not (ordering := getattr(fitted, "ordering", None)):
+        if not (ordering := fitted.ordering):
             raise InputError(
                 "--ahead is for forecasts, which are fitted with --order and --window."
             )

@@ -6,8 +6,8 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from evoann.cli.fit import Fraction
-from evoann.cli.options import DataFlags, JsonFlag, SeedFlag
+from evoann.cli.folders import choose_folder
+from evoann.cli.options import DataFlags, Fraction, JsonFlag, SeedFlag
 from evoann.cli.output import print_json, show_note
 from evoann.explain.options import RuleOptions
 
@@ -38,7 +38,6 @@ def rules(
     import numpy as np
 
     from evoann.data.dataset import load_dataset
-    from evoann.data.writing import refuse_overwrite
     from evoann.explain.extraction import fit_rules, refuse_unsuited
     from evoann.explain.rules.assessment import RuleAssessment
     from evoann.model.assessment import split_once
@@ -46,9 +45,7 @@ def rules(
 
     dataset = load_dataset(data, options)
     refuse_unsuited(dataset.task, recurrent)
-    folder = out or Path("runs/results", dataset.name)
-    refuse_overwrite([folder / name for name in RULE_FILES], [data])
-    folder.mkdir(parents=True, exist_ok=True)
+    folder = choose_folder(out, dataset.name, RULE_FILES, [data])
     split = split_once(dataset, test_fraction, 0, seed)
     training = dataset.take(np.union1d(split.train, split.validation))
     model = fit_rules(training, search, seed)

@@ -3,6 +3,7 @@
 import logging
 import numbers
 import os
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Self
 
@@ -22,6 +23,7 @@ from evoann.data.targets import classes_of
 from evoann.data.timeline import with_index_columns
 from evoann.errors import InputError
 from evoann.model.later_tables import conform_for
+from evoann.model.predictions import for_each_row
 
 log = logging.getLogger(__name__)
 
@@ -47,7 +49,7 @@ class TableEstimator(BaseEstimator):
 
     def _restore(self, model: Any, archive: Archive) -> Self:
         """Become the fitted estimator of a stored model, whichever program stored it."""
-        columns = model.column_kinds if getattr(model, "ordering", None) else model.coding.names
+        columns = model.column_kinds if model.ordering else model.coding.names
         from_file = {"columns": columns, "named": True, "settings": {}}
         own = archive.meta.get("estimator", from_file)
         known = self.get_params(deep=False)
@@ -130,10 +132,20 @@ class TableEstimator(BaseEstimator):
             return conform_for(model, X)
         values = self._array(X, fewest_rows=1)
         self._check_width(values.shape[1])
-        as_it_is = values.dtype != object and not getattr(model, "reading", {}).get("missing")
+        as_it_is = values.dtype != object and not model.reading.get("missing")
         if as_it_is and model.coding.names == self._columns:
             return values
         return conform_for(model, _frame(values, self._columns))
+
+    def _apply(self, method: Callable[..., np.ndarray], X: Any, *arguments: Any) -> np.ndarray:
+        """A model's `method` for each row of X. In time order, too short a past gives NaN."""
+        inputs, ordering = self._inputs(X), self.model_.ordering
+        if ordering is None:
+            return method(inputs, *arguments, warn=True)
+        results = for_each_row(
+            inputs, ordering, lambda rows: pd.DataFrame(method(rows, *arguments, warn=True))
+        )
+        return (results[0] if results.shape[1] == 1 else results).to_numpy()
 
     def _array(self, X: Any, fewest_rows: int) -> np.ndarray:
         """X as a 2-D array: of numbers if it holds nothing else, or else of objects."""

@@ -42,7 +42,7 @@ class _LinearClassifier(ClassifierMixin, TableEstimator):
         return self._towards_last_class(self._fitted().weights[:, -1])
 
     def predict(self, X: Any) -> np.ndarray:
-        return self._fitted().predict(self._inputs(X), warn=True)
+        return self._apply(self._fitted().predict, X)
 
     def decision_function(self, X: Any) -> np.ndarray:
         return _flat(self._towards_last_class(self._fitted().nets(self._inputs(X))))

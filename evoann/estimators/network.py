@@ -25,7 +25,6 @@ from evoann.learners import resolve_learner
 from evoann.model.fitting import NetworkContestant
 from evoann.model.network import NetworkModel
 from evoann.model.options import NetworkOptions
-from evoann.model.predictions import for_each_row
 from evoann.model.progress import progress_bar
 from evoann.training.stopping import Stopping
 
@@ -140,7 +139,7 @@ class NetworkEstimator(TableEstimator):
 
     def predict(self, X: Any) -> np.ndarray:
         """Labels or quantities, as given. In time order, a row with too short a past gets NaN."""
-        return self._apply(self._fitted().predict, X)
+        return self._apply(self._fitted().predict, X, self.n_jobs)
 
     def export(self, path: str | os.PathLike[str]) -> None:
         """Write the network and its coding as ONNX."""
@@ -199,16 +198,6 @@ class NetworkEstimator(TableEstimator):
             X = X.reshape(len(X), X.shape[1] * X.shape[2])
         return super()._array(X, fewest_rows)
 
-    def _apply(self, method: Callable[..., np.ndarray], X: Any) -> np.ndarray:
-        model, n_jobs = self.model_, self.n_jobs
-        inputs = self._inputs(X)
-        if model.ordering is None:
-            return method(inputs, n_jobs, warn=True)
-        results = for_each_row(
-            inputs, model.ordering, lambda rows: pd.DataFrame(method(rows, n_jobs, warn=True))
-        )
-        return (results[0] if results.shape[1] == 1 else results).to_numpy()
-
     def _score(self, metric: Callable[..., float], X: Any, y: Any, sample_weight: Any) -> float:
         """Rows in time order that have too short a past are left out."""
         predicted = self.predict(X)
@@ -228,7 +217,7 @@ class NetworkClassifier(ClassifierMixin, NetworkEstimator):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """(rows, classes), in the order of `classes_`."""
-        return self._apply(self._fitted().predict_proba, X)
+        return self._apply(self._fitted().predict_proba, X, self.n_jobs)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy."""

@@ -73,19 +73,20 @@ class RuleClassifier(ClassifierMixin, TableEstimator):
         return self
 
     def predict(self, X: Any) -> np.ndarray:
-        return self._fitted().predict(self._inputs(X), warn=True)
+        return self._apply(self._fitted().predict, X)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """(rows, classes): the classes' shares of the training rows under the rule that fires."""
-        return self._fitted().predict_proba(self._inputs(X), warn=True)
+        return self._apply(self._fitted().predict_proba, X)
 
     def predict_rule(self, X: Any) -> np.ndarray:
         """The name of the rule that decides each row: "rule 1", ... or "default"."""
-        return np.array(self.rule_set_.names)[self.model_.fire(self._inputs(X), warn=True)]
+        return self._apply(self._fitted().predict_rule, X)
 
     def fidelity(self, X: Any) -> float:
         """The share of the rows to which the rules and the network give the same class."""
-        return self._fitted().fidelity(self._inputs(X))
+        model, inputs = self._fitted(), self._inputs(X)
+        return model.fidelity(model.ordering.windows(inputs).inputs if model.ordering else inputs)
 
     def describe(self) -> pd.DataFrame:
         """A row for each rule and the default: rule, if, then, coverage and precision."""

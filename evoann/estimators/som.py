@@ -85,7 +85,7 @@ class SelfOrganizingMap(ClusterMixin, TransformerMixin, TableEstimator):
 
     def predict(self, X: Any) -> np.ndarray:
         """Each row's cluster."""
-        return self._fitted().predict(self._inputs(X), self.n_jobs)
+        return self._apply(self._fitted().predict, X, self.n_jobs)
 
     def transform(self, X: Any) -> np.ndarray:
         """The map row and map column of each row's winning node: (rows, 2)."""

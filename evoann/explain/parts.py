@@ -41,7 +41,7 @@ def labelled_rows(
     weights: np.ndarray | None = None,
 ) -> Dataset:
     """The rows of a raw table that have a target, with the columns that `model` reads."""
-    table = table.rename(columns=str).reset_index(drop=True)
+    table = table.rename(columns=str)
     names = list(model.targets.names)
     if targets is None:
         if lacking := [name for name in names if name not in table]:
@@ -59,6 +59,8 @@ def labelled_rows(
         table, targets = windows.inputs, windows.of_each(targets)
         moments = None if ordering.whole else windows.moments
         weights = None if weights is None else weights[windows.rows]
+    else:
+        table = table.reset_index(drop=True)
     kinds = model.coding.kinds
     if lacking := [name for name in kinds if name not in table]:
         raise missing_columns(lacking)

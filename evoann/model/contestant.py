@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from evoann.data.archive import Archive
     from evoann.data.dataset import Dataset
     from evoann.data.kinds import Kind
+    from evoann.data.windows import Ordering
     from evoann.training.history import Fit
 
 
@@ -22,6 +23,10 @@ class Model(Protocol):
     @property
     def column_kinds(self) -> "dict[str, Kind]":
         """The columns of a raw table that it reads or copies, and the kind to read each as."""
+
+    @property
+    def ordering(self) -> "Ordering | None":
+        """How a table in time order is cut into windows."""
 
     def predict(self, inputs: "pd.DataFrame") -> "np.ndarray":
         """The user's labels or units for a data set's inputs: (rows,) or (rows, targets)."""

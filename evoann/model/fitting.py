@@ -15,6 +15,7 @@ from evoann.model.contestant import Trained
 from evoann.model.neighbours import NeighbourVote
 from evoann.model.network import NetworkModel
 from evoann.model.options import NetworkOptions
+from evoann.model.table_model import table_fields
 from evoann.model.weighting import check_labels, class_weights, cost_table
 from evoann.network.architecture import Architecture
 from evoann.network.names import Output
@@ -101,10 +102,7 @@ class NetworkContestant:
             architecture=architecture,
             genome=fit.genome,
             history=fit.history,
-            ordering=training.ordering,
-            ids=tuple(training.ids.columns),
-            table_columns=training.table_columns,
-            reading=training.reading,
+            **table_fields(training),
             training=self._record(fit, targets, per_class),
         )
         if self.network.neighbours and validation:

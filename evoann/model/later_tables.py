@@ -19,11 +19,11 @@ log = logging.getLogger(__name__)
 
 def read_for(model: Any, source: str, options: ReadOptions | None = None) -> pd.DataFrame:
     """The raw table at `source`, with each column of the kind that it had in training."""
-    options = _with_remembered(options or ReadOptions(), getattr(model, "reading", {}))
+    options = _with_remembered(options or ReadOptions(), model.reading)
     if is_built_in(source):
         return load_table(source, options)
     table = read_file(source, options, model.column_kinds, _levels(model))
-    nameless = are_numbered(getattr(model, "table_columns", ()))
+    nameless = are_numbered(model.table_columns)
     return _by_position(model, table, source) if nameless else table
 
 
@@ -46,13 +46,14 @@ def _by_position(model: Any, table: pd.DataFrame, source: str) -> pd.DataFrame:
 
 def conform_for(model: Any, frame: pd.DataFrame) -> pd.DataFrame:
     """A user's own frame, with its labels and missing values understood as in training."""
-    reading = getattr(model, "reading", {})
-    if not reading.get("missing") and all(dtype.kind in "iuf" for dtype in frame.dtypes.tolist()):
+    if not model.reading.get("missing") and all(
+        dtype.kind in "iuf" for dtype in frame.dtypes.tolist()
+    ):
         return frame
     kinds = {name: kind for name, kind in model.column_kinds.items() if kind != "text"}
     typed = frame.set_axis(header_names(list(map(str, frame.columns)), kinds, []), axis=1)
     unread = [name for name in typed if name not in kinds]
-    typist = Typist(_with_remembered(ReadOptions(), reading), kinds, _levels(model))
+    typist = Typist(_with_remembered(ReadOptions(), model.reading), kinds, _levels(model))
     return typed.assign(**typist.type_frame(typed.drop(columns=unread)))
 
 
@@ -72,7 +73,7 @@ def _levels(model: Any) -> dict[str, tuple[str, ...]]:
         for column in model.coding.columns
         if isinstance(column, CategoryColumn)
     }
-    if ordering := getattr(model, "ordering", None):
+    if ordering := model.ordering:
         newest = {name: ordering.lagged(name) for name in ordering.kinds}
         return {name: coded[lagged] for name, lagged in newest.items() if lagged in coded}
     return coded

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -15,18 +15,18 @@ from evoann.data.columns import NumberColumn
 from evoann.data.dataset import Dataset
 from evoann.data.kinds import Kind
 from evoann.data.targets import TargetCoding
-from evoann.data.windows import Ordering
 from evoann.errors import InputError, unknown_name
 from evoann.model.contestant import Trained
 from evoann.model.linear_rules import StopReason, learn, replay, respond
-from evoann.model.predictions import for_each_row, prediction_columns, with_identifiers
+from evoann.model.predictions import prediction_columns
+from evoann.model.table_model import TableModel, stored_table_fields, table_fields
 from evoann.settings import settings
 
 Polarity = Literal["binary", "bipolar"]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class LinearModel:
+class LinearModel(TableModel):
     kind: str
     coding: Coding
     targets: TargetCoding
@@ -37,10 +37,6 @@ class LinearModel:
     band: float = 0.0
     epochs: int = 1
     stop_reason: StopReason = "converged"
-    ordering: Ordering | None = None
-    ids: tuple[str, ...] = ()
-    reading: dict[str, Any] = field(default_factory=dict)
-    table_columns: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if self.weights.shape != (self.targets.width, self.coding.width + 1):
@@ -48,9 +44,7 @@ class LinearModel:
 
     @property
     def column_kinds(self) -> dict[str, Kind]:
-        read = self.ordering.column_kinds if self.ordering else self.coding.kinds
-        unread = [name for name in self.table_columns if name not in self.targets.names]
-        return {name: read.get(name, "text") for name in (*unread, *read)}
+        return self._kinds_without(self.targets.names, self.coding.kinds)
 
     def nets(self, inputs: Inputs, *, warn: bool = False) -> np.ndarray:
         """Each unit's weighted sum, as (rows, units)."""
@@ -68,20 +62,13 @@ class LinearModel:
             return self.targets.classes[nets.argmax(axis=1)]
         return self.targets.classes[np.where(nets[:, 0] > 0, self.positive, 1 - self.positive)]
 
-    def prediction_table(self, table: pd.DataFrame) -> pd.DataFrame:
-        def results(inputs: pd.DataFrame) -> pd.DataFrame:
-            return prediction_columns(self.predict(inputs, warn=True))
-
-        return with_identifiers(for_each_row(table, self.ordering, results), table, self.ids)
+    def _results(self, inputs: pd.DataFrame) -> pd.DataFrame:
+        return prediction_columns(self.predict(inputs, warn=True))
 
     def to_archive(self) -> Archive:
-        parts = {
-            "coding": self.coding.to_dict(),
-            "targets": self.targets.to_dict(),
-            "ordering": self.ordering and self.ordering.to_dict(),
-        }
-        plain = ("positive", "band", "epochs", "stop_reason", "ids", "reading", "table_columns")
-        meta = parts | {name: getattr(self, name) for name in plain}
+        parts = {"coding": self.coding.to_dict(), "targets": self.targets.to_dict()}
+        plain = ("positive", "band", "epochs", "stop_reason")
+        meta = parts | {name: getattr(self, name) for name in plain} | self._table_meta()
         return Archive(self.kind, meta, {"weights": self.weights})
 
     @classmethod
@@ -96,10 +83,7 @@ class LinearModel:
             band=float(meta["band"]),
             epochs=int(meta["epochs"]),
             stop_reason=meta["stop_reason"],
-            ordering=Ordering.from_dict(meta["ordering"]) if meta["ordering"] else None,
-            ids=tuple(meta["ids"]),
-            reading=dict(meta["reading"]),
-            table_columns=tuple(map(str, meta["table_columns"])),
+            **stored_table_fields(meta),
         )
 
 
@@ -187,10 +171,7 @@ class _LinearContestant:
             weights=np.zeros((targets.width, coding.width + 1)),
             positive=positive,
             band=getattr(self, "band", 0.0),
-            ordering=training.ordering,
-            ids=tuple(training.ids.columns),
-            reading=training.reading,
-            table_columns=training.table_columns,
+            **table_fields(training),
         )
         rows = self._order(len(training), seed)
         fires_for = np.arange(targets.width) if targets.unit_per_class else np.array([positive])

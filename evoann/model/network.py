@@ -12,12 +12,11 @@ from evoann.data.archive import Archive, restored
 from evoann.data.coding import Coding, Inputs
 from evoann.data.dataset import Dataset
 from evoann.data.kinds import Kind
-from evoann.data.reading.options import ReadOptions
 from evoann.data.targets import TargetCoding
-from evoann.data.windows import Ordering
 from evoann.errors import InputError
 from evoann.model.neighbours import NeighbourVote
-from evoann.model.predictions import for_each_row, prediction_columns, with_identifiers
+from evoann.model.predictions import prediction_columns
+from evoann.model.table_model import TableModel, stored_table_fields
 from evoann.network import forward
 from evoann.network.architecture import Architecture
 from evoann.network.threads import run_chunks
@@ -35,7 +34,7 @@ class HeldOut(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class NetworkModel:
+class NetworkModel(TableModel):
     kind: ClassVar[str] = "network"
 
     coding: Coding
@@ -43,14 +42,7 @@ class NetworkModel:
     architecture: Architecture
     genome: np.ndarray
     history: pd.DataFrame = field(default_factory=pd.DataFrame)
-    ordering: Ordering | None = None
     vote: NeighbourVote | None = None
-    ids: tuple[str, ...] = ()
-    """The identifier columns, which are copied beside the predictions."""
-    table_columns: tuple[str, ...] = ()
-    """Every column of the training table, in order: all there is to match a headerless file by."""
-    reading: dict[str, Any] = field(default_factory=dict)
-    """The `ReadOptions` that say what cells mean, and so hold for later tables too."""
     training: dict[str, Any] = field(default_factory=dict)
     """The learner's label, the cost, the seconds and the reason for stopping."""
     held_out: HeldOut | None = None
@@ -79,10 +71,7 @@ class NetworkModel:
 
     @property
     def column_kinds(self) -> dict[str, Kind]:
-        """In the training table's order. What the network does not read is left as text."""
-        read = self.ordering.column_kinds if self.ordering else self.coding.kinds
-        kept = [x for x in self.table_columns if x in read or x not in self.targets.names]
-        return {name: read.get(name, "text") for name in (*kept, *read)}
+        return self._kinds_without(self.targets.names, self.coding.kinds)
 
     def outputs(self, inputs: Inputs, n_jobs: int = 1, *, warn: bool = False) -> np.ndarray:
         """The output units' values, as float32 (rows, outputs). `warn` logs unseen categories."""
@@ -94,9 +83,6 @@ class NetworkModel:
     def predict_proba(self, inputs: Inputs, n_jobs: int = 1, *, warn: bool = False) -> np.ndarray:
         """(rows, classes), in the order of `targets.classes`."""
         return self._in_chunks(lambda out, _: self._probabilities(out), inputs, n_jobs, warn)
-
-    def prediction_table(self, table: pd.DataFrame) -> pd.DataFrame:
-        return with_identifiers(for_each_row(table, self.ordering, self._results), table, self.ids)
 
     def holding_out(self, dataset: Dataset, test: np.ndarray, validation: np.ndarray) -> Self:
         """This model, remembering which rows of `dataset` it was not trained on."""
@@ -176,11 +162,8 @@ class NetworkModel:
             "coding": self.coding.to_dict(),
             "targets": self.targets.to_dict(),
             "architecture": asdict(self.architecture),
-            "ordering": self.ordering and self.ordering.to_dict(),
             "neighbours": self.vote and self.vote.count,
-            "ids": self.ids,
-            "table_columns": self.table_columns,
-            "reading": self.reading,
+            **self._table_meta(),
             "training": self.training,
             "history": self.history.columns.tolist(),
             "held_out": self.held_out and self.held_out.fingerprint,
@@ -209,19 +192,15 @@ class NetworkModel:
             architecture=restored(Architecture, meta["architecture"]),
             genome=arrays["genome"],
             history=history.astype({"step": int}) if len(history) else history,
-            ordering=Ordering.from_dict(meta["ordering"]) if meta["ordering"] else None,
             vote=vote,
-            ids=tuple(map(str, meta["ids"])),
-            table_columns=tuple(map(str, meta["table_columns"])),
-            reading=dict(meta["reading"]),
             training=dict(meta["training"]),
             held_out=held_out,
+            **stored_table_fields(meta),
         )
         model._rehearse()
         return model
 
     def _rehearse(self) -> None:
         """Predict a blank row, so that a stored value of the wrong kind fails while loading."""
-        ReadOptions(**self.reading)
         with np.errstate(divide="raise", invalid="raise"):
             self._results(pd.DataFrame(np.nan, range(1), list(self.coding.kinds)))

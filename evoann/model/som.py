@@ -1,7 +1,7 @@
 """A self-organizing map on a user's table: it clusters rows, or predicts once it is labelled."""
 
 import time
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, replace
 from functools import cache
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -14,9 +14,9 @@ from evoann.data.coding import Coding, Inputs
 from evoann.data.dataset import Dataset
 from evoann.data.kinds import Kind
 from evoann.data.targets import TargetCoding
-from evoann.data.windows import Ordering
 from evoann.model.contestant import Trained
-from evoann.model.predictions import for_each_row, prediction_columns, with_identifiers
+from evoann.model.predictions import prediction_columns
+from evoann.model.table_model import TableModel, stored_table_fields, table_fields
 from evoann.settings import settings
 from evoann.som.grid import Grid, choose_grid
 from evoann.som.map import Map, Placement, fit_map
@@ -27,7 +27,7 @@ _ARRAYS = {"weights": "f4", "clusters": "i8", "hits": "i8", "radii": "f8", "erro
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class SomModel:
+class SomModel(TableModel):
     kind: ClassVar[str] = "som"
 
     space: Space
@@ -39,10 +39,6 @@ class SomModel:
     targets: TargetCoding | None = None
     answers: np.ndarray | None = None
     """For a labelled map, each cluster's mean coded target: (clusters, outputs)."""
-    ordering: Ordering | None = None
-    ids: tuple[str, ...] = ()
-    reading: dict[str, Any] = field(default_factory=dict)
-    table_columns: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if self.map.weights.shape[1:] != (self.coding.width,):
@@ -75,17 +71,14 @@ class SomModel:
         rows = self.space.transform(inputs, n_jobs, warn)
         return _in_units(self.map.place(rows, n_jobs), self.space)
 
-    def predict(self, inputs: Inputs, n_jobs: int | None = 1) -> np.ndarray:
+    def predict(self, inputs: Inputs, n_jobs: int | None = 1, *, warn: bool = False) -> np.ndarray:
         """Each row's cluster, or for a labelled map its class or value."""
-        return self._answer(inputs, self.place(inputs, n_jobs))
+        return self._answer(inputs, self.place(inputs, n_jobs, warn=warn))
 
-    def prediction_table(self, table: pd.DataFrame) -> pd.DataFrame:
-        def results(inputs: pd.DataFrame) -> pd.DataFrame:
-            found = self.place(inputs, warn=True)
-            names = self.targets.names if self.targets else ()
-            return prediction_columns(self._answer(inputs, found), names).join(self.places(found))
-
-        return with_identifiers(for_each_row(table, self.ordering, results), table, self.ids)
+    def _results(self, inputs: pd.DataFrame) -> pd.DataFrame:
+        found = self.place(inputs, warn=True)
+        names = self.targets.names if self.targets else ()
+        return prediction_columns(self._answer(inputs, found), names).join(self.places(found))
 
     def places(self, found: Placement) -> pd.DataFrame:
         row, column = np.divmod(found.nodes, self.map.grid.columns)
@@ -98,12 +91,12 @@ class SomModel:
         return self.targets.decode(self.answers[found.clusters], base)
 
     def to_archive(self) -> Archive:
-        plain = ("quantisation_error", "topographic_error", "ids", "reading", "table_columns")
-        meta = {name: getattr(self, name) for name in plain} | {
+        meta = self._table_meta() | {
+            "quantisation_error": self.quantisation_error,
+            "topographic_error": self.topographic_error,
             "space": self.space.to_dict(),
             "grid": asdict(self.map.grid),
             "targets": self.targets and self.targets.to_dict(),
-            "ordering": self.ordering and self.ordering.to_dict(),
         }
         arrays = {name: getattr(self.map, name) for name in _ARRAYS}
         labels = {} if self.answers is None else {"answers": self.answers}
@@ -120,10 +113,7 @@ class SomModel:
             topographic_error=float(meta["topographic_error"]),
             targets=TargetCoding.from_dict(meta["targets"]) if meta["targets"] else None,
             answers=stored.get("answers"),
-            ordering=Ordering.from_dict(meta["ordering"]) if meta["ordering"] else None,
-            ids=tuple(meta["ids"]),
-            reading=dict(meta["reading"]),
-            table_columns=tuple(meta["table_columns"]),
+            **stored_table_fields(meta),
         )
 
 
@@ -140,10 +130,7 @@ def fit_som(
         map=fitted,
         quantisation_error=found.quantisation_error,
         topographic_error=found.topographic_error,
-        ordering=dataset.ordering,
-        ids=tuple(dataset.ids.columns),
-        reading=dataset.reading,
-        table_columns=dataset.table_columns,
+        **table_fields(dataset),
     )
     return model, found
 

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import evoann
 from evoann.report.explanation.folder import EXPLANATION_FILES
 from evoann.report.explanation.rules import RULE_FILES
 
@@ -65,3 +66,31 @@ def test_explain_needs_the_target_and_its_classes(cli, table):
     table.replace("no", "never").to_csv("other.csv", index=False)
     assert "lacks the target 'class'" in cli("explain", "m.evoann", "bare.csv").err
     assert "'never'" in cli("explain", "m.evoann", "other.csv").err
+
+
+def test_a_later_run_never_replaces_an_earlier_one_by_default(cli, table, tmp_path):
+    first = tmp_path / "runs/results/data"
+    first.mkdir(parents=True)
+    (first / "rules.evoann").write_text("last month's")
+    outcome = cli("rules", "data.csv", "--restarts", 1)
+    assert (first / "rules.evoann").read_text() == "last month's"
+    assert "data-2" in outcome.err and (first.with_name("data-2") / "rules.sql").exists()
+
+
+def test_rules_on_a_table_in_time_order_forecast_like_a_network(cli, table):
+    days = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=90), "class": [*"abc"] * 30})
+    days.to_csv("days.csv", index=False)
+    cli("rules", "days.csv", "--order", "day", "--window", 1, "--restarts", 1, "--out", "out")
+    ahead = pd.read_csv(io.StringIO(cli("predict", "out/rules.evoann", "days.csv", "--ahead").out))
+    assert ahead["prediction"].tolist()[-2:] == ["c", "a"]
+    rules = evoann.load("out/rules.evoann")
+    assert rules.predict(days.set_index("day"))[1:].tolist() == days["class"].tolist()[1:]
+    assert len(rules.predict_rule(days)) == 90 and rules.fidelity(days) == 1
+
+
+def test_rules_from_a_headerless_file_take_later_columns_in_order(cli, table):
+    table.drop(columns="leak").to_csv("bare.csv", index=False, header=False)
+    table[[MARKUP, "kind"]].to_csv("named.csv", index=False)
+    cli("rules", "bare.csv", "--target", 3, "--restarts", 1, "--out", "out")
+    predicted = pd.read_csv(io.StringIO(cli("predict", "out/rules.evoann", "named.csv").out))
+    assert np.mean(predicted["prediction"] == table["class"]) >= 0.98

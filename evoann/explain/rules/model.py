@@ -10,6 +10,7 @@ from evoann.data.archive import Archive
 from evoann.data.coding import Coding, Inputs
 from evoann.data.kinds import Kind
 from evoann.data.targets import TargetCoding
+from evoann.data.windows import Ordering
 from evoann.explain.pruning.wiring import wiring_of
 from evoann.explain.rules.ruleset import RuleSet
 from evoann.model.network import NetworkModel
@@ -38,6 +39,14 @@ class RuleModel:
         return self.network.reading
 
     @property
+    def ordering(self) -> Ordering | None:
+        return self.network.ordering
+
+    @property
+    def table_columns(self) -> tuple[str, ...]:
+        return self.network.table_columns
+
+    @property
     def column_kinds(self) -> dict[str, Kind]:
         return self.network.column_kinds
 
@@ -57,12 +66,15 @@ class RuleModel:
     def predict_proba(self, inputs: Inputs, *, warn: bool = False) -> np.ndarray:
         return self.rule_set.probabilities()[self.fire(inputs, warn=warn)]
 
+    def predict_rule(self, inputs: Inputs, *, warn: bool = False) -> np.ndarray:
+        return np.array(self.rule_set.names)[self.fire(inputs, warn=warn)]
+
     def fidelity(self, inputs: Inputs) -> float:
         """The share of the rows to which the rules and the network give the same class."""
         return float(np.mean(self.predict(inputs) == self.network.predict(inputs)))
 
     def prediction_table(self, table: pd.DataFrame) -> pd.DataFrame:
-        results = for_each_row(table, self.network.ordering, self._results)
+        results = for_each_row(table, self.ordering, self._results)
         return with_identifiers(results, table, self.network.ids)
 
     def _results(self, inputs: pd.DataFrame) -> pd.DataFrame:

@@ -13,6 +13,7 @@ from evoann.explain.rules.sliding import leeway, merge, slide
 from evoann.explain.rules.sources import Source, code_tests, find_sources
 from evoann.explain.rules.sparse import Problem, Sparse, Stage, grow, shrink
 from evoann.model.network import NetworkModel
+from evoann.model.table_model import table_fields
 from evoann.network.architecture import Architecture
 from evoann.network.blas import one_blas_thread
 
@@ -118,9 +119,6 @@ def _as_model(network: Sparse, sources: list[Source], training: Dataset) -> Netw
         targets=network.stage.problem.targets,
         architecture=shape,
         genome=genome,
-        ordering=training.ordering,
-        ids=tuple(training.ids.columns),
-        table_columns=training.table_columns,
-        reading=training.reading,
+        **table_fields(training),
         training={"learner": "lbfgs"},
     )

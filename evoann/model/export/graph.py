@@ -18,7 +18,10 @@ from evoann.model.network import NetworkModel
 def write_onnx(model: Any, path: str | os.PathLike[str]) -> dict[str, list[dict[str, str]]]:
     """Write `model` to `path`, and return the graph's inputs and outputs."""
     if not isinstance(model, NetworkModel):
-        raise InputError(f"Only networks can be exported, and this is a {model.kind} model.")
+        raise InputError(
+            f"Only networks can be exported, and this is a {model.kind} model. Give a file from "
+            "fit, or the rules-network.evoann that lies beside a rule set."
+        )
     if model.vote:
         raise InputError("A vote of neighbours cannot be exported. Fit without neighbours.")
     graph = Builder()

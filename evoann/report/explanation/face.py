@@ -10,15 +10,15 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from evoann.data.writing import refuse_overwrite
 from evoann.errors import InputError
 from evoann.estimators.loading import load
 from evoann.explain.findings import Findings, network_of
 from evoann.explain.options import ExplainOptions
 from evoann.explain.parts import labelled_rows
-from evoann.model.later_tables import read_for
+from evoann.model.later_tables import conform_for, read_for
 from evoann.model.network import NetworkModel
 from evoann.report.explanation import diagram, folder, plots
+from evoann.report.files import check_folder
 
 
 class Explanation(Findings):
@@ -50,7 +50,7 @@ class Explanation(Findings):
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write the folder that `evoann explain` writes. Returns the page's path."""
-        refuse_overwrite([Path(path, name) for name in folder.EXPLANATION_FILES], self.sources)
+        check_folder(Path(path), folder.EXPLANATION_FILES, self.sources)
         return folder.write_explanation(self, Path(path), self.network.targets.names[0])
 
     def _as_estimator(self, model: NetworkModel) -> Any:
@@ -96,8 +96,9 @@ def _table(network: NetworkModel, X: Any) -> pd.DataFrame:
     if isinstance(X, str | os.PathLike):
         return read_for(network, os.fspath(X))
     if isinstance(X, pd.DataFrame):
-        return X
+        return conform_for(network, X)
     values, names = np.asarray(X), network.coding.names
     if values.ndim < 2 or values[:1].size != len(names):
         raise InputError(f"Give a DataFrame, or an array with the model's {len(names)} columns.")
-    return pd.DataFrame(values.reshape(len(values), -1), columns=names).infer_objects()
+    frame = pd.DataFrame(values.reshape(len(values), -1), columns=names)
+    return conform_for(network, frame.infer_objects())

@@ -5,31 +5,24 @@ from pathlib import Path
 import pandas as pd
 from matplotlib.figure import Figure
 
-from evoann.data.archive import write_archive
-from evoann.data.writing import atomic_path, write_csv
 from evoann.explain.findings import Findings
 from evoann.report.cells import cell
 from evoann.report.explanation import plots
 from evoann.report.explanation.diagram import plot_network
-from evoann.report.explanation.rules import (
-    EXPORT_ENDINGS,
-    print_rules,
-    rule_section,
-    write_exports,
-    write_text,
-)
+from evoann.report.explanation.rules import EXPORT_ENDINGS, print_rules, rule_exports, rule_section
+from evoann.report.files import Content, write_files
 from evoann.report.page import render_page
-from evoann.report.style import save_figure
 from evoann.report.terminal import show_table
 
 _PLOTS = ("sensitivity", "responses", "importance", "network", "pruned", "pruning")
 _TABLES = ("sensitivity", "responses", "importance", "members", "pruning")
-_RULES = "imitating-rules"
+_MODELS = ("pruned", "evolved")
+_PAGE, _RULES = "explanation.html", "imitating-rules"
 EXPLANATION_FILES = (
-    "explanation.html",
+    _PAGE,
     *(f"{name}.png" for name in _PLOTS),
     *(f"{name}.csv" for name in _TABLES),
-    *("pruned.evoann", "evolved.evoann"),
+    *(f"{name}.evoann" for name in _MODELS),
     *(f"{_RULES}{ending}" for ending in EXPORT_ENDINGS),
 )
 _PRINTED_ROWS = 20
@@ -52,22 +45,16 @@ def print_explanation(findings: Findings) -> None:
 def write_explanation(findings: Findings, folder: Path, name: str) -> Path:
     """Write `EXPLANATION_FILES`, less those that do not apply. Returns the page's path."""
     figures = _figures(findings)
-    page = explanation_page(findings, name, figures)
-    responses = {key: curve.rename_axis("value") for key, curve in findings.responses.items()}
-    long = pd.concat(responses, names=["attribute"]).rename_axis(columns="output").stack()
-    members = findings.members.reset_index(allow_duplicates=True)
-    tables = (findings.sensitivity, long.reset_index(name="response"), findings.importance, members)
-    for key, table in zip(_TABLES, (*tables, findings.pruning_steps), strict=True):
-        write_csv(table, folder / f"{key}.csv")
-    for key in _PLOTS:
-        with atomic_path(folder / f"{key}.png") as path:
-            save_figure(figures[key], path, "png", dpi=150)
-    for key, way in zip(("pruned", "evolved"), findings.prunings, strict=False):
-        write_archive(way.model.to_archive(), folder / f"{key}.evoann")
+    files: dict[str, Content] = dict.fromkeys(EXPLANATION_FILES)
+    files[_PAGE] = explanation_page(findings, name, figures)
+    files |= {f"{key}.png": figures[key] for key in _PLOTS}
+    files |= {f"{key}.csv": table for key, table in _tables(findings).items()}
+    for key, way in zip(_MODELS, findings.prunings, strict=False):
+        files[f"{key}.evoann"] = way.model.to_archive()
     if not findings.why_no_rules:
-        write_exports(findings.rules, folder, _RULES)
-    write_text(page, folder / "explanation.html")
-    return folder / "explanation.html"
+        files |= rule_exports(findings.rules, _RULES)
+    write_files(folder, files)
+    return folder / _PAGE
 
 
 def explanation_page(
@@ -94,6 +81,18 @@ def _figures(findings: Findings) -> dict[str, Figure]:
         "pruned": plot_network(findings.pruning.model),
         "pruning": plots.plot_pruning(findings),
         "training": plots.plot_pruning(findings, error="train_loss"),
+    }
+
+
+def _tables(findings: Findings) -> dict[str, pd.DataFrame]:
+    responses = {key: curve.rename_axis("value") for key, curve in findings.responses.items()}
+    long = pd.concat(responses, names=["attribute"]).rename_axis(columns="output").stack()
+    return {
+        "sensitivity": findings.sensitivity,
+        "responses": long.reset_index(name="response"),
+        "importance": findings.importance,
+        "members": findings.members.reset_index(allow_duplicates=True),
+        "pruning": findings.pruning_steps,
     }
 
 

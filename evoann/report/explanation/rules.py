@@ -4,15 +4,16 @@ from pathlib import Path
 
 import pandas as pd
 
-from evoann.data.archive import write_archive
-from evoann.data.writing import atomic_path, write_csv
 from evoann.explain.rules.assessment import RuleAssessment
 from evoann.report.cells import counted, number, one_line, percent
+from evoann.report.explanation.diagram import plot_network
+from evoann.report.files import Content, write_files
+from evoann.report.page import render_page
 
 EXPORT_ENDINGS = (".txt", ".json", ".sql", ".csv", ".evoann")
 RULE_FILES = (
-    *(f"rules{ending}" for ending in EXPORT_ENDINGS),
     *("rules.html", "rules-network.png", "rules-network.evoann"),
+    *(f"rules{ending}" for ending in EXPORT_ENDINGS),
 )
 
 
@@ -23,36 +24,33 @@ def print_rules(rules: RuleAssessment, rows: str) -> None:
     print(f"\n{_summary(rules, rows)}")
 
 
-def write_exports(rules: RuleAssessment, folder: Path, stem: str) -> None:
+def rule_exports(rules: RuleAssessment, stem: str) -> dict[str, Content]:
+    """A file for each of `EXPORT_ENDINGS`."""
     rule_set = rules.model.rule_set
-    texts = {".txt": rule_set.to_text(), ".json": rule_set.to_json(), ".sql": rule_set.to_sql()}
-    for ending, text in texts.items():
-        write_text(f"{text}\n", folder / f"{stem}{ending}")
-    write_csv(rules.table, folder / f"{stem}.csv")
-    write_archive(rules.model.to_archive(), folder / f"{stem}.evoann")
+    return {
+        f"{stem}.txt": f"{rule_set.to_text()}\n",
+        f"{stem}.json": f"{rule_set.to_json()}\n",
+        f"{stem}.sql": f"{rule_set.to_sql()}\n",
+        f"{stem}.csv": rules.table,
+        f"{stem}.evoann": rules.model.to_archive(),
+    }
 
 
 def write_rules(
     rules: RuleAssessment, folder: Path, name: str, rows: str, notes: list[str]
 ) -> None:
     """Write `RULE_FILES`."""
-    from evoann.report.explanation.diagram import plot_network
-    from evoann.report.page import render_page
-    from evoann.report.style import save_figure
-
-    write_exports(rules, folder, "rules")
-    write_archive(rules.model.network.to_archive(), folder / "rules-network.evoann")
     diagram = plot_network(rules.model.network)
-    with atomic_path(folder / "rules-network.png") as path:
-        save_figure(diagram, path, "png")
     context = {"name": name, "notes": notes, "diagram": diagram, "levels": _levels(rules)}
-    page = render_page("rules.html", rules=rule_section(rules, rows), **context)
-    write_text(page, folder / "rules.html")
-
-
-def write_text(text: str, path: Path) -> None:
-    with atomic_path(path) as draft:
-        draft.write_text(text, encoding="utf-8", newline="")
+    write_files(
+        folder,
+        {
+            "rules.html": render_page("rules.html", rules=rule_section(rules, rows), **context),
+            "rules-network.png": diagram,
+            "rules-network.evoann": rules.model.network.to_archive(),
+            **rule_exports(rules, "rules"),
+        },
+    )
 
 
 def rule_section(rules: RuleAssessment, rows: str) -> dict[str, object]:

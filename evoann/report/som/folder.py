@@ -6,14 +6,13 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from evoann.data.archive import write_archive
-from evoann.data.writing import atomic_path, write_csv
 from evoann.model.predictions import with_identifiers
 from evoann.report.cells import counted, percent
+from evoann.report.files import write_files
 from evoann.report.page import render_page
 from evoann.report.som import plots
 from evoann.report.som.findings import MOST_SHOWN, Findings
-from evoann.report.style import colours, save_figure
+from evoann.report.style import colours
 
 _PLOTS = ("u-matrix", "hits", "classes", "components", "training")
 PAGE = "clusters.html"
@@ -25,15 +24,17 @@ CLUSTER_FILES = (
 
 def write_clusters(findings: Findings, table: pd.DataFrame, folder: Path) -> None:
     """Write `CLUSTER_FILES`. `table` is the whole table, with the columns that were not used."""
-    write_archive(findings.model.to_archive(), folder / "map.evoann")
-    write_csv(with_identifiers(findings.rows(), table, table.columns), folder / "clusters.csv")
-    write_csv(findings.profile.reset_index(allow_duplicates=True), folder / "cluster-profiles.csv")
     figures = _figures(findings)
-    for name, figure in figures.items():
-        with atomic_path(folder / f"{name}.png") as path:
-            save_figure(figure, path, "png")
-    with atomic_path(folder / PAGE) as path:
-        path.write_text(_page(findings, figures), encoding="utf-8")
+    write_files(
+        folder,
+        {
+            PAGE: _page(findings, figures),
+            "clusters.csv": with_identifiers(findings.rows(), table, table.columns),
+            "cluster-profiles.csv": findings.profile.reset_index(allow_duplicates=True),
+            "map.evoann": findings.model.to_archive(),
+            **{f"{name}.png": figures.get(name) for name in _PLOTS},
+        },
+    )
 
 
 def _figures(findings: Findings) -> dict[str, Figure]:

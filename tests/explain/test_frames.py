@@ -1,0 +1,27 @@
+"""A frame is understood by `explain_model` as it is by `predict`."""
+
+import numpy as np
+import pandas as pd
+
+import evoann
+
+QUICK = {"hidden": 2, "learner": "lbfgs", "budget": 60}
+
+
+def test_a_remembered_marker_stays_missing():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"a": rng.random(100), "b": rng.choice(["Yes", "yes ", "No"], 100)})
+    y = X["a"] + (X["b"] == "No")
+    X.loc[::7, "a"] = -200
+    model = evoann.NetworkRegressor(data={"missing": ["-200"]}, **QUICK).fit(X, y)
+    explanation = evoann.explain_model(model, X, y)
+    assert "held out of training" in explanation.parts.note
+    assert explanation.response("a").index.min() >= 0
+
+
+def test_time_may_be_the_index():
+    days = pd.date_range("2024-01-01", periods=80, name="day")
+    X = pd.DataFrame({"level": np.sin(np.arange(80.0))}, days)
+    model = evoann.NetworkRegressor(data={"order": "day", "window": 2}, **QUICK).fit(X, X["level"])
+    np.testing.assert_array_equal(model.predict(X[::-1])[::-1], model.predict(X.reset_index()))
+    assert "held out of training" in evoann.explain_model(model, X).parts.note
