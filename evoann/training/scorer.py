@@ -12,6 +12,8 @@ from evoann.training.losses import DIFFERENTIABLE, Loss, output_losses
 from evoann.training.rows import Rows
 
 _OUTPUTS_AT_ONCE = 2**22
+# On fewer rows, a genome takes longer to reach another core's cache than to score.
+_FEWEST_ROWS_TO_SHARE = 32
 
 
 class Scorer:
@@ -56,6 +58,8 @@ class Scorer:
         groups, size = (1, self.n_rows) if batches is None else batches.shape
         order = NO_ORDER if batches is None else batches.ravel()
         threads = useful_threads(self.threads, self.network, count * size)
+        if size < _FEWEST_ROWS_TO_SHARE:
+            threads = 1
         memory, losses = np.empty((threads, plan.forward_floats), np.float32), np.empty(count)
         population_losses(
             team_board(threads), plan.layers, plan.block_rows, memory, genomes,

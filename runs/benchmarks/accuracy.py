@@ -1,6 +1,6 @@
 """Test scores with all defaults on real tables, against scikit-learn's default MLP, scaled.
 
-Both sides get the same typed columns and the same three splits, with a quarter of the rows held
+Both sides get the same typed columns and the same ten splits, with a quarter of the rows held
 out. The MLP has 100 ReLU units behind median imputing, standard scaling and one-hot coding, and
 its regression targets are standardised.
 """
@@ -63,7 +63,7 @@ def scores(dataset: Dataset, seed: int) -> dict:
 def main() -> None:
     args = measure.arguments(__doc__)
     datasets = [load(args.data, name) for name in list(TABLES)[: 2 if args.quick else None]]
-    seeds = range(1 if args.quick else 3)
+    seeds = range(1 if args.quick else 10)
     trials = Parallel(n_jobs=-1)(
         delayed(scores)(dataset, seed) for dataset in datasets for seed in seeds
     )

@@ -73,13 +73,13 @@ class DifferentialEvolution(Learner):
     tuning_space: ClassVar = {
         "population": (20, 40, 80),
         "weight": (0.5, 0.7, 0.9),
-        "crossover_rate": (0.1, 0.5, 0.9),
+        "crossover_rate": (0.5, 0.9, 1.0),
     }
 
     population: Population = 40
     weight: PositiveShare = 0.7
     """The mean of F, which is drawn for each trial between a half and 1.5 times this."""
-    crossover_rate: PositiveShare = 0.5
+    crossover_rate: PositiveShare = 0.9
     """Each gene's chance of taking the step."""
     leaders: PositiveShare = 0.1
     """The share of the population that leaders are drawn from."""

@@ -3,7 +3,7 @@
 from typing import ClassVar, Literal
 
 import numpy as np
-from pydantic import PositiveFloat
+from pydantic import NonNegativeFloat, PositiveFloat
 
 from evoann.learners.evolution.mirrored import MirroredStrategy
 from evoann.learners.evolution.strategy import StrategySearch
@@ -98,8 +98,9 @@ class ES(Learner):
     family: ClassVar = "evolution"
     search: ClassVar = ESSearch
     tuning_space: ClassVar = {
-        "learning_rate": (0.01, 0.02, 0.035, 0.07),
+        "learning_rate": (0.01, 0.03, 0.06),
         "sigma": (0.01, 0.03, 0.1),
+        "weight_decay": (0.0, 2.0, 8.0),
         "population": (32, 64, 128),
     }
 
@@ -107,9 +108,11 @@ class ES(Learner):
     """Genomes in a generation: half as many pairs."""
     sigma: PositiveFloat | Literal["auto"] = "auto"
     """The mutations' size, for a unit of 16 weights. By default 0.03, or 0.3 for a stepped loss."""
-    learning_rate: PositiveFloat = 0.035
+    learning_rate: PositiveFloat = 0.03
     """The first size of the centre's moves, likewise."""
     momentum: Decay = 0.8
+    weight_decay: NonNegativeFloat = 2.0
+    """Pulls back the weights that only noise moves, by this times the squared rate a generation."""
     batch_size: BatchSize = "auto"
     """Rows that a pair is scored on. By default 16, growing to 128, or all for a stepped loss."""
 

@@ -47,6 +47,7 @@ def _update(
     rate: float,
     momentum: float,
     averaging: float,
+    shrinkage: float,
 ) -> tuple[float, float]:
     """Move the centre. Returns the running mean square gap within a pair, and the share of ties."""
     centre, scale, velocity, average = (
@@ -73,6 +74,7 @@ def _update(
                 velocity[gene] += np.float32(pull) * draws[gene]
     for gene in range(len(centre)):
         centre[gene] -= np.float32(rate) * scale[gene] * velocity[gene]
+        centre[gene] -= np.float32(shrinkage) * centre[gene]
         average[gene] += np.float32(averaging) * (centre[gene] - average[gene])
     return typical, ties / pairs
 
@@ -108,11 +110,12 @@ class MirroredStrategy:
         self.generation += 1
         learner, noise = self.learner, noise_table(self.state.shape[1])
         rate = learner.learning_rate / sqrt(1 + self.generation / _GENERATIONS_TO_SLOW)
+        shrinkage = min(learner.weight_decay * rate * rate, 1)
         rate *= 1 if self.is_smooth else _STEPPED_RATE
         averaging = max(_AVERAGING / sqrt(1 + self.generation / 100), 2 / (self.generation + 1))
         self.typical_gap, ties = _update(
             self.state, noise, self.offsets, losses, self.typical_gap, rate, learner.momentum,
-            averaging,
+            averaging, shrinkage,
         )  # fmt: skip
         # Pairs that tie say nothing: on a plateau, look further.
         widened = self.sigma * (1.1 if ties > 0.5 else 0.95)

@@ -26,7 +26,7 @@ class Annealing(HillClimbing):
     search: ClassVar = AnnealingWalk
     tuning_space: ClassVar = {"temperature": (0.001, 0.003, 0.01, 0.03), "cooling": (30, 100, 1000)}
 
-    temperature: PositiveFloat = 0.01
+    temperature: PositiveFloat = 0.003
     """At first, the mean rise in loss that is accepted, as a share of the loss."""
     cooling: PositiveFloat = 300
     """Passes after which the temperature has halved. It falls as 1 / (1 + passes / cooling)."""

@@ -1,5 +1,6 @@
 """Whole populations forward: their losses, or their outputs."""
 
+from math import gcd
 from typing import Any
 
 import numpy as np
@@ -98,18 +99,21 @@ def population_losses(
     With an `order`, each of `groups` groups of genomes takes its own `batch` rows from it.
     The rows are cut into chunks by their count alone, so threads never change a sum's order.
     """
-    sums = np.zeros((min(max(batch // 512, 1), 16), len(genomes)))
+    chunks = 1
+    while chunks < 16 and chunks * 1024 <= batch:
+        chunks *= 2
+    sums = np.zeros((chunks, len(genomes)))
     if len(order) == 0:
-        groups = min((len(memory) - 1) // len(sums) + 1, len(genomes) // 8 + 1)
+        groups = min(len(memory) // gcd(len(memory), chunks), len(genomes) // 8 + 1)
     examples = borrowed(inputs), borrowed(targets), borrowed(weights)
     arguments = (
         borrowed(layers), block_rows, borrowed(memory), borrowed(genomes), examples,
         borrowed(order), batch, loss, groups, borrowed(sums),
     )  # fmt: skip
-    share(board, len(memory), job(_score_task, arguments), len(sums) * groups)
+    share(board, len(memory), job(_score_task, arguments), chunks * groups)
     for i in range(len(genomes)):
         total = 0.0
-        for chunk in range(len(sums)):
+        for chunk in range(chunks):
             total += sums[chunk, i]
         losses[i] = total * scale if total < np.inf else np.inf
 
