@@ -1,6 +1,5 @@
 """What `compare`, `run` and `report` share: their flags, and how they print a study."""
 
-import re
 import shlex
 import sys
 from collections.abc import Mapping
@@ -10,14 +9,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Group, Parameter
 
+from evoann.cli.folders import default_folder
 from evoann.cli.options import JobsFlag, JsonFlag
 from evoann.cli.output import print_json, show_note
 from evoann.settings import settings
 
 if TYPE_CHECKING:
     from evoann.api import Results
-
-RESULTS_FOLDER = Path("runs/results")
 
 
 @settings
@@ -42,7 +40,7 @@ def run_study(study: Path | Mapping[str, Any], running: Running) -> None:
     from evoann.api import conduct, estimate_plan, plan_study
 
     plan = plan_study(study, running.plugin)
-    folder = running.out or RESULTS_FOLDER / (re.sub(r"[^\w.+-]", "-", plan.name).strip(".") or "-")
+    folder = running.out or default_folder(plan.name)
     if running.dry_run:
         estimate = estimate_plan(plan, folder, running.jobs)
         print_json(asdict(estimate)) if running.json else print(estimate)

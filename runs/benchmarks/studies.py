@@ -60,6 +60,11 @@ def tiny_trials(work: Path, counts: list[int]) -> None:
             | {"result": measure.verdict(overhead < 10)}
         )
     measure.print_table("Tiny trials on one job", rows[1:])  # The first only warms up.
+    growth = [
+        {"figure": name, **measure.judged(rows[-1][name] / rows[-2][name], limit, at_most=True)}
+        for name, limit in (("seconds", 12), ("peak megabytes", 1.1))
+    ]
+    measure.print_table("Ten times the trials", growth)
 
 
 def speed_up(work: Path, repeats: int) -> None:
@@ -110,7 +115,7 @@ if __name__ == "__main__":
     args = parser.parse_args()
     with TemporaryDirectory() as temporary:
         penguins(args.data, Path(temporary))
-        tiny_trials(Path(temporary), [2, 20] if args.quick else [2, 200, 2000])
+        tiny_trials(Path(temporary), [2, 4, 40] if args.quick else [2, 200, 2000])
         if args.long:
             speed_up(Path(temporary), 1 if args.quick else 30)
             identity(Path(temporary), *((3, 2) if args.quick else (20, 8)))
