@@ -6,8 +6,7 @@ On the small matrices of an optimiser, more threads are slower and change the la
 import os
 import threading
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import cache
 
 from threadpoolctl import ThreadpoolController
@@ -27,24 +26,30 @@ class _Limit:
     """
 
     def __init__(self) -> None:
-        self.lock, self.holders, self.stack = threading.Lock(), 0, ExitStack()
+        self.lock, self.holders = threading.Lock(), 0
 
     def acquire(self) -> None:
         libraries = _libraries()
         with self.lock:
             if not self.holders:
-                keeper = self.stack.enter_context(ThreadPoolExecutor(1))
-                limit = keeper.submit(
-                    lambda: libraries.limit(limits=1, user_api="blas").__enter__()
-                )
-                self.stack.callback(keeper.submit, limit.result().__exit__, None, None, None)
+                is_set, self.is_over = threading.Event(), threading.Event()
+                self.keeper = threading.Thread(target=self._keep, args=(libraries, is_set))
+                self.keeper.daemon = True
+                self.keeper.start()
+                is_set.wait()
             self.holders += 1
 
     def release(self) -> None:
         with self.lock:
             self.holders -= 1
             if not self.holders:
-                self.stack.close()
+                self.is_over.set()
+                self.keeper.join()
+
+    def _keep(self, libraries: ThreadpoolController, is_set: threading.Event) -> None:
+        with libraries.limit(limits=1, user_api="blas"):
+            is_set.set()
+            self.is_over.wait()
 
 
 _limit = _Limit()

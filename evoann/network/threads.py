@@ -6,6 +6,7 @@ import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache
 
 import numpy as np
@@ -88,7 +89,11 @@ def run_chunks(function: Callable[[int], object], n_chunks: int, n_jobs: int | N
         for number in numbers:
             function(number)
 
-    helping = [_helpers.pool.submit(work) for _ in range(min(thread_count(n_jobs), n_chunks) - 1)]
+    helping = []
+    # Once the main thread has ended the pool takes no more work, and the caller does it all.
+    with suppress(RuntimeError):
+        for _ in range(min(thread_count(n_jobs), n_chunks) - 1):
+            helping.append(_helpers.pool.submit(work))
     try:
         work()
     finally:

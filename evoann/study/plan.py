@@ -25,10 +25,10 @@ from evoann.study.contestants import (
 )
 from evoann.study.design import MAX_TRIALS, Design
 from evoann.study.environment import versions
-from evoann.study.fingerprint import fingerprint
 from evoann.study.record import CURVE_COLUMNS, SCORE_COLUMNS, DatasetInfo
 from evoann.study.specification import SHARED_SETTINGS, Setup, Study, check_names
 from evoann.study.trial import Recipe, Splitting, Trial
+from evoann.training.fingerprint import fingerprint
 
 log = logging.getLogger(__name__)
 

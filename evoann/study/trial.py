@@ -20,9 +20,9 @@ from evoann.learners import OPERATORS
 from evoann.model.contestant import Contestant
 from evoann.model.network import NetworkModel
 from evoann.study.environment import processor_name, versions
-from evoann.study.fingerprint import fingerprint
 from evoann.study.scoring import Parts, common_curve, prediction_text, trial_scores
 from evoann.study.store import Outcome
+from evoann.training.fingerprint import fingerprint
 
 # Learners take turns on each split, so the latest one is kept for as long as its data set lives.
 _latest_parts: WeakKeyDictionary[Dataset, tuple[object, Parts]] = WeakKeyDictionary()

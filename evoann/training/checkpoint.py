@@ -4,13 +4,13 @@ import hashlib
 from ast import literal_eval
 from pathlib import Path
 from time import monotonic
-from typing import Any
 
 import numpy as np
 
 from evoann import __version__
 from evoann.data.archive import Archive, read_archive, write_archive
 from evoann.errors import InputError
+from evoann.training.fingerprint import fingerprint
 from evoann.training.losses import loss_name
 from evoann.training.monitor import Monitor
 
@@ -68,10 +68,16 @@ class Checkpoint:
 def _identity(monitor: Monitor) -> str:
     search, objective = monitor.search, monitor.search.objective
     learner = search.learner.with_settings(label="")
-    loss: Any = getattr(objective.loss, "costs", loss_name(objective.loss))
-    digest = hashlib.sha256(
-        repr((__version__, objective.architecture, learner.label, loss, monitor.stopping)).encode()
+    # Where a user's function holds something opaque, its name is all there is to go by.
+    methods = fingerprint((learner, objective.loss)) or (learner.label, loss_name(objective.loss))
+    run = (
+        __version__,
+        objective.architecture,
+        methods,
+        monitor.stopping,
+        search.rng.bit_generator.state,
     )
+    digest = hashlib.sha256(repr(run).encode())
     digest.update(search.best.tobytes() + objective.masked(np.ones_like(search.best)).tobytes())
     for scorer in filter(None, (objective.scorer, monitor.validation)):
         for array in (scorer.inputs, scorer.targets, scorer.weights):

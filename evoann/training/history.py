@@ -1,6 +1,7 @@
 """The record of a run: its current best, scored at the same costs for every learner."""
 
 from collections.abc import Iterator, Mapping
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from math import ceil, inf, log2, nan
@@ -65,8 +66,13 @@ class Snapshot(Mapping[str, float]):
         self.genome = objective.masked(np.array(search.best, np.float32).reshape(objective.n_genes))
         self.budget = objective.budget if objective.budget < inf else None
         self._scores_accuracy = scores_accuracy
-        self._search, self._validation = search, validation
+        self._population, self._all_losses = search.population, search.losses
+        self._validation = validation
         self._training, self._loss = objective.scorer, objective.loss
+
+    def detach(self) -> None:
+        """Copy what the search may change in place, for a reader who keeps this for later."""
+        self._population, self._all_losses = copy(self._population), copy(self._all_losses)
 
     def __getitem__(self, column: str) -> float:
         if column not in _KEYS:
@@ -105,8 +111,8 @@ class Snapshot(Mapping[str, float]):
 
     @cached_property
     def _losses(self) -> np.ndarray:
-        losses = self._search.losses
-        finite = np.empty(0) if losses is None else losses[losses < inf]
+        losses = np.empty(0) if self._all_losses is None else np.asarray(self._all_losses, float)
+        finite = losses[losses < inf]
         return finite if len(finite) else np.array([nan])
 
     @property
@@ -124,7 +130,7 @@ class Snapshot(Mapping[str, float]):
     @property
     def diversity(self) -> float:
         """The root mean square distance of a gene from the population's mean for that gene."""
-        population = self._search.population
+        population = self._population
         return nan if population is None else _spread(np.ascontiguousarray(population, np.float32))
 
 

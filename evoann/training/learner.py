@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
+from evoann.network.forward import kernel_matrix
 from evoann.settings import settings
 from evoann.training.objective import BudgetSpentError, Objective
 
@@ -40,7 +41,7 @@ class Search:
         raise NotImplementedError
 
     def run(self, after_steps: Callable[[int], int]) -> None:
-        """Step until an exception ends it. A search that owns its loop overrides this.
+        """Step until an exception ends it. One with its own loop overrides this, and may return.
 
         `after_steps` is told how many steps were taken, and says how many more may be.
         """
@@ -56,12 +57,15 @@ class Search:
 
     def evaluate(self, genomes: np.ndarray) -> np.ndarray:
         """Losses, with the best genome so far remembered. Those past the budget get +inf."""
+        if not len(genomes):
+            return np.empty(0)
+        genomes = kernel_matrix(genomes, self.objective.n_genes, "genomes")
         count = self.objective.affordable(len(genomes))
         if count == 0:
             raise BudgetSpentError
         losses = self.objective.evaluate(genomes[:count])
         if losses[winner := losses.argmin()] < self.best_loss:
-            self.best, self.best_loss = genomes[winner].astype(np.float32), losses[winner]
+            self.best, self.best_loss = genomes[winner].copy(), losses[winner]
         return (
             losses if count == len(genomes) else np.append(losses, [inf] * (len(genomes) - count))
         )
@@ -126,7 +130,7 @@ class Learner:
         return type(self)(**{**self.get_params(), **values})
 
     def set_params(self, **values: Any) -> Self:
-        vars(self).update(vars(self.with_settings(**values)))
+        self.__dict__ = vars(self.with_settings(**values))
         return self
 
     def __sklearn_clone__(self) -> Self:

@@ -87,4 +87,4 @@ def output_losses(
         scores = 2 * np.diagonal(counts, axis1=1, axis2=2) / np.maximum(support, 1e-30)
         return 1 - (scores[:, 1] if classes == 2 else scores.mean(axis=1))
     costs = np.array(loss.costs) if isinstance(loss, CostMatrix) else 1 - np.eye(classes)
-    return (counts * costs).sum(axis=(1, 2)) / weights.sum(dtype=float)
+    return (counts * costs).sum(axis=(1, 2)) / (weights.sum(dtype=float) or 1)

@@ -16,6 +16,7 @@ Callback = Callable[[Mapping[str, float], np.ndarray], object]
 """Called after every step with the history's figures and the genome. Return True to stop."""
 
 _UNWATCHED_SECONDS = 1e-3
+_MOST_IDLE_STEPS = 1000
 _TRAIN_MSE = COLUMNS.index("train_mse")
 
 
@@ -36,7 +37,7 @@ class Monitor:
     ) -> None:
         self.search, self.validation, self.stopping = search, validation, stopping
         self.callbacks, self.target_mse = callbacks, stopping.target_mse
-        self.scores_accuracy = scores_accuracy
+        self.scores_accuracy, self.idle_steps = scores_accuracy, 0
         self.steps, self.seconds, self.cost, self.next_mark = 0, 0.0, 0.0, 1.0
         self.rows = np.empty((0, len(COLUMNS)))
         self.lowest, self.improved_at, self.aimed_at = inf, 0, 0.0
@@ -64,6 +65,9 @@ class Monitor:
                 self._record(now)
                 self.next_mark = mark_from(cost + step_cost)
             self._check(now, aims)
+        self.idle_steps = 0 if step_cost else self.idle_steps + 1
+        if self.idle_steps >= _MOST_IDLE_STEPS:
+            raise StopError("converged")
         if self.steps >= (stopping.max_steps or inf):
             raise StopError("steps")
         if self.seconds >= (stopping.max_seconds or inf):
@@ -104,6 +108,8 @@ class Monitor:
         )
 
     def _check(self, now: Snapshot, aims: bool) -> None:
+        if self.callbacks:
+            now.detach()
         wishes = [callback(now, now.genome.copy()) for callback in self.callbacks]
         if aims and self.target_mse is not None:
             self.aimed_at = now.cost
@@ -113,7 +119,7 @@ class Monitor:
             self._consider(now)
             if self.steps - self.improved_at >= self.stopping.patience:
                 raise StopError("patience")
-        if any(wishes):
+        if any(wish is True or wish is np.True_ for wish in wishes):
             raise StopError("callback")
 
     def _snapshot(self) -> Snapshot:

@@ -60,6 +60,12 @@ class Objective:
         self._row_budget = budget * self.n_rows
 
     @property
+    def is_stepped(self) -> bool:
+        """Whether small changes are known not to move the loss. A user's own may be smooth."""
+        loss = "mse" if callable(self.loss) else self.loss
+        return why_no_gradient(self.architecture, loss) is not None
+
+    @property
     def cost(self) -> float:
         """Passes spent so far."""
         return self.rows_spent / self.n_rows

@@ -142,12 +142,16 @@ def test_each_stopping_rule_ends_the_run(problem, learner, rule, reason):
 
 def test_watching_a_run_does_not_change_it(problem, learner):
     seen = []
-    watched = fit(problem, learner, callbacks=[lambda record, genome: seen.append(dict(record))])
+    read_at_once = []
+    watched = fit(problem, learner, callbacks=[lambda record, _: seen.append(record) or 7])
+    fit(problem, learner, callbacks=[lambda record, _: read_at_once.append(record["diversity"])])
+    np.testing.assert_array_equal([record["diversity"] for record in seen], read_at_once)
     assert outcome(watched) == outcome(fit(problem, learner))
     assert [record["step"] for record in seen] == list(range(1, watched.steps + 1))
 
 
 def test_a_resumed_run_equals_an_unbroken_one(problem, learner, tmp_path, monkeypatch):
+    problem = replace(problem[0], hidden=(4,)), *problem[1:]
     path = tmp_path / "run.checkpoint"
     if learner.name == "lbfgs":
         with pytest.raises(InputError, match="lbfgs"):

@@ -23,6 +23,8 @@ LONGEST_FULL_GENOME = 64
 class FullCMA(cma.Strategy):
     """DEAP's strategy on arrays, with its own random numbers and a covariance kept usable."""
 
+    B: np.ndarray
+    BD: np.ndarray
     diagD: np.ndarray
     sigma: float
 
@@ -33,6 +35,8 @@ class FullCMA(cma.Strategy):
         self.rng = rng
 
     def generate(self) -> np.ndarray:
+        # A checkpoint restores arrays in C order, and the order changes the last digits.
+        self.B, self.BD = np.ascontiguousarray(self.B), np.ascontiguousarray(self.BD)
         draws = self.rng.standard_normal((self.lambda_, self.dim))
         return self.centroid + self.sigma * np.einsum("ik,jk->ij", draws, self.BD)
 

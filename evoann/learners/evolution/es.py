@@ -13,7 +13,7 @@ from evoann.network.kernels.random import new_stream, random_below, random_share
 from evoann.settings import settings
 from evoann.training.learner import Learner
 from evoann.training.losses import DIFFERENTIABLE
-from evoann.training.objective import Objective
+from evoann.training.objective import Objective, why_no_gradient
 
 _FIRST_BATCH, _LARGEST_BATCH, _GENERATIONS_TO_DOUBLE = 16, 128, 100
 _PASSES_BETWEEN_SURVEYS = 20
@@ -58,32 +58,41 @@ class ESSearch(StrategySearch):
         self.stream, self.next_survey = new_stream(rng), float(_PASSES_BETWEEN_SURVEYS)
         self.tickets = np.arange(objective.n_rows, dtype=np.int64).repeat(_TICKETS_PER_ROW)
         self.corrections = objective.scorer.weights.copy()
+        self.is_smooth = why_no_gradient(objective.architecture, objective.loss) is None
 
     def step(self) -> None:
-        objective, strategy, size = self.objective, self.strategy, self._batch_size()
-        if size >= objective.n_rows:
+        size = self._batch_size()
+        if size < self.objective.n_rows:
+            self._step_on_batches(size)
+            self.best = self.strategy.average
+        elif self.is_smooth:
             super().step()
+            self.best = self.strategy.average
         else:
-            if objective.cost >= self.next_survey and objective.loss in DIFFERENTIABLE:
-                errors, weights = objective.row_errors(self.best), objective.scorer.weights
-                _deal_tickets(errors, weights, self.stream, self.tickets, self.corrections)
-                self.next_survey = objective.cost + _PASSES_BETWEEN_SURVEYS
-            population = strategy.generate()
-            batches = np.empty((len(population) // 2, size), np.int64)
-            _draw_batches(self.tickets, self.stream, batches)
-            strategy.update(population, objective.evaluate(population, batches, self.corrections))
-            self.population, self.losses = population, None
-        # On a staircase the centre of the search can lie below a step that its samples have found.
-        if strategy.is_smooth or size < objective.n_rows:
-            self.best = strategy.average
+            # On a staircase the centre can lie above a step that its samples have found.
+            super().step()
+            if self.objective.affordable(1):
+                self.evaluate(self.strategy.average[None])
+
+    def _step_on_batches(self, size: int) -> None:
+        objective = self.objective
+        if objective.cost >= self.next_survey and objective.loss in DIFFERENTIABLE:
+            errors, weights = objective.row_errors(self.best), objective.scorer.weights
+            _deal_tickets(errors, weights, self.stream, self.tickets, self.corrections)
+            self.next_survey = objective.cost + _PASSES_BETWEEN_SURVEYS
+        population = self.strategy.generate()
+        pairs = objective.affordable(len(population) // 2, 2 * size) or 1
+        batches, losses = np.empty((pairs, size), np.int64), np.zeros(len(population))
+        _draw_batches(self.tickets, self.stream, batches)
+        losses[: 2 * pairs] = objective.evaluate(population[: 2 * pairs], batches, self.corrections)
+        self.strategy.update(population, losses)
+        self.population, self.losses = population, None
 
     def _batch_size(self) -> int:
         size, n_rows = self.learner.batch_size, self.objective.n_rows
-        if size == "auto" and self.strategy.is_smooth:
-            doublings = (
-                (1 + self.strategy.generation // _GENERATIONS_TO_DOUBLE).bit_length() - 1
-            ) // 2
-            return min(_FIRST_BATCH << doublings, _LARGEST_BATCH)
+        if size == "auto" and self.is_smooth:
+            age = 1 + self.strategy.generation // _GENERATIONS_TO_DOUBLE
+            return min(_FIRST_BATCH << (age.bit_length() - 1) // 2, _LARGEST_BATCH)
         return n_rows if isinstance(size, str) else size
 
 
@@ -114,7 +123,7 @@ class ES(Learner):
     weight_decay: NonNegativeFloat = 2.0
     """Pulls back the weights that only noise moves, by this times the squared rate a generation."""
     batch_size: BatchSize = "auto"
-    """Rows that a pair is scored on. By default 16, growing to 128, or all for a stepped loss."""
+    """Rows for each pair. By default 16, growing to 128, or all for a loss with no gradient."""
 
     def strategy(
         self, objective: Objective, start: np.ndarray, rng: np.random.Generator

@@ -7,6 +7,7 @@ import numpy as np
 from deap import base
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
+from evoann.errors import InputError
 from evoann.learners.evolution import operators, stock
 from evoann.learners.evolution.noise import noise_table
 from evoann.learners.evolution.stock import Operator, resolve_operator
@@ -14,11 +15,16 @@ from evoann.learners.fields import Decay, Population, Share
 from evoann.network.kernels.random import new_stream
 from evoann.settings import settings
 from evoann.training.learner import Family, Learner, Search
-from evoann.training.objective import Objective, why_no_gradient
+from evoann.training.objective import Objective
 
 _SUCCESS_RATE, _PACE, _GROWTH = 0.1, 0.02, 2.0
 # Threshold units and counting losses do not notice a small mutation.
 _STEPPED_SCALE = 4.0
+_SETTINGS_OF_OUR_OPERATORS = {
+    "select": {"tournament"},
+    "mate": {"inheritance", "leap", "momentum"},
+    "mutate": {"mutation_rate", "mutation_step"},
+}
 
 
 class GASearch(Search):
@@ -32,9 +38,10 @@ class GASearch(Search):
         self.n_elite = min(
             max(round(learner.elite * learner.population), 1), learner.population - 1
         )
-        is_stepped = why_no_gradient(objective.architecture, objective.loss)
-        self.step_size = learner.mutation_step * (_STEPPED_SCALE if is_stepped else 1)
-        self.stream, self.longest_step = new_stream(rng), _GROWTH * self.step_size
+        self.step_size = learner.mutation_step * (_STEPPED_SCALE if objective.is_stepped else 1)
+        may_be_stepped = callable(objective.loss) and not objective.is_stepped
+        self.longest_step = _GROWTH * self.step_size * (_STEPPED_SCALE if may_be_stepped else 1)
+        self.stream = new_stream(rng)
         self.course, self.is_founded = np.zeros((3, objective.n_genes), np.float32), False
         self.toolbox = toolbox = base.Toolbox()
         toolbox.register("evaluate", self.evaluate)
@@ -138,6 +145,14 @@ class GA(Learner):
     """DEAP-style operators to use in place of ours."""
 
     def __post_init__(self) -> None:
-        for slot in ("select", "mate", "mutate"):
-            if operator := getattr(self, slot):
-                resolve_operator(slot, operator)
+        for slot, unused in _SETTINGS_OF_OUR_OPERATORS.items():
+            if not (operator := getattr(self, slot)):
+                continue
+            resolve_operator(slot, operator)
+            for name in self.changes().keys() & unused:
+                raise InputError(
+                    f"{name} is a setting of evoann's own {slot} operator, now replaced. "
+                    f"Give yours its own arguments: {slot}={{'name': ..., 'argument': ...}}."
+                )
+            space = {name: x for name, x in self.tuning_space.items() if name not in unused}
+            vars(self)["tuning_space"] = space

@@ -34,7 +34,9 @@ class Individual(list[float]):
 
 def scored_individuals(population: np.ndarray, losses: np.ndarray) -> list[Individual]:
     """Individuals with a positive score that is higher for a lower loss, as roulettes need."""
-    scores = 1 / (np.minimum(losses, 1e30) - min(2 * losses.min(), 0) + 1e-12)
+    # Near-identical siblings need the spread stretched: the best scores five times the median.
+    excess = np.minimum(losses, 1e30) - min(losses.min(), 1e30)
+    scores = 1 / (1 + 4 * excess / (np.median(excess) or excess.max() or 1))
     pairs = zip(population.tolist(), scores.tolist(), strict=True)
     return [Individual(genes, Score((score,))) for genes, score in pairs]
 

@@ -8,7 +8,7 @@ import numpy as np
 from evoann.learners.evolution.noise import noise_table
 from evoann.network.kernels.compiling import kernel
 from evoann.network.kernels.random import new_stream, random_below
-from evoann.training.objective import Objective, why_no_gradient
+from evoann.training.objective import Objective
 
 _CENTRE, _SCALE, _VELOCITY, _AVERAGE = range(4)
 
@@ -86,8 +86,7 @@ class MirroredStrategy:
         self, learner: Any, objective: Objective, start: np.ndarray, rng: np.random.Generator
     ) -> None:
         self.learner, self.generation, self.typical_gap = learner, 0, 0.0
-        self.is_smooth = why_no_gradient(objective.architecture, objective.loss) is None
-        automatic = _SMOOTH_SIGMA if self.is_smooth else _STEPPED_SIGMA
+        automatic = _STEPPED_SIGMA if objective.is_stepped else _SMOOTH_SIGMA
         self.sigma = self.least_sigma = automatic if learner.sigma == "auto" else learner.sigma
         unit_sizes = np.diff(objective.architecture.unit_bounds)
         self.state = np.zeros((4, len(start)), np.float32)
@@ -111,7 +110,8 @@ class MirroredStrategy:
         learner, noise = self.learner, noise_table(self.state.shape[1])
         rate = learner.learning_rate / sqrt(1 + self.generation / _GENERATIONS_TO_SLOW)
         shrinkage = min(learner.weight_decay * rate * rate, 1)
-        rate *= 1 if self.is_smooth else _STEPPED_RATE
+        # Where it takes wide mutations to see a slope, it takes long moves to follow one.
+        rate *= min(max(self.sigma / _SMOOTH_SIGMA / 2, 1), _STEPPED_RATE)
         averaging = max(_AVERAGING / sqrt(1 + self.generation / 100), 2 / (self.generation + 1))
         self.typical_gap, ties = _update(
             self.state, noise, self.offsets, losses, self.typical_gap, rate, learner.momentum,

@@ -1,6 +1,7 @@
 """DEAP's stock operators and users' own: found by name, and applied to a whole population."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from inspect import signature
 from typing import Any
@@ -100,7 +101,7 @@ def resolve_operator(slot: str, operator: Operator) -> "partial[Any]":
 
 
 def select_with(
-    select: Callable[..., Any],
+    select: "partial[Any]",
     rng: np.random.Generator,
     population: np.ndarray,
     losses: np.ndarray,
@@ -111,7 +112,7 @@ def select_with(
     positions = {id(individual): i for i, individual in enumerate(individuals)}
     # Half a population at a time, so that operators that only rank still leave the worst out.
     half, chosen = len(individuals) // 2, []
-    with global_random_from(rng):
+    with _applying(select, rng):
         for _ in range(0, count, half):
             chosen += [positions.get(id(one)) for one in select(list(individuals), half)]
     if len(chosen) < count or None in chosen:
@@ -132,7 +133,7 @@ def mate_with(
     pairs = (len(children) + 1) // 2
     parents = population[np.column_stack([mothers[:pairs], fathers[:pairs]]).ravel()]
     brood = _individuals(mate, parents)
-    with global_random_from(rng):
+    with _applying(mate, rng):
         for i in 2 * np.flatnonzero(rng.random(pairs) < rate):
             brood[i], brood[i + 1] = _returned("mate", mate(brood[i], brood[i + 1]), 2, parents)
     children[:] = brood[: len(children)]
@@ -140,8 +141,23 @@ def mate_with(
 
 def mutate_with(mutate: "partial[Any]", rng: np.random.Generator, children: np.ndarray) -> None:
     brood = _individuals(mutate, children)
-    with global_random_from(rng):
+    with _applying(mutate, rng):
         children[:] = [_returned("mutate", mutate(one), 1, children)[0] for one in brood]
+
+
+@contextmanager
+def _applying(operator: "partial[Any]", rng: np.random.Generator) -> Iterator[None]:
+    """A stock operator that fails was given bad arguments. A user's own keeps its traceback."""
+    try:
+        with global_random_from(rng):
+            yield
+    except (ArithmeticError, LookupError, TypeError, ValueError) as fault:
+        if isinstance(fault, InputError) or operator.func not in vars(tools).values():
+            raise
+        raise InputError(
+            f"{operator.func.__name__} failed with {operator.keywords}: {fault}. "
+            "Check its arguments, and that the network has enough weights for it."
+        ) from None
 
 
 def _individuals(operator: "partial[Any]", genomes: np.ndarray) -> list[Individual]:

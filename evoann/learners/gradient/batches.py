@@ -19,7 +19,7 @@ def descent_for(
     named_sizes = {"auto": 32 if n_rows < 5000 else 64, "full": n_rows}
     size = min(named_sizes.get(learner.batch_size, learner.batch_size), n_rows)
     rule, shuffler = learner.update_rule(objective, size), rng if learner.shuffle else None
-    return Descent(objective.scorer, genome, objective.mask, size, rule, shuffler)
+    return Descent(objective.scorer, objective.masked(genome), objective.mask, size, rule, shuffler)
 
 
 class BatchSearch(Search):

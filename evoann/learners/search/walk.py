@@ -33,4 +33,5 @@ class Walk(Search):
         loss = float(self.evaluate(mutant)[0])
         if taken := self.accepts(loss):
             self.current, self.current_loss = mutant, loss
-        self.step_size = adapted_step(self.step_size, taken - _SUCCESS_RATE, _PACE, _LONGEST_STEP)
+        longest = max(_LONGEST_STEP, self.learner.mutation_step)
+        self.step_size = adapted_step(self.step_size, taken - _SUCCESS_RATE, _PACE, longest)

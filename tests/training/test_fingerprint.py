@@ -10,7 +10,7 @@ from deap import tools
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evoann.study.fingerprint import fingerprint
+from evoann.training.fingerprint import fingerprint
 
 PRELUDE = "import dataclasses, functools, types, numpy as np\nfrom deap import tools\n"
 # Each defines `f`, and holds one {} whose value changes what `f` does.
@@ -61,7 +61,7 @@ def test_a_change_in_users_code_shows_and_a_comment_does_not(template):
 
 def test_fingerprints_are_the_same_in_another_process():
     source = DEFINITIONS["global set"].format(2)
-    script = f"{source}\nfrom evoann.study.fingerprint import *\nprint(fingerprint(f))"
+    script = f"{source}\nfrom evoann.training.fingerprint import *\nprint(fingerprint(f))"
     env = os.environ | {"PYTHONHASHSEED": "1"}
     printed = subprocess.check_output([sys.executable, "-c", script], env=env, text=True)
     assert printed.strip() == fingerprint(defined(source))
