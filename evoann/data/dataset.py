@@ -16,6 +16,7 @@ from evoann.data.roles import (
     check_targets,
     choose_targets,
     choose_task,
+    copies_of_target,
     is_truth_table,
     unusable_columns,
 )
@@ -152,9 +153,9 @@ def load_dataset(
         options = replace(options, order=attrs["order"], **built_in)
     order, series = ordering_columns(table, options, notes.add)
     inputs, ids = _sort_columns(table, target_names, task, [*order, *series], options, notes)
-    for used in (*inputs, *target_names):
-        if table[used].dtype.kind == "f":
-            refuse_infinities(table[used].to_numpy(np.float64, na_value=np.nan)[:, None], [used])
+    for used, column in table[inputs + target_names].items():
+        if column.dtype.kind == "f":
+            refuse_infinities(column.to_numpy(np.float64, na_value=np.nan)[:, None], [used])
     dataset = Dataset(
         name=name or source_name(source),
         inputs=table[inputs],
@@ -222,6 +223,12 @@ def _sort_columns(
         names = ", ".join(repr(name) for name in reasons if reasons[name] == reason)
         remedy = "" if reason in ("constant", "empty") else " --numeric or --categorical keeps one."
         notes.add(f"Left out of training ({reason}): {names}.{remedy}")
+    for name in copies_of_target(candidates.drop(columns=list(reasons)), table[targets], task):
+        notes.add(
+            f"Column {name!r} has one value for each class, and gives the answer away. "
+            "If it is not known when you predict, --ignore it.",
+            logging.WARNING,
+        )
     ids = [x for x in table if x in placing or reasons.get(x) in ("identifier", "row number")]
     return [name for name in candidates if name not in reasons], ids
 

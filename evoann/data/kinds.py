@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -30,19 +29,9 @@ def find_columns(frame: pd.DataFrame, wanted: Iterable[Any]) -> list[Any]:
     return find_names(list(frame.columns), wanted)
 
 
-def type_columns(
-    frame: pd.DataFrame,
-    categorical: Iterable[Any] = (),
-    numeric: Iterable[Any] = (),
-    options: ReadOptions | None = None,
-) -> pd.DataFrame:
+def type_columns(frame: pd.DataFrame, options: ReadOptions | None = None) -> pd.DataFrame:
     """Type a user's own frame as a file would be typed. Numbers, dates and categories stay."""
     options = options or ReadOptions()
-    options = replace(
-        options,
-        categorical=(*options.categorical, *map(str, categorical)),
-        numeric=(*options.numeric, *map(str, numeric)),
-    )
     typist = Typist(options)
     all_numbers = all(dtype.kind in "iuf" for dtype in frame.dtypes)
     is_plain = all_numbers and not (options.categorical or options.numeric or options.missing)

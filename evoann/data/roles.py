@@ -11,15 +11,23 @@ from evoann.errors import InputError
 
 MAX_CLASSES = 1000
 
+_FEWEST_FOR_COPY = 30
+_FIRST_ROWS = 100  # They rule most columns out, and cost the same in a table of any length.
+
 _TARGET_NAME = re.compile(r"y|(the )?(class|target|label)(es|s)?( (label|name|variable|value))?")
 _CLASS_NAME = re.compile(r"(.* )?(class|label)(es|s)?( (name|id|code))?")
 _IDENTIFIER_NAME = re.compile(
     r"(.* )?(id|uuid|guid|identifier)|id .*|rowid|rownames|idx|index|unnamed 0|row|key|"
 )
 _NUMBERING_NAME = re.compile(r"(.* )?(no|nr|num|number|index|key)")
+_CASE_NAME = re.compile(
+    r"(serial|sample|specimen|patient|subject|participant|respondent|record|case|obs|observation|"
+    r"customer|client|student|employee|user|order|invoice|transaction)( ?(id|no|nr|num|number))?"
+)
 _MEASURE_NAME = re.compile(
     r"(.* )?([xt]\d*|age|years?|months?|weeks?|days?|hours?|minutes?|seconds?|time|dose|size|"
-    r"length|depth|distance|level|count|rank|temperature|step|epoch|period)( .*)?"
+    r"length|depth|distance|level|count|rank|temperature|step|epoch|period|temp|pressure|speed|"
+    r"height|width|weight|mass|volume|load|angle|voltage|concentration|price|quantity)( .*)?"
 )
 
 
@@ -68,7 +76,7 @@ def choose_task(targets: pd.DataFrame, given: Task | None, needed: bool = True) 
     repeats = len(values) <= max(20, column.count() / 3)
     if len(values) <= 2 or (whole and repeats and _CLASS_NAME.fullmatch(_words(name))):
         return "classification"
-    if whole and len(values) <= 10:
+    if whole and len(values) <= min(10, column.count() - 1):
         if not needed:
             return "classification"
         raise InputError(
@@ -107,7 +115,7 @@ def unusable_columns(
     inputs: pd.DataFrame, targets: pd.DataFrame, task: Task, forced: list[str]
 ) -> dict[str, str]:
     """Why each column that should not be trained on is left out. `forced` ones identify nothing."""
-    reasons = {}
+    reasons, leaks = {}, {}
     for name, column in inputs.items():
         if _is_constant(column):
             reasons[name] = "constant" if column.notna().any() else "empty"
@@ -115,27 +123,48 @@ def unusable_columns(
             reasons[name] = "identifier"
         elif column_kind(column) == "text":
             reasons[name] = "free text"
-    rest = [name for name in inputs if name not in reasons]
-    counters = [
+        elif name not in forced and _counts_rows(name, column, targets, task):
+            leaks[name] = "row number"
+    target_words = set(_words(" ".join(map(str, targets))).split()) - {"column"}
+    named_alike = [name for name in inputs if target_words.intersection(_words(name).split())]
+    for name in copies_of_target(inputs[named_alike], targets, task):
+        if name not in forced and name not in reasons:
+            leaks[name] = "copy of the target"
+    is_any_left = len(reasons) + len(leaks) < inputs.shape[1]
+    return reasons | leaks if is_any_left else reasons
+
+
+def copies_of_target(inputs: pd.DataFrame, targets: pd.DataFrame, task: Task) -> list[str]:
+    """The columns that have one value for each class, as `species_code` has for `species`."""
+    if task != "classification" or targets.shape[1] != 1:
+        return []
+    labelled = np.flatnonzero(targets.iloc[:, 0].notna())
+    if len(labelled) < _FEWEST_FOR_COPY:
+        return []
+    classes = pd.factorize(targets.iloc[labelled, 0])[0]
+    return [
         name
-        for name in rest
-        if name not in forced and _counts_rows(name, inputs[name], targets, task)
+        for name, column in inputs.items()
+        if all(
+            np.array_equal(pd.factorize(column.values[rows])[0], classes[: len(rows)])
+            for rows in (labelled[:_FIRST_ROWS], labelled)
+        )
     ]
-    if len(counters) < len(rest):
-        reasons |= dict.fromkeys(counters, "row number")
-    return reasons
 
 
 def _is_constant(column: pd.Series) -> bool:
-    return all(part.nunique(dropna=False) <= 1 for part in (column.iloc[:100], column))
+    return all(len(pd.unique(part)) <= 1 for part in (column.values[:_FIRST_ROWS], column))
 
 
 def _whole_numbers(column: pd.Series) -> np.ndarray | None:
     if column_kind(column) != "numeric":
         return None
-    values = column.to_numpy(dtype=np.float64, na_value=np.nan)
-    values = values[~np.isnan(values)]
-    return values if np.isfinite(values).all() and (values == np.round(values)).all() else None
+    values = np.asarray(column.values, dtype=np.float64)
+    for part in values[:_FIRST_ROWS], values:
+        known = part[~np.isnan(part)]
+        if not (np.isfinite(known) & (known == np.rint(known))).all():
+            return None
+    return known
 
 
 def _is_identifier(name: str, column: pd.Series) -> bool:
@@ -146,12 +175,15 @@ def _is_identifier(name: str, column: pd.Series) -> bool:
         if kind == "text" and column.dropna().head(200).astype(str).str.len().mean() > 40:
             return False
         return bool((share == 1 and column.count() >= 10) or (named and share > 0.5))
-    if not (named or _NUMBERING_NAME.fullmatch(words)):
+    names_cases = _CASE_NAME.fullmatch(words)
+    if not (named or names_cases or _NUMBERING_NAME.fullmatch(words)):
         return False
     values = _whole_numbers(column)
     if values is None:
         return False
     share = len(np.unique(values)) / len(values)
+    if names_cases and (share > 0.9 or (share > 0.2 and (np.diff(values) >= 0).all())):
+        return True
     counts_up = len(values) > 1 and np.mean(np.abs(np.diff(values)) == 1) > 0.9 and share > 0.2
     # A "Reynolds number" or "price index" is a quantity, unless it counts the rows.
     return bool(counts_up or (named and share > 0.5))
@@ -160,11 +192,12 @@ def _is_identifier(name: str, column: pd.Series) -> bool:
 def _counts_rows(name: str, column: pd.Series, targets: pd.DataFrame, task: Task) -> bool:
     """Whether a column with no telling name numbers the rows."""
     words = _words(name)
-    if len(column) < 8 or _MEASURE_NAME.fullmatch(words) or not column.iloc[:100].is_unique:
+    if len(column) < 8 or _MEASURE_NAME.fullmatch(words):
         return False
-    values = _whole_numbers(column.iloc[:100])
-    values = None if values is None else _whole_numbers(column)
-    if values is None or len(values) < len(column) or not column.is_unique:
+    values = _whole_numbers(column)
+    if values is None or len(values) < len(column):
+        return False
+    if any(len(pd.unique(part)) < len(part) for part in (values[:_FIRST_ROWS], values)):
         return False
     in_file_order = column.is_monotonic_increasing or column.is_monotonic_decreasing
     dense = np.ptp(values) < 1.5 * len(values)
@@ -188,9 +221,9 @@ def _sorts_target(order: np.ndarray, targets: pd.DataFrame, task: Task) -> bool:
 
 def is_truth_table(inputs: pd.DataFrame) -> bool:
     """Whether the rows list cases rather than sample them: few, discrete and all different."""
-    if len(inputs) > 256:
+    if len(inputs) > 256 or any(column.nunique(dropna=False) > 3 for _, column in inputs.items()):
+        return False
+    if inputs.duplicated().any():
         return False
     levels = inputs.nunique(dropna=False).tolist()
-    if max(levels) > 3 or inputs.duplicated().any():
-        return False
     return len(inputs) <= 10 or len(inputs) == np.prod(levels, dtype=np.float64)

@@ -13,8 +13,8 @@ from evoann.errors import InputError
 if TYPE_CHECKING:
     import pandas as pd
 
-# A spreadsheet runs a cell that starts with one of these signs, unless the cell is a number.
-_FORMULA = re.compile(r"(?![+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?\Z)(\s*[=+\-@]|[\t\r])")
+# A spreadsheet runs a cell that starts with these signs, unless it is a number or a bare sign.
+_FORMULA = re.compile(r"(?![+-]((\d+\.?\d*|\.\d+)([eE][+-]?\d+)?)?\Z)(\s*[=+\-@]|[\t\r])")
 
 
 @contextmanager

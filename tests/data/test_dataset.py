@@ -64,6 +64,10 @@ def test_a_few_whole_numbers_need_a_task():
         ("column 1", np.arange(N) ** 2 + 900),
         ("PassengerId", SHUFFLE * 977),
         ("Sample Number", np.arange(N) % 20),
+        ("serial", np.arange(N) * 10),
+        ("PATIENTID", np.arange(N) ** 2),
+        ("Order Number", SHUFFLE * 7 + 1000),
+        ("record", np.where(np.arange(N) == 7, np.nan, np.arange(N))),
         ("code", [f"K{i}" for i in SHUFFLE]),
     ],
 )
@@ -82,6 +86,8 @@ def test_identifiers_are_left_out(name, values, rows):
         ("age", np.arange(N) + 18),
         ("x1", np.arange(N)),
         ("income", np.arange(N) ** 2 + 900),
+        ("concentration", np.arange(N) + 1),
+        ("order", SHUFFLE % 4),
         ("score", SHUFFLE),
         ("store_id", SHUFFLE % 4),
         ("Reynolds number", SHUFFLE * 977),
@@ -98,6 +104,23 @@ def test_real_features_stay(name, values):
 def test_a_counter_stays_if_it_is_the_only_input_or_is_asked_for():
     assert list(load(table(a=np.arange(N))).inputs) == ["a"]
     assert "id" in load(table(id=np.arange(N)), numeric="id").inputs
+
+
+def test_a_sorted_subject_number_that_repeats_is_left_out():
+    assert list(load(table(Patient=np.arange(N) // 3)).inputs) == ["a"]
+
+
+def test_a_copy_of_the_target_is_left_out_or_told():
+    codes = np.repeat([7, 3, 5], N // 3)
+    dataset = load(table(y_code=codes, group=codes, finer=np.arange(N) // 10))
+    assert list(dataset.inputs) == ["a", "group", "finer"]
+    assert "(copy of the target): 'y_code'" in " ".join(dataset.notes)
+    assert [note for note in dataset.notes if "answer away" in note and "'group'" in note]
+    assert "y_code" in load(table(y_code=codes), categorical="y_code").inputs
+
+
+def test_a_few_whole_numbers_that_never_repeat_are_a_quantity():
+    assert load(table(y=np.arange(N) ** 2).head(8)).task == "regression"
 
 
 def test_constants_and_free_text_are_left_out():

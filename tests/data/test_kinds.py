@@ -39,7 +39,7 @@ def test_numbers_are_not_copied():
 
 def test_asked_kinds_keep_the_users_labels():
     frame = pd.DataFrame({"a": [2, 10, 2], "b": ["2", "10", "2"], "c": [True, False, True]})
-    typed = type_columns(frame, categorical=["a", 2], numeric=["c"])
+    typed = type_columns(frame, ReadOptions(categorical=["a", 2], numeric=["c"]))
     assert typed["a"].cat.categories.tolist() == [2, 10]
     assert typed["b"].tolist() == ["2", "10", "2"]
     assert typed["c"].tolist() == [1, 0, 1]

@@ -18,6 +18,12 @@ def test_formulas_stay_text_and_numbers_stay_numbers():
     assert {row[1] for row in rows} == {"-3"}
 
 
+def test_bare_signs_stay_the_labels_that_they_are():
+    stream = io.StringIO()
+    write_csv(pd.DataFrame({"class": ["+", "-", "+A1"]}), stream)
+    assert stream.getvalue().split() == ["class", "+", "-", "'+A1"]
+
+
 def test_a_failed_write_leaves_the_old_file(tmp_path):
     path = tmp_path / "new" / "out.csv"
     write_csv(pd.DataFrame({"a": ["é"]}), path)

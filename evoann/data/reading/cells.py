@@ -75,7 +75,7 @@ class Cells:
     def of(cls, column: pd.Series, rows: pd.Index) -> Self:
         try:
             codes, values = pd.factorize(column)
-        except TypeError:
+        except (TypeError, NotImplementedError):  # the second is Arrow's
             raise InputError(
                 f"Column {shown(column.name)} holds lists or other containers. "
                 "Give each cell one number or label."

@@ -25,6 +25,8 @@ from evoann.errors import InputError
 
 Kind = Literal["numeric", "categorical", "date", "text"]
 
+_LONGEST_SCALE = 12
+
 
 class _Scan(NamedTuple):
     """A column of text, and what most of it is, if that is numbers or dates."""
@@ -76,7 +78,8 @@ class Typist:
                 if name not in optional:
                     raise
                 typed[name] = _as_text(Cells.of(column, rows).without(MISSING))
-        result = pd.DataFrame(typed, index=frame.index, copy=False)
+        # Copying joins columns of one dtype, which speeds up all later work on a wide table.
+        result = pd.DataFrame(typed, index=frame.index, copy=len(names) > len(frame))
         result.columns = frame.columns
         return result
 
@@ -109,8 +112,8 @@ class Typist:
             return column.to_numpy(float, na_value=np.nan)
         if column.dtype.kind == "m":
             return (column / pd.Timedelta(hours=1)).array
-        if column.dtype.kind == "M" and column.dt.tz is not None:
-            return column.dt.tz_convert(None).array
+        if column.dtype.kind == "M" and not isinstance(column.dtype, np.dtype):
+            return pd.to_datetime(column, utc=True).dt.tz_localize(None).to_numpy("datetime64[us]")
         if column.dtype.kind in "iuf" and self.from_file:
             if np.isinf(column.to_numpy()).any():
                 return self._from_text(self._scan(Cells.of(column, rows), "numeric"), "numeric")
@@ -221,6 +224,8 @@ class Typist:
             self._note(cells, f"has {_quoted(kept)} as a label (--missing overrides)")
         if kind is None and are_codes(cells.texts):
             self._note(cells, "holds codes, kept as they are written (--numeric overrides)")
+        elif kind is None and sum(map(is_numeral, cells.texts)) > _LONGEST_SCALE:
+            self._note(cells, "mixes numbers and labels: all are labels (--numeric overrides)")
         usual = labels.usual_spellings(cells) if self.options.merge_labels else cells.texts
         pairs = [pair for pair in zip(cells.texts, usual, strict=True) if pair[0] != pair[1]]
         if pairs:
@@ -259,8 +264,8 @@ def _fits(cells: Cells, valid: np.ndarray) -> bool:
     if good.sum() <= bad.sum():
         return False
     # Rooms: 1, 2, 3, "4+". Tickets: 17599, "PC 17601", "A/5 21171".
-    is_scale = len(good) <= 12 and bad.sum() > max(len(bad), 0.05 * good.sum())
-    is_mixed_code = len(bad) >= max(4, 0.15 * len(valid))
+    is_scale = len(good) <= _LONGEST_SCALE and bad.sum() > max(len(bad), 0.05 * good.sum())
+    is_mixed_code = len(bad) >= max(4, 0.15 * len(valid)) and bad.sum() > 0.1 * good.sum()
     return not (is_scale or is_mixed_code)
 
 

@@ -19,8 +19,8 @@ _NAME = rf"(?P<month>{'|'.join(_MONTHS)})\.?"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
 _YEAR = r"(?P<year>\d{4}|\d\d)"
 _TIME = (
-    r"(?:(?:T|,? )(?P<hour>\d\d?)[:.](?P<minute>\d\d)(?:[:.](?P<second>\d\d(?:\.\d+)?))?"
-    r" ?(?P<half>[AP]M)? ?(?:Z|UTC|GMT|(?P<zone>[+-]\d\d(?::?\d\d)?))?)?"
+    r"(?:(?:T|:|,? | at )(?P<hour>\d\d?)[:.](?P<minute>\d\d)(?:[:.](?P<second>\d\d(?:\.\d+)?))?"
+    r" ?(?P<half>[AP]M)? ?(?:Z|UTC|GMT)?(?:(?P<zone>[+-]\d\d?)(?::?(?P<zone_minute>\d\d))?)?)?"
 )
 _FORMS = [
     re.compile(r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?" + form + _TIME, re.IGNORECASE)
@@ -36,7 +36,7 @@ _FORMS = [
     )
 ]
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d:\d\d(?:\.\d+)?Z?)?", re.ASCII)
-_LAST_SHORT_YEAR = 68  # As in strptime: 69 is 1969.
+_LAST_SHORT_YEAR = 39  # Tables hold more birthdays than dates that lie decades ahead.
 
 
 def _iso_forms(text: str) -> tuple[str, str]:
@@ -54,7 +54,9 @@ def _iso_forms(text: str) -> tuple[str, str]:
     hour = int(parts["hour"] or 0)
     if parts["half"]:
         hour = hour % 12 + 12 * (parts["half"].lower() == "pm")
-    time = f"{hour:02}:{parts['minute'] or '00'}:{parts['second'] or '00'}{parts['zone']}"
+    time = f"{hour:02}:{parts['minute'] or '00'}:{parts['second'] or '00'}"
+    if zone := parts["zone"]:
+        time += f"{zone[0]}{zone[1:]:0>2}:{parts['zone_minute'] or '00'}"
     usual = f"{year:04}-{month:0>2}-{day:0>2}T{time}"
     # No country writes the month first with points between.
     swaps = parts.get("mark") in ("/", "-")

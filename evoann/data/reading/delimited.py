@@ -19,6 +19,7 @@ from evoann.data.reading.raw import RawTable, without_padding
 from evoann.data.reading.records import read_rows
 
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
+_COLUMNS_FOR_MARK = 100  # A later column with another mark is not plain, and so is read as text.
 
 
 def read_delimited(
@@ -35,7 +36,7 @@ def read_delimited(
         rows = take_sample(records)
     layout = find_layout(rows, options, kinds, notes)
     sample = _sample_columns(layout)
-    marks = {mark for texts in sample if (mark := _shown_mark(texts))}
+    marks = set(islice(filter(None, map(_shown_mark, sample)), _COLUMNS_FOR_MARK))
     # Programs that write commas or spaces between cells write points in numbers.
     point_is_usual = delimiter in ", "
     possible = {options.decimal_mark} if options.decimal_mark else marks or {"."}

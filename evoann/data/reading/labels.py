@@ -43,7 +43,9 @@ def is_free_text(cells: Cells) -> bool:
             return True
     once = [text for text, count in zip(cells.texts, cells.counts, strict=True) if count == 1]
     sentences = sum(text.count(" ") >= 3 for text in once)
-    return len(once) == filled > 10 or sentences >= max(3, len(cells.texts) / 3)
+    # A few answers in people's own words leave a question its choices. Remarks are mostly blank.
+    fewest = filled / 10 if 2 * filled > len(cells.codes) else 0
+    return len(once) == filled > 10 or sentences >= max(3, len(cells.texts) / 3, fewest)
 
 
 def usual_spellings(cells: Cells) -> list[str]:
@@ -76,7 +78,8 @@ def as_known(texts: Iterable[str], levels: Sequence[Any]) -> list[Any]:
 
 
 def _level_key(text: str) -> str:
-    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", label_key(text))
+    """A spreadsheet saves 02134 as 2134, and pandas saves 2 as 2.0."""
+    return re.sub(r"^(-?)0*(\d+)(?:[.,]0+)?$", r"\1\2", label_key(text))
 
 
 def categorise(cells: Cells, labels: Sequence[Any]) -> pd.Categorical:

@@ -114,7 +114,10 @@ def find_layout(
             f"Skipped what is above row {rows[len(above)].number}, from "
             f"{shown(' '.join(above[0].filled))} on (--skip-rows overrides)."
         )
-    if options.tidy_rows and has_header and len(body) > 1 and shape.is_units(body[0], body[1:]):
+    # Survey tools write each column's question below its name, and then its key.
+    for _ in range(2 if options.tidy_rows and has_header else 0):
+        if len(body) < 2 or not shape.is_units(body[0], body[1:]):
+            break
         notes.append(f"Skipped the units in row {body[0].number} (--no-tidy-rows overrides).")
         body = body[1:]
     if not body:
@@ -163,7 +166,7 @@ class _Shape:
         lengths = Counter(len(row.cells) for row in plain[len(plain) // 3 :])
         self.width = max(lengths, key=lambda length: (lengths[length], length))
         self.usually_filled = sorted(len(row.filled) for row in self.body)[len(self.body) // 2]
-        self.valued = [place for place in range(self.width) if self._holds_values(place)]
+        self.valued = set(filter(self._holds_values, range(self.width)))
 
     def _holds_values(self, place: int) -> bool:
         texts = [text for text in _column(self.body, place) if not lacks_value(text)]
@@ -256,7 +259,7 @@ def _column(rows: Sequence[Row], place: int) -> list[str]:
 
 def _has_names(row: Row, expected: Collection[str]) -> bool:
     keys = set(map(name_key, expected))
-    return 2 * len(keys.intersection(map(name_key, row.cells))) > len(keys) > 0
+    return bool(keys) and 2 * len(keys.intersection(map(name_key, row.cells))) > len(keys)
 
 
 def _are_headings(row: Row, below: Sequence[Row]) -> bool:

@@ -10,11 +10,16 @@ import numpy as np
 from evoann.data.reading.cells import Cells, Stored
 
 _NUMERAL = re.compile(
-    r"""(?P<bracket>\()? (?P<sign>[+-])? (?:(?P<currency>[$€£¥₹])\ ?(?P<late_sign>-)?)?
+    r"""(?P<bracket>\()? (?P<sign>[+-])?
+    (?:(?P<currency>[A-Z]{0,2}\$|[€£¥₹]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|Rs\.?)\ ?
+    (?:(?P<late_sign>-)|(?P<late_bracket>\())?)?
     (?P<digits>[.,]?\d(?:[\d.,']|\ (?=\d))*+) (?P<exponent>[eE][+-]?\d{1,4})? (?P<last_sign>-)?
-    (?P<unit>\ ?[%$€£¥₹] | \ ?°[CF]? | \ [^\W\d][^\s()]{0,11} | [kmcµ]?[gml])? (?(bracket)\))""",
+    (?P<unit>\ ?[%$€£¥₹] | \ ?°[CF]? | \ [^\W\d][^\s()]{0,11} | [kmcµ]?[gml])?
+    (?(bracket)\)) (?(late_bracket)\))""",
     re.VERBOSE,
 )
+_SIGN_GROUPS = ("bracket", "sign", "late_sign", "late_bracket", "last_sign")
+_ACCOUNTING_ZERO = re.compile(r"[$€£¥₹] ?-|- ?[$€£¥₹]")
 _CLOCK = re.compile(r"(\d{1,3}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))? ?([ap]m)?", re.IGNORECASE)
 _DOTTED_CLOCK = re.compile(r"([01]\d|2[0-3])\.[0-5]\d\.[0-5]\d")
 _INFINITY = re.compile(r"[+-]?(inf|infinity|∞)", re.IGNORECASE)
@@ -56,7 +61,7 @@ def read_numeral(text: str) -> Numeral:
     found = _NUMERAL.fullmatch(text if text.isascii() else text.translate(_SIGNS))
     if not found:
         return _read_other(text)
-    signs = [sign for sign in found.group("bracket", "sign", "late_sign", "last_sign") if sign]
+    signs = list(filter(None, found.group(*_SIGN_GROUPS)))
     if len(signs) > 1:
         return _NO_NUMERAL
     unit = (found["currency"] or "") + (found["unit"] or "").strip()
@@ -75,6 +80,8 @@ def read_numeral(text: str) -> Numeral:
 def _read_other(text: str) -> Numeral:
     if _INFINITY.fullmatch(text):
         return Numeral(math.inf, math.inf)
+    if _ACCOUNTING_ZERO.fullmatch(text):
+        return Numeral(0, 0, text.strip("- "))
     if not (clock := _CLOCK.fullmatch(text)):
         return _NO_NUMERAL
     hours = int(clock[1])
@@ -121,13 +128,13 @@ class Numerals(NamedTuple):
         if are_dotted_times(texts):
             texts = [text.replace(".", ":") for text in texts]
         numerals = list(map(read_numeral, texts))
-        values = np.array([numeral[:2] for numeral in numerals]).reshape(-1, 2)
+        values = np.array([numeral[:2] for numeral in numerals], float).reshape(-1, 2)
         units: Counter[str] = Counter()
         for place in np.flatnonzero(~np.isnan(values).all(axis=1)).tolist():
             units[numerals[place].unit] += cells.counts[place]
         unit = max(units, key=lambda unit: (units[unit], not unit), default="")
-        if len(units) > 1:
-            odd = np.array([numeral.unit != unit for numeral in numerals])
+        if len(units) > 1:  # 1 day goes with 2 days.
+            odd = np.array([unit not in (numeral.unit, f"{numeral.unit}s") for numeral in numerals])
             values[odd & (values[:, 0] != 0)] = np.nan
         return cls({".": values[:, 0], ",": values[:, 1]}, unit)
 

@@ -38,12 +38,16 @@ class Parser:
         count = len(columns[0]) + len(layout.skipped)
         index = pd.RangeIndex(layout.start, layout.start + count)
         index = index.drop(layout.skipped) if layout.skipped else index
-        series = (pd.Series(column, index, column.dtype, copy=False) for column in columns.values())
-        return pd.DataFrame(dict(zip(layout.names, series, strict=True)), copy=False)
+        # Left to itself, pandas would copy each column of objects into its own type for text.
+        parts = (
+            pd.Series(column, index, object, copy=False) if column.dtype == object else column
+            for column in columns.values()
+        )
+        return pd.DataFrame(dict(zip(layout.names, parts, strict=True)), index, copy=False)
 
     def _at_once(self, numbers: Collection[int]) -> dict[int, Any] | None:
         """A large file that needs no repair, which pandas can then read in parallel."""
-        is_large = self.path.stat().st_size > records.BLOCK_CHARACTERS
+        is_large = self.path.stat().st_size > records.block_size(self.layout)
         if not (is_large and self.delimiter != " " and self._count_if_plain(blocks=1)):
             return None
         dtypes = dict.fromkeys(numbers, "float64")

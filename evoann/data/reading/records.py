@@ -15,8 +15,8 @@ from evoann.data.reading.layout import COMMENT_MARKS, Layout, Row
 from evoann.errors import InputError
 
 BLOCK_CHARACTERS = 1 << 21
-
 PROBE_CHARACTERS = 1 << 18
+
 _STARTS_COMMENT = np.isin(np.arange(256), [ord(mark[0]) for mark in COMMENT_MARKS])
 _NEWLINE, _QUOTE, _SPACE = b'\n" '
 
@@ -41,6 +41,11 @@ def _row(number: int, line: str, following: Iterator[str], delimiter: str) -> Ro
             f"over {csv.field_size_limit():,} characters. Correct it, or export the file again."
         ) from None
     return Row(number, list(map(tidy, cells)))
+
+
+def block_size(layout: Layout) -> int:
+    """pandas pays for each column of each block, so a wide table gets larger blocks."""
+    return BLOCK_CHARACTERS * (1 + len(layout.names) // 500)
 
 
 def has_spaced_quotes(block: bytes) -> bool:
@@ -87,7 +92,7 @@ class CheckedRows:
         return total
 
     def __iter__(self) -> Iterator[bytes]:
-        for text in self._texts(BLOCK_CHARACTERS):
+        for text in self._texts(block_size(self.layout)):
             block = text.encode(errors="replace")
             if count := self._count_if_plain(block):
                 self.number += count

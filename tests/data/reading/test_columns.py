@@ -17,6 +17,10 @@ MEASURES = [f"{n}.5" for n in range(20)]
         (["12,34,567", "1'000"], [1234567, 1000]),
         (["7%", "12.5 %", "0"], [0.07, 0.125, 0]),
         (["12 kg", "3.5kg"], [12, 3.5]),
+        (["1 day", "2 days", "14 days"], [1, 2, 14]),
+        ([" $ 1,200.50 ", " $ (12.00)", "$(3.00)", " $ -   "], [1200.5, -12, -3, 0]),
+        (["R$ 1.200,50", "R$ 3,25"], [1200.5, 3.25]),
+        (["EUR 12.5", "EUR -3"], [12.5, -3]),
         (["\N{MINUS SIGN}3", "4-", "(5)", "+6"], [-3, -4, -5, 6]),
         (["18:30", "6:15:00 PM", "12:00 am"], [18.5, 18.25, 0]),
         (["18.00.00", "09.30.00"], [18, 9.5]),
@@ -37,6 +41,13 @@ MEASURES = [f"{n}.5" for n in range(20)]
         ([">50K", ">50K.", ">50K", "<=50K"], [">50K", ">50K", ">50K", "<=50K"]),
         (["1.2.10", "1.2.11", "1.2.10"], ["1.2.10", "1.2.11", "1.2.10"]),
         (["2024-03-01T12:00:00+02:00", "?"], [pd.Timestamp("2024-03-01 10:00"), None]),
+        (["2024/03/01 1:05:00 PM GMT+1"], [pd.Timestamp("2024-03-01 12:05")]),
+        (["2024-03-01 13:05 -0330"], [pd.Timestamp("2024-03-01 16:35")]),
+        (
+            ["March 1, 2024 at 1:05 PM", "01MAR2024:13:05:00"],
+            [pd.Timestamp("2024-03-01 13:05")] * 2,
+        ),
+        (["1/31/48", "1/31/30"], [pd.Timestamp("1948-01-31"), pd.Timestamp("2030-01-31")]),
         (["1/31/69 1:05 PM"], [pd.Timestamp("1969-01-31 13:05")]),
         (["01.02.2024", "2024-03"], [pd.Timestamp("2024-02-01"), pd.Timestamp("2024-03-01")]),
     ],
@@ -57,6 +68,7 @@ def test_cells_are_read_as_they_were_meant(read_column, cells, expected):
         (["l2", *MEASURES], "Row 2, column 'x': 'l2' is not a number"),
         ([*MEASURES, "12,5"], "'12,5' is not a number"),
         ([*MEASURES, *["<0.5"] * 9], "'<0.5' is not a number"),
+        ([*MEASURES * 5, "twenty", "old", "30ish", "secret"], "'twenty' is not a number"),
         (["0", "1"] * 10 + ["x"], "'x' is not a number"),
         (["5 kg", "6 kg", "300 g"], "'300 g' is not a number"),
         ([*MEASURES, "-inf"], "Row 22, column 'x': '-inf' is infinite"),
@@ -109,6 +121,29 @@ def test_names_and_mixed_codes_are_text(read):
     rows = (f"Ann {n},{'PC ' * (n % 4 == 0)}{1000 + n},{'ab'[n % 2]}\n" for n in range(40))
     frame = read("name,ticket,group\n" + "".join(rows))
     assert [column_kind(frame[name]) for name in frame] == ["text", "text", "categorical"]
+
+
+def test_a_few_answers_in_own_words_leave_a_column_categorical(read):
+    answers = ["Car", "Bus"] * 30 + [f"I walk on {n} days" for n in range(3)]
+    frame = read("n,way\n" + "".join(f"1,{answer}\n" for answer in answers))
+    assert column_kind(frame["way"]) == "categorical"
+
+
+def test_scattered_remarks_are_text_even_if_one_repeats(read):
+    remarks = ["Not enough blood"] * 40 + [f"Was seen on day {n}" for n in range(3)] + [""] * 90
+    frame = read("n,m,remark\n" + "".join(f"1,2,{remark}\n" for remark in remarks))
+    assert column_kind(frame["remark"]) == "text"
+
+
+def test_numbers_that_become_labels_are_told(read):
+    frame = read("n,lead\n" + "".join(f"1,{cell}\n" for cell in MEASURES + ["ND"] * 30))
+    assert "'lead' mixes numbers and labels" in frame.attrs["notes"][0]
+
+
+def test_a_code_is_known_after_a_spreadsheet_dropped_its_zeros(saved):
+    path = saved("zip,n\n2134,1\n90210,2\n")
+    frame = read_file(path, kinds={"zip": "categorical"}, levels={"zip": ["02134", "90210"]})
+    assert frame["zip"].tolist() == ["02134", "90210"]
 
 
 KINDS = {"region": "categorical", "rooms": "categorical", "Floor area": "numeric", "id": "text"}

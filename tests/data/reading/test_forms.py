@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import evoann
 from evoann.data.reading import read_table, records
 
 NAMES = ["city", "price", "units", "day", "paid", "zip"]
@@ -76,6 +77,9 @@ FORMS = {
     "commented header": "# " + text(),
     "group names": "Where,Amounts,,,Other,\n" + text(),
     "units": with_line(",EUR,pieces,,,", 1),
+    "survey questions and keys": with_line(
+        "Where?,What price?,How many?,When?,Paid?,Zip code\n{Q1},{Q2},{Q3},{Q4},{Q5},{Q6}", 1
+    ),
     "dashes for units": with_line(",-,-,,,", 1),
     "blank rows": with_line("", 3) + ",,,,,\n  \n\n",
     "repeated header": with_line(",".join(NAMES), 4),
@@ -99,6 +103,15 @@ FORMS = {
 def test_every_form_gives_the_same_frame(read, monkeypatch, form, block):
     monkeypatch.setattr(records, "BLOCK_CHARACTERS", block)
     pd.testing.assert_frame_equal(read(FORMS[form]), EXPECTED, check_exact=True)
+
+
+def test_every_form_gives_the_same_trials(saved):
+    paths = [saved(content, f"{place}.csv") for place, content in enumerate(FORMS.values())]
+    settings = {"learners": ["ga"], "budget": 200, "repeats": 1, "truth_table": True}
+    results = evoann.compare(paths, target="paid", n_jobs=1, progress=False, **settings)
+    errors = results.trials["train_mse"]
+    assert len(errors) == len(FORMS)
+    assert errors.nunique(dropna=False) == 1 and errors.notna().all()
 
 
 @pytest.mark.parametrize("content", [text(header=False), "Sales\n" + text(";", header=False), ROWS])
