@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from evoann.cli.folders import check_model_file
 from evoann.cli.options import JsonFlag
 from evoann.cli.output import print_json, show_note
 
@@ -24,6 +25,7 @@ def export(model: Path, /, *, out: Path, json: JsonFlag = False) -> None:
     from evoann.report.terminal import show_table
 
     refuse_overwrite([out], [model])
+    check_model_file(out)
     signature = write_onnx(load_model(model), out)
     show_note(f"Wrote {out}.")
     if json:

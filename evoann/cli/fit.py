@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter, validators
 
-from evoann.cli.folders import check_writable
+from evoann.cli.folders import check_model_file
 from evoann.cli.options import (
     DataFlags,
     Fraction,
@@ -107,10 +107,7 @@ def _check_paths(out: Path, checkpoint: Path | None, inputs: list[Any]) -> None:
     refuse_overwrite([out, checkpoint], inputs)
     if checkpoint and checkpoint.resolve() == out.resolve():
         raise InputError("--checkpoint and --out are one file. Give each its own.")
-    if out.is_dir():
-        raise InputError(f"{out} is a folder. Give --out the name of a file.")
-    if not out.exists():
-        check_writable(out.parent)
+    check_model_file(out)
 
 
 def _candidates(

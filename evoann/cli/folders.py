@@ -1,4 +1,4 @@
-"""Where a command writes when it is given a folder as --out, or none."""
+"""Where a command may write, and where it does without --out."""
 
 import os
 import re
@@ -6,6 +6,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from evoann.errors import InputError
+
+_TABLE_ENDINGS = (".csv", ".tsv", ".txt", ".data", ".dt", ".arff", ".xls", ".xlsx", ".ods")
 
 
 def default_folder(name: str) -> Path:
@@ -23,12 +25,21 @@ def choose_folder(
         number += 1
         folder = default_folder(f"{name}-{number}")
     check_folder(folder, files, inputs)
-    check_writable(folder)
+    _check_writable(folder)
     return folder
 
 
-def check_writable(folder: Path) -> None:
-    """Call it before training, so that no work is lost to a path that could never be written."""
+def check_model_file(out: Path) -> None:
+    if out.is_dir():
+        raise InputError(f"{out} is a folder. Give --out the name of a file.")
+    if not out.exists():
+        _check_writable(out.parent)
+    elif out.suffix.lower() in _TABLE_ENDINGS:
+        raise InputError(f"A model would overwrite the table {out}. Choose another --out.")
+
+
+def _check_writable(folder: Path) -> None:
+    """Before training, so that no work is lost to a path that could never be written."""
     nearest = next(path for path in (folder, *folder.resolve().parents) if path.exists())
     if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
         raise InputError(f"Cannot write in {nearest}. Choose another --out.")

@@ -10,7 +10,8 @@ import pandas as pd
 from evoann.data.coding import missing_columns
 from evoann.data.columns import as_numbers, level_codes, level_text
 from evoann.data.dataset import Dataset
-from evoann.data.kinds import conform
+from evoann.data.kinds import conform, type_columns
+from evoann.data.reading.options import ReadOptions
 from evoann.data.roles import is_truth_table
 from evoann.data.splits import hold_out_rows
 from evoann.errors import InputError, unknown_name
@@ -53,6 +54,10 @@ def labelled_rows(
     if targets.shape != (len(table), len(names)):
         raise InputError(f"Give {len(names)} target for each of the {len(table)} rows.")
     targets = targets.set_axis(names, axis=1).reset_index(drop=True)
+    if weights is not None and weights.shape != (len(table),):
+        raise InputError(f"Give one weight for each of the {len(table)} rows.")
+    if model.targets.task == "regression":
+        targets = type_columns(targets, options=ReadOptions(numeric=tuple(names), **model.reading))
     moments = None
     if ordering := model.ordering:
         windows = ordering.windows(table)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import TypeAlias
 
 import pandas as pd
 from matplotlib.figure import Figure
@@ -11,7 +12,7 @@ from evoann.data.writing import atomic_path, refuse_overwrite, write_csv
 from evoann.errors import InputError
 from evoann.report.style import save_figure
 
-Content = str | pd.DataFrame | Figure | Archive | None
+Content: TypeAlias = str | pd.DataFrame | Figure | Archive | None
 
 
 def check_folder(folder: Path, names: Sequence[str], inputs: Iterable[object]) -> None:

@@ -94,3 +94,16 @@ def test_rules_from_a_headerless_file_take_later_columns_in_order(cli, table):
     cli("rules", "bare.csv", "--target", 3, "--restarts", 1, "--out", "out")
     predicted = pd.read_csv(io.StringIO(cli("predict", "out/rules.evoann", "named.csv").out))
     assert np.mean(predicted["prediction"] == table["class"]) >= 0.98
+
+
+def test_rules_that_do_not_beat_the_commonest_class_say_so(cli, table):
+    table.assign(**{"class": [*"aab"] * 100}).to_csv("noise.csv", index=False)
+    assert "do not beat that" in cli("rules", "noise.csv", "--restarts", 1).out
+
+
+def test_no_output_takes_the_place_of_a_table(cli, table, tmp_path):
+    before = (tmp_path / "data.csv").read_bytes()
+    assert cli("fit", "iris", "--out", "data.csv").code == 2
+    assert "overwrite the table" in cli("export", "m.evoann", "--out", "data.csv").err
+    assert "written as CSV" in cli("predict", "m.evoann", "iris", "--out", "book.xlsx").err
+    assert (tmp_path / "data.csv").read_bytes() == before

@@ -2,8 +2,10 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 
 import evoann
+from evoann.errors import InputError
 
 QUICK = {"hidden": 2, "learner": "lbfgs", "budget": 60}
 
@@ -12,7 +14,7 @@ def test_a_remembered_marker_stays_missing():
     rng = np.random.default_rng(0)
     X = pd.DataFrame({"a": rng.random(100), "b": rng.choice(["Yes", "yes ", "No"], 100)})
     y = X["a"] + (X["b"] == "No")
-    X.loc[::7, "a"] = -200
+    X.loc[::7, "a"] = y[::9] = -200
     model = evoann.NetworkRegressor(data={"missing": ["-200"]}, **QUICK).fit(X, y)
     explanation = evoann.explain_model(model, X, y)
     assert "held out of training" in explanation.parts.note
@@ -25,3 +27,11 @@ def test_time_may_be_the_index():
     model = evoann.NetworkRegressor(data={"order": "day", "window": 2}, **QUICK).fit(X, X["level"])
     np.testing.assert_array_equal(model.predict(X[::-1])[::-1], model.predict(X.reset_index()))
     assert "held out of training" in evoann.explain_model(model, X).parts.note
+
+
+@pytest.mark.parametrize("weights", [[1, 2], np.arange(50) == 0])
+def test_unusable_weights_are_refused(weights):
+    X = np.random.default_rng(0).random((50, 2))
+    model = evoann.NetworkRegressor(**QUICK).fit(X, X[:, 0])
+    with pytest.raises(InputError, match="weight"):
+        evoann.explain_model(model, X, X[:, 0], sample_weight=weights)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from evoann.data.dataset import Dataset
+from evoann.errors import InputError
 from evoann.explain.parts import Parts
 from evoann.explain.pruning.wiring import wiring_of
 from evoann.model.fitting import coded_rows
@@ -93,7 +94,8 @@ class Judge:
         given = self.model.training.get("class_weights")
         per_class = None if given is None else np.array(given)
         rows = coded_rows(part, self.model.coding, self.model.targets, per_class)
-        assert rows is not None
+        if rows is None:
+            raise InputError("Too few rows have any weight to divide them. Give more rows one.")
         return rows
 
     def _marks(self, genome: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -120,5 +120,5 @@ def _as_model(network: Sparse, sources: list[Source], training: Dataset) -> Netw
         architecture=shape,
         genome=genome,
         **table_fields(training),
-        training={"learner": "lbfgs"},
+        training={"learner": "lbfgs", "cost": None, "stop_reason": None},
     )

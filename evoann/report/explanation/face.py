@@ -79,7 +79,7 @@ def explain_model(
     if hasattr(estimator, "fit") and not hasattr(estimator, "model_"):
         raise InputError(f"This {type(estimator).__name__} is no fitted evoann network. Fit one.")
     network = network_of(getattr(estimator, "model_", None))
-    targets = None if y is None else pd.DataFrame(np.asarray(y))
+    targets = None if y is None else pd.DataFrame(np.atleast_1d(y))
     weights = None if sample_weight is None else np.asarray(sample_weight, float)
     dataset = labelled_rows(network, _table(network, X), targets, weights)
     explanation = Explanation(network, dataset, ExplainOptions(**options), learner, seed)

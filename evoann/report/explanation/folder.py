@@ -100,7 +100,7 @@ def _attributes(findings: Findings) -> pd.DataFrame:
     table = findings.importance.merge(findings.sensitivity, on="attribute")
     if table["output"].nunique() == 1:
         del table["output"]
-    table["average"] = table["average"].map(_shown)
+    table["average"] = table["average"].map(cell)
     return table.rename(
         columns={"effect": "sensitivity", "output": "most on", "log_odds": "in log-odds"}
     )
@@ -110,9 +110,5 @@ def _members(findings: Findings) -> pd.DataFrame:
     """A column for each class, with the attributes in order of importance."""
     members = findings.members
     ordered = members[[*members.columns[:2], *findings.importance["attribute"]]].astype(object)
-    table = ordered.map(_shown).T.rename(columns=str).rename_axis(columns=None)
+    table = ordered.map(cell).T.rename(columns=str).rename_axis(columns=None)
     return table.reset_index(names="", allow_duplicates=True)
-
-
-def _shown(value: object) -> str:
-    return cell(value.round("min") if isinstance(value, pd.Timestamp) else value)

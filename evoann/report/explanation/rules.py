@@ -75,13 +75,16 @@ def rule_section(rules: RuleAssessment, rows: str) -> dict[str, object]:
 
 def _summary(rules: RuleAssessment, rows: str) -> str:
     scores = rules.scores
-    return (
+    summary = (
         f"On {scores['rows']:,} {rows} the rules are {percent(scores['accuracy'])} accurate "
         f"({percent(scores['balanced_accuracy'])} balanced), and agree with the network on "
         f"{percent(scores['fidelity'])}. The network has {counted(rules.model.n_links, 'link')} "
         f"and is {percent(scores['network_accuracy'])} accurate. Always predicting the commonest "
         f"class gives {percent(scores['trivial_accuracy'])}."
     )
+    if scores["accuracy"] <= scores["trivial_accuracy"]:
+        return f"{summary} The rules do not beat that, so judge them by their balanced accuracy."
+    return summary
 
 
 def _levels(rules: RuleAssessment) -> pd.DataFrame:

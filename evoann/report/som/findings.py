@@ -125,7 +125,7 @@ class Findings:
     def members(self) -> pd.DataFrame:
         """The average members side by side, a row for each column."""
         members = self.profile.head(MOST_SHOWN).iloc[:, 3:]
-        shown = {f"cluster {at}": list(map(_readable, row)) for at, *row in members.itertuples()}
+        shown = {f"cluster {at}": list(map(cell, row)) for at, *row in members.itertuples()}
         return pd.DataFrame({"column": members.columns, **shown})
 
     def target_table(self) -> pd.DataFrame | None:
@@ -168,10 +168,6 @@ class Findings:
             if (table := self.target_table()) is not None:
                 show_table(table, self.agreement_text)
         print(". ".join(f"{name}: {text}" for name, text in self.facts.items()) + ".")
-
-
-def _readable(value: object) -> str:
-    return f"{value:%Y-%m-%d %H:%M}" if isinstance(value, pd.Timestamp) else cell(value)
 
 
 def _plain(value: Any) -> Any:

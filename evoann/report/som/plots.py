@@ -33,7 +33,7 @@ from evoann.report.style import (
 
 MOST_PLANES = 16
 _MOST_NUMBERED = 30
-_SIZE, _MARGINS = (4.8, 3.7), (0.05, 0.05, 1.0, 0.35)
+_SIZE, _MARGINS = (5.15, 3.7), (0.05, 0.05, 1.35, 0.35)
 _DATE = "%Y\n%m-%d"
 _PLANE = (2.5, 2.1)
 
