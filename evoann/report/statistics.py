@@ -25,10 +25,16 @@ class Ranking(NamedTuple):
     """That learners which are all alike would be ranked as unevenly as this."""
     critical_difference: float
     blocks: int
+    fewest_wins: int = 0
+    """The data sets on which the best learner beat its hardest rival."""
+    head_to_head_p: float = 1.0
+    """Of the claim that the best learner beats each other one more often than not."""
 
     def separated(self, first: str, second: str) -> bool:
+        """`first` is the one with the better mean rank."""
         gap = abs(self.mean_ranks[first] - self.mean_ranks[second])
-        return bool(self.p < LEVEL and gap > self.critical_difference)
+        beats_all = self.head_to_head_p < LEVEL and first == self.mean_ranks.index[0] != second
+        return bool(self.p < LEVEL and (gap > self.critical_difference or beats_all))
 
 
 def paired_difference(differences: np.ndarray, overlap: float) -> Difference:
@@ -88,4 +94,17 @@ def rank_test(ranks: pd.DataFrame) -> Ranking:
         p = float(special.chdtrc(learners - 1, statistic))
     quantile = float(studentized_range.ppf(1 - LEVEL, learners, np.inf))
     critical = quantile * math.sqrt(learners * (learners + 1) / (12 * blocks))
-    return Ranking(ranks.mean().sort_values(kind="stable"), p, critical, blocks)
+    means = ranks.mean().sort_values(kind="stable")
+    return Ranking(means, p, critical, blocks, *_head_to_head(ranks, means.index[0]))
+
+
+def _head_to_head(ranks: pd.DataFrame, best: str) -> tuple[int, float]:
+    """The fewest wins of `best` over one rival, and the p of its weakest one-sided sign test.
+
+    Nemenyi's test alone cannot part a learner that is always first from one that is always second.
+    All tests must pass, so only the choice of `best` among the learners needs a correction.
+    """
+    leads = ranks.drop(columns=best).sub(ranks[best], axis=0).to_numpy()
+    wins, losses = (leads > 0).sum(axis=0), (leads < 0).sum(axis=0)
+    weakest = float(special.bdtr(losses, wins + losses, 0.5).max())
+    return int(wins.min()), min(1.0, weakest * len(ranks.columns))

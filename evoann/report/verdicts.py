@@ -15,7 +15,7 @@ from evoann.report.measures import (
     measure,
     rank_learners,
 )
-from evoann.report.statistics import Difference, Ranking
+from evoann.report.statistics import LEVEL, Difference, Ranking
 from evoann.report.targets import target_table
 from evoann.study.record import StudyRecord
 
@@ -117,8 +117,7 @@ def _overall_verdict(measures: Sequence[Measure], ranking: Ranking) -> Verdict:
     topics = {topic(one) for one in measures}
     detail = (
         f"{labels[0]} has a mean rank of {ranks.iloc[0]:.2f}, "
-        f"against {ranks.iloc[1]:.2f} for {labels[1]}. "
-        f"A clear gap needs {ranking.critical_difference:.2f} ({p_text(ranking.p)} for any gap)."
+        f"against {ranks.iloc[1]:.2f} for {labels[1]}. {_rank_evidence(ranking)}"
     )
     if first.question == "seconds":
         budget = f"read at {_span([one.horizon for one in measures], 2)} s"
@@ -136,6 +135,17 @@ def _overall_verdict(measures: Sequence[Measure], ranking: Ranking) -> Verdict:
         detail=detail + _trailing(labels[len(leaders) :], []),
         basis=f"{counted(ranking.blocks, 'data set')}, {budget}; {_tuning(first.contest.record)}.",
     )
+
+
+def _rank_evidence(ranking: Ranking) -> str:
+    if max(ranking.p, ranking.head_to_head_p) < LEVEL:
+        wins = ranking.fewest_wins
+        share = "all" if wins == ranking.blocks else f"at least {wins} of"
+        return (
+            f"It beat each other learner on {share} {ranking.blocks} data sets "
+            f"(adjusted {p_text(ranking.head_to_head_p)})."
+        )
+    return f"A clear gap needs {ranking.critical_difference:.2f} ({p_text(ranking.p)} for any gap)."
 
 
 def _headline(leaders: list[str], labels: list[str]) -> str:

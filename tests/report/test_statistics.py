@@ -89,3 +89,17 @@ def test_critical_differences_follow_the_tabulated_quantiles(learners, quantile)
 def test_two_learners_need_six_straight_wins(wins, clear):
     ranks = pd.DataFrame([[1, 2]] * wins, columns=["a", "b"])
     assert statistics.rank_test(ranks).separated("a", "b") == clear
+
+
+@pytest.mark.parametrize("blocks", [6, 9, 10, 20])
+def test_of_two_equal_leaders_one_rarely_wins_head_to_head(blocks):
+    chance = 0
+    for wins in range(blocks + 1):
+        rows = [[1, 2, 3]] * wins + [[2, 1, 3]] * (blocks - wins)
+        ranking = statistics.rank_test(pd.DataFrame(rows, columns=list("abc")))
+        exact = stats.binomtest(max(wins, blocks - wins), blocks, alternative="greater").pvalue
+        assert ranking.head_to_head_p == pytest.approx(min(1, 3 * exact))
+        chance += stats.binom.pmf(wins, blocks, 0.5) * ranking.separated(
+            *ranking.mean_ranks.index[:2]
+        )
+    assert 0 < chance < 0.05

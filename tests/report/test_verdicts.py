@@ -172,3 +172,10 @@ def test_a_learner_that_always_fails_on_a_data_set_ranks_last_there(study):
 
     verdict = verdicts(study(datasets="abc", repeats=2, change=fail))[0]
     assert verdict.detail.startswith("adam has a mean rank of 1.33")
+
+
+def test_a_learner_that_is_first_on_ten_data_sets_is_clearly_best(study):
+    merits = {"de": 0.6, "ga": 0.7, "es": 0.8, "adam": 0.9}
+    verdict = verdicts(study(merits, datasets="abcdefghij", repeats=1))[0]
+    assert verdict.winner == "adam"
+    assert "on all 10 data sets (adjusted p = 0.004)" in verdict.detail  # 4 / 2**10
