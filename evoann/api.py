@@ -14,6 +14,7 @@ import pandas as pd
 from evoann.data.writing import refuse_overwrite
 from evoann.errors import InputError
 from evoann.network.threads import thread_count
+from evoann.report.findings import Findings
 from evoann.report.measures import differences
 from evoann.report.summary import summarise
 from evoann.report.tables import readable, to_latex, to_markdown
@@ -152,8 +153,9 @@ class Results:
         return resolve_name(f"evoann.report.plots.{name}")(self.record, **options)
 
     def __repr__(self) -> str:
-        table = readable(self.summary()).to_string(index=False)
-        return "\n\n".join([table, *map(str, self.verdicts()[:3])])
+        findings = Findings(self.record)
+        table = readable(findings.summary).to_string(index=False)
+        return "\n\n".join([table, *map(str, findings.main_verdicts), *findings.cautions])
 
     def _repr_html_(self) -> str:
         from evoann.report.comparison import notebook_html

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from evoann.model.assessment import Assessment
-from evoann.report.cells import counted, number, one_line
+from evoann.report.cells import counted, error_text, number, one_line
 from evoann.report.terminal import show_table
 
 _HEADINGS = {"r2": "R²", "rmse": "RMSE", "mae": "MAE", "mse": "coded MSE", "auc": "AUC"}
@@ -15,9 +15,11 @@ def print_assessment(assessment: Assessment) -> None:
         search = assessment.search.assign(hidden=assessment.search["hidden"].map(_layers))
         show_table(_headed(search), "Candidates")
     print(_story(assessment), end="\n\n")
-    show_table(_headed(assessment.scores.reset_index(names="")))
+    classifies = assessment.confusion is not None
+    errors = [error_text(mse, classifies) for mse in assessment.scores["mse"]]
+    show_table(_headed(assessment.scores.assign(mse=errors).reset_index(names="")))
     rows = f"{assessment.judged_on} rows"
-    measure = "R²" if assessment.confusion is None else "accuracy"
+    measure = "accuracy" if classifies else "R²"
     for name, value in assessment.baselines.items():
         print(f"Always predicting {name} gives an {measure} of {number(value)} on the {rows}.")
     print()

@@ -35,6 +35,19 @@ def short(value: float) -> str:
     return f"{float(mantissa):g}e{int(power)}"
 
 
+def exact_fit(classifies: bool) -> float:
+    """An MSE below this is as good as zero.
+
+    With classes, a smaller one only says that the output units are more saturated.
+    """
+    return 1e-6 if classifies else 1e-10
+
+
+def error_text(mse: float, classifies: bool) -> str:
+    least = exact_fit(classifies)
+    return f"< {short(least)}" if mse < least else number(mse)
+
+
 def whole(value: float) -> str:
     return MISSING if math.isnan(value) else f"{value:,.0f}"
 
@@ -74,6 +87,8 @@ def cell(value: object) -> str:
         return f"{int(value):,}"
     if isinstance(value, Real):
         return number(float(value))
+    if isinstance(value, pd.Timestamp):
+        return f"{value:%Y-%m-%d %H:%M}"
     return one_line(value)
 
 

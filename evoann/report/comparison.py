@@ -30,12 +30,13 @@ def comparison_page(findings: Findings) -> str:
     chosen = featured([part.contest for part in parts])
 
     def plots_of(part: ContestFindings) -> Iterator[Group]:
-        is_featured = part.contest in chosen
-        if is_featured or len(parts) <= _CURVES_UP_TO:
-            complete = len(parts) <= _ALL_PLOTS_UP_TO or (
-                is_featured and len(chosen) <= _FEATURED_PLOTS_UP_TO
-            )
-            yield from contest_groups(part.measures[0], complete)
+        score, is_featured = part.measures[0], part.contest in chosen
+        if len(parts) <= _ALL_PLOTS_UP_TO or (is_featured and len(chosen) <= _ALL_PLOTS_UP_TO):
+            yield from contest_groups(score, "all")
+        elif is_featured and len(chosen) <= _FEATURED_PLOTS_UP_TO:
+            yield from contest_groups(score, "best")
+        elif is_featured or len(parts) <= _CURVES_UP_TO:
+            yield from contest_groups(score, "curves")
 
     return render_page(
         "comparison.html",
@@ -57,8 +58,7 @@ def notebook_html(record: StudyRecord) -> str:
     alone = findings.parts[0] if len(findings.parts) == 1 else None
     return render_page(
         "notebook.html",
-        name=findings.title,
-        verdicts=alone.verdicts if alone else [verdict for verdict, _ in findings.overall],
+        findings=findings,
         cautions=findings.cautions + (alone.cautions if alone else []),
         summary=readable(findings.summary),
     )

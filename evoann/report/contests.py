@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from evoann.errors import InputError, unknown_name
+from evoann.report.cells import exact_fit
 from evoann.report.traces import Trace
 from evoann.study.record import CURVE_COLUMNS, DatasetInfo, StudyRecord
 
@@ -61,11 +62,7 @@ class Contest:
 
     @property
     def exact_fit(self) -> float:
-        """Training errors below this are as good as zero.
-
-        With classes, a smaller one only says that the output units are more saturated.
-        """
-        return 1e-6 if self.info.task == "classification" else 1e-10
+        return exact_fit(self.info.task == "classification")
 
     @cached_property
     def finished(self) -> pd.DataFrame:

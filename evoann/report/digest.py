@@ -1,7 +1,5 @@
 """A study's summary and verdicts in the terminal."""
 
-from collections.abc import Iterable
-
 from rich.console import Console
 from rich.text import Text
 
@@ -20,20 +18,19 @@ _DISPENSABLE = (["Test MSE, final", "Test MSE, picked"], ["Picked at pass"], ["T
 
 def print_summary(record: StudyRecord) -> None:
     findings = Findings(record)
-    alone = len(findings.parts) == 1
     if not findings.parts:
         _say("No trial has finished.")
     for part in findings.parts:
         if len(findings.parts) <= _MOST_TABLES:
             _print_table(part)
             _warn(part.cautions)
-    if alone:
-        _print_verdicts(findings.parts[0].verdicts)
-    elif findings.parts:
+    if len(findings.parts) > 1:
         show_table(findings.overview, "Who is ahead")
         _say(findings.overview_key, "dim")
         _say("")
-        _print_verdicts(verdict for verdict, _ in findings.overall)
+        if findings.main_condition:
+            _say(f"{findings.main_condition}:")
+    _print_verdicts(findings.main_verdicts)
     _warn(findings.cautions)
 
 
@@ -48,7 +45,7 @@ def _print_table(part: ContestFindings) -> None:
     show_table(table)
 
 
-def _print_verdicts(verdicts: Iterable[Verdict]) -> None:
+def _print_verdicts(verdicts: list[Verdict]) -> None:
     for verdict in verdicts:
         _say(f"{verdict.topic}: {verdict.headline}", "bold")
         _say(verdict.detail, indent=2)

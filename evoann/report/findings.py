@@ -74,6 +74,19 @@ class Findings:
     def overall(self) -> list[tuple[Verdict, Ranking]]:
         return overall_verdicts(self.measures)
 
+    @property
+    def main_verdicts(self) -> list[Verdict]:
+        """Those over all data sets; or of a single one, those under its last condition."""
+        if len(self.record.datasets) == 1 and self.parts:
+            return self.parts[-1].verdicts
+        return [verdict for verdict, _ in self.overall]
+
+    @property
+    def main_condition(self) -> str:
+        """What limits `main_verdicts`, if anything does."""
+        last = self.parts[-1].contest if len(self.record.datasets) == 1 and self.parts else None
+        return f"Verdicts under {last.setting}" if last and last.conditions else ""
+
     @cached_property
     def summary(self) -> pd.DataFrame:
         return summary_table([part.contest for part in self.parts])
@@ -114,7 +127,7 @@ class Findings:
         rows = [
             self._place(part.contest)
             | dict.fromkeys(_OVERVIEW.values(), MISSING)
-            | {_OVERVIEW[verdict.question]: _briefly(verdict) for verdict in part.verdicts}
+            | {_OVERVIEW[verdict.question]: _briefly(verdict, part) for verdict in part.verdicts}
             for part in self.parts
         ]
         return pd.DataFrame(rows)
@@ -132,11 +145,18 @@ class Findings:
         return {"Data set": contest.title} if several else {"Condition": contest.setting}
 
 
-def _briefly(verdict: Verdict) -> str:
+def _briefly(verdict: Verdict, part: ContestFindings) -> str:
     if verdict.winner or verdict.headline.startswith(f"{NO_DIFFERENCE} "):
-        best, *others = verdict.leaders
-        names = listed(verdict.leaders, 3)
-        return f"{best} and {len(others)} more" if others and len(names) > 30 else names
+        labels = list(part.measures[QUESTIONS.index(verdict.question)].values)
+        return _name_leaders(verdict.leaders, labels[len(verdict.leaders) :])
     return (
         verdict.headline if verdict.headline.endswith("not clearly") else verdict.headline.lower()
     )
+
+
+def _name_leaders(leaders: list[str], rest: list[str]) -> str:
+    best, *others = leaders
+    if len(leaders) > 3 and len(rest) == 1:
+        return f"all but {rest[0]}"
+    names = listed(leaders, 3)
+    return f"{best} and {len(others)} more" if others and len(names) > 30 else names

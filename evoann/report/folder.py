@@ -2,13 +2,12 @@
 
 from pathlib import Path
 
-from evoann.data.writing import atomic_path, write_csv
 from evoann.report.comparison import comparison_page
 from evoann.report.contests import featured
+from evoann.report.files import write_files
 from evoann.report.findings import Findings
 from evoann.report.measures import difference_table
 from evoann.report.plots.curves import draw_sheet, views_of
-from evoann.report.style import save_figure
 from evoann.report.tables import to_latex, to_markdown
 from evoann.study.record import StudyRecord
 
@@ -25,21 +24,19 @@ REPORT_FILES = (
 
 def write_report(record: StudyRecord, folder: str | Path) -> list[Path]:
     """Write REPORT_FILES, each whole or not at all, and return their paths."""
-    paths = [Path(folder) / name for name in REPORT_FILES]
-    trials, curves, differences, markdown, latex, picture, page = paths
-    write_csv(record.trials, trials)
-    write_csv(record.curves, curves)
+    folder = Path(folder)
+    trials, curves, differences, markdown, latex, picture, page = REPORT_FILES
+    write_files(folder, {trials: record.trials, curves: record.curves})  # even if a plot fails
     findings = Findings(record)
-    write_csv(difference_table(findings.measures), differences)
-    _write_text(to_markdown(findings.summary), markdown)
-    _write_text(to_latex(findings.summary), latex)
     contests = featured([part.contest for part in findings.parts])
-    with atomic_path(picture) as temporary:
-        save_figure(draw_sheet(contests, views_of(contests)), temporary, "png")
-    _write_text(comparison_page(findings), page)
-    return paths
-
-
-def _write_text(text: str, path: Path) -> None:
-    with atomic_path(path) as temporary:
-        temporary.write_text(text, encoding="utf-8")
+    write_files(
+        folder,
+        {
+            differences: difference_table(findings.measures),
+            markdown: to_markdown(findings.summary),
+            latex: to_latex(findings.summary),
+            picture: draw_sheet(contests, views_of(contests)),
+            page: comparison_page(findings),
+        },
+    )
+    return [folder / name for name in REPORT_FILES]

@@ -6,17 +6,22 @@ Figures come from generators, so that a large study holds one in memory at a tim
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations, islice, product
+from typing import Literal
 
 import pandas as pd
 from matplotlib.figure import Figure
 
 from evoann.report.cells import counted
-from evoann.report.contests import Contest, is_rival
+from evoann.report.contests import Contest
 from evoann.report.measures import Measure
 from evoann.report.plots import curves, populations, predictions, scores, sweeps, targets
 from evoann.report.plots.looks import MOST_LINES
 from evoann.report.tables import readable_targets
 from evoann.report.targets import choose_target, target_table
+
+Extent = Literal["curves", "best", "all"]
+"""The error curves against passes; every kind of plot, but of those that show a single learner
+only the best's; or everything."""
 
 _MOST_PANELS = 16
 _MOST_POPULATIONS = 3
@@ -31,9 +36,8 @@ class Group:
     small: bool = False
 
 
-def contest_groups(score: Measure, complete: bool) -> Iterator[Group]:
-    """The error curves against passes and, if `complete`, every other plot."""
-    contest = score.contest
+def contest_groups(score: Measure, extent: Extent) -> Iterator[Group]:
+    contest, complete = score.contest, extent != "curves"
     if len(contest.traced):
         yield _curves(contest, complete)
     if not complete or not contest.learners:
@@ -42,11 +46,12 @@ def contest_groups(score: Measure, complete: bool) -> Iterator[Group]:
         yield _scores(score)
     if len(contest.traced):
         yield _cost_to_target(contest)
-    if evolved := list(populations.populations(contest, "population_mean")):
-        yield _populations(contest, evolved)
+    ranked, most = predictions.best_first(score), 1 if extent == "best" else None
+    if evolved := populations.populations(contest, "population_mean"):
+        yield _populations(contest, [label for label in ranked if label in evolved][:most])
     if predictions.is_forecast(contest):
-        yield _forecasts(contest)
-    yield _predictions(score)
+        yield _forecasts(contest, ranked[0])
+    yield _predictions(contest, ranked[:most])
 
 
 def sweep_groups(contests: Sequence[Contest]) -> Iterator[Group]:
@@ -121,8 +126,8 @@ def _populations(contest: Contest, labels: list[str]) -> Group:
     return Group("Populations", f"{caption} collapsed is no longer exploring.", figures())
 
 
-def _forecasts(contest: Contest) -> Group:
-    best, names = predictions.best_learner(contest), contest.info.targets[:4]
+def _forecasts(contest: Contest, best: str) -> Group:
+    names = contest.info.targets[:4]
     return Group(
         "Forecasts",
         "The best network and the baselines on the latest test rows; of several series, the last.",
@@ -130,17 +135,14 @@ def _forecasts(contest: Contest) -> Group:
     )
 
 
-def _predictions(score: Measure) -> Group:
-    contest = score.contest
-    rivals = set(contest.finished["learner"][is_rival(contest.finished)])
-    labels = sorted(
-        dict.fromkeys([*score.values, *contest.learners]), key=lambda x: x not in rivals
-    )
+def _predictions(contest: Contest, labels: list[str]) -> Group:
     repeats = counted(min(contest.finished["repeat"].nunique(), predictions.MOST_REPEATS), "repeat")
     rows = "Training rows" if contest.is_truth_table else "Test rows"
     key, tested = contest.finished[["key", "n_test"]].iloc[0]
     if len(contest.record.predictions(key)) < tested:
         rows = f"A sample of the {rows.lower()}"
+    if len(labels) < len(contest.learners):
+        rows += " for the best learner"
     if contest.info.task == "classification":
         figures = (predictions.draw_confusion(contest, label) for label in labels)
         caption = f"{rows}, summed over {repeats}. Shading is the share of the true class."
@@ -148,5 +150,5 @@ def _predictions(score: Measure) -> Group:
         return Group("Confusion matrices", caption, islice(figures, _MOST_PANELS), small=small)
     shown = product(labels, contest.info.targets)
     figures = (predictions.draw_residuals(contest, label, name) for label, name in shown)
-    caption = f"{rows} of {repeats}. A residual is the truth less the prediction."
+    caption = f"{rows}, from {repeats}. A residual is the truth less the prediction."
     return Group("Residuals", caption, islice(figures, _MOST_PANELS), small=True)

@@ -23,6 +23,7 @@ PALETTE = (
 SEQUENTIAL = LinearSegmentedColormap.from_list("sequential", ["#f4f8fb", "#6aaed6", "#08396b"])
 
 PANEL = (4.8, 3.2)  # inches; a figure of this size is still legible on a phone
+_MOST_PIXELS = 2000  # across a saved figure; more is slow to write, and no screen shows it
 _FONT = "DejaVu Sans"
 
 
@@ -117,6 +118,7 @@ def save_figure(
     """Write PNG, SVG or PDF: the `kind` given, or else the one that the path's ending names."""
     fit_fonts(figure)
     quick: dict[str, Any] = {"pil_kwargs": {"compress_level": 3}} if kind == "png" else {}
+    dpi = min(dpi, int(_MOST_PIXELS / figure.get_figwidth()))
     figure.savefig(target, format=kind, dpi=dpi, facecolor="white", **quick)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from evoann.report.cells import MISSING, number, percent, text_table, whole
+from evoann.report.cells import MISSING, error_text, number, percent, text_table, whole
 from evoann.report.contests import value_text
 
 TRIVIAL = "(trivial)"
@@ -34,6 +34,7 @@ _COLUMNS: dict[str, tuple[str, Callable[[float], str]]] = {
 }
 _FLAGS = {"failed": "Failed", "diverged": "Diverged", "one_class": "One class"}
 _WITH_SPREAD = ("test_accuracy", "test_r2", "test_rmse")
+_ACCURACIES = ("test_accuracy", "train_accuracy")
 
 _LATEX = {sign: f"\\{sign}" for sign in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
@@ -120,6 +121,8 @@ def _figure(row: dict, name: str) -> str:
     if name not in row:
         return ""
     value, spread, written = row[name], row.get(f"{name}_sd", np.nan), _COLUMNS[name][1]
+    if name.endswith("_mse"):
+        return error_text(value, any(pd.notna(row.get(score)) for score in _ACCURACIES))
     if name not in _WITH_SPREAD or np.isnan(spread):
         return written(value)
     if name == "test_rmse":

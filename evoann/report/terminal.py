@@ -10,7 +10,7 @@ from rich.text import Text
 from evoann.report.cells import one_line, text_table
 
 _GAP = 2
-_WRAPPED_WIDTH = 20  # A column of longer texts may wrap down to this width,
+_WRAPPED_WIDTH = 18  # A column of longer texts may wrap down to this width,
 _LONGEST_WORD = 34  # but it breaks only words that are longer than this.
 
 

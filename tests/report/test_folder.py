@@ -8,6 +8,7 @@ import pytest
 from evoann.report.comparison import comparison_page, notebook_html
 from evoann.report.findings import Findings
 from evoann.report.folder import REPORT_FILES, write_report
+from evoann.report.gallery import contest_groups
 
 NAMES = ["=1+1", "<script>alert(1)</script>", '"><img src=x>', "$x^$", "{{ 7 * 7 }}", "中文"]
 
@@ -107,3 +108,10 @@ def test_a_study_with_no_trial_yet_says_so(study, tmp_path):
         replace(record, trials=record.trials[:0], curves=record.curves[:0], missing=2), tmp_path
     )
     assert "2 trials still to run" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_a_page_of_many_tables_draws_only_the_best_learner_by_itself(study):
+    score = Findings(study(repeats=2)).parts[0].measures[0]
+    *_, confusion = contest_groups(score, "best")
+    assert [figure.axes[0].get_title("left") for figure in confusion.figures] == ["adam"]
+    assert "for the best learner" in confusion.caption

@@ -5,7 +5,7 @@ import pytest
 from evoann.errors import InputError
 from evoann.report.contests import find_contests
 from evoann.report.summary import cautions, summarise
-from evoann.report.tables import to_latex, to_markdown
+from evoann.report.tables import readable, to_latex, to_markdown
 from evoann.report.targets import cost_to_target
 
 
@@ -38,6 +38,16 @@ def test_a_regression_on_every_row_has_a_training_score_and_no_success_rate(stud
     summary = summarise(study(task="regression", scheme="training"))
     assert summary["train_r2"].tolist() == pytest.approx([0.7, 0.9], abs=0.02)
     assert not {"success_rate", "test_r2"} & set(summary)
+
+
+@pytest.mark.parametrize(("task", "floor"), [("classification", "1e-6"), ("regression", "1e-10")])
+def test_an_exact_fit_is_shown_as_below_the_floor(study, task, floor):
+    def fit(trial):
+        trial["final_train_mse"] = 3.59e-32 if trial["learner"] == "adam" else 2e-6
+
+    summary = summarise(study(task=task, change=fit))
+    assert summary["final_train_mse"].tolist() == [2e-6, 3.59e-32]
+    assert readable(summary)["Train MSE, final"].tolist() == ["2.00e-6", f"< {floor}", ""]
 
 
 def test_trouble_is_counted_and_named(study):

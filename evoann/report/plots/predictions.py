@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from evoann.errors import InputError, unknown_name
 from evoann.report.contests import Choice, Contest, is_rival, pick_contest
-from evoann.report.measures import measure
+from evoann.report.measures import Measure, measure
 from evoann.report.plots import panels
 from evoann.report.plots.cells import draw_cells
 from evoann.report.plots.looks import learner_colours, line_looks
@@ -73,11 +73,12 @@ def is_forecast(contest: Contest) -> bool:
     return contest.info.scheme == "time" and contest.info.task == "regression"
 
 
-def best_learner(contest: Contest) -> str:
-    """The learner with the best held-out score, and a reference only if there is no other."""
-    rivals = set(contest.finished["learner"][is_rival(contest.finished)])
-    ranked = [*measure(contest, "score").values, *contest.learners]
-    return next((label for label in ranked if label in rivals), ranked[0])
+def best_first(score: Measure) -> list[str]:
+    """The learners by their held-out score, with the references after all the others."""
+    trials = score.contest.finished
+    rivals = set(trials["learner"][is_rival(trials)])
+    labels = dict.fromkeys([*score.values, *score.contest.learners])
+    return sorted(labels, key=lambda label: label not in rivals)
 
 
 def draw_confusion(contest: Contest, learner: str, ax: Axes | None = None) -> Figure:
@@ -159,7 +160,7 @@ def _learner(contest: Contest, learner: str | None) -> str:
         raise InputError(f"Every trial on {contest.title} failed.")
     if learner not in (None, *contest.learners):
         raise unknown_name("learner", learner, contest.learners)
-    return learner or best_learner(contest)
+    return learner or best_first(measure(contest, "score"))[0]
 
 
 def _target(contest: Contest, target: str | None) -> str:
