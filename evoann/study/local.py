@@ -36,8 +36,10 @@ _held: list[Dataset] = []  # in a worker: the data set of its current trials
 
 
 def run_locally(trials: Sequence[Trial], jobs: int, keep: Callable[[Outcome], None]) -> None:
-    """Run `trials` in order, `jobs` at a time, and pass each outcome to `keep`, one at a time."""
-    warm_up()  # Workers then find the kernels compiled, and loading them is not taken for work.
+    """Run `trials` in order, `jobs` at a time, and pass each outcome to `keep`, one at a time.
+
+    Call `warm_up` first: workers then find the kernels compiled, and that is not taken for work.
+    """
     crew = _Crew(trials, keep)
     helpers = [
         threading.Thread(target=crew.help, args=[rank], name="evoann-study", daemon=True)

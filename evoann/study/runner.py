@@ -7,6 +7,7 @@ from evoann.study.local import run_locally
 from evoann.study.plan import Plan
 from evoann.study.progress import Progress
 from evoann.study.store import Outcome, Store
+from evoann.training.warming import warm_up
 
 log = logging.getLogger(__name__)
 
@@ -29,6 +30,8 @@ def run_plan(
     if not pending:
         return
     try:
+        if not scheduler:
+            warm_up()  # Before the bar, which would break its note and count its time.
         with Progress(total - len(pending), total, progress) as bar:
 
             def keep(outcome: Outcome) -> None:
