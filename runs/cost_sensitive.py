@@ -7,9 +7,12 @@ from sklearn.model_selection import train_test_split
 
 import evoann
 
-X, y = make_classification(6000, 8, weights=[0.9], class_sep=0.7, flip_y=0.05, random_state=0)
+X, y = make_classification(25_000, 8, weights=[0.9], class_sep=0.7, flip_y=0.05, random_state=0)
 labels = np.array(["fine", "fraud"])[y]
-X_train, X_test, y_train, y_test = train_test_split(X, labels, stratify=labels, random_state=0)
+# Frauds are rare, so it takes many test rows to tell these costs apart.
+X_train, X_test, y_train, y_test = train_test_split(
+    X, labels, train_size=4500, stratify=labels, random_state=0
+)
 
 # A row for each true class and a column for each predicted one, in the order of classes_.
 costs = np.array([[0, 1], [10, 0]])
