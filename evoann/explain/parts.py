@@ -33,6 +33,8 @@ class Parts(NamedTuple):
     test: Dataset
     """These are only scored, where the data allow."""
     note: str
+    test_is_apart: bool
+    """Whether the test rows are other rows than the validation rows."""
 
 
 def labelled_rows(
@@ -113,7 +115,9 @@ def divide(model: NetworkModel, dataset: Dataset, seed: int) -> Parts:
     log.info("%s", note)
     rng = np.random.default_rng(seed)
     parts = (_bounded(model, dataset.take(rows), rng) for rows in (training, validation, test))
-    return Parts(dataset, next(parts), next(parts), next(parts), note)
+    return Parts(
+        dataset, next(parts), next(parts), next(parts), note, not np.array_equal(test, validation)
+    )
 
 
 def _as_trained(column: pd.Series, model: NetworkModel) -> pd.Series:

@@ -35,3 +35,10 @@ def test_unusable_weights_are_refused(weights):
     model = evoann.NetworkRegressor(**QUICK).fit(X, X[:, 0])
     with pytest.raises(InputError, match="weight"):
         evoann.explain_model(model, X, X[:, 0], sample_weight=weights)
+
+
+def test_the_page_admits_that_an_estimator_has_no_test_rows():
+    X = np.random.default_rng(0).random((50, 2))
+    model = evoann.NetworkRegressor(**QUICK).fit(X, X[:, 0])
+    page = evoann.explain_model(model, X, X[:, 0], generations=0).to_html()
+    assert "rows that guided that choice" in page and "take no part" not in page
