@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 
 from evoann.data.columns import as_numbers, refuse_infinities
+from evoann.data.doubts import doubts
 from evoann.data.kinds import column_kind, conform, find_columns
 from evoann.data.options import CodingOptions, DataOptions, Task
 from evoann.data.roles import (
     check_targets,
     choose_targets,
     choose_task,
-    copies_of_target,
     is_truth_table,
     unusable_columns,
 )
@@ -168,6 +168,8 @@ def load_dataset(
         options=options,
         table_columns=tuple(table.columns),
     )
+    for line in doubts(dataset.inputs, dataset.targets, task):
+        notes.add(line, logging.WARNING)
     if order:
         dataset = _in_windows(dataset, table, order, series, options, notes)
     if dataset.inputs.shape[1] == 0:
@@ -223,12 +225,6 @@ def _sort_columns(
         names = ", ".join(repr(name) for name in reasons if reasons[name] == reason)
         remedy = "" if reason in ("constant", "empty") else " --numeric or --categorical keeps one."
         notes.add(f"Left out of training ({reason}): {names}.{remedy}")
-    for name in copies_of_target(candidates.drop(columns=list(reasons)), table[targets], task):
-        notes.add(
-            f"Column {name!r} has one value for each class, and gives the answer away. "
-            "If it is not known when you predict, --ignore it.",
-            logging.WARNING,
-        )
     ids = [x for x in table if x in placing or reasons.get(x) in ("identifier", "row number")]
     return [name for name in candidates if name not in reasons], ids
 

@@ -123,6 +123,13 @@ def test_a_few_whole_numbers_that_never_repeat_are_a_quantity():
     assert load(table(y=np.arange(N) ** 2).head(8)).task == "regression"
 
 
+def test_a_value_that_would_flatten_its_column_is_named():
+    ages = np.where(SHUFFLE == 3, 99999, 20 + SHUFFLE % 40)
+    assert "'age' holds 99999, so far" in " ".join(load(table(age=ages)).notes)
+    assert "so far" not in " ".join(load(table(age=ages), missing=99999).notes)
+    assert "so far" not in " ".join(load(table(mostly_zero=(SHUFFLE == 3) * 500)).notes)
+
+
 def test_constants_and_free_text_are_left_out():
     remarks = [f"a remark that goes on for rather a long time, number {i}" for i in range(N)]
     dataset = load(table(same=1, blank=np.nan, remark=remarks))

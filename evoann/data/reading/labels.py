@@ -78,8 +78,11 @@ def as_known(texts: Iterable[str], levels: Sequence[Any]) -> list[Any]:
 
 
 def _level_key(text: str) -> str:
-    """A spreadsheet saves 02134 as 2134, and pandas saves 2 as 2.0."""
-    return re.sub(r"^(-?)0*(\d+)(?:[.,]0+)?$", r"\1\2", label_key(text))
+    """A spreadsheet saves 02134 as 2134, pandas saves 2 as 2.0, and a database true as 1."""
+    key = label_key(text)
+    if key in _TRUTH:
+        return str(int(_TRUTH[key]))
+    return re.sub(r"^(-?)0*(\d+)(?:[.,]0+)?$", r"\1\2", key)
 
 
 def categorise(cells: Cells, labels: Sequence[Any]) -> pd.Categorical:

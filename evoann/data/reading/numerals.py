@@ -133,8 +133,9 @@ class Numerals(NamedTuple):
         for place in np.flatnonzero(~np.isnan(values).all(axis=1)).tolist():
             units[numerals[place].unit] += cells.counts[place]
         unit = max(units, key=lambda unit: (units[unit], not unit), default="")
-        if len(units) > 1:  # 1 day goes with 2 days.
-            odd = np.array([unit not in (numeral.unit, f"{numeral.unit}s") for numeral in numerals])
+        if len(units) > 1:
+            singular = unit.removesuffix("s") if len(unit) > 2 else unit  # days, but not ms
+            odd = np.array([numeral.unit not in (unit, singular) for numeral in numerals])
             values[odd & (values[:, 0] != 0)] = np.nan
         return cls({".": values[:, 0], ",": values[:, 1]}, unit)
 

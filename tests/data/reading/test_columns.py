@@ -70,6 +70,7 @@ def test_cells_are_read_as_they_were_meant(read_column, cells, expected):
         ([*MEASURES, *["<0.5"] * 9], "'<0.5' is not a number"),
         ([*MEASURES * 5, "twenty", "old", "30ish", "secret"], "'twenty' is not a number"),
         (["0", "1"] * 10 + ["x"], "'x' is not a number"),
+        (["5 ms", "6 ms", "3 m"], "'3 m' is not a number"),
         (["5 kg", "6 kg", "300 g"], "'300 g' is not a number"),
         ([*MEASURES, "-inf"], "Row 22, column 'x': '-inf' is infinite"),
         ([*MEASURES, "1e999"], "'1e999' is infinite"),
@@ -144,6 +145,12 @@ def test_a_code_is_known_after_a_spreadsheet_dropped_its_zeros(saved):
     path = saved("zip,n\n2134,1\n90210,2\n")
     frame = read_file(path, kinds={"zip": "categorical"}, levels={"zip": ["02134", "90210"]})
     assert frame["zip"].tolist() == ["02134", "90210"]
+
+
+def test_true_and_false_are_known_as_one_and_zero(saved):
+    path = saved("vip,n\n1,1\n0,2\n")
+    frame = read_file(path, kinds={"vip": "categorical"}, levels={"vip": ["False", "True"]})
+    assert frame["vip"].tolist() == ["True", "False"]
 
 
 KINDS = {"region": "categorical", "rooms": "categorical", "Floor area": "numeric", "id": "text"}
