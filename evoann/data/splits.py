@@ -120,9 +120,8 @@ def _deal(rows: np.ndarray, strata: np.ndarray, rng: np.random.Generator) -> tup
     counts = np.bincount(own)
     rank = np.arange(len(rows)) - (np.cumsum(counts) - counts)[own]
     share = (rank + rng.random(len(counts))[own]) / counts[own]
-    return rows[np.argsort(np.where(rank == 0, -1, share), kind="stable")], int(
-        np.count_nonzero(counts)
-    )
+    order = np.argsort(np.where(rank == 0, -1, share), kind="stable")
+    return rows[order], int(np.count_nonzero(counts))
 
 
 def _divide(

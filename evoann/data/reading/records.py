@@ -117,8 +117,11 @@ class CheckedRows:
         if (counts != self.gaps % 256).any() or np.count_nonzero(is_gap) != self.gaps * len(ends):
             return 0
         first, last = data[starts], data[ends - 1]
+        # A missing last cell is harmless if the first cell and the one before it are filled.
+        sides = np.array([first, data[np.maximum(ends - 2, 0)]])
+        are_filled = ((sides > _QUOTE) & (sides != ord(self.delimiter))).all(axis=0)
         doubtful = (
-            (last == ord(self.delimiter))
+            ((last == ord(self.delimiter)) & ~(are_filled & (self.gaps > 1)))
             | (last <= _SPACE)
             | ((last == _QUOTE) & (data[np.maximum(ends - 2, 0)] == _QUOTE))
             | _STARTS_COMMENT[first]
