@@ -1,5 +1,7 @@
 """A learner of your own: particle swarm optimisation. It also serves as a `--plugin` file."""
 
+from typing import ClassVar
+
 import numpy as np
 
 import evoann
@@ -29,6 +31,7 @@ class Swarm(Search):
 class ParticleSwarm(Learner):
     name = "swarm"
     search = Swarm
+    tuning_space: ClassVar = {"population": (15, 30, 60), "inertia": (0.5, 0.7, 0.8)}
 
     population: int = 30
     inertia: float = 0.7

@@ -146,6 +146,8 @@ class Findings:
 
 
 def _briefly(verdict: Verdict, part: ContestFindings) -> str:
+    if verdict.headline == NO_DIFFERENCE:
+        return "none clearly"
     if verdict.winner or verdict.headline.startswith(f"{NO_DIFFERENCE} "):
         labels = list(part.measures[QUESTIONS.index(verdict.question)].values)
         return _name_leaders(verdict.leaders, labels[len(verdict.leaders) :])

@@ -67,6 +67,7 @@ def test_the_overview_of_a_sweep_is_one_block_that_names_a_lone_loser(capsys, st
     overview = capsys.readouterr().out.partition("Who is ahead")[2]
     assert overview.count("Condition") == 1
     assert overview.count("all but de") == 2
+    assert overview.count("none clearly") == 4
 
 
 def test_a_swept_table_gets_verdicts_under_its_last_condition(capsys, study):
