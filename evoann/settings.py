@@ -1,7 +1,6 @@
 """Validated dataclasses: the one declaration that flags, study files and Python all reach."""
 
 import functools
-from collections.abc import Mapping
 from dataclasses import field, fields
 from typing import Any, TypeVar, dataclass_transform
 
@@ -26,25 +25,26 @@ def settings(cls: type[T]) -> type[T]:
         try:
             validate(self, *args, **values)
         except pydantic.ValidationError as error:
-            raise _explain(declared, error.errors()[0]) from None
+            raise in_plain_words(error, declared) from None
 
     declared.__init__ = __init__
     return declared
 
 
-def _explain(cls: Any, fault: Mapping[str, Any]) -> InputError:
+def in_plain_words(error: pydantic.ValidationError, cls: Any = None) -> InputError:
+    """The first of pydantic's complaints. With the class, a misspelt setting gets a suggestion."""
+    fault = error.errors()[0]
     cause = fault.get("ctx", {}).get("error")
     if isinstance(cause, InputError):
         return cause
-    names = [item.name for item in fields(cls)]
     # Pydantic puts the union branches that it tried in the path too, e.g. "constrained-int".
     parts = [str(part) for part in fault["loc"] if part not in ("float", "int", "str", "callable")]
     path = ".".join(filter(str.isidentifier, parts))
     if fault["type"] == "unexpected_keyword_argument":
-        if len(fault["loc"]) == 1:
-            return unknown_name(f"{cls.__name__} setting", path, names)
+        if cls and len(fault["loc"]) == 1:
+            return unknown_name(f"{error.title} setting", path, [f.name for f in fields(cls)])
         return InputError(f"There is no setting {path!r}. Check its spelling, or remove it.")
     if fault["type"] == "missing":
-        return InputError(f"{cls.__name__} needs the setting {path!r}.")
+        return InputError(f"{error.title} needs the setting {path!r}.")
     reason = fault["msg"].removeprefix("Value error, ").replace("Input should", "it should")
-    return InputError(f"Bad value {fault['input']!r} for {path or cls.__name__}: {reason}.")
+    return InputError(f"Bad value {fault['input']!r} for {path or error.title}: {reason}.")

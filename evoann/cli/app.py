@@ -48,5 +48,17 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except BrokenPipeError:
         sys.exit(141)
     except (InputError, CycloptsError, OSError) as error:
-        show_error(str(error))
+        show_error(_message(error))
         sys.exit(2)
+
+
+def _message(error: Exception) -> str:
+    from pydantic import ValidationError
+
+    from evoann.settings import in_plain_words
+
+    if isinstance(error.__cause__, ValidationError):
+        return str(in_plain_words(error.__cause__))
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}. Check the path."
+    return str(error)
