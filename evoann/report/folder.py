@@ -1,5 +1,6 @@
 """The files that a study leaves beside its store."""
 
+import logging
 from pathlib import Path
 
 from evoann.report.comparison import comparison_page
@@ -10,6 +11,8 @@ from evoann.report.measures import difference_table
 from evoann.report.plots.curves import draw_sheet, views_of
 from evoann.report.tables import to_latex, to_markdown
 from evoann.study.record import StudyRecord
+
+log = logging.getLogger(__name__)
 
 REPORT_FILES = (
     "trials.csv",
@@ -28,6 +31,8 @@ def write_report(record: StudyRecord, folder: str | Path) -> list[Path]:
     trials, curves, differences, markdown, latex, picture, page = REPORT_FILES
     write_files(folder, {trials: record.trials, curves: record.curves})  # even if a plot fails
     findings = Findings(record)
+    if len(findings.parts) > 1:
+        log.info("Drawing the report, which takes a second or so for each table or condition.")
     contests = featured([part.contest for part in findings.parts])
     write_files(
         folder,

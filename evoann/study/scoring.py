@@ -12,6 +12,7 @@ from evoann.data.dataset import Dataset
 from evoann.data.splits import Split
 from evoann.model.contestant import Trained
 from evoann.model.scores import score, trivial_score
+from evoann.study.contestants import cell
 from evoann.study.record import CURVE_COLUMNS, CURVE_TYPE
 from evoann.training.history import COLUMNS, Fit, cost_marks
 
@@ -51,17 +52,13 @@ def trial_scores(trained: Trained, parts: Parts, predicted: np.ndarray) -> dict[
         scores["one_class"] = len(pd.unique(predicted)) == 1 < len(pd.unique(truth))
         scores["solved"] = test is training and tested["accuracy"] == 1
     if trained.chosen:
-        scores["tuned_settings"] = json.dumps(trained.chosen, default=_name)
+        scores["tuned_settings"] = json.dumps(trained.chosen, default=cell)
     if trained.fit:
         final = replace(trained.model, genome=trained.fit.final_genome)
         same = np.array_equal(final.genome, trained.model.genome)
         scores["final_test_mse"] = (tested if same else score(final, test))["mse"]
         scores |= _course(trained.fit, scores.get("solved", False))
     return scores
-
-
-def _name(value: Any) -> str:
-    return getattr(value, "__name__", type(value).__name__)
 
 
 def _course(fit: Fit, solved: bool) -> dict[str, Any]:
