@@ -48,6 +48,7 @@ def _update(
     momentum: float,
     averaging: float,
     shrinkage: float,
+    n_hidden_genes: int,
 ) -> tuple[float, float]:
     """Move the centre. Returns the running mean square gap within a pair, and the share of ties."""
     centre, scale, velocity, average = (
@@ -72,9 +73,10 @@ def _update(
             draws = noise[offsets[pair] :]
             for gene in range(len(centre)):
                 velocity[gene] += np.float32(pull) * draws[gene]
+    for gene in range(n_hidden_genes):
+        centre[gene] *= np.float32(1 - shrinkage)
     for gene in range(len(centre)):
         centre[gene] -= np.float32(rate) * scale[gene] * velocity[gene]
-        centre[gene] -= np.float32(shrinkage) * centre[gene]
         average[gene] += np.float32(averaging) * (centre[gene] - average[gene])
     return typical, ties / pairs
 
@@ -88,6 +90,7 @@ class MirroredStrategy:
         self.learner, self.generation, self.typical_gap = learner, 0, 0.0
         automatic = _STEPPED_SIGMA if objective.is_stepped else _SMOOTH_SIGMA
         self.sigma = self.least_sigma = automatic if learner.sigma == "auto" else learner.sigma
+        self.n_hidden_genes = objective.architecture.layers[-1].start
         unit_sizes = np.diff(objective.architecture.unit_bounds)
         self.state = np.zeros((4, len(start)), np.float32)
         self.state[_CENTRE] = self.state[_AVERAGE] = start
@@ -115,7 +118,7 @@ class MirroredStrategy:
         averaging = max(_AVERAGING / sqrt(1 + self.generation / 100), 2 / (self.generation + 1))
         self.typical_gap, ties = _update(
             self.state, noise, self.offsets, losses, self.typical_gap, rate, learner.momentum,
-            averaging, shrinkage,
+            averaging, shrinkage, self.n_hidden_genes,
         )  # fmt: skip
         # Pairs that tie say nothing: on a plateau, look further.
         widened = self.sigma * (1.1 if ties > 0.5 else 0.95)

@@ -84,7 +84,9 @@ class _CompilerNotice(event.Listener):
     def on_start(self, compiling: event.Event) -> None:
         if not self.said and compiling.data["dispatcher"].__module__.startswith("evoann."):
             self.said = True
-            logging.getLogger(__name__).info("Compiling kernels. Later runs will reuse them.")
+            advice = "Set NUMBA_CACHE_DIR to a writable folder, to keep them for later runs."
+            advice = "Later runs will reuse them." if cache_folder() else advice
+            logging.getLogger(__name__).info("Compiling kernels. %s", advice)
 
     def on_end(self, _: event.Event) -> None:
         pass
