@@ -95,14 +95,6 @@ def hold_out_rows(dataset: Dataset, fraction: float, seed: int) -> tuple[np.ndar
     return _divide(dataset, np.arange(len(dataset)), _strata(dataset), fraction, rng)
 
 
-def hold_out(dataset: Dataset, fraction: float, seed: int) -> tuple[Dataset, Dataset | None]:
-    """The rest and the held-out rows, or the data and None if no row can be spared."""
-    if fraction == 0 or dataset.truth_table:
-        return dataset, None
-    rest, held = hold_out_rows(dataset, fraction, seed)
-    return (dataset.take(rest), dataset.take(held)) if held.size else (dataset, None)
-
-
 def _strata(dataset: Dataset) -> np.ndarray:
     """Each row's class, or its quantile of the first target."""
     target = dataset.targets[dataset.targets.columns[0]].array

@@ -6,8 +6,9 @@ from hypothesis import strategies as st
 
 from evoann.data.dataset import Dataset, load_dataset
 from evoann.data.options import DataOptions
-from evoann.data.splits import choose_scheme, hold_out, make_split
+from evoann.data.splits import choose_scheme, make_split
 from evoann.errors import InputError
+from tests.splitting import hold_out
 
 
 def classes(counts):

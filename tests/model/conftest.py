@@ -44,11 +44,11 @@ def fit_network():
     """Train briefly on a table: `fit_network(table, {"target": "plan"}, hidden=3)`."""
     from evoann.data.dataset import load_dataset
     from evoann.data.options import DataOptions
-    from evoann.data.splits import hold_out
     from evoann.learners import resolve_learner
     from evoann.model.fitting import NetworkContestant
     from evoann.model.options import NetworkOptions
     from evoann.training.stopping import Stopping
+    from tests.splitting import hold_out
 
     def fit(table, data, **network):
         dataset = load_dataset(table, DataOptions(**data))

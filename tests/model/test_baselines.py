@@ -5,9 +5,9 @@ from sklearn.linear_model import LinearRegression
 
 from evoann.data.dataset import load_dataset
 from evoann.data.options import DataOptions
-from evoann.data.splits import hold_out
 from evoann.errors import InputError
 from evoann.model.baselines import Autoregression, LastValue
+from tests.splitting import hold_out
 
 
 def fitted(contestant, training, validation=None):

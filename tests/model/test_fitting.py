@@ -7,7 +7,6 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from evoann.data.dataset import load_dataset
 from evoann.data.options import DataOptions
-from evoann.data.splits import hold_out
 from evoann.errors import InputError
 from evoann.learners import GA, LEARNERS, resolve_learner
 from evoann.model.fitting import NetworkContestant
@@ -16,6 +15,7 @@ from evoann.model.scores import score
 from evoann.model.tuning import TunedContestant, draw_candidates, every_candidate
 from evoann.model.weighting import cost_table
 from evoann.training.stopping import Stopping
+from tests.splitting import hold_out
 
 PLAN = {"target": "plan", "ignore": "spend"}
 SPEND = {"target": "spend", "ignore": "plan"}

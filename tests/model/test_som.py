@@ -6,11 +6,11 @@ import pytest
 
 from evoann.data.archive import write_archive
 from evoann.data.dataset import load_dataset
-from evoann.data.splits import hold_out
 from evoann.errors import InputError
 from evoann.estimators.loading import load_model
 from evoann.model.scores import score
 from evoann.model.som import SomContestant
+from tests.splitting import hold_out
 
 
 def stored(archive):
