@@ -1,4 +1,4 @@
-from evoann.cli.app import main
+from evoann.cli.app import launch
 
 if __name__ == "__main__":
-    main()
+    launch()

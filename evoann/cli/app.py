@@ -1,5 +1,6 @@
 """The `evoann` program: its commands, and how a user's mistake ends it."""
 
+import gc
 import sys
 from collections.abc import Sequence
 
@@ -50,6 +51,15 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except (InputError, CycloptsError, OSError) as error:
         show_error(_message(error))
         sys.exit(2)
+
+
+def launch() -> None:
+    """The program itself. Imports and exit would spend half a second looking for garbage."""
+    gc.set_threshold(20_000)
+    try:
+        main()
+    finally:
+        gc.freeze()
 
 
 def _message(error: Exception) -> str:

@@ -73,7 +73,10 @@ def train(
     search = learner.search(learner, objective, np.random.default_rng(seed))
     monitor = Monitor(search, judge, stopping, callbacks, scores_accuracy)
     reason = _run(monitor, None if checkpoint is None else Checkpoint(checkpoint, monitor))
-    return monitor.finish(reason)
+    fit = monitor.finish(reason)
+    # A toolbox refers back to its search, and that cycle would keep the rows in memory.
+    vars(search).clear()
+    return fit
 
 
 def _run(monitor: Monitor, checkpoint: Checkpoint | None) -> str:

@@ -1,9 +1,11 @@
 """What every learner in the table must do."""
 
+import gc
 import pickle
 import random
 import tracemalloc
 import warnings
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -239,6 +241,18 @@ def test_memory_is_flat_over_a_run_a_hundred_times_as_long(problem, learner):
 
     peak(2)
     assert peak(200) < peak(2) + 50_000
+
+
+def test_a_finished_run_frees_its_rows_at_once(problem, learner):
+    inputs = problem[1].inputs.copy()
+    held = weakref.ref(inputs)
+    gc.disable()
+    try:
+        fit((problem[0], Rows(inputs, problem[1].targets), None), learner, 100)
+        del inputs
+        assert held() is None
+    finally:
+        gc.enable()
 
 
 def test_settings_are_declared_once(learner):
