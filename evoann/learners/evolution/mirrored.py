@@ -51,12 +51,10 @@ def _update(
     n_hidden_genes: int,
 ) -> tuple[float, float]:
     """Move the centre. Returns the running mean square gap within a pair, and the share of ties."""
-    centre, scale, velocity, average = (
-        state[_CENTRE],
-        state[_SCALE],
-        state[_VELOCITY],
-        state[_AVERAGE],
-    )
+    centre = state[_CENTRE]
+    scale = state[_SCALE]
+    velocity = state[_VELOCITY]
+    average = state[_AVERAGE]
     pairs, square, ties = len(offsets), 0.0, 0
     for pair in range(pairs):
         gap = losses[2 * pair] - losses[2 * pair + 1]

@@ -101,11 +101,9 @@ def blend_units(
     centre, leap, own = course[CENTRE], course[LEAP], np.float32(inheritance)
     litter = max(2 * ((len(children) + 7) // 8), _SMALLEST_LITTER)
     for first in range(0, len(children), litter):
-        child, mother, father = (
-            children[first],
-            population[mothers[first]],
-            population[fathers[first]],
-        )
+        child = children[first]
+        mother = population[mothers[first]]
+        father = population[fathers[first]]
         crosses = random_share(stream) < rate
         for unit in range(len(unit_bounds) - 1):
             share = np.float32(crosses * random_share(stream))

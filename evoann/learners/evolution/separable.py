@@ -16,10 +16,8 @@ def _sample(
     state: np.ndarray, sigma: float, noise: np.ndarray, stream: np.ndarray, offsets: np.ndarray
 ) -> np.ndarray:
     mean, n_genes = state[_MEAN], state.shape[1]
-    spread, population = (
-        np.zeros(n_genes, np.float32),
-        np.zeros((len(offsets), n_genes), np.float32),
-    )
+    spread = np.zeros(n_genes, np.float32)
+    population = np.zeros((len(offsets), n_genes), np.float32)
     for gene in range(n_genes):
         spread[gene] = np.float32(sigma) * np.sqrt(state[_VARIANCE, gene])
     for i in range(len(offsets)):
@@ -87,10 +85,8 @@ class SeparableCMA:
         return _sample(self.state, self.sigma, noise, self.stream, self.offsets)
 
     def update(self, population: np.ndarray, losses: np.ndarray) -> None:
-        noise, ranked = (
-            noise_table(self.state.shape[1]),
-            self.offsets[losses.argsort(kind="stable")],
-        )
+        noise = noise_table(self.state.shape[1])
+        ranked = self.offsets[losses.argsort(kind="stable")]
         length = _update(self.state, self.sigma, noise, ranked, self.weights, self.rates)
         growth = exp(min(self.pace * (length / self.expected_length - 1), 1))
         self.sigma = min(max(self.sigma * growth, 1e-7), 1e2)

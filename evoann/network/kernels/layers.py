@@ -36,10 +36,8 @@ def forward(layers: np.ndarray, genome: Floats, block: Block, keep: int, first: 
             if step < layer.first_step:
                 break
             own, weights = state + layer.slot * width, genome + layer.start
-            nets, shape = (
-                block.nets if depth == len(layers) - 1 else own,
-                (layer.units, layer.unit_genes, 1),
-            )
+            nets = block.nets if depth == len(layers) - 1 else own
+            shape = (layer.units, layer.unit_genes, 1)
             multiply(nets, weights, below, shape, layer.fan_in, layer.bias_column, width)
             if step > 0 and layer.context > 0:
                 context, weights = earlier + layer.context_slot * width, weights + layer.fan_in
@@ -61,10 +59,8 @@ def rerun_unit(layers: np.ndarray, genome: Floats, block: Block, depth: int, uni
     """Bring one hidden unit of a feed-forward network up to date, and leave the rest alone."""
     layer, width = layers[depth], block.width
     own = block.states + (layer.slot + unit) * width
-    weights, below = (
-        genome + (layer.start + unit * layer.unit_genes),
-        _inputs_of(layers, block, block.states, 0, depth),
-    )
+    weights = genome + (layer.start + unit * layer.unit_genes)
+    below = _inputs_of(layers, block, block.states, 0, depth)
     multiply(own, weights, below, (1, 0, 1), layer.fan_in, layer.bias_column, width)
     neighbour = load_wide(own + width)
     activate(layer.activation, own, own, 1, width)
@@ -104,10 +100,8 @@ def backward(
             by_row, genes = deltas_at(layers, block, steps), padded(layer.unit_genes)
             transpose(by_row, genes, below, width, None, 0, layer.fan_in)
             if layer.context > 0:
-                offset, context = (
-                    layer.context_slot * width - block.state_size,
-                    by_row + layer.fan_in,
-                )
+                offset = layer.context_slot * width - block.state_size
+                context = by_row + layer.fan_in
                 if step > 0:
                     shape, weights = (layer.context, 1, layer.unit_genes), weights + layer.fan_in
                     multiply(deltas + offset, weights, own, shape, layer.units, FROM_OUT, width)
