@@ -1,6 +1,5 @@
 """The Hebb net and the perceptron: one layer of threshold units, each taught by a local rule."""
 
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, ClassVar, Literal, Self
@@ -20,6 +19,7 @@ from evoann.model.contestant import Trained
 from evoann.model.linear_rules import StopReason, learn, replay, respond
 from evoann.model.predictions import prediction_columns
 from evoann.model.table_model import TableModel, stored_table_fields, table_fields
+from evoann.network.kernels.compiling import working_seconds
 from evoann.settings import settings
 
 Polarity = Literal["binary", "bipolar"]
@@ -123,10 +123,9 @@ class _LinearContestant:
         self, training: Dataset, validation: Dataset | None, *, seed: int, n_jobs: int
     ) -> Trained:
         lesson, schedule = self._lesson(training, seed), self._schedule()
-        learn(lesson.inputs[:0], lesson.pushes[0, :0], *schedule)  # compiles, off the clock
-        start = time.perf_counter()
+        start = working_seconds()
         courses = [learn(lesson.inputs, pushes, *schedule) for pushes in lesson.pushes]
-        seconds = time.perf_counter() - start
+        seconds = working_seconds() - start
         worst = max(courses, key=lambda course: (course.stop_reason != "converged", course.epochs))
         model = replace(
             lesson.model,

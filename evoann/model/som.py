@@ -1,8 +1,6 @@
 """A self-organizing map on a user's table: it clusters rows, or predicts once it is labelled."""
 
-import time
 from dataclasses import asdict, dataclass, replace
-from functools import cache
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -17,6 +15,7 @@ from evoann.data.targets import TargetCoding
 from evoann.model.contestant import Trained
 from evoann.model.predictions import prediction_columns
 from evoann.model.table_model import TableModel, stored_table_fields, table_fields
+from evoann.network.kernels.compiling import working_seconds
 from evoann.settings import settings
 from evoann.som.grid import Grid, choose_grid
 from evoann.som.map import Map, Placement, fit_map
@@ -162,8 +161,7 @@ class SomContestant(MapOptions):
         seed: int = 0,
         n_jobs: int = 1,
     ) -> Trained:
-        _compile(self.training, self.clustering)
-        start = time.perf_counter()
+        start = working_seconds()
         model, found = fit_som(training, self, seed, n_jobs)
         targets = TargetCoding.fit(
             training.targets, training.task, classes=training.classes, base=training.base
@@ -174,12 +172,4 @@ class SomContestant(MapOptions):
         sums = np.column_stack([np.bincount(found.clusters, weights * x) for x in coded.T])
         answers = sums / np.bincount(found.clusters, weights)[:, None]
         model = replace(model, targets=targets, answers=answers)
-        return Trained(model, None, time.perf_counter() - start)
-
-
-@cache
-def _compile(training: Any, clustering: Any) -> None:
-    """Fit a toy map, so that a trial's seconds leave out compiling."""
-    toy = pd.DataFrame(np.arange(80.0).reshape(40, 2), columns=["a", "b"])
-    dataset = Dataset(inputs=toy, targets=toy[[]], task="regression")
-    fit_som(dataset, MapOptions(training=training, clustering=clustering))
+        return Trained(model, None, working_seconds() - start)
