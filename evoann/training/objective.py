@@ -51,10 +51,8 @@ class Objective:
         self.init, self.init_scale = init, init_scale
         self.scorer = Scorer(architecture, rows, n_jobs)
         self.n_rows, self.n_genes = self.scorer.n_rows, architecture.n_genes
-        self.mask = None if mask is None else self._population(np.asarray(mask)[None])[0] != 0
-        self.start = (
-            None if start is None else self.masked(self._population(np.asarray(start)[None])[0])
-        )
+        self.mask = None if mask is None else self._genome(mask) != 0
+        self.start = None if start is None else self.masked(self._genome(start))
         # Counted in whole rows, so that many small batches add up exactly.
         self.rows_spent = 0
         self._row_budget = budget * self.n_rows
@@ -125,7 +123,7 @@ class Objective:
         """The loss, and its gradient (genes,), at three passes."""
         if reason := why_no_gradient(self.architecture, self.loss):
             raise InputError(f"A gradient was asked for, but {reason}.")
-        start = self.masked(self._population(np.asarray(genome)[None])[0])
+        start = self.masked(self._genome(genome))
         descent = Descent(self.scorer, start, None, self.n_rows, UpdateRule())
         total, scale = self.descend(descent, 1)[0], self.scorer.mean_of_sum(self.loss, self.n_rows)
         gradient = descent.summed_gradient * np.float32(2 * scale if self.loss == "mse" else scale)
@@ -141,6 +139,9 @@ class Objective:
         total, done = descent.run(DIFFERENTIABLE.index(self.loss), n_rows, epochs)
         self._bill(GRADIENT_COST * n_rows * done)
         return total, done
+
+    def _genome(self, genes: np.ndarray) -> np.ndarray:
+        return self._population(np.asarray(genes)[None])[0]
 
     def _population(self, genomes: np.ndarray) -> np.ndarray:
         return kernel_matrix(genomes, self.n_genes, "genomes")

@@ -6,7 +6,7 @@ import numpy as np
 from deap import algorithms, base, tools
 from pydantic import PositiveFloat, PositiveInt
 
-from evoann.learners.evolution.individuals import Individual, Loss, global_random_from
+from evoann.learners.evolution.individuals import global_random_from, individuals_of
 from evoann.learners.fields import Population, PositiveShare, Share
 from evoann.settings import settings
 from evoann.training.learner import Learner, Search
@@ -34,8 +34,7 @@ class ClassicSearch(Search):
         if self.losses is None:
             self.losses = self.evaluate(self.population)
             return
-        pairs = zip(self.population.tolist(), self.losses.tolist(), strict=True)
-        current = [Individual(genes, Loss((loss,))) for genes, loss in pairs]
+        current = individuals_of(self.population, self.losses)
         elite = tools.selBest(current, min(learner.elite, len(current) - 1))
         with global_random_from(self.rng):
             parents = tools.selTournament(current, len(current) - len(elite), learner.tournament)

@@ -7,7 +7,7 @@ import numpy as np
 from deap import cma
 from pydantic import PositiveFloat
 
-from evoann.learners.evolution.individuals import Individual, Loss
+from evoann.learners.evolution.individuals import individuals_of
 from evoann.learners.evolution.separable import SeparableCMA
 from evoann.learners.evolution.strategy import Strategy, StrategySearch
 from evoann.learners.fields import Population
@@ -41,10 +41,8 @@ class FullCMA(cma.Strategy):
         return self.centroid + self.sigma * np.einsum("ik,jk->ij", draws, self.BD)
 
     def update(self, population: np.ndarray, losses: np.ndarray) -> None:
-        pairs = zip(population.tolist(), losses.tolist(), strict=True)
-        individuals = [Individual(genes, Loss((loss,))) for genes, loss in pairs]
         with one_blas_thread(), np.errstate(invalid="ignore"):
-            super().update(individuals)
+            super().update(individuals_of(population, losses))
         if not self.diagD.min() > 1e-6 * self.diagD[-1]:
             self.diagD = np.fmax(self.diagD, 1e-6 * self.diagD[-1])
             self.BD = self.B * self.diagD

@@ -32,13 +32,20 @@ class Individual(list[float]):
         return twin
 
 
+def individuals_of(
+    population: np.ndarray, values: np.ndarray, fitness: type[base.Fitness] = Loss
+) -> list[Individual]:
+    """Each genome as an individual whose fitness is its value."""
+    pairs = zip(population.tolist(), values.tolist(), strict=True)
+    return [Individual(genes, fitness((value,))) for genes, value in pairs]
+
+
 def scored_individuals(population: np.ndarray, losses: np.ndarray) -> list[Individual]:
     """Individuals with a positive score that is higher for a lower loss, as roulettes need."""
     # Near-identical siblings need the spread stretched: the best scores five times the median.
     excess = np.minimum(losses, 1e30) - min(losses.min(), 1e30)
     scores = 1 / (1 + 4 * excess / (np.median(excess) or excess.max() or 1))
-    pairs = zip(population.tolist(), scores.tolist(), strict=True)
-    return [Individual(genes, Score((score,))) for genes, score in pairs]
+    return individuals_of(population, scores, Score)
 
 
 _global_random = threading.RLock()
