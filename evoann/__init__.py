@@ -7,19 +7,19 @@ __version__ = "0.1.0"
 
 # Names load on first use, so that importing evoann costs nothing.
 _HOMES = {
-    "HebbClassifier": "estimators.linear",
+    "HebbClassifier": "tables.perceptrons.estimators",
     "InputError": "errors",
-    "NetworkClassifier": "estimators.network",
-    "NetworkRegressor": "estimators.network",
-    "PerceptronClassifier": "estimators.linear",
+    "NetworkClassifier": "tables.estimators",
+    "NetworkRegressor": "tables.estimators",
+    "PerceptronClassifier": "tables.perceptrons.estimators",
     "Results": "api",
-    "RuleClassifier": "estimators.rules",
-    "SelfOrganizingMap": "estimators.som",
+    "RuleClassifier": "explain.rules.estimator",
+    "SelfOrganizingMap": "som.estimator",
     "compare": "api",
-    "explain_model": "report.explanation.face",
-    "prune": "report.explanation.face",
-    "plot_regions": "report.regions",
-    "load": "estimators.loading",
+    "explain_model": "explain.explanation",
+    "prune": "explain.explanation",
+    "plot_regions": "tables.regions",
+    "load": "storage.loading",
     "read_table": "data.reading",
     "run": "api",
 }
@@ -31,16 +31,16 @@ if TYPE_CHECKING:
     from evoann.api import run as run
     from evoann.data.reading import read_table as read_table
     from evoann.errors import InputError as InputError
-    from evoann.estimators.linear import HebbClassifier as HebbClassifier
-    from evoann.estimators.linear import PerceptronClassifier as PerceptronClassifier
-    from evoann.estimators.loading import load as load
-    from evoann.estimators.network import NetworkClassifier as NetworkClassifier
-    from evoann.estimators.network import NetworkRegressor as NetworkRegressor
-    from evoann.estimators.rules import RuleClassifier as RuleClassifier
-    from evoann.estimators.som import SelfOrganizingMap as SelfOrganizingMap
-    from evoann.report.explanation.face import explain_model as explain_model
-    from evoann.report.explanation.face import prune as prune
-    from evoann.report.regions import plot_regions as plot_regions
+    from evoann.explain.explanation import explain_model as explain_model
+    from evoann.explain.explanation import prune as prune
+    from evoann.explain.rules.estimator import RuleClassifier as RuleClassifier
+    from evoann.som.estimator import SelfOrganizingMap as SelfOrganizingMap
+    from evoann.storage.loading import load as load
+    from evoann.tables.estimators import NetworkClassifier as NetworkClassifier
+    from evoann.tables.estimators import NetworkRegressor as NetworkRegressor
+    from evoann.tables.perceptrons.estimators import HebbClassifier as HebbClassifier
+    from evoann.tables.perceptrons.estimators import PerceptronClassifier as PerceptronClassifier
+    from evoann.tables.regions import plot_regions as plot_regions
 
 
 def __getattr__(name: str) -> Any:

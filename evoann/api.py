@@ -11,15 +11,15 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from evoann.data.writing import refuse_overwrite
+from evoann.comparison.measures import differences
+from evoann.comparison.report import Report
+from evoann.comparison.summary import summarise
+from evoann.comparison.tables import readable, to_latex, to_markdown
+from evoann.comparison.targets import cost_to_target
+from evoann.comparison.verdicts import Verdict, verdicts
+from evoann.compute.threads import thread_count
 from evoann.errors import InputError
-from evoann.network.threads import thread_count
-from evoann.report.findings import Findings
-from evoann.report.measures import differences
-from evoann.report.summary import summarise
-from evoann.report.tables import readable, to_latex, to_markdown
-from evoann.report.targets import cost_to_target
-from evoann.report.verdicts import Verdict, verdicts
+from evoann.storage.writing import refuse_overwrite
 from evoann.study.choosing import choose_trial, stored_model
 from evoann.study.design import DEFAULT_LEARNERS
 from evoann.study.estimate import Estimate, estimate
@@ -88,7 +88,7 @@ class Results:
 
     def model(self, learner: str | None = None, **where: object) -> Any:
         """That trial's model, as a fitted estimator."""
-        from evoann.estimators.loading import load
+        from evoann.storage.loading import load
 
         return load(io.BytesIO(stored_model(self._store, self.trial(learner, **where))))
 
@@ -150,15 +150,15 @@ class Results:
         return self._plot("ranks:plot_ranks", options)
 
     def _plot(self, name: str, options: dict[str, Any]) -> "Figure":
-        return resolve_name(f"evoann.report.plots.{name}")(self.record, **options)
+        return resolve_name(f"evoann.comparison.plots.{name}")(self.record, **options)
 
     def __repr__(self) -> str:
-        findings = Findings(self.record)
-        table = readable(findings.summary).to_string(index=False)
-        return "\n\n".join([table, *map(str, findings.main_verdicts), *findings.cautions])
+        report = Report(self.record)
+        table = readable(report.summary).to_string(index=False)
+        return "\n\n".join([table, *map(str, report.main_verdicts), *report.cautions])
 
     def _repr_html_(self) -> str:
-        from evoann.report.comparison import notebook_html
+        from evoann.comparison.page import notebook_html
 
         return notebook_html(self.record)
 
@@ -238,7 +238,7 @@ def conduct(plan: Plan, folder: Path | None, n_jobs: int | None, **running: Any)
 
 def _claiming(folder: Path, inputs: list[Path]) -> AbstractContextManager[None]:
     """Hold `folder`, unless a report would overwrite files there that no study wrote."""
-    from evoann.report.folder import REPORT_FILES
+    from evoann.comparison.folder import REPORT_FILES
 
     outputs = [folder / name for name in REPORT_FILES]
     refuse_overwrite(outputs, inputs)
@@ -249,6 +249,6 @@ def _claiming(folder: Path, inputs: list[Path]) -> AbstractContextManager[None]:
 
 
 def _write_report(record: StudyRecord, folder: Path) -> list[Path]:
-    from evoann.report.folder import write_report  # which imports matplotlib
+    from evoann.comparison.folder import write_report  # which imports matplotlib
 
     return write_report(record, folder)

@@ -11,9 +11,9 @@ from evoann.data.dataset import load_dataset
 from evoann.data.options import DataOptions
 from evoann.data.splits import make_split
 from evoann.learners import resolve_learner
-from evoann.model.baselines import Autoregression
-from evoann.model.fitting import NetworkContestant
-from evoann.model.options import NetworkOptions
+from evoann.network.options import NetworkOptions
+from evoann.tables.baselines import Autoregression
+from evoann.tables.fitting import NetworkMethod
 from evoann.training.stopping import Stopping
 
 
@@ -33,7 +33,7 @@ def sales():
 
 def network(recurrent):
     options = NetworkOptions(hidden=4, recurrent=recurrent)
-    return NetworkContestant(options, resolve_learner("adam"), Stopping(budget=30))
+    return NetworkMethod(options, resolve_learner("adam"), Stopping(budget=30))
 
 
 @pytest.mark.parametrize("contestant", [network(None), network("elman"), Autoregression()])

@@ -7,13 +7,13 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from evoann.cli.folders import choose_folder
 from evoann.cli.options import JobsFlag, JsonFlag, ReadFlags, SeedFlag
 from evoann.cli.output import print_json, show_note
 from evoann.data.options import DataOptions, Task
 from evoann.errors import InputError
 from evoann.settings import settings
 from evoann.som.options import MapOptions
+from evoann.storage.folders import choose_folder
 
 
 @settings
@@ -60,9 +60,9 @@ def cluster(
     """
     from evoann.data.dataset import load_dataset
     from evoann.data.sources import load_table, source_name
-    from evoann.model.som import fit_som
-    from evoann.report.som.findings import Findings
-    from evoann.report.som.folder import CLUSTER_FILES, PAGE, blank_note, write_clusters
+    from evoann.som.clustering import Clustering
+    from evoann.som.model import fit_som
+    from evoann.som.page import CLUSTER_FILES, PAGE, blank_note, write_clusters
 
     options = (layout or MapText()).parsed()
     folder = choose_folder(out, source_name(data), CLUSTER_FILES, [data])
@@ -73,12 +73,12 @@ def cluster(
     if not target and (kept_out := list(dataset.targets)):
         show_note(f"Kept out of training, as the target: {', '.join(map(repr, kept_out))}.")
     model, found = fit_som(dataset, options, seed, jobs)
-    findings = Findings(dataset, model, found, options, seed)
-    for note in blank_note(findings):
+    clustering = Clustering(dataset, model, found, options, seed)
+    for note in blank_note(clustering):
         show_note(note)
-    write_clusters(findings, table, folder)
+    write_clusters(clustering, table, folder)
     if json:
-        print_json({"folder": folder, **findings.to_dict()})
+        print_json({"folder": folder, **clustering.to_dict()})
     else:
-        findings.show()
+        clustering.show()
     show_note(f"Wrote {folder / PAGE}, with the plots, clusters.csv and map.evoann beside it.")

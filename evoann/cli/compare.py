@@ -14,7 +14,7 @@ from evoann.cli.options import (
 )
 from evoann.cli.studies import Running, RunningFlags, run_study
 from evoann.errors import InputError
-from evoann.model.options import NetworkOptions
+from evoann.network.options import NetworkOptions
 from evoann.study.design import DEFAULT_LEARNERS, Design
 
 DesignFlags = Annotated[Design | None, Parameter(name="*", group=Group("Design", sort_key=0.5))]

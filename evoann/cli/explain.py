@@ -5,10 +5,10 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from evoann.cli.folders import choose_folder
 from evoann.cli.options import JsonFlag, ReadFlags, SeedFlag
 from evoann.cli.output import print_json, show_note
 from evoann.explain.options import ExplainOptions
+from evoann.storage.folders import choose_folder
 
 
 def explain(
@@ -46,15 +46,15 @@ def explain(
     """
     from evoann.data.columns import as_numbers
     from evoann.data.kinds import find_columns
-    from evoann.estimators.loading import load_model
-    from evoann.explain.findings import Findings, network_of
-    from evoann.explain.parts import labelled_rows
-    from evoann.model.later_tables import read_for
-    from evoann.report.explanation.folder import (
+    from evoann.explain.analysis import Analysis, network_of
+    from evoann.explain.page import (
         EXPLANATION_FILES,
         print_explanation,
         write_explanation,
     )
+    from evoann.explain.rows import labelled_rows
+    from evoann.storage.loading import load_model
+    from evoann.tables.later_tables import read_for
 
     folder = choose_folder(out, model.stem, EXPLANATION_FILES, [model, data])
     network = network_of(load_model(model))
@@ -62,10 +62,10 @@ def explain(
     targets = table[find_columns(table, target)] if target else None
     weights = as_numbers(table[find_columns(table, [weight])[0]], "numeric") if weight else None
     dataset = labelled_rows(network, table, targets, weights)
-    findings = Findings(network, dataset, options, learner, seed)
-    page = write_explanation(findings, folder, model.stem)
+    analysis = Analysis(network, dataset, options, learner, seed)
+    page = write_explanation(analysis, folder, model.stem)
     if json:
-        print_json({"folder": folder, **findings.to_dict()})
+        print_json({"folder": folder, **analysis.to_dict()})
     else:
-        print_explanation(findings)
+        print_explanation(analysis)
     show_note(f"Wrote {page}, and the model pruned.evoann beside it.")

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from evoann.cli.folders import check_model_file
 from evoann.cli.options import JsonFlag
 from evoann.cli.output import print_json, show_note
+from evoann.storage.folders import check_model_file
 
 
 def export(model: Path, /, *, out: Path, json: JsonFlag = False) -> None:
@@ -19,10 +19,10 @@ def export(model: Path, /, *, out: Path, json: JsonFlag = False) -> None:
     """
     import pandas as pd
 
-    from evoann.data.writing import refuse_overwrite
-    from evoann.estimators.loading import load_model
-    from evoann.model.export.graph import write_onnx
-    from evoann.report.terminal import show_table
+    from evoann.plotting.terminal import show_table
+    from evoann.storage.loading import load_model
+    from evoann.storage.writing import refuse_overwrite
+    from evoann.tables.export.graph import write_onnx
 
     refuse_overwrite([out], [model])
     check_model_file(out)

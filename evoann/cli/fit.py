@@ -8,7 +8,6 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter, validators
 
-from evoann.cli.folders import check_model_file
 from evoann.cli.options import (
     DataFlags,
     Fraction,
@@ -23,7 +22,8 @@ from evoann.cli.options import (
 )
 from evoann.cli.output import print_json, show_note
 from evoann.errors import InputError
-from evoann.model.options import NetworkOptions
+from evoann.network.options import NetworkOptions
+from evoann.storage.folders import check_model_file
 from evoann.training.stopping import Stopping
 
 
@@ -69,13 +69,13 @@ def fit(
     plugin
         A Python file that registers a learner or operator of your own. May repeat.
     """
-    from evoann.data.archive import write_archive
     from evoann.data.dataset import load_dataset
-    from evoann.model.assessment import assess, split_once
-    from evoann.model.fitting import NetworkContestant
-    from evoann.model.progress import progress_bar
-    from evoann.model.tuning import TunedContestant
-    from evoann.report.assessment import print_assessment
+    from evoann.storage.archive import write_archive
+    from evoann.tables.assessment import assess, split_once
+    from evoann.tables.fitting import NetworkMethod
+    from evoann.tables.printing import print_assessment
+    from evoann.tables.tuning import TunedMethod
+    from evoann.training.progress import progress_bar
 
     _check_paths(out, checkpoint, [data, *plugin])
     network = network or NetworkText()
@@ -85,10 +85,10 @@ def fit(
     dataset = load_dataset(data, options)
     split = split_once(dataset, test_fraction, validation_fraction, seed)
     shape = NetworkOptions(**network.values())
-    contestant = NetworkContestant(shape, method, stopping or Stopping(), checkpoint=checkpoint)
-    TunedContestant(contestant, candidates).check(dataset)
+    contestant = NetworkMethod(shape, method, stopping or Stopping(), checkpoint=checkpoint)
+    TunedMethod(contestant, candidates).check(dataset)
     with progress_bar(method.name) if sys.stderr.isatty() else nullcontext(()) as shown:
-        search = TunedContestant(replace(contestant, callbacks=shown), candidates).search(
+        search = TunedMethod(replace(contestant, callbacks=shown), candidates).search(
             dataset.take(split.train), dataset.take(split.validation), seed=seed, n_jobs=jobs
         )
     model = search.best.model.holding_out(dataset, split.test, split.validation)
@@ -102,7 +102,7 @@ def fit(
 
 
 def _check_paths(out: Path, checkpoint: Path | None, inputs: list[Any]) -> None:
-    from evoann.data.writing import refuse_overwrite
+    from evoann.storage.writing import refuse_overwrite
 
     refuse_overwrite([out, checkpoint], inputs)
     if checkpoint and checkpoint.resolve() == out.resolve():
@@ -120,8 +120,8 @@ def _candidates(
 ) -> tuple[Any, list[dict[str, Any]]]:
     """The learner, and each set of changes to try on it."""
     from evoann.learners import resolve_learner
-    from evoann.model.tuning import draw_candidates, every_candidate, open_space
     from evoann.study.plugins import load_plugin
+    from evoann.tables.tuning import draw_candidates, every_candidate, open_space
 
     for path in plugins:
         load_plugin(path)

@@ -77,8 +77,8 @@ def _describe(column: "pd.Series") -> dict[str, Any]:
 def _show(name: str, rows: int, columns: list[dict[str, Any]]) -> None:
     import pandas as pd
 
-    from evoann.report.cells import counted
-    from evoann.report.terminal import show_table
+    from evoann.plotting.terminal import show_table
+    from evoann.plotting.text import counted
 
     frame = pd.DataFrame(columns).rename(columns={"name": "column"})
     frame = frame.assign(values=list(map(_values, columns)), **{"#": frame.index + 1})

@@ -11,8 +11,8 @@ from pydantic import NonNegativeInt
 from evoann.data.options import DataOptions
 from evoann.data.reading.options import ReadOptions
 from evoann.errors import InputError
-from evoann.model.options import NetworkOptions, UnitOptions
 from evoann.network.names import LossName
+from evoann.network.options import NetworkOptions, UnitOptions
 from evoann.settings import settings
 from evoann.training.stopping import Stopping
 

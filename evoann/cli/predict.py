@@ -34,9 +34,9 @@ def predict(
     ahead
         For a forecast, add a row for each time beyond the table's end that can be predicted.
     """
-    from evoann.data.writing import refuse_overwrite, write_csv
-    from evoann.estimators.loading import load_model
-    from evoann.model.later_tables import read_for
+    from evoann.storage.loading import load_model
+    from evoann.storage.writing import refuse_overwrite, write_csv
+    from evoann.tables.later_tables import read_for
 
     refuse_overwrite([out], [model, data])
     if out and out.suffix.lower() in (".xlsx", ".xls", ".ods"):

@@ -35,7 +35,7 @@ def report(
         raise InputError("--where picks the trial for --model. Give --model FILE too.")
 
     from evoann.api import Results
-    from evoann.report.folder import write_report
+    from evoann.comparison.folder import write_report
 
     results = Results(folder)
     write_report(results.record, folder)
@@ -43,7 +43,7 @@ def report(
 
 
 def _save_model(folder: Path, path: Path, where: tuple[str, ...], as_json: bool) -> None:
-    from evoann.data.writing import atomic_path, refuse_overwrite
+    from evoann.storage.writing import atomic_path, refuse_overwrite
     from evoann.study.choosing import choose_trial, stored_model
     from evoann.study.record import read_record
     from evoann.study.store import Store

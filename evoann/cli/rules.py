@@ -6,10 +6,10 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from evoann.cli.folders import choose_folder
 from evoann.cli.options import DataFlags, Fraction, JsonFlag, SeedFlag
 from evoann.cli.output import print_json, show_note
 from evoann.explain.options import RuleOptions
+from evoann.storage.folders import choose_folder
 
 
 def rules(
@@ -40,8 +40,8 @@ def rules(
     from evoann.data.dataset import load_dataset
     from evoann.explain.extraction import fit_rules, refuse_unsuited
     from evoann.explain.rules.assessment import RuleAssessment
-    from evoann.model.assessment import split_once
-    from evoann.report.explanation.rules import RULE_FILES, print_rules, write_rules
+    from evoann.explain.rules.page import RULE_FILES, print_rules, write_rules
+    from evoann.tables.assessment import split_once
 
     dataset = load_dataset(data, options)
     refuse_unsuited(dataset.task, recurrent)

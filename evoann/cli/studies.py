@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Group, Parameter
 
-from evoann.cli.folders import default_folder
 from evoann.cli.options import JobsFlag, JsonFlag
 from evoann.cli.output import print_json, show_note
 from evoann.settings import settings
+from evoann.storage.folders import default_folder
 
 if TYPE_CHECKING:
     from evoann.api import Results
@@ -54,7 +54,7 @@ def run_study(study: Path | Mapping[str, Any], running: Running) -> None:
 
 
 def show_results(results: "Results", folder: Path, as_json: bool) -> None:
-    from evoann.report.digest import print_summary
+    from evoann.comparison.printing import print_summary
 
     if as_json:
         print_json(

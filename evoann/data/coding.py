@@ -8,7 +8,6 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 import pandas as pd
 
-from evoann.data.archive import restored
 from evoann.data.column_fitting import fit_category, fit_date, fit_numbers
 from evoann.data.columns import (
     LARGEST_INPUT,
@@ -22,6 +21,7 @@ from evoann.data.kinds import Kind, column_kind
 from evoann.data.options import CodingOptions
 from evoann.data.scaling import scale
 from evoann.errors import InputError, unknown_name
+from evoann.storage.archive import restored
 
 log = logging.getLogger(__name__)
 

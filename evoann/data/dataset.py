@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from evoann.data.columns import as_numbers, refuse_infinities
-from evoann.data.doubts import doubts
 from evoann.data.kinds import column_kind, conform, find_columns
 from evoann.data.options import CodingOptions, DataOptions, Task
 from evoann.data.roles import (
@@ -23,6 +22,7 @@ from evoann.data.roles import (
 from evoann.data.sources import Source, load_table, source_name
 from evoann.data.targets import classes_of
 from evoann.data.timeline import with_index_columns
+from evoann.data.warnings import input_warnings
 from evoann.data.windows import Ordering, choose_ordering, ordering_columns
 from evoann.errors import InputError
 
@@ -168,7 +168,7 @@ def load_dataset(
         options=options,
         table_columns=tuple(table.columns),
     )
-    for line in doubts(dataset.inputs, dataset.targets, task):
+    for line in input_warnings(dataset.inputs, dataset.targets, task):
         notes.add(line, logging.WARNING)
     if order:
         dataset = _in_windows(dataset, table, order, series, options, notes)

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from evoann.data.reading.columns import Kind, Typist
+from evoann.data.reading.inference import Kind, TypeInference
 from evoann.data.reading.names import find_names
 from evoann.data.reading.options import ReadOptions
 
@@ -32,13 +32,13 @@ def find_columns(frame: pd.DataFrame, wanted: Iterable[Any]) -> list[Any]:
 def type_columns(frame: pd.DataFrame, options: ReadOptions | None = None) -> pd.DataFrame:
     """Type a user's own frame as a file would be typed. Numbers, dates and categories stay."""
     options = options or ReadOptions()
-    typist = Typist(options)
+    inference = TypeInference(options)
     all_numbers = all(dtype.kind in "iuf" for dtype in frame.dtypes)
     is_plain = all_numbers and not (options.categorical or options.numeric or options.missing)
-    typed = frame.copy(deep=False) if is_plain else typist.type_frame(frame)
-    for note in typist.notes:
+    typed = frame.copy(deep=False) if is_plain else inference.type_frame(frame)
+    for note in inference.notes:
         logger.info(note)
-    typed.attrs = frame.attrs | {"notes": [*frame.attrs.get("notes", ()), *typist.notes]}
+    typed.attrs = frame.attrs | {"notes": [*frame.attrs.get("notes", ()), *inference.notes]}
     return typed
 
 
@@ -48,5 +48,5 @@ def conform(column: pd.Series, kind: Kind, levels: Sequence[Any] | None = None) 
         return column
     frame = column.to_frame()
     (name,) = frame.columns
-    typist = Typist(ReadOptions(), {name: kind}, {} if levels is None else {name: levels})
-    return typist.type_frame(frame)[name].rename(column.name)
+    inference = TypeInference(ReadOptions(), {name: kind}, {} if levels is None else {name: levels})
+    return inference.type_frame(frame)[name].rename(column.name)

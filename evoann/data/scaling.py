@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from evoann.network.kernels.compiling import inlined, kernel
-from evoann.network.threads import run_chunks
+from evoann.compute.compiling import inlined, kernel
+from evoann.compute.threads import run_chunks
 
 _CHUNK_CELLS = 1 << 19
 

@@ -7,11 +7,11 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 import pandas as pd
 
-from evoann.data.archive import restored
 from evoann.data.column_fitting import measure_spread
 from evoann.data.columns import Positive, refuse_infinities
 from evoann.data.options import Task
 from evoann.errors import InputError
+from evoann.storage.archive import restored
 
 Targets: TypeAlias = pd.DataFrame | pd.Series | np.ndarray
 

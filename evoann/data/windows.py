@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from evoann.data.archive import restored
 from evoann.data.coding import MAX_CELLS, MAX_WIDTH, missing_columns
 from evoann.data.kinds import Kind, column_kind, conform, find_columns
 from evoann.data.options import CodingOptions, DataOptions, Task
@@ -24,6 +23,7 @@ from evoann.data.timeline import (
     with_index_columns,
 )
 from evoann.errors import InputError
+from evoann.storage.archive import restored
 
 log = logging.getLogger(__name__)
 

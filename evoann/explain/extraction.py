@@ -23,7 +23,7 @@ from evoann.explain.rules.model import RuleModel
 from evoann.explain.rules.ruleset import RuleSet
 from evoann.explain.rules.sources import Source, find_sources
 from evoann.explain.sampling import sample_classes
-from evoann.model.network import NetworkModel
+from evoann.tables.model import NetworkModel
 
 log = logging.getLogger(__name__)
 

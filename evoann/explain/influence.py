@@ -8,8 +8,8 @@ import pandas as pd
 from evoann.data.columns import level_text
 from evoann.data.dataset import Dataset
 from evoann.data.kinds import column_kind
-from evoann.model.network import NetworkModel
-from evoann.model.scores import score_predictions
+from evoann.tables.model import NetworkModel
+from evoann.tables.scores import score_predictions
 
 _POINTS, _LEVELS = 41, 20
 _SHUFFLED_ROWS = 10_000  # For each attribute, over all its shuffles.

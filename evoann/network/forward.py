@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from evoann.compute.threads import team_board, thread_count
 from evoann.errors import InputError
 from evoann.network.architecture import Architecture
 from evoann.network.kernels import scoring
 from evoann.network.kernels.plan import plan_for
-from evoann.network.threads import team_board, thread_count
 
 # Below about this many multiplications, handing work to another thread costs more than it saves.
 _WORK_PER_THREAD = 100_000

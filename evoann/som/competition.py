@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evoann.network.kernels.compiling import inlined, kernel, routine
-from evoann.network.kernels.memory import Floats, address, aligned
-from evoann.network.kernels.vector import (
+from evoann.compute.compiling import inlined, kernel, routine
+from evoann.compute.memory import Floats, address, aligned
+from evoann.compute.threads import run_chunks
+from evoann.compute.vector import (
     LANES,
     Vector,
     at_most,
@@ -20,7 +21,6 @@ from evoann.network.kernels.vector import (
     load,
     store,
 )
-from evoann.network.threads import run_chunks
 
 _TILE = 2 * LANES
 _FAR = np.float32(np.inf)

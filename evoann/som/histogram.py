@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from evoann.network.kernels.compiling import kernel, routine
+from evoann.compute.compiling import kernel, routine
 
 _BINS, _LOW, _SPAN = 48, -0.5, 2.0
 _PEAK_WIDTHS = (1, 2, 4, 6, 9, 14)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from evoann.network.kernels.compiling import kernel, routine
+from evoann.compute.compiling import kernel, routine
 
 SMALLEST_PATCH = 6
 FAINT_CONTACT = 0.03

@@ -5,7 +5,7 @@ The products are written out, since BLAS may add in an order that depends on its
 
 import numpy as np
 
-from evoann.network.kernels.compiling import kernel, routine
+from evoann.compute.compiling import kernel, routine
 
 _FOLDS = 4
 _STEPS = 3

@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from evoann.compute.threads import run_chunks
 from evoann.data.coding import Coding, Inputs, missing_columns
 from evoann.data.column_fitting import Spread, fit_category, measure_spread
 from evoann.data.columns import (
@@ -19,7 +20,6 @@ from evoann.data.columns import (
 )
 from evoann.data.kinds import column_kind
 from evoann.data.options import CodingOptions
-from evoann.network.threads import run_chunks
 
 log = logging.getLogger(__name__)
 

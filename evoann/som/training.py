@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evoann.network.kernels.compiling import kernel
+from evoann.compute.compiling import kernel
 from evoann.som.competition import match, present_rows
 from evoann.som.grid import Grid
 from evoann.som.options import MapOptions
@@ -16,7 +16,7 @@ _LAST_RATE = 0.04
 _STAGES_PER_EPOCH = 4
 
 
-class Course(NamedTuple):
+class TrainedWeights(NamedTuple):
     weights: np.ndarray
     """float32 (nodes, width)."""
     radii: np.ndarray
@@ -27,7 +27,7 @@ class Course(NamedTuple):
 
 def train_map(
     rows: np.ndarray, grid: Grid, options: MapOptions, seed: int = 0, n_jobs: int | None = 1
-) -> Course:
+) -> TrainedWeights:
     """`rows` is C-ordered float32 (rows, width), with NaN for a missing cell."""
     random = np.random.default_rng(seed)
     is_random = options.init == "random"
@@ -39,7 +39,7 @@ def train_map(
     for radius in radii:
         weights, error = batch_epoch(rows, grid, weights, radius, n_jobs)
         errors.append(error)
-    return Course(weights, radii, np.array(errors))
+    return TrainedWeights(weights, radii, np.array(errors))
 
 
 def shrinking(first: float, steps: int) -> np.ndarray:
@@ -72,7 +72,7 @@ def _train_online(
     first_radius: float,
     options: MapOptions,
     random: np.random.Generator,
-) -> Course:
+) -> TrainedWeights:
     shape = (options.epochs, _STAGES_PER_EPOCH)
     radii = shrinking(first_radius, options.epochs * _STAGES_PER_EPOCH).reshape(shape)
     rates = options.learning_rate * np.geomspace(1, _LAST_RATE, radii.size).reshape(shape)
@@ -82,7 +82,7 @@ def _train_online(
         for order, radius, rate in zip(orders, radii[epoch], rates[epoch], strict=True):
             weights, total = present_rows(rows, order, weights, grid.neighbourhood(radius), rate)
             errors[epoch] += total / len(rows)
-    return Course(weights, radii[:, 0], errors)
+    return TrainedWeights(weights, radii[:, 0], errors)
 
 
 @kernel

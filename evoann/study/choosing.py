@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import pandas as pd
 
 from evoann.errors import InputError, unknown_name
-from evoann.study.contestants import cell
+from evoann.study.methods import cell
 from evoann.study.store import Store
 
 

@@ -5,12 +5,12 @@ import time
 from dataclasses import dataclass, replace
 from datetime import timedelta
 
-from evoann.model.fitting import NetworkContestant
-from evoann.model.tuning import TunedContestant
-from evoann.network.blas import one_blas_thread
+from evoann.compute.blas import one_blas_thread
 from evoann.study.local import WORKER_START_SECONDS
 from evoann.study.plan import Plan
 from evoann.study.trial import Trial, run_trial
+from evoann.tables.fitting import NetworkMethod
+from evoann.tables.tuning import TunedMethod
 
 _TRY_SECONDS = 0.05
 _MOST_TRIES = 100
@@ -57,10 +57,10 @@ def estimate(plan: Plan, finished: set[str], jobs: int) -> Estimate:
 
 def _seconds(trial: Trial) -> float:
     contestant, fits = trial.recipe.contestant, 1
-    if isinstance(contestant, TunedContestant):
+    if isinstance(contestant, TunedMethod):
         fits, contestant = len(contestant.candidates), contestant.base
-    stopping = contestant.stopping if isinstance(contestant, NetworkContestant) else None
-    if isinstance(contestant, NetworkContestant):
+    stopping = contestant.stopping if isinstance(contestant, NetworkMethod) else None
+    if isinstance(contestant, NetworkMethod):
         brief = min(contestant.stopping.max_seconds or math.inf, _TRY_SECONDS)
         contestant = replace(contestant, stopping=replace(contestant.stopping, max_seconds=brief))
     start = time.perf_counter()

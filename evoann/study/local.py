@@ -18,9 +18,9 @@ from typing import Any
 
 from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
 
+from evoann.compute.blas import one_blas_thread
 from evoann.data.dataset import Dataset
 from evoann.errors import InputError
-from evoann.network.blas import one_blas_thread
 from evoann.study.store import Outcome
 from evoann.study.trial import Trial, check_portable, failure, pack, run_packed, run_trial
 from evoann.training.warming import warm_up

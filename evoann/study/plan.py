@@ -15,19 +15,19 @@ from evoann.data.options import DataOptions
 from evoann.data.sources import is_built_in, source_name
 from evoann.data.splits import choose_scheme
 from evoann.errors import InputError
-from evoann.model.tuning import TunedContestant, every_candidate
-from evoann.study.contestants import (
+from evoann.study.design import MAX_TRIALS, Design
+from evoann.study.environment import versions
+from evoann.study.methods import (
     Entrant,
     baselines,
     cell,
     enter_learners,
     warn_of_small_spaces,
 )
-from evoann.study.design import MAX_TRIALS, Design
-from evoann.study.environment import versions
 from evoann.study.record import CURVE_COLUMNS, SCORE_COLUMNS, DatasetInfo
 from evoann.study.specification import SHARED_SETTINGS, Setup, Study, check_names
 from evoann.study.trial import Recipe, Splitting, Trial
+from evoann.tables.tuning import TunedMethod, every_candidate
 from evoann.training.fingerprint import fingerprint
 
 log = logging.getLogger(__name__)
@@ -230,7 +230,7 @@ def _trials(
     for entrant in entrants:
         contestant = entrant.contestant(stage.setup, study)
         contestant.check(dataset)
-        if isinstance(contestant, TunedContestant) and not (validates or dataset.truth_table):
+        if isinstance(contestant, TunedMethod) and not (validates or dataset.truth_table):
             raise InputError("Tuning chooses on validation rows. Raise the validation fraction.")
         operators = entrant.operators()
         recipe = Recipe(entrant.method, contestant, operators, splitting, digest, study.seed)

@@ -10,10 +10,10 @@ import pandas as pd
 
 from evoann.data.dataset import Dataset
 from evoann.data.splits import Split
-from evoann.model.contestant import Trained
-from evoann.model.scores import score, trivial_score
-from evoann.study.contestants import cell
+from evoann.study.methods import cell
 from evoann.study.record import CURVE_COLUMNS, CURVE_TYPE
+from evoann.tables.method import Trained
+from evoann.tables.scores import score, trivial_score
 from evoann.training.history import COLUMNS, Fit, cost_marks
 
 MAX_PREDICTIONS = 5000

@@ -12,7 +12,7 @@ from pydantic import Field
 
 from evoann.data.options import DataOptions
 from evoann.errors import InputError, unknown_name
-from evoann.model.options import NetworkOptions
+from evoann.network.options import NetworkOptions
 from evoann.settings import settings
 from evoann.study.design import DEFAULT_LEARNERS, Design
 from evoann.training.learner import Learner

@@ -11,17 +11,17 @@ import cloudpickle
 import numpy as np
 
 from evoann import __version__
-from evoann.data.archive import write_archive
 from evoann.data.dataset import Dataset
 from evoann.data.options import Scheme
 from evoann.data.splits import Split, make_split
 from evoann.errors import InputError
 from evoann.learners import OPERATORS
-from evoann.model.contestant import Contestant
-from evoann.model.network import NetworkModel
+from evoann.storage.archive import write_archive
 from evoann.study.environment import processor_name, versions
 from evoann.study.scoring import Parts, common_curve, prediction_text, trial_scores
 from evoann.study.store import Outcome
+from evoann.tables.method import Method
+from evoann.tables.model import NetworkModel
 from evoann.training.fingerprint import fingerprint
 
 # Learners take turns on each split, so the latest one is kept for as long as its data set lives.
@@ -43,7 +43,7 @@ class Recipe(NamedTuple):
     """All that decides a trial's result. Its key is a hash of the rest."""
 
     method: str
-    contestant: Contestant
+    contestant: Method
     operators: dict[str, Any]
     splitting: Splitting
     data_fingerprint: str

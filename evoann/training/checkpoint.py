@@ -8,10 +8,10 @@ from time import monotonic
 import numpy as np
 
 from evoann import __version__
-from evoann.data.archive import Archive, read_archive, write_archive
 from evoann.errors import InputError
+from evoann.network.losses import loss_name
+from evoann.storage.archive import Archive, read_archive, write_archive
 from evoann.training.fingerprint import fingerprint
-from evoann.training.losses import loss_name
 from evoann.training.monitor import Monitor
 
 KIND = "checkpoint"

@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from evoann.compute.random import new_stream
+from evoann.compute.threads import team_board
+from evoann.compute.vector import LANES
 from evoann.network.forward import useful_threads
 from evoann.network.kernels import epochs
 from evoann.network.kernels.plan import NO_ORDER, padded
-from evoann.network.kernels.random import new_stream
-from evoann.network.kernels.vector import LANES
-from evoann.network.threads import team_board
 from evoann.training.scorer import Scorer
 
 

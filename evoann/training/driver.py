@@ -7,11 +7,11 @@ import numpy as np
 
 from evoann.errors import InputError
 from evoann.network.architecture import Architecture
+from evoann.network.losses import Loss, check_loss
 from evoann.network.names import Init
 from evoann.training.checkpoint import Checkpoint
 from evoann.training.history import Fit
 from evoann.training.learner import DivergedError, Learner
-from evoann.training.losses import Loss, check_loss
 from evoann.training.monitor import Callback, Monitor, StopError
 from evoann.training.objective import BudgetSpentError, Objective, why_no_gradient
 from evoann.training.rows import Rows

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from evoann.network.kernels.compiling import kernel
+from evoann.compute.compiling import kernel
 from evoann.training.learner import Search
 from evoann.training.scorer import Scorer
 

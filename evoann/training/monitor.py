@@ -6,7 +6,7 @@ from math import inf
 import numpy as np
 import pandas as pd
 
-from evoann.network.kernels.compiling import working_seconds
+from evoann.compute.compiling import working_seconds
 from evoann.training.history import COLUMNS, Fit, Snapshot, mark_from
 from evoann.training.learner import DivergedError, Search
 from evoann.training.scorer import Scorer

@@ -7,9 +7,9 @@ import numpy as np
 from evoann.errors import InputError
 from evoann.network.architecture import Architecture
 from evoann.network.forward import kernel_matrix, outputs
+from evoann.network.losses import DIFFERENTIABLE, Loss, check_loss, loss_name
 from evoann.network.names import Init
 from evoann.training.descent import Descent, UpdateRule
-from evoann.training.losses import DIFFERENTIABLE, Loss, check_loss, loss_name
 from evoann.training.rows import Rows
 from evoann.training.scorer import Scorer
 
@@ -58,7 +58,7 @@ class Objective:
         self._row_budget = budget * self.n_rows
 
     @property
-    def is_stepped(self) -> bool:
+    def is_piecewise_constant(self) -> bool:
         """Whether small changes are known not to move the loss. A user's own may be smooth."""
         loss = "mse" if callable(self.loss) else self.loss
         return why_no_gradient(self.architecture, loss) is not None

@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from evoann.compute.threads import team_board, thread_count
 from evoann.errors import InputError
 from evoann.network.architecture import Architecture
 from evoann.network.forward import kernel_matrix, population_outputs, useful_threads
 from evoann.network.kernels.plan import NO_ORDER, plan_for
 from evoann.network.kernels.scoring import population_losses
-from evoann.network.threads import team_board, thread_count
-from evoann.training.losses import DIFFERENTIABLE, Loss, output_losses
+from evoann.network.losses import DIFFERENTIABLE, Loss, output_losses
 from evoann.training.rows import Rows
 
 _OUTPUTS_AT_ONCE = 2**22

@@ -6,9 +6,9 @@ from contextlib import ExitStack
 
 import numpy as np
 
+from evoann.compute.compiling import cache_folder
+from evoann.compute.threads import thread_count
 from evoann.network.architecture import Architecture
-from evoann.network.kernels.compiling import cache_folder
-from evoann.network.threads import thread_count
 from evoann.training.objective import Objective
 from evoann.training.rows import Rows
 

@@ -14,9 +14,9 @@ import measure
 import numpy as np
 import pandas as pd
 
+from evoann.comparison.statistics import LEVEL, paired_difference
 from evoann.data.dataset import Dataset
 from evoann.data.splits import Scheme, Split, make_split
-from evoann.report.statistics import LEVEL, paired_difference
 
 ROWS, COLUMNS, REPEATS, DISTANCE = 200, 3, 10, 1.4
 LABELS = np.arange(ROWS) % 2 == 1

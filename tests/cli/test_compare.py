@@ -10,8 +10,8 @@ import pandas as pd
 import pytest
 
 import evoann
+from evoann.comparison.folder import REPORT_FILES
 from evoann.data.generated import spirals
-from evoann.report.folder import REPORT_FILES
 from runs.benchmarks.disruptions import stored_trials, wait_until
 
 QUICK = ["--budget", "60", "--repeats", "2"]
@@ -25,7 +25,7 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
 @pytest.fixture
 def no_page(monkeypatch):
     """Drawing is slow, and most tests here look at something else."""
-    monkeypatch.setattr("evoann.report.folder.write_report", lambda record, folder: [])
+    monkeypatch.setattr("evoann.comparison.folder.write_report", lambda record, folder: [])
 
 
 def test_a_comparison_prints_a_summary_and_report_rebuilds_its_files(cli, tmp_path):

@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 
 import evoann
-from evoann.report.explanation.folder import EXPLANATION_FILES
-from evoann.report.explanation.rules import RULE_FILES
+from evoann.explain.page import EXPLANATION_FILES
+from evoann.explain.rules.page import RULE_FILES
 
 MARKUP = "<b>$x^{$</b>"
 

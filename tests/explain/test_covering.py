@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evoann.explain.rules.boxes import fit_box
-from evoann.explain.rules.covering import Cells, cover, label_cells
+from evoann.explain.rules.covering import GridCells, cover, label_cells
 from evoann.explain.rules.cuts import round_cut
 from evoann.explain.sampling import sample_classes
 
@@ -13,7 +13,7 @@ from evoann.explain.sampling import sample_classes
 def whole_grid(sizes, function, ordered=True):
     bins = np.array(list(product(*map(range, sizes))), np.int16)
     layout = np.array([(size, size * ordered) for size in sizes])
-    return Cells(bins, layout, function(*bins.T).astype(int), np.full(len(bins), 1 / len(bins)))
+    return GridCells(bins, layout, function(*bins.T).astype(int), np.full(len(bins), 1 / len(bins)))
 
 
 def covered(cells, limit=20):

@@ -17,9 +17,9 @@ from evoann.errors import InputError
 from evoann.learners import CMA, GA, LEARNERS, Backprop, resolve_learner
 from evoann.network.architecture import Architecture
 from evoann.network.kernels import epochs
+from evoann.network.losses import CostMatrix
 from evoann.training import checkpoint, objective
 from evoann.training.driver import train
-from evoann.training.losses import CostMatrix
 from evoann.training.rows import Rows
 from evoann.training.scorer import Scorer
 from evoann.training.stopping import Stopping

@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 from deap import algorithms, tools
 
+from evoann.compute.random import new_stream
 from evoann.errors import InputError
 from evoann.learners import CMA, ES, GA, OPERATORS, register_operator
 from evoann.learners.evolution import operators
 from evoann.learners.evolution.stock import STOCK, mate_with, resolve_operator, select_with
 from evoann.learners.toolbox import make_toolbox
-from evoann.network.kernels.random import new_stream
 from evoann.training.driver import train
 from evoann.training.objective import Objective
 from evoann.training.stopping import Stopping

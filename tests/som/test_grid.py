@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from evoann.errors import InputError
-from evoann.report.som.cells import border_segments
+from evoann.som.drawing import border_segments
 from evoann.som.grid import Grid, default_shape
 from evoann.som.map import fit_map
 from evoann.som.options import MapOptions

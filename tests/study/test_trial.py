@@ -8,7 +8,7 @@ from sklearn import metrics
 
 from evoann.data.dataset import load_dataset
 from evoann.data.splits import make_split
-from evoann.estimators.loading import load_model
+from evoann.storage.loading import load_model
 from evoann.study.record import CURVE_COLUMNS, SCORE_COLUMNS
 from evoann.study.specification import SHARED_SETTINGS
 from evoann.study.store import Store

@@ -5,8 +5,8 @@ from sklearn.metrics import confusion_matrix, f1_score
 from evoann.errors import InputError
 from evoann.learners import GA
 from evoann.network.architecture import Architecture
+from evoann.network.losses import CostMatrix
 from evoann.training.driver import check_trainable
-from evoann.training.losses import CostMatrix
 from evoann.training.objective import BudgetSpentError, Objective
 from evoann.training.rows import Rows
 from evoann.training.stopping import Stopping

@@ -10,7 +10,7 @@ from evoann.data.reading.options import ReadOptions
 if TYPE_CHECKING:
     import pandas as pd
 
-    from evoann.data.reading.columns import Kind
+    from evoann.data.reading.inference import Kind
 
 
 def read_table(path: str | os.PathLike[str], **options: Any) -> "pd.DataFrame":

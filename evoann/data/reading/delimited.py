@@ -10,7 +10,7 @@ import pandas as pd
 
 from evoann.data.reading import dialect
 from evoann.data.reading.cells import Cells, lacks_value
-from evoann.data.reading.columns import Kind
+from evoann.data.reading.inference import Kind
 from evoann.data.reading.layout import SAMPLE_ROWS, Layout, find_layout, take_sample
 from evoann.data.reading.numerals import Numerals
 from evoann.data.reading.options import ReadOptions

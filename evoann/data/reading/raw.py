@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from evoann.data.reading.cells import listed
-from evoann.data.reading.columns import Kind
+from evoann.data.reading.inference import Kind
 from evoann.data.reading.layout import Layout
 
 

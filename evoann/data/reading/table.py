@@ -9,9 +9,9 @@ from typing import Any
 import pandas as pd
 
 from evoann.data.reading.cells import listed
-from evoann.data.reading.columns import Kind, Typist
 from evoann.data.reading.delimited import read_delimited
 from evoann.data.reading.dialect import find_encoding
+from evoann.data.reading.inference import Kind, TypeInference
 from evoann.data.reading.options import ReadOptions
 from evoann.data.reading.proben import is_proben, read_proben
 from evoann.data.reading.raw import RawTable
@@ -112,7 +112,7 @@ def _typed(
             f"Left out totals or averages in row {listed(rows)} (--no-tidy-rows overrides)."
         )
         frame = frame.drop(index=rows)
-    typist = Typist(
+    inference = TypeInference(
         options,
         kinds={**raw.kinds, **kinds},
         levels=levels,
@@ -123,8 +123,10 @@ def _typed(
         notes=notes,
     )
     unneeded = [name for name in frame.columns if kinds and name not in kinds]
-    frame = typist.type_frame(frame, optional=unneeded).reset_index(drop=True)
-    if "," in typist.marks and not options.decimal_mark:
+    frame = inference.type_frame(frame, optional=unneeded).reset_index(drop=True)
+    if "," in inference.marks and not options.decimal_mark:
         notes.append("Numbers have a decimal comma (--decimal overrides).")
-    frame.attrs["reading"] = {"day_first": min(typist.orders)} if len(typist.orders) == 1 else {}
+    frame.attrs["reading"] = (
+        {"day_first": min(inference.orders)} if len(inference.orders) == 1 else {}
+    )
     return frame

@@ -8,13 +8,13 @@ import pandas as pd
 
 from evoann.data.dataset import Dataset
 from evoann.errors import InputError
-from evoann.explain.parts import Parts
 from evoann.explain.pruning.wiring import wiring_of
-from evoann.model.fitting import coded_rows
-from evoann.model.network import NetworkModel
-from evoann.model.scores import score_predictions
+from evoann.explain.rows import RowRoles
 from evoann.network import forward
-from evoann.training.losses import CostMatrix
+from evoann.network.losses import CostMatrix
+from evoann.tables.fitting import coded_rows
+from evoann.tables.model import NetworkModel
+from evoann.tables.scores import score_predictions
 from evoann.training.objective import Objective
 from evoann.training.rows import Rows
 
@@ -30,7 +30,7 @@ class Pruning(NamedTuple):
 
 
 class Judge:
-    def __init__(self, model: NetworkModel, parts: Parts, tolerance: float) -> None:
+    def __init__(self, model: NetworkModel, parts: RowRoles, tolerance: float) -> None:
         # A vote is among the unpruned network's outputs, which mean nothing after retraining.
         self.model, self.parts = replace(model, vote=None), parts
         self.wiring = wiring_of(model.architecture)

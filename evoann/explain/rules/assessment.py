@@ -7,7 +7,7 @@ import pandas as pd
 
 from evoann.data.dataset import Dataset
 from evoann.explain.rules.model import RuleModel
-from evoann.model.scores import score_predictions, trivial_score
+from evoann.tables.scores import score_predictions, trivial_score
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ and so must be allowed as one run. Categories have no ordered bins; "missing" is
 
 import numpy as np
 
-from evoann.network.kernels.compiling import kernel, routine
+from evoann.compute.compiling import kernel, routine
 
 _SECOND_BOUND = 0.5  # The length of a condition, in units of the simplest one.
 _FURTHER_CATEGORY = 0.25

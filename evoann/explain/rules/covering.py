@@ -12,7 +12,7 @@ _STRICT = 8.0  # How much more a wrong cell weighs while only near-pure boxes ar
 _SEED_COLUMNS = 6
 
 
-class Cells(NamedTuple):
+class GridCells(NamedTuple):
     bins: np.ndarray  # (cells, columns), int16
     layout: np.ndarray  # (columns, 2), as in `boxes`
     labels: np.ndarray  # (cells,) class numbers
@@ -27,7 +27,7 @@ class Box(NamedTuple):
 
 
 def cover(
-    cells: Cells, price: float, max_boxes: int, rng: np.random.Generator
+    cells: GridCells, price: float, max_boxes: int, rng: np.random.Generator
 ) -> tuple[list[Box], int]:
     """Boxes, of which the first that holds a cell labels it, and the label of all other cells.
 
@@ -60,7 +60,7 @@ def label_cells(boxes: list[Box], default: int, n_cells: int) -> np.ndarray:
 
 @dataclass
 class _Covering:
-    cells: Cells
+    cells: GridCells
     price: float
     default: int
     boxes: list[Box] = field(default_factory=list)

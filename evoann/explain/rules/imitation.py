@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from evoann.data.targets import TargetCoding
-from evoann.explain.rules.covering import Box, Cells, cover, label_cells
+from evoann.explain.rules.covering import Box, GridCells, cover, label_cells
 from evoann.explain.rules.grid import Bins
 from evoann.explain.rules.ruleset import Rule, RuleSet
 
@@ -82,13 +82,13 @@ def _locate(inputs: pd.DataFrame, grid: Sequence[Bins]) -> np.ndarray:
 
 def _cells(
     inputs: pd.DataFrame, labels: np.ndarray, weights: np.ndarray, grid: Sequence[Bins]
-) -> Cells:
+) -> GridCells:
     bins, labels, weights = merge_rows(_locate(inputs, grid).astype(np.int16), labels, weights)
     layout = np.array([(column.size, column.ordered) for column in grid])
-    return Cells(bins, layout, labels, weights)
+    return GridCells(bins, layout, labels, weights)
 
 
-def _joined(real: Cells, made_up: Cells, share: float) -> Cells:
+def _joined(real: GridCells, made_up: GridCells, share: float) -> GridCells:
     return real._replace(
         bins=np.vstack([real.bins, made_up.bins]),
         labels=np.append(real.labels, made_up.labels),
@@ -108,7 +108,7 @@ def _recombined(
     return made_up
 
 
-def _needed(boxes: list[Box], default: int, real: Cells) -> list[Box]:
+def _needed(boxes: list[Box], default: int, real: GridCells) -> list[Box]:
     """The boxes that change a real row's class, the largest first within a run of one class."""
     boxes = [box._replace(inside=box.inside[: len(real.labels)]) for box in boxes]
     boxes = [

@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from evoann.model.network import NetworkModel
 from evoann.network import forward
+from evoann.tables.model import NetworkModel
 
 _COUNTS = (2, 3, 4, 6, 8, 12, 16, 32)
 _AGREEMENT = 0.999

@@ -6,15 +6,15 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
-from evoann.data.archive import Archive
 from evoann.data.coding import Coding, Inputs
 from evoann.data.kinds import Kind
 from evoann.data.targets import TargetCoding
 from evoann.data.windows import Ordering
 from evoann.explain.pruning.wiring import wiring_of
 from evoann.explain.rules.ruleset import RuleSet
-from evoann.model.network import NetworkModel
-from evoann.model.predictions import for_each_row, prediction_columns, with_identifiers
+from evoann.storage.archive import Archive
+from evoann.tables.model import NetworkModel
+from evoann.tables.predictions import for_each_row, prediction_columns, with_identifiers
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,6 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from evoann.data.archive import restored
 from evoann.data.coding import missing_columns
 from evoann.data.columns import CategoryColumn, as_numbers, level_text
 from evoann.data.kinds import Kind
@@ -18,6 +17,7 @@ from evoann.explain.rules.conditions import (
     Level,
     sql_value,
 )
+from evoann.storage.archive import restored
 
 log = logging.getLogger(__name__)
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from evoann.compute.blas import one_blas_thread
 from evoann.data.dataset import Dataset
 from evoann.data.targets import TargetCoding
 from evoann.explain.options import RuleOptions
@@ -11,11 +12,10 @@ from evoann.explain.rules.cuts import useful_cuts
 from evoann.explain.rules.imitation import lifted
 from evoann.explain.rules.sliding import leeway, merge, slide
 from evoann.explain.rules.sources import Source, code_tests, find_sources
-from evoann.explain.rules.sparse import Problem, Sparse, Stage, grow, shrink
-from evoann.model.network import NetworkModel
-from evoann.model.table_model import table_fields
+from evoann.explain.rules.sparse import BinaryRows, Sparse, Stage, grow, shrink
 from evoann.network.architecture import Architecture
-from evoann.network.blas import one_blas_thread
+from evoann.tables.base_model import table_fields
+from evoann.tables.model import NetworkModel
 
 _CUTS_A_COLUMN, _MOST_TESTS = 10, 160
 _LEAST_CLASS_SHARE = 0.3  # Of an equal share, so that a rare class is worth its links.
@@ -49,7 +49,7 @@ def _problem(
     weights: np.ndarray,
     targets: TargetCoding,
     options: RuleOptions,
-) -> Problem:
+) -> BinaryRows:
     labels = targets.class_numbers(training.targets)
     weights = lifted(labels, weights, _LEAST_CLASS_SHARE)
     if options.balanced:
@@ -59,10 +59,12 @@ def _problem(
     price = max(np.log(evidence) / 2 / evidence, _LEAST_PRICE) * options.simplicity
     # The more cuts a source offers, the likelier one of them fits by chance.
     test_prices = np.minimum(0.25 + np.log(ranks.max(axis=0)) / np.log(evidence), 1.0)
-    return Problem(ranks, labels, weights / weights.sum(), targets, evidence, price, test_prices)
+    return BinaryRows(ranks, labels, weights / weights.sum(), targets, evidence, price, test_prices)
 
 
-def _first_tests(sources: list[Source], problem: Problem, rng: np.random.Generator) -> np.ndarray:
+def _first_tests(
+    sources: list[Source], problem: BinaryRows, rng: np.random.Generator
+) -> np.ndarray:
     """The user's cuts, and then those that trees find useful."""
     given = [
         (place, rank)

@@ -25,7 +25,7 @@ _TRIES = 3
 _PATIENCE = 6  # How far pruning goes on past the best network, in prices of a link.
 
 
-class Problem(NamedTuple):
+class BinaryRows(NamedTuple):
     ranks: np.ndarray  # (rows, sources): each value's place among its source's distinct values
     labels: np.ndarray  # (rows,) class numbers
     weights: np.ndarray  # (rows,), summing to 1
@@ -39,7 +39,7 @@ class Problem(NamedTuple):
 class Stage:
     """A network's shape and inputs, with the rows as those inputs see them."""
 
-    problem: Problem
+    problem: BinaryRows
     architecture: Architecture
     tests: np.ndarray  # (inputs, 2): input i is whether source tests[i, 0] ranks >= tests[i, 1]
 

@@ -7,11 +7,11 @@ import numpy as np
 from deap import cma
 from pydantic import PositiveFloat
 
+from evoann.compute.blas import one_blas_thread
 from evoann.learners.evolution.individuals import individuals_of
 from evoann.learners.evolution.separable import SeparableCMA
 from evoann.learners.evolution.strategy import Strategy, StrategySearch
 from evoann.learners.fields import Population
-from evoann.network.blas import one_blas_thread
 from evoann.settings import settings
 from evoann.training.learner import Learner
 from evoann.training.objective import Objective

@@ -5,10 +5,10 @@ from typing import ClassVar
 
 import numpy as np
 
+from evoann.compute.compiling import kernel
+from evoann.compute.random import new_stream, random_below, random_share
 from evoann.learners.evolution.noise import noise_table
 from evoann.learners.fields import Population, PositiveShare
-from evoann.network.kernels.compiling import kernel
-from evoann.network.kernels.random import new_stream, random_below, random_share
 from evoann.settings import settings
 from evoann.training.learner import Learner, Search
 from evoann.training.objective import Objective

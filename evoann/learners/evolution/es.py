@@ -5,14 +5,14 @@ from typing import ClassVar, Literal
 import numpy as np
 from pydantic import NonNegativeFloat, PositiveFloat
 
+from evoann.compute.compiling import kernel
+from evoann.compute.random import new_stream, random_below, random_share
 from evoann.learners.evolution.mirrored import MirroredStrategy
 from evoann.learners.evolution.strategy import StrategySearch
 from evoann.learners.fields import BatchSize, Decay, Population
-from evoann.network.kernels.compiling import kernel
-from evoann.network.kernels.random import new_stream, random_below, random_share
+from evoann.network.losses import DIFFERENTIABLE
 from evoann.settings import settings
 from evoann.training.learner import Learner
-from evoann.training.losses import DIFFERENTIABLE
 from evoann.training.objective import Objective, why_no_gradient
 
 _FIRST_BATCH, _LARGEST_BATCH, _GENERATIONS_TO_DOUBLE = 16, 128, 100

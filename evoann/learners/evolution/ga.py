@@ -7,12 +7,12 @@ import numpy as np
 from deap import base
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
+from evoann.compute.random import new_stream
 from evoann.errors import InputError
 from evoann.learners.evolution import operators, stock
 from evoann.learners.evolution.noise import noise_table
 from evoann.learners.evolution.stock import Operator, resolve_operator
 from evoann.learners.fields import Decay, Population, Share
-from evoann.network.kernels.random import new_stream
 from evoann.settings import settings
 from evoann.training.learner import Family, Learner, Search
 from evoann.training.objective import Objective
@@ -38,8 +38,10 @@ class GASearch(Search):
         self.n_elite = min(
             max(round(learner.elite * learner.population), 1), learner.population - 1
         )
-        self.step_size = learner.mutation_step * (_STEPPED_SCALE if objective.is_stepped else 1)
-        may_be_stepped = callable(objective.loss) and not objective.is_stepped
+        self.step_size = learner.mutation_step * (
+            _STEPPED_SCALE if objective.is_piecewise_constant else 1
+        )
+        may_be_stepped = callable(objective.loss) and not objective.is_piecewise_constant
         self.longest_step = _GROWTH * self.step_size * (_STEPPED_SCALE if may_be_stepped else 1)
         self.stream = new_stream(rng)
         self.course, self.is_founded = np.zeros((3, objective.n_genes), np.float32), False

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from evoann.compute.compiling import kernel
+from evoann.compute.random import new_stream, random_below
 from evoann.learners.evolution.noise import noise_table
-from evoann.network.kernels.compiling import kernel
-from evoann.network.kernels.random import new_stream, random_below
 from evoann.training.objective import Objective
 
 _CENTRE, _SCALE, _VELOCITY, _AVERAGE = range(4)
@@ -86,7 +86,7 @@ class MirroredStrategy:
         self, learner: Any, objective: Objective, start: np.ndarray, rng: np.random.Generator
     ) -> None:
         self.learner, self.generation, self.typical_gap = learner, 0, 0.0
-        automatic = _STEPPED_SIGMA if objective.is_stepped else _SMOOTH_SIGMA
+        automatic = _STEPPED_SIGMA if objective.is_piecewise_constant else _SMOOTH_SIGMA
         self.sigma = self.least_sigma = automatic if learner.sigma == "auto" else learner.sigma
         self.n_hidden_genes = objective.architecture.layers[-1].start
         unit_sizes = np.diff(objective.architecture.unit_bounds)

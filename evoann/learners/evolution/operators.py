@@ -4,8 +4,8 @@ from math import exp
 
 import numpy as np
 
-from evoann.network.kernels.compiling import kernel
-from evoann.network.kernels.random import random_below, random_share
+from evoann.compute.compiling import kernel
+from evoann.compute.random import random_below, random_share
 
 CENTRE, DRIFT, LEAP = range(3)
 

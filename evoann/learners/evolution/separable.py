@@ -4,9 +4,9 @@ from math import exp, log, sqrt
 
 import numpy as np
 
+from evoann.compute.compiling import kernel
+from evoann.compute.random import new_stream, random_below
 from evoann.learners.evolution.noise import noise_table
-from evoann.network.kernels.compiling import kernel
-from evoann.network.kernels.random import new_stream, random_below
 
 _MEAN, _VARIANCE, _STEP_PATH, _COVARIANCE_PATH = range(4)
 

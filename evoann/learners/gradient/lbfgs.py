@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 from pydantic import PositiveInt
 
-from evoann.network.blas import one_blas_thread
+from evoann.compute.blas import one_blas_thread
 from evoann.settings import settings
 from evoann.training.learner import Learner, Search
 from evoann.training.objective import Objective

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from evoann.compute.random import new_stream
 from evoann.learners.evolution.noise import noise_table
 from evoann.learners.evolution.operators import adapted_step, mutate_units
-from evoann.network.kernels.random import new_stream
 from evoann.training.learner import Search
 from evoann.training.objective import Objective
 

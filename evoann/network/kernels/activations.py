@@ -3,9 +3,9 @@
 from math import log
 from typing import get_args
 
-from evoann.network.kernels.compiling import inlined, routine
-from evoann.network.kernels.memory import Floats
-from evoann.network.kernels.vector import (
+from evoann.compute.compiling import inlined, routine
+from evoann.compute.memory import Floats
+from evoann.compute.vector import (
     LANES,
     ROUNDER,
     WIDE,

@@ -4,16 +4,16 @@ from typing import Any
 
 import numpy as np
 
-from evoann.network.kernels.compiling import inlined, kernel, routine
+from evoann.compute.compiling import inlined, kernel, routine
+from evoann.compute.matrix import FROM_OUT, FROM_ZERO
+from evoann.compute.memory import Floats, address, borrowed, prefetch
+from evoann.compute.random import shuffle
+from evoann.compute.team import job, share
+from evoann.compute.vector import LANES, if_above, load, magnitude, square_root, store
 from evoann.network.kernels.layers import EVERY_STEP, backward, clear, deltas_at, forward
 from evoann.network.kernels.losses import block_loss, load_block, output_deltas
-from evoann.network.kernels.matrix import FROM_OUT, FROM_ZERO
-from evoann.network.kernels.memory import Floats, address, borrowed, prefetch
 from evoann.network.kernels.plan import block_in, padded
-from evoann.network.kernels.random import shuffle
 from evoann.network.kernels.scoring import part
-from evoann.network.kernels.team import job, share
-from evoann.network.kernels.vector import LANES, if_above, load, magnitude, square_root, store
 
 STAY, MOMENTUM, ADAM = range(3)
 

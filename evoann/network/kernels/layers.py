@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from evoann.compute.compiling import inlined, routine
+from evoann.compute.matrix import FROM_OUT, FROM_ZERO, multiply, transpose
+from evoann.compute.memory import Floats
+from evoann.compute.vector import LANES, filled, load_wide, store
 from evoann.network.kernels.activations import activate, differentiate
-from evoann.network.kernels.compiling import inlined, routine
-from evoann.network.kernels.matrix import FROM_OUT, FROM_ZERO, multiply, transpose
-from evoann.network.kernels.memory import Floats
 from evoann.network.kernels.plan import Block, padded
-from evoann.network.kernels.vector import LANES, filled, load_wide, store
 
 # Masks that turn a time step into the place of its state.
 LAST_TWO_STEPS = 1

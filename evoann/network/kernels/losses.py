@@ -2,12 +2,10 @@
 
 import numpy as np
 
-from evoann.network.kernels.activations import SOFTMAX, differentiate, exp_fraction, natural_log
-from evoann.network.kernels.compiling import inlined, routine
-from evoann.network.kernels.matrix import row_at, transpose
-from evoann.network.kernels.memory import Floats, address
-from evoann.network.kernels.plan import Block, LayerPlan
-from evoann.network.kernels.vector import (
+from evoann.compute.compiling import inlined, routine
+from evoann.compute.matrix import row_at, transpose
+from evoann.compute.memory import Floats, address
+from evoann.compute.vector import (
     LANES,
     Vector,
     at_least,
@@ -18,6 +16,8 @@ from evoann.network.kernels.vector import (
     magnitude,
     store,
 )
+from evoann.network.kernels.activations import SOFTMAX, differentiate, exp_fraction, natural_log
+from evoann.network.kernels.plan import Block, LayerPlan
 
 SQUARED_ERROR, CROSS_ENTROPY = 0, 1
 

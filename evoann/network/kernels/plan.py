@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from evoann.compute.compiling import inlined
+from evoann.compute.memory import Floats, aligned
+from evoann.compute.vector import LANES
 from evoann.network.architecture import Architecture
 from evoann.network.kernels.activations import CODES
-from evoann.network.kernels.compiling import inlined
-from evoann.network.kernels.memory import Floats, aligned
-from evoann.network.kernels.vector import LANES
 
 _LAYER_FIELDS = [
     "start",
@@ -43,7 +43,7 @@ def padded(count: int) -> int:
     return (count + LANES - 1) & -LANES
 
 
-class Plan(NamedTuple):
+class KernelPlan(NamedTuple):
     layers: np.ndarray
     block_rows: int
     forward_floats: int
@@ -52,7 +52,7 @@ class Plan(NamedTuple):
 
 
 @lru_cache(maxsize=256)
-def plan_for(network: Architecture) -> Plan:
+def plan_for(network: Architecture) -> KernelPlan:
     layers = np.zeros(len(network.layers), _LAYER)
     slot = sums_start = 0
     for depth, layer in enumerate(network.layers):
@@ -78,7 +78,7 @@ def plan_for(network: Architecture) -> Plan:
     widest = padded(max(layer.unit_genes for layer in network.layers)) + LANES
     forward = fixed + 2 * (slot + LANES)
     backward = fixed + 2 * (network.time_steps + 1) * (slot + LANES) + widest
-    return Plan(layers, rows, (forward + 1) * rows, (backward + 1) * rows, sums_start)
+    return KernelPlan(layers, rows, (forward + 1) * rows, (backward + 1) * rows, sums_start)
 
 
 class Block(NamedTuple):

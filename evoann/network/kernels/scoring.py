@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from evoann.network.kernels.compiling import inlined, kernel, routine
+from evoann.compute.compiling import inlined, kernel, routine
+from evoann.compute.matrix import transpose
+from evoann.compute.memory import Floats, address, borrowed
+from evoann.compute.team import job, share
 from evoann.network.kernels.layers import LAST_TWO_STEPS, forward, rerun_unit
 from evoann.network.kernels.losses import block_loss, load_block
-from evoann.network.kernels.matrix import transpose
-from evoann.network.kernels.memory import Floats, address, borrowed
 from evoann.network.kernels.plan import block_in
-from evoann.network.kernels.team import job, share
 
 
 @inlined

@@ -1,0 +1,1 @@
+"""What a study's stored results say: statistics, answers, tables, plots and the page."""

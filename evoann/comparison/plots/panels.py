@@ -1,0 +1,157 @@
+"""The frames that a study's plots are drawn in: margins, legends and scales."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
+from matplotlib.lines import Line2D
+from matplotlib.textpath import text_to_path
+from matplotlib.ticker import FuncFormatter, Locator, MaxNLocator, NullLocator
+
+from evoann.comparison.contests import Contest
+from evoann.plotting.style import (
+    INK,
+    MUTED,
+    PANEL,
+    axes_size,
+    fit_fonts,
+    label_axes,
+    new_figure,
+    plain_text,
+)
+from evoann.plotting.text import short
+
+Legend = Mapping[str, Mapping[str, Any]]
+
+LEFT, BOTTOM, RIGHT, TOP = 0.72, 0.52, 0.2, 0.36  # margins in inches
+LEGEND_ROW = 0.19
+_LEGEND_SIZE = 8.5
+
+
+class _RoundLogLocator(Locator):
+    """A few round numbers on a logarithmic axis, however narrow or wide its range."""
+
+    def __call__(self) -> Any:
+        assert self.axis is not None
+        low, high = sorted(self.axis.get_view_interval())
+        powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
+        for steps in ((1,), (1, 3), (1, 2, 5)):
+            ticks = [step * 10.0**power for power in powers for step in steps]
+            ticks = [tick for tick in ticks if low <= tick <= high]
+            if len(ticks) >= 3:
+                return ticks[:: -math.ceil(len(ticks) / 6)]
+        return [
+            tick for tick in MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(low, high) if tick > 0
+        ]
+
+
+def tick_text(value: float, _: object = None) -> str:
+    return short(value).replace("-", "\N{MINUS SIGN}")
+
+
+def linear_ticks(axis: Axis, share: bool = False) -> None:
+    axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    axis.set_major_formatter(
+        FuncFormatter((lambda value, _: f"{tick_text(100 * value)}%") if share else tick_text)
+    )
+
+
+def log_scale(ax: Axes, name: str) -> None:
+    """Make the axis "x" or "y" logarithmic, without matplotlib's costly typeset labels."""
+    ax.set(**{f"{name}scale": "log"})
+    axis = ax.xaxis if name == "x" else ax.yaxis
+    axis.set_major_locator(_RoundLogLocator())
+    axis.set_major_formatter(FuncFormatter(tick_text))
+    axis.set_minor_locator(NullLocator())
+
+
+def error_scale(ax: Axes, least: float, most: float = math.inf) -> None:
+    """A logarithmic y axis around what is drawn, reaching no further than `least` and `most`."""
+    low = max(least, ax.dataLim.y0)
+    high = max(min(ax.dataLim.y1, most), low)
+    spare = 1.02 * (high / low) ** 0.03
+    ax.set_ylim(low / spare, high * spare)
+    log_scale(ax, "y")
+
+
+def text_width(texts: Sequence[str], size: float = 9) -> float:
+    """About the inches that the widest of `texts` takes."""
+    font = FontProperties(size=size)
+    # Letters beyond ASCII may come from another font, so they count as a wide one.
+    stand_ins = (text.encode("ascii", "replace").decode().replace("?", "M") for text in texts)
+    widths = (text_to_path.get_text_width_height_descent(t, font, False)[0] for t in stand_ins)
+    return max(widths, default=0) / 72
+
+
+def legend_shape(legend: Legend, width: float) -> tuple[int, float]:
+    """The columns of a legend that fits in `width`, and its height, both in inches."""
+    if not legend:
+        return 1, 0
+    entry = text_width([plain_text(label, 48) for label in legend], _LEGEND_SIZE) + 0.45
+    rows = math.ceil(len(legend) / max(1, int(width / entry)))
+    return math.ceil(len(legend) / rows), rows * LEGEND_ROW + 0.08
+
+
+def add_legend(owner: Figure | Axes, legend: Legend, **placing: Any) -> None:
+    owner.legend(
+        [Line2D([], [], **look) for look in legend.values()],
+        [plain_text(label, 48) for label in legend],
+        frameon=False,
+        fontsize=_LEGEND_SIZE,
+        labelcolor=INK,
+        handlelength=1.7,
+        handletextpad=0.5,
+        columnspacing=1.3,
+        **placing,
+    )
+
+
+def line_panel(
+    legend: Legend, ax: Axes | None, size: tuple[float, float] = PANEL
+) -> tuple[Figure, Axes]:
+    """Axes with `legend` below them, where it hides nothing; or inside the caller's `ax`."""
+    (width, height), own = size, ax is None
+    columns, room = legend_shape(legend, width - 0.2)
+    figure, ax = new_figure((width, height + room), ax, (LEFT, BOTTOM + room, RIGHT, TOP))
+    if legend and own:
+        add_legend(figure, legend, loc="lower center", ncols=columns, borderaxespad=0.1)
+    elif legend:
+        add_legend(ax, legend)
+    ax.grid(axis="y")
+    for axis in (ax.xaxis, ax.yaxis):
+        linear_ticks(axis)
+    return figure, ax
+
+
+def row_panel(labels: Sequence[str], ax: Axes | None) -> tuple[Figure, Axes]:
+    """Axes with one labelled row for each of `labels`, at heights 0, 1, ... from the top."""
+    texts = [plain_text(label, 38) for label in labels]
+    height = BOTTOM + TOP + len(labels) * (0.36 if len(labels) <= 6 else 0.24) + 0.1
+    left = max(LEFT, text_width(texts) + 0.2)
+    figure, ax = new_figure((max(PANEL[0], left + 2.7), height), ax, (left, BOTTOM, RIGHT, TOP))
+    ax.set_yticks(range(len(labels)), texts)
+    ax.set_ylim(len(labels) - 0.4, -0.6)
+    ax.tick_params(axis="y", length=0, labelcolor=INK, pad=6)
+    ax.spines["left"].set_visible(False)
+    ax.grid(axis="x")
+    return figure, ax
+
+
+def name_panel(ax: Axes, contest: Contest, title: str, x: str = "", y: str = "") -> None:
+    """Label the axes, and say which contest they show if the study has several."""
+    label_axes(ax, title, x, y)
+    if len(contest.record.datasets) > 1 or contest.conditions:
+        letters = int((axes_size(ax)[0] - text_width([title], 10.5) - 0.15) * 14)
+        name = contest.title if len(contest.record.datasets) > 1 else contest.setting
+        if letters >= 8:
+            ax.set_title(plain_text(name, letters), loc="right", color=MUTED, size=8.5, pad=8, y=1)
+
+
+def ready(figure: Figure, ax: Axes | None) -> Figure:
+    """Prepare a plot for a caller who will save or show it in their own way."""
+    fit_fonts(ax or figure)
+    return figure

@@ -1,0 +1,95 @@
+"""What happens inside a population: its fitness by generation, and its diversity."""
+
+from typing import Unpack
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from evoann.comparison.contests import Choice, Contest, pick_contest
+from evoann.comparison.plots import panels
+from evoann.comparison.plots.curves import drawn_learners, marks_of
+from evoann.comparison.plots.looks import learner_colours, line_looks
+from evoann.comparison.traces import bounded, quartiles, values_at
+from evoann.errors import InputError, unknown_name
+from evoann.study.record import StudyRecord
+
+
+def plot_generations(
+    record: StudyRecord,
+    *,
+    ax: Axes | None = None,
+    learner: str | None = None,
+    **choice: Unpack[Choice],
+) -> Figure:
+    """One learner's best, mean and worst fitness by generation, as medians over the repeats."""
+    contest = pick_contest(record, **choice)
+    labels = list(_required(contest, "population_mean"))
+    if learner not in (None, *labels):
+        raise unknown_name("learner with a population", learner, labels)
+    return panels.ready(draw_generations(contest, learner or labels[0], ax), ax)
+
+
+def plot_diversity(
+    record: StudyRecord, *, ax: Axes | None = None, **choice: Unpack[Choice]
+) -> Figure:
+    """How far apart each learner's genomes are, against passes."""
+    contest = pick_contest(record, **choice)
+    _required(contest, "diversity")
+    return panels.ready(draw_diversity(contest, ax), ax)
+
+
+def populations(contest: Contest, column: str) -> dict[str, pd.DataFrame]:
+    """The trials of each learner that recorded `column`."""
+    return {
+        label: trials
+        for label, trials in contest.by_learner(contest.traced).items()
+        if (_median(contest, trials, column) > 0).any()
+    }
+
+
+def draw_generations(contest: Contest, learner: str, ax: Axes | None = None) -> Figure:
+    colour = learner_colours(contest.record)[learner]
+    legend: panels.Legend = {
+        "best": {"color": colour, "linewidth": 1.8},
+        "mean": {"color": colour, "linewidth": 1.3, "linestyle": (0, (4, 1.5))},
+        "worst": {"color": colour, "linewidth": 1.1, "linestyle": (0, (1, 1.5))},
+    }
+    figure, ax = panels.line_panel(legend, ax)
+    trials = contest.traced[contest.traced["learner"] == learner]
+    steps = _median(contest, trials, "step")
+    fitness = {name: bounded(_median(contest, trials, f"population_{name}")) for name in legend}
+    for name, look in legend.items():
+        ax.plot(steps, fitness[name], **look)
+    ax.fill_between(steps, fitness["best"], fitness["worst"], color=colour, alpha=0.08, linewidth=0)
+    panels.error_scale(ax, contest.exact_fit)
+    panels.name_panel(ax, contest, f"Fitness of {learner}", "Generation", "Training loss")
+    return figure
+
+
+def draw_diversity(contest: Contest, ax: Axes | None = None) -> Figure:
+    looks, drawn = line_looks(contest.record), drawn_learners(contest)
+    groups = populations(contest, "diversity")
+    groups = {label: trials for label, trials in groups.items() if label in drawn} or groups
+    figure, ax = panels.line_panel({label: looks[label] for label in groups}, ax)
+    for label, trials in groups.items():
+        spread = bounded(_median(contest, trials, "diversity"))
+        ax.plot(marks_of(contest, trials), spread, **looks[label])
+    panels.log_scale(ax, "x")
+    panels.error_scale(ax, 1e-9)
+    panels.name_panel(
+        ax, contest, "Diversity", "Passes over the training rows", "Spread of weights"
+    )
+    return figure
+
+
+def _median(contest: Contest, trials: pd.DataFrame, column: str) -> np.ndarray:
+    values = values_at(contest.traces(trials), column, "cost", marks_of(contest, trials))
+    return quartiles(values)[1]
+
+
+def _required(contest: Contest, column: str) -> dict[str, pd.DataFrame]:
+    if found := populations(contest, column):
+        return found
+    raise InputError(f"No learner on {contest.title} keeps a population. Add one, such as ga.")

@@ -1,0 +1,101 @@
+"""Held-out scores, and the paired differences between them."""
+
+from typing import Unpack
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from evoann.comparison.contests import Choice, pick_contest
+from evoann.comparison.measures import QUESTIONS, RMSE, SUCCESS, Measure, Question, measure
+from evoann.comparison.plots import panels
+from evoann.comparison.plots.looks import learner_colours
+from evoann.errors import InputError, unknown_name
+from evoann.plotting.style import INK, MUTED
+from evoann.study.record import StudyRecord
+
+_MOST_ROWS = 40
+
+
+def plot_scores(record: StudyRecord, *, ax: Axes | None = None, **choice: Unpack[Choice]) -> Figure:
+    """Each repeat's test score as a dot, and their mean as a bar. The best learner is on top."""
+    scores = measure(pick_contest(record, **choice), "score")
+    if scores.values.empty:
+        raise InputError(f"No trial on {scores.contest.title} has a score.")
+    return panels.ready(draw_scores(scores, ax), ax)
+
+
+def plot_differences(
+    record: StudyRecord,
+    *,
+    ax: Axes | None = None,
+    question: Question = "score",
+    **choice: Unpack[Choice],
+) -> Figure:
+    """The best learner's lead over each other one, with its corrected 95% interval."""
+    if question not in QUESTIONS:
+        raise unknown_name("question", question, QUESTIONS)
+    asked = measure(pick_contest(record, **choice), question)
+    if not asked.pairs:
+        raise InputError(f"Differences need two learners, and {asked.contest.title} has fewer.")
+    return panels.ready(draw_differences(asked, ax), ax)
+
+
+def draw_scores(scores: Measure, ax: Axes | None = None) -> Figure:
+    contest, scale, values = scores.contest, scores.scale, scores.values.iloc[:, :_MOST_ROWS]
+    colours = learner_colours(contest.record)
+    figure, ax = panels.row_panel(list(values), ax)
+    for row, (label, column) in enumerate(values.items()):
+        if scale is SUCCESS:
+            ax.barh(row, column.mean(), height=0.55, color=colours[label])
+            continue
+        # Sorted, then dealt to five heights in turn, equal scores do not hide each other.
+        dots = np.sort(column.dropna())
+        heights = row + np.resize([0, 0.11, -0.11, 0.22, -0.22], len(dots))
+        ax.plot(dots, heights, "o", color=colours[label], markersize=5, alpha=0.6, mew=0)
+        ax.plot([column.mean()] * 2, [row - 0.34, row + 0.34], color=INK, linewidth=1.5)
+    if scale is SUCCESS:
+        ax.set_xlim(0, 1)
+    elif scale is not RMSE:
+        _mark_trivial(ax, contest.finished["trivial_score"].mean())
+    panels.linear_ticks(ax.xaxis, share=scale.form == "share")
+    title = "Training scores" if contest.is_truth_table else "Test scores"
+    panels.name_panel(ax, contest, title, scale.name[0].upper() + scale.name[1:])
+    return figure
+
+
+def draw_differences(asked: Measure, ax: Axes | None = None) -> Figure:
+    best, *others = list(asked.values)[:_MOST_ROWS]
+    colours, form = learner_colours(asked.contest.record), asked.scale.form
+    figure, ax = panels.row_panel(others, ax)
+    for row, label in enumerate(others):
+        sizes = np.array(asked.pairs[best, label][:3])
+        lead, low, high = np.exp(sizes) if form == "ratio" else sizes * (1, 100)[form == "share"]
+        colour = colours[label]
+        ax.plot([low, high], [row, row], color=colour, linewidth=1.6)
+        filling = colour if asked.beats(best, label) else "white"
+        ax.plot(lead, row, "o", color=colour, markerfacecolor=filling, markersize=6.5, mew=1.5)
+    ax.axvline(1 if form == "ratio" else 0, color=MUTED, linewidth=0.9, zorder=1)
+    if form == "ratio":
+        panels.log_scale(ax, "x")
+    else:
+        panels.linear_ticks(ax.xaxis)
+    unit = {"ratio": "Times lower", "share": "Points of", "plain": "Difference in"}[form]
+    panels.name_panel(ax, asked.contest, f"Lead of {best}", f"{unit} {asked.scale.name}")
+    return figure
+
+
+def _mark_trivial(ax: Axes, trivial: float) -> None:
+    """Unless it lies so far below that it would squeeze the learners together."""
+    low, high = ax.dataLim.intervalx
+    if trivial >= low - (high - low):
+        ax.axvline(trivial, color=MUTED, linewidth=0.9, linestyle=(0, (3, 2)), zorder=1)
+        ax.text(
+            trivial,
+            0.98,
+            " trivial",
+            color=MUTED,
+            size=8,
+            va="top",
+            transform=ax.get_xaxis_transform(),
+        )

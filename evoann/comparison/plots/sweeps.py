@@ -1,0 +1,171 @@
+"""A result against one swept setting, or as a heat map against two."""
+
+from collections.abc import Sequence
+from typing import Literal, Unpack
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from evoann.comparison.contests import Choice, Contest, is_rival, matching_contests, value_text
+from evoann.comparison.measures import TRAINING_MSE, Scale, score_scale
+from evoann.comparison.plots import panels
+from evoann.comparison.plots.cells import draw_cells
+from evoann.comparison.plots.looks import MOST_LINES, line_looks
+from evoann.errors import InputError, unknown_name
+from evoann.plotting.style import label_axes, plain_text
+from evoann.study.record import StudyRecord
+
+Shown = Literal["score", "error", "seconds"]
+
+_SCALES = {
+    "error": Scale("final_train_mse", f"final {TRAINING_MSE.name}", False, "ratio"),
+    "seconds": Scale("seconds", "seconds", False, "ratio"),
+}
+_MOST_TICKS = 8
+_LEAST_SECONDS = 1e-5
+
+
+def plot_sweep(
+    record: StudyRecord,
+    *,
+    ax: Axes | None = None,
+    setting: str | tuple[str, str] | None = None,
+    show: Shown = "score",
+    method: str | None = None,
+    **choice: Unpack[Choice],
+) -> Figure:
+    """The mean "score", or the median training "error" or "seconds", against a swept setting.
+
+    Two settings give a heat map of one `method`. Other swept settings are pooled, unless
+    `where` fixes them.
+    """
+    if not record.varied:
+        raise InputError("This study sweeps no setting. Give a setting several values first.")
+    if show not in ("score", *_SCALES):
+        raise unknown_name("result to show", show, ["score", *_SCALES])
+    names = [setting] if isinstance(setting, str) else list(setting or record.varied[:1])
+    for name in set(names) - set(record.varied):
+        raise unknown_name("swept setting", name, record.varied)
+    contests = matching_contests(record, **choice)
+    contests = [contest for contest in contests if contest.dataset == contests[0].dataset]
+    methods = methods_with(contests, names)
+    if not methods or len(set(names)) != len(names) or len(names) > 2:
+        raise InputError(f"No learner was swept over {' and '.join(names)}. Name one or two.")
+    if method not in (None, *methods):
+        raise unknown_name("swept method", method, methods)
+    if len(names) == 1:
+        return panels.ready(draw_sweep(contests, names[0], show, ax), ax)
+    return panels.ready(draw_heat_map(contests, names, method or methods[0], show, ax), ax)
+
+
+def methods_with(contests: Sequence[Contest], names: Sequence[str]) -> list[str]:
+    """The methods whose finished trials take several values of each of the settings `names`."""
+    trials = _swept(_pooled(contests), names)
+    trials = trials[is_rival(trials)]
+    counts = trials.groupby("method", sort=False)[list(dict.fromkeys(names))].nunique()
+    return list(counts.index[(counts > 1).all(axis=1)])
+
+
+def draw_sweep(
+    contests: Sequence[Contest], name: str, show: Shown, ax: Axes | None = None
+) -> Figure:
+    """`contests` are those of one data set. Learners without the setting are level lines."""
+    scale, trials = _results(contests, show)
+    values = _values(_swept(_pooled(contests), [name])[name])
+    numeric = all(isinstance(value, float) for value in values)
+    places = np.array(values if numeric else range(len(values)), float)
+    lines = dict(list(_lines(trials, name).items())[:MOST_LINES])
+    looks = line_looks(contests[0].record)
+    legend = {line: looks[group["learner"].iloc[0]] for line, group in lines.items()}
+    figure, ax = panels.line_panel(legend, ax)
+    for line, group in lines.items():
+        results = _swept(group, [name]).groupby(name)[scale.column]
+        if not results.ngroups:
+            level = group[scale.column].agg(_centre(scale))
+            ax.plot(places[[0, -1]], [level] * 2, **legend[line])
+            continue
+        centres = results.agg(_centre(scale)).reindex(values)
+        ax.plot(places, centres, marker="o", markersize=4, **legend[line])
+        if len(lines) <= 6 and scale.column != "solved":
+            low, high = (results.quantile(share).reindex(values) for share in (0.25, 0.75))
+            ax.fill_between(places, low, high, color=legend[line]["color"], alpha=0.12, linewidth=0)
+    if numeric and places[0] > 0 and places[-1] / places[0] >= 16:
+        panels.log_scale(ax, "x")
+    if not numeric or len(values) <= _MOST_TICKS:
+        ax.set_xticks(
+            places, [plain_text(value_text(one), 56 // len(values) + 2) for one in values]
+        )
+    if scale.form == "ratio":
+        panels.log_scale(ax, "y")
+    else:
+        panels.linear_ticks(ax.yaxis, share=scale.form == "share")
+    label_axes(ax, _title(scale, contests), name)
+    return figure
+
+
+def draw_heat_map(
+    contests: Sequence[Contest],
+    names: Sequence[str],
+    method: str,
+    show: Shown,
+    ax: Axes | None = None,
+) -> Figure:
+    (scale, trials), (across, down) = _results(contests, show), names
+    trials = _swept(trials[trials["method"] == method], names)
+    table = trials.groupby([down, across])[scale.column].agg(_centre(scale)).unstack()
+    planned = _swept(_pooled(contests), names)
+    table = table.reindex(index=_values(planned[down]), columns=_values(planned[across]))
+    merit = (np.log(table) if scale.form == "ratio" else table).to_numpy(float)
+    merit = np.where(np.isfinite(merit), merit if scale.higher_is_better else -merit, np.nan)
+    worst, best = np.fmin.reduce(merit, axis=None), np.fmax.reduce(merit, axis=None)
+    texts = table.map(scale.text).rename(index=value_text, columns=value_text)
+    figure, ax = draw_cells((merit - worst) / (best - worst or 1), texts, ax, size=(4.8, 3.2))
+    label_axes(ax, f"{_title(scale, contests)}: {method}", across, down)
+    return figure
+
+
+def _pooled(contests: Sequence[Contest]) -> pd.DataFrame:
+    trials = pd.concat([contest.finished for contest in contests])
+    numbers = [name for name in contests[0].record.varied if trials[name].dtype.kind in "iu"]
+    return trials.astype(dict.fromkeys([*numbers, "solved"], float))
+
+
+def _results(contests: Sequence[Contest], show: Shown) -> tuple[Scale, pd.DataFrame]:
+    trials = _pooled(contests)
+    if show == "score":
+        return score_scale(contests[0]), trials
+    scale = _SCALES[show]
+    trials = contests[0].timed(trials) if show == "seconds" else trials
+    least = contests[0].exact_fit if show == "error" else _LEAST_SECONDS
+    return scale, trials.assign(**{scale.column: trials[scale.column].clip(least)})[
+        is_rival(trials)
+    ]
+
+
+def _swept(trials: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
+    settings = trials[list(names)]
+    return trials[(settings.notna() & (settings != "")).all(axis=1)]
+
+
+def _values(column: pd.Series) -> list:
+    """Numbers in rising order, and anything else in the order given."""
+    values = column.drop_duplicates().tolist()
+    return sorted(values) if all(isinstance(value, float) for value in values) else values
+
+
+def _lines(trials: pd.DataFrame, name: str) -> dict[str, pd.DataFrame]:
+    """A line for each learner; but first, one for all variants of a method that owns `name`."""
+    is_variant = trials[name].notna() & (trials[name] != "") & ("." in name)
+    variants, others = trials[is_variant], trials[~is_variant]
+    return dict([*variants.groupby("method", sort=False), *others.groupby("learner", sort=False)])
+
+
+def _centre(scale: Scale) -> str:
+    return "median" if scale.form == "ratio" else "mean"
+
+
+def _title(scale: Scale, contests: Sequence[Contest]) -> str:
+    on = f" on {contests[0].dataset}" if len(contests[0].record.datasets) > 1 else ""
+    return f"{scale.name[0].upper()}{scale.name[1:]}{on}"

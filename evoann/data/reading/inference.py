@@ -1,0 +1,291 @@
+"""Giving each column its kind. Files of every format and users' own frames all come here."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from evoann.data.reading import labels
+from evoann.data.reading.cells import MISSING, Cells, lacks_value, listed, shown
+from evoann.data.reading.dates import Dates, is_date
+from evoann.data.reading.names import find_names
+from evoann.data.reading.numerals import (
+    CLOCK_UNIT,
+    EXACT_DIGITS,
+    Numerals,
+    are_codes,
+    are_dotted_times,
+    is_numeral,
+    read_numeral,
+)
+from evoann.data.reading.options import ReadOptions
+from evoann.errors import InputError
+
+Kind = Literal["numeric", "categorical", "date", "text"]
+
+_LONGEST_SCALE = 12
+
+
+class _Scan(NamedTuple):
+    """A column of text, and what most of it is, if that is numbers or dates."""
+
+    cells: Cells
+    values: Cells
+    """The same cells, less every spelling of a missing value."""
+    reading: Numerals | Dates | None
+
+
+@dataclass
+class TypeInference:
+    options: ReadOptions
+    kinds: Mapping[Any, Kind] = field(default_factory=dict)
+    levels: Mapping[Any, Sequence[Any]] = field(default_factory=dict)
+    """Labels known from training, to which the cells are matched."""
+    declared: Mapping[Any, Sequence[str]] = field(default_factory=dict)
+    """Labels that the file lists, which are never taken for missing or for each other."""
+    from_file: bool = False
+    """A file has no dtypes to respect, and its index holds the numbers of its rows."""
+    marks: set[str] = field(default_factory=set)
+    """The decimal marks that the table's numbers show."""
+    point_is_usual: bool = True
+    """Whether 1.234 is a fraction when nothing shows a mark."""
+    orders: set[bool] = field(default_factory=set)
+    """Whether the day comes first, by each column that shows it."""
+    notes: list[str] = field(default_factory=list)
+
+    def type_frame(self, frame: pd.DataFrame, optional: Collection[Any] = ()) -> pd.DataFrame:
+        """Type all columns. One in `optional` becomes text, where another would raise an error."""
+        names, options = list(frame.columns), self.options
+        kinds = dict(self.kinds) | _asked_kinds(names, options)
+        optional = {*optional, *find_names(names, options.ignore)}
+        rows = frame.index if self.from_file else pd.RangeIndex(1, len(frame) + 1)
+        # Scan first: a later column may settle an earlier one's decimal mark or date order.
+        scans = {
+            name: self._scan(Cells.of(frame[name], rows), kinds.get(name))
+            for name, dtype in zip(names, frame.dtypes, strict=True)
+            if _needs_scan(dtype, kinds.get(name), self.from_file or name in self.levels)
+        }
+        typed = {}
+        for name, column in frame.items():
+            try:
+                if name in scans:
+                    typed[name] = self._from_text(scans[name], kinds.get(name))
+                else:
+                    typed[name] = self._from_dtype(column, rows)
+            except InputError:
+                if name not in optional:
+                    raise
+                typed[name] = _as_text(Cells.of(column, rows).without(MISSING))
+        # Copying joins columns of one dtype, which speeds up all later work on a wide table.
+        result = pd.DataFrame(typed, index=frame.index, copy=len(names) > len(frame))
+        result.columns = frame.columns
+        return result
+
+    def _scan(self, cells: Cells, kind: Kind | None) -> _Scan:
+        cells = cells.without({"", *self.options.missing})
+        probe = [text for text in cells.probe() if not lacks_value(text)]
+        maybe_numbers = kind == "numeric" or (
+            kind in (None, "categorical")
+            and (any(map(is_numeral, probe)) or are_dotted_times(probe))
+        )
+        maybe_dates = kind == "date" or (kind is None and any(map(is_date, probe)))
+        if not (maybe_numbers or maybe_dates or not probe):
+            return _Scan(cells, cells, None)
+        kept = self.options.not_missing
+        values = cells.keep([text in kept or not lacks_value(text) for text in cells.texts])
+        if maybe_numbers and (kind == "numeric" or not are_codes(values.texts)):
+            numerals = Numerals.of(values, self.options.thousands)
+            if kind == "numeric" or _fits(values, numerals.valid):
+                self.marks |= {numerals.mark} if numerals.mark else set()
+                return _Scan(cells, values, numerals)
+        if maybe_dates:
+            dates = Dates.of(values.texts)
+            if kind == "date" or _fits(values, dates.valid):
+                self.orders |= set() if dates.day_first is None else {dates.day_first}
+                return _Scan(cells, values, dates)
+        return _Scan(cells, values, None)
+
+    def _from_dtype(self, column: pd.Series, rows: pd.Index) -> Any:
+        if column.dtype.kind == "b":
+            return column.to_numpy(float, na_value=np.nan)
+        if column.dtype.kind == "m":
+            return (column / pd.Timedelta(hours=1)).array
+        if column.dtype.kind == "M" and not isinstance(column.dtype, np.dtype):
+            return pd.to_datetime(column, utc=True).dt.tz_localize(None).to_numpy("datetime64[us]")
+        if column.dtype.kind in "iuf" and self.from_file:
+            if np.isinf(column.to_numpy()).any():
+                return self._from_text(self._scan(Cells.of(column, rows), "numeric"), "numeric")
+            return _whole_if_possible(self._without_markers(column.to_numpy()))
+        if column.dtype.kind in "iuf" and self.options.missing:
+            return self._without_markers(column.to_numpy(float, na_value=np.nan))
+        return column.array
+
+    def _from_text(self, scan: _Scan, kind: Kind | None) -> Any:
+        cells, values, reading = scan
+        if kind == "text":
+            return _as_text(cells)
+        if cells.name in self.levels and kind == "categorical":
+            known = self.levels[cells.name]
+            absent = MISSING.difference(map(str, known), self.options.not_missing)
+            cells = cells.without(absent)
+            return labels.categorise(cells, labels.as_known(cells.texts, known))
+        if isinstance(reading, Dates):
+            return self._dates(values, reading)
+        if reading is not None and kind != "categorical":
+            if words := set(filter(lacks_value, cells.texts)).difference(MISSING, values.texts):
+                self._note_missing(cells, words)
+            return self._numbers(values, reading)
+        if reading is not None and self._are_class_codes(scan, reading):
+            numbers = self._numbers(values, reading)
+            cells = Cells.of(pd.Series(numbers, name=cells.name), cells.rows)
+            return labels.categorise(cells, _plain_numbers(cells.texts))
+        if cells.name in self.declared:
+            return labels.categorise(cells, labels.as_truth_values(cells.texts))
+        return self._labels(cells, kind)
+
+    def _are_class_codes(self, scan: _Scan, numerals: Numerals) -> bool:
+        """Whether labels are just numbers, so that 1, 1.0 and a workbook's 1 are one label."""
+        lost = set(scan.cells.texts) - set(scan.values.texts) - MISSING
+        as_given = not self.from_file and any(type(text) is str for text in scan.values.texts)
+        return bool(numerals.valid.all()) and not (numerals.unit or lost or as_given)
+
+    def _numbers(self, cells: Cells, numerals: Numerals) -> np.ndarray:
+        mark = self._decimal_mark(cells, numerals)
+        values = numerals.values[mark]
+        remedy = (
+            "Correct it, name it with --missing, or give the column to --categorical or --ignore."
+        )
+        if np.isnan(values).any():
+            raise InputError(f"{cells.locate(np.isnan(values))} is not a number. {remedy}")
+        if np.isinf(values).any():
+            raise InputError(f"{cells.locate(np.isinf(values))} is infinite. {remedy}")
+        if numerals.unit:
+            how = {"%": "percentages, read as fractions", CLOCK_UNIT: "times, read as hours"}
+            what = how.get(numerals.unit, f"numbers in {shown(numerals.unit)}")
+            self._note(cells, f"holds {what} (--categorical keeps them as labels)")
+        return _whole_if_possible(cells.spread(self._without_markers(values), np.nan))
+
+    def _decimal_mark(self, cells: Cells, numerals: Numerals) -> str:
+        if self.options.decimal_mark:
+            return self.options.decimal_mark
+        doubtful, own = numerals.ambiguous, numerals.mark
+        if not doubtful.any() or (own and numerals.votes[own] >= doubtful.sum()):
+            return own or "."
+        is_usual = self.point_is_usual and not any("," in text for text in cells.texts)
+        marks = self.marks or ({"."} if is_usual else set())
+        if len(marks) == 1 and not numerals.could_be_thousands(min(marks)):
+            return min(marks)
+        raise InputError(
+            f"{cells.locate(doubtful)} is ambiguous: its mark may set off decimals or thousands, "
+            "and the other numbers do not settle it. Give --decimal . or --decimal ,"
+        )
+
+    def _without_markers(self, values: np.ndarray) -> np.ndarray:
+        numerals = map(read_numeral, self.options.missing)
+        markers = [comma if np.isnan(point) else point for point, comma, _ in numerals]
+        marked = np.isin(values, markers) if markers else np.False_
+        return np.where(marked, np.nan, values) if marked.any() else values
+
+    def _dates(self, cells: Cells, dates: Dates) -> np.ndarray:
+        order = dates.day_first if self.options.day_first is None else self.options.day_first
+        if order is None and dates.ambiguous.any():
+            if len(self.orders) != 1:
+                raise InputError(
+                    f"{cells.locate(dates.ambiguous)} is ambiguous: no date shows whether the day "
+                    "or the month comes first. Give --day-first or --no-day-first."
+                )
+            (order,) = self.orders
+        values = dates.values[bool(order)]
+        first = "day" if order else "month"
+        if np.isnat(values).any():
+            form = "" if order is None else f" with the {first} first"
+            raise InputError(
+                f"{cells.locate(np.isnat(values))} is not a date{form}. Correct it, name it with "
+                "--missing, or give the column to --categorical or --ignore."
+            )
+        if order is not None and self.options.day_first is None:
+            flag = "--no-day-first" if order else "--day-first"
+            self._note(cells, f"holds dates with the {first} first ({flag} overrides)")
+        return cells.spread(values, "NaT")
+
+    def _labels(self, cells: Cells, kind: Kind | None) -> Any:
+        guessed = labels.real_labels(cells.texts).difference(self.options.not_missing)
+        markers = MISSING.intersection(cells.texts).difference(guessed, self.options.not_missing)
+        cells = cells.without(markers)
+        if kind is None and not cells.texts:
+            return np.full(len(cells.codes), np.nan)
+        if kind is None and labels.is_free_text(cells):
+            return _as_text(cells)
+        if markers:
+            self._note_missing(cells, markers)
+        if kept := guessed | {"None"}.intersection(cells.texts):
+            self._note(cells, f"has {_quoted(kept)} as a label (--missing overrides)")
+        if kind is None and are_codes(cells.texts):
+            self._note(cells, "holds codes, kept as they are written (--numeric overrides)")
+        elif kind is None and sum(map(is_numeral, cells.texts)) > _LONGEST_SCALE:
+            self._note(cells, "mixes numbers and labels: all are labels (--numeric overrides)")
+        usual = labels.usual_spellings(cells) if self.options.merge_labels else cells.texts
+        pairs = [pair for pair in zip(cells.texts, usual, strict=True) if pair[0] != pair[1]]
+        if pairs:
+            merged = listed(f"{shown(rare)} for {shown(common)}" for rare, common in pairs)
+            self._note(cells, f"has {merged} (--no-merge-labels overrides)")
+        return labels.categorise(cells, labels.as_truth_values(list(map(str, usual))))
+
+    def _note_missing(self, cells: Cells, markers: Collection[str]) -> None:
+        self._note(cells, f"has {_quoted(markers)} for missing (--not-missing makes a label)")
+
+    def _note(self, cells: Cells, fact: str) -> None:
+        self.notes.append(f"Column {shown(cells.name)} {fact}.")
+
+
+def _asked_kinds(names: list[Any], options: ReadOptions) -> dict[Any, Kind]:
+    kinds: dict[Any, Kind] = dict.fromkeys(find_names(names, options.categorical), "categorical")
+    for name in find_names(names, options.numeric):
+        if kinds.setdefault(name, "numeric") != "numeric":
+            raise InputError(f"Column {shown(name)} cannot be both --categorical and --numeric.")
+    return kinds
+
+
+def _needs_scan(dtype: Any, kind: Kind | None, is_raw: bool) -> bool:
+    if isinstance(dtype, pd.CategoricalDtype):
+        return is_raw or kind not in (None, "categorical")
+    if dtype.kind == "b":
+        return kind != "numeric"
+    if dtype.kind in "iufm":
+        return kind not in (None, "numeric")
+    return dtype.kind != "M" or kind not in (None, "date")
+
+
+def _fits(cells: Cells, valid: np.ndarray) -> bool:
+    """Whether a column is one of values, perhaps with dirty cells, and not one of labels."""
+    good, bad = cells.counts[valid], cells.counts[~valid]
+    if good.sum() <= bad.sum():
+        return False
+    # Rooms: 1, 2, 3, "4+". Tickets: 17599, "PC 17601", "A/5 21171".
+    is_scale = len(good) <= _LONGEST_SCALE and bad.sum() > max(len(bad), 0.05 * good.sum())
+    is_mixed_code = len(bad) >= max(4, 0.15 * len(valid)) and bad.sum() > 0.1 * good.sum()
+    return not (is_scale or is_mixed_code)
+
+
+def _whole_if_possible(values: np.ndarray) -> np.ndarray:
+    """Integers for 12.0 as for 12, so that a column's dtype does not depend on the file's form."""
+    if values.dtype.kind != "f":
+        return values
+    for part in values[:64], values:
+        if not ((part == np.rint(part)) & (np.abs(part) < 10**EXACT_DIGITS)).all():
+            return values
+    return values.astype(np.int64)
+
+
+def _plain_numbers(texts: list[str]) -> list[Any]:
+    return [int(text) if text.lstrip("-").isdecimal() else float(text) for text in texts]
+
+
+def _as_text(cells: Cells) -> Any:
+    return pd.array(cells.spread(np.array(list(map(str, cells.texts)), object), None), dtype="str")
+
+
+def _quoted(texts: Collection[str]) -> str:
+    return listed(map(shown, sorted(texts)))

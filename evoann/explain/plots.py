@@ -1,0 +1,149 @@
+"""Plots of attributes' influence, and of what pruning costs."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, NullFormatter, StrMethodFormatter
+
+from evoann.explain.analysis import Analysis
+from evoann.plotting.style import (
+    INK,
+    MUTED,
+    PALETTE,
+    Plot,
+    colours,
+    label_axes,
+    new_figure,
+    plain_text,
+    style_axes,
+)
+
+_MOST_BARS, _MOST_CURVES, _MOST_LINES = 15, 6, 10
+
+
+def plot_sensitivity(analysis: Analysis, *, ax: Axes | None = None) -> Figure:
+    table, targets = analysis.sensitivity, analysis.network.targets
+    effects, unit = table["effect"], "range of the class probability"
+    if targets.task == "regression":
+        unit = f"range of {targets.names[0]}"
+    if len(targets.scale) > 1:  # Several targets have no unit in common.
+        effects = effects / table["output"].map(
+            dict(zip(targets.names, targets.scale, strict=True))
+        )
+        unit = "range of the coded output"
+    return _bars(table["attribute"], effects, None, "Sensitivity around the average row", unit, ax)
+
+
+def plot_importance(analysis: Analysis, *, ax: Axes | None = None) -> Figure:
+    table = analysis.importance
+    unit = f"fall in {_measure(analysis)} when shuffled"
+    title = "Permutation importance"
+    return _bars(table["attribute"], table["importance"], table["deviation"], title, unit, ax)
+
+
+def plot_responses(analysis: Analysis, attributes: list[str] | None = None) -> Figure:
+    """The response curves of `attributes`. Default: the six with the largest effect."""
+    names = attributes or list(analysis.responses)[:_MOST_CURVES]
+    curves = {name: analysis.response(name) for name in names}
+    targets, across = analysis.network.targets, min(len(names), 3)
+    down = -(-len(names) // across)
+    figure = Plot((0.9 + 3.0 * across, 0.3 + 2.4 * down), facecolor="white", layout="constrained")
+    axes = figure.subplots(down, across, sharey=True, squeeze=False).ravel()
+    averages = analysis.sensitivity.set_index("attribute")["average"]
+    shown = next(iter(curves.values())).columns[:_MOST_LINES]
+    for place, (ax, (name, curve)) in enumerate(zip(axes, curves.items(), strict=False)):
+        style_axes(ax)
+        _draw_response(ax, curve[shown], averages[name])
+        unit = str(shown[0]) if len(shown) == 1 else "prediction"
+        if targets.task == "classification":
+            unit = f"probability of {unit}" if len(shown) == 1 else "probability"
+            ax.set_ylim(-0.03, 1.03)
+        label_axes(ax, x=name, y="" if place % across else unit)
+    for ax in axes[len(names) :]:
+        ax.remove()
+    if len(shown) > 1:
+        handles = axes[0].get_legend_handles_labels()
+        figure.legend(*handles, loc="outside upper left", ncols=5, frameon=False, fontsize=9)
+    return figure
+
+
+def plot_pruning(
+    analysis: Analysis, *, error: str = "test_error", ax: Axes | None = None
+) -> Figure:
+    """`error` against links: test_error, validation_error or train_loss."""
+    figure, ax = new_figure(ax=ax)
+    for way, colour in zip(analysis.prunings, PALETTE, strict=False):
+        steps = way.steps[way.steps["links"] > 0]
+        name = (
+            "evolved front (NSGA-II)" if way is not analysis.pruning else f"stepwise ({way.method})"
+        )
+        ax.plot(steps["links"], steps[error], "o-", c=colour, ms=3, lw=1.3, label=plain_text(name))
+        kept = steps[steps["holds"]].tail(1)
+        ax.plot(kept["links"], kept[error], "o", mec=colour, mfc="none", ms=11, mew=1.4)
+    titles = {"train_loss": "Training", "validation_error": "Validation", "test_error": "Test"}
+    unit = "loss" if error == "train_loss" else f"1 - {_measure(analysis)}"
+    label_axes(ax, f"{titles[error]} error against links", "links", unit)
+    ax.set_xscale("log")
+    ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,g}"))
+    ax.xaxis.set_minor_formatter(NullFormatter())
+    low, high = ax.get_xlim()
+    steps = (1, 2, 5) if high < 300 * low else (1,)
+    ax.set_xticks(
+        [x for power in range(8) for step in steps if low <= (x := step * 10**power) <= high]
+    )
+    ax.set_ylim(bottom=-0.02 * ax.get_ylim()[1])
+    ax.grid(axis="y")
+    ax.legend(frameon=False, fontsize=9)
+    return figure
+
+
+def _measure(analysis: Analysis) -> str:
+    return "R²" if analysis.network.targets.task == "regression" else "balanced accuracy"
+
+
+def _bars(
+    names: pd.Series,
+    values: pd.Series,
+    spreads: pd.Series | None,
+    title: str,
+    unit: str,
+    ax: Axes | None,
+) -> Figure:
+    count = min(len(names), _MOST_BARS)
+    figure, ax = new_figure((4.8, max(2.0, 1.0 + 0.22 * count)), ax)
+    errors = None if spreads is None else spreads[:count]
+    whiskers = {"ecolor": INK, "elinewidth": 0.9}
+    ax.barh(range(count), values[:count], 0.66, xerr=errors, color=PALETTE[0], error_kw=whiskers)
+    ax.set_yticks(range(count), [plain_text(name, 26) for name in names[:count]])
+    ax.set_ylim(count - 0.4, -0.6)
+    ax.tick_params(axis="y", length=0, labelcolor=INK)
+    ax.xaxis.set_major_locator(MaxNLocator(5))
+    ax.grid(axis="x")
+    label_axes(ax, title, unit)
+    return figure
+
+
+def _draw_response(ax: Axes, curve: pd.DataFrame, average: Any) -> None:
+    ordered = curve.index.dtype.kind in "iufM"
+    places = curve.index if ordered else np.arange(len(curve))
+    for (name, values), colour in zip(curve.items(), colours(curve.shape[1]), strict=True):
+        style = "o" if not ordered else "o-" if len(curve) <= 12 else "-"
+        ax.plot(
+            places, values.to_numpy(), style, c=colour, ms=4, lw=1.6, label=plain_text(name, 24)
+        )
+    if not ordered:
+        names = [plain_text(level, 14) for level in curve.index]
+        slant: Any = {"rotation": 45, "ha": "right"} if sum(map(len, names)) > 26 else {}
+        ax.set_xticks(places, names, fontsize=8, **slant)
+        ax.set_xlim(-0.5, len(curve) - 0.5)
+        average = list(curve.index).index(average) if average in list(curve.index) else None
+    elif curve.index.dtype.kind == "M":
+        ax.tick_params(axis="x", labelrotation=45)
+    else:
+        ax.xaxis.set_major_locator(MaxNLocator(4))
+    if pd.notna(average):
+        ax.axvline(average, color=MUTED, lw=0.8, ls=":")
+    ax.grid(axis="y")

@@ -1,1 +1,0 @@
-"""Fitted models: coding plus weights, with prediction, saving and export."""

@@ -1,0 +1,1 @@
+"""How results look: numbers as text, terminal tables, figure style and the page's frame."""

@@ -1,0 +1,45 @@
+"""Self-contained HTML pages, from each feature's templates."""
+
+import base64
+import io
+from functools import cache
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib.figure import Figure
+
+from evoann import __version__
+from evoann.plotting import text as cells
+from evoann.plotting.style import save_figure
+
+_MEDIA_TYPES = {"svg": "image/svg+xml", "png": "image/png"}
+
+
+def render_page(template: str, **context: object) -> str:
+    """Fill a template, named by its path in the package. Every value in `context` is escaped."""
+    return _environment().get_template(template).render(version=__version__, **context)
+
+
+def data_uri(figure: Figure, kind: str = "svg") -> str:
+    """The figure as an address that holds its bytes. Choose "png" for thousands of marks."""
+    stream = io.BytesIO()
+    save_figure(figure, stream, kind)
+    return f"data:{_MEDIA_TYPES[kind]};base64,{base64.b64encode(stream.getvalue()).decode()}"
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("evoann", "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(
+        data_uri=data_uri,
+        text_table=cells.text_table,
+        number=cells.number,
+        percent=cells.percent,
+        counted=cells.counted,
+    )
+    return environment

@@ -1,0 +1,141 @@
+"""The look of every figure. Nothing here uses pyplot or changes matplotlib's settings."""
+
+import io
+from functools import cache
+from pathlib import Path
+from typing import IO, Any
+
+from matplotlib import font_manager
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.figure import Figure
+from matplotlib.text import Text
+
+from evoann.plotting.text import one_line
+
+INK, MUTED, RULE, GRID = "#1d2530", "#5d6877", "#b9c0ca", "#eaedf1"
+
+# From the colour-blind-safe schemes of Okabe and Ito, and of Paul Tol.
+PALETTE = (
+    "#0072b2", "#d55e00", "#009e73", "#e69f00", "#aa4499", "#56b4e9", "#332288",
+    "#882255", "#999933", "#44aa99", "#cc6677", "#117733", "#663300", "#555555",
+)  # fmt: skip
+SEQUENTIAL = LinearSegmentedColormap.from_list("sequential", ["#f4f8fb", "#6aaed6", "#08396b"])
+
+PANEL = (4.8, 3.2)  # inches; a figure of this size is still legible on a phone
+_MOST_PIXELS = 2000  # across a saved figure; more is slow to write, and no screen shows it
+_FONT = "DejaVu Sans"
+
+
+class Plot(Figure):
+    """A figure that a notebook shows although pyplot does not know it."""
+
+    def _repr_png_(self) -> bytes:
+        stream = io.BytesIO()
+        save_figure(self, stream, "png", dpi=110)
+        return stream.getvalue()
+
+
+def colours(count: int) -> list[str]:
+    return [PALETTE[index % len(PALETTE)] for index in range(count)]
+
+
+def new_figure(
+    size: tuple[float, float] = PANEL,
+    ax: Axes | None = None,
+    margins: tuple[float, float, float, float] | None = None,
+) -> tuple[Figure, Axes]:
+    """A figure with one styled axes, or the caller's `ax` styled, and its figure.
+
+    `margins` (left, bottom, right, top, in inches) replaces the automatic layout, which
+    doubles the time to draw.
+    """
+    if ax is None:
+        figure = Plot(size, facecolor="white")
+        figure.set_layout_engine("none" if margins else "constrained")
+        ax = figure.add_subplot()
+        if margins:
+            (width, height), (left, bottom, right, top) = size, margins
+            figure.subplots_adjust(
+                left / width, bottom / height, 1 - right / width, 1 - top / height
+            )
+    style_axes(ax)
+    root = ax.figure.figure
+    assert isinstance(root, Figure)
+    return root, ax
+
+
+def style_axes(ax: Axes) -> None:
+    ax.set_facecolor("white")
+    ax.set_axisbelow(True)
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.spines[["left", "bottom"]].set(color=RULE, linewidth=0.8)
+    ax.tick_params(which="both", color=RULE, labelcolor=MUTED, labelsize=9, length=3, width=0.8)
+    ax.tick_params(grid_color=GRID, grid_linewidth=0.8, grid_linestyle="-")
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.label.set(color=MUTED, fontsize=9.5)
+
+
+def label_axes(ax: Axes, title: str = "", x: str = "", y: str = "") -> None:
+    """Set the title and the axis labels, which may hold a user's text."""
+    across, up = (max(int(12.5 * inches), 20) for inches in axes_size(ax))  # letters that fit
+    ax.set_title(plain_text(title, across), loc="left", color=INK, fontsize=10.5, pad=8, y=1)
+    ax.set_xlabel(plain_text(x, across + 6))
+    ax.set_ylabel(plain_text(y, up + 8))
+
+
+def axes_size(ax: Axes) -> tuple[float, float]:
+    """The width and height, in inches, of the room that `ax` was given."""
+    share, pixels = ax.get_position(original=True), ax.figure.bbox
+    return share.width * pixels.width / ax.figure.dpi, share.height * pixels.height / ax.figure.dpi
+
+
+def plain_text(text: object, limit: int = 40) -> str:
+    """A user's text as matplotlib must be given it to draw it literally, shortened to `limit`."""
+    drawable = "".join(
+        letter if letter.isascii() or _font_with(letter) else f"\\u{ord(letter):04x}"
+        for letter in one_line(text)
+    )
+    if len(drawable) > limit:  # The end stays too: variants of a name differ there.
+        drawable = f"{drawable[: limit // 2 - 1]}…{drawable[-(limit // 2) :]}"
+    # A legend drops a label that starts with an underscore.
+    guard = "\N{ZERO WIDTH SPACE}" if drawable.startswith("_") else ""
+    return guard + drawable.replace("$", r"\$")
+
+
+def fit_fonts(artist: Figure | Axes) -> None:
+    """Give each text the installed fonts that its letters need, and keep it away from TeX."""
+    for text in artist.findobj(Text):
+        text.set_usetex(False)
+        text.set_parse_math(True)
+        if needed := {_font_with(letter) for letter in text.get_text() if not letter.isascii()}:
+            text.set_fontfamily([_FONT, *sorted(name for name in needed - {_FONT} if name)])
+
+
+def save_figure(
+    figure: Figure, target: str | Path | IO[bytes], kind: str | None = None, dpi: int = 200
+) -> None:
+    """Write PNG, SVG or PDF: the `kind` given, or else the one that the path's ending names."""
+    fit_fonts(figure)
+    quick: dict[str, Any] = {"pil_kwargs": {"compress_level": 3}} if kind == "png" else {}
+    dpi = min(dpi, int(_MOST_PIXELS / figure.get_figwidth()))
+    figure.savefig(target, format=kind, dpi=dpi, facecolor="white", **quick)
+
+
+@cache
+def _font_with(letter: str) -> str | None:
+    installed = {
+        font.name
+        for font in font_manager.fontManager.ttflist
+        if (font.style, font.weight) == ("normal", 400)
+        and not font.name.startswith(("Last Resort", ".", "cm", "STIXNonUnicode"))
+        and "Emoji" not in font.name
+    }
+    candidates = [_FONT, *sorted(installed)]
+    return next((name for name in candidates if ord(letter) in _letters_of(name)), None)
+
+
+@cache
+def _letters_of(family: str) -> frozenset[int]:
+    path = font_manager.findfont(font_manager.FontProperties(family=[family]))
+    return frozenset(font_manager.get_font(path).get_charmap())

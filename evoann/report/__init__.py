@@ -1,1 +1,0 @@
-"""Summaries, statistics, plots and pages made from stored results."""

@@ -1,1 +1,0 @@
-"""Plots, pages and files that show what a network has learnt."""

@@ -1,1 +1,0 @@
-"""Plots, tables and the page of a clustered map."""

@@ -1,0 +1,174 @@
+"""What `evoann cluster` has to say about a table, as data and in words."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from evoann.data.dataset import Dataset
+from evoann.plotting.terminal import show_table
+from evoann.plotting.text import cell, counted, number, percent
+from evoann.som.map import Placement
+from evoann.som.model import SomModel
+from evoann.som.options import MapOptions
+from evoann.som.profiles import profile_clusters
+
+MOST_SHOWN = 30
+"""Clusters or classes in one printed table. The files hold them all."""
+_MOST_EXPLAINED = 50
+_FEWEST_TO_JUDGE = 20
+
+
+@dataclass(frozen=True, eq=False)
+class Clustering:
+    dataset: Dataset
+    model: SomModel
+    found: Placement
+    options: MapOptions
+    seed: int
+
+    @property
+    def headline(self) -> str:
+        count, rows = self.model.map.n_clusters, counted(len(self.dataset), "row")
+        clusters = counted(count, "cluster")
+        if self.options.clustering == "wins":
+            return f"{clusters} in {rows}, one for each node that won enough of them."
+        if self.options.clusters:
+            return f"{clusters} in {rows}, as asked."
+        if count > 1:
+            return f"{clusters} in {rows}, parted by valleys of low density."
+        if min(len(self.dataset), 3 * self.model.map.grid.size) < _FEWEST_TO_JUDGE:
+            return f"No clusters could be shown in {rows}: the table or the map is too small."
+        return (
+            f"No separate clusters: no valley of low density parts these {rows}. "
+            "--clusters K cuts them into K segments all the same."
+        )
+
+    @cached_property
+    def profile(self) -> pd.DataFrame:
+        return profile_clusters(self.dataset.inputs, self.found.clusters)
+
+    @cached_property
+    def labels(self) -> pd.Series | None:
+        """The first target, which training never saw, if any row has one."""
+        targets = self.dataset.targets
+        return targets.iloc[:, 0] if targets.iloc[:, :1].notna().any(axis=None) else None
+
+    @cached_property
+    def against_target(self) -> pd.DataFrame | None:
+        """For each cluster, its rows of each class, or its mean of a quantity."""
+        if self.labels is None:
+            return None
+        if self.dataset.task == "classification":
+            return pd.crosstab(self.found.clusters, self.labels).rename_axis("cluster")
+        groups = self.labels.groupby(self.found.clusters)
+        return groups.agg(mean="mean", deviation="std").rename_axis("cluster")
+
+    @cached_property
+    def agreement(self) -> dict[str, float]:
+        if self.labels is None or self.against_target is None:
+            return {}
+        known = self.labels.notna().to_numpy()
+        labels, clusters = self.labels[known], self.found.clusters[known]
+        if self.dataset.task == "regression":
+            between, total = labels.groupby(clusters).transform("mean").var(), labels.var()
+            return {"variance_explained": float(between / total) if total > 0 else np.nan}
+        from sklearn.metrics import adjusted_rand_score
+
+        return {
+            "adjusted_rand_index": adjusted_rand_score(pd.factorize(labels)[0], clusters),
+            "purity": float(self.against_target.max(axis=1).sum() / len(labels)),
+        }
+
+    @property
+    def agreement_text(self) -> str:
+        scores = self.agreement
+        if self.labels is None:
+            return ""
+        start = f"Against {self.labels.name}, which was kept out of training: "
+        if "purity" not in scores:
+            share = percent(scores["variance_explained"])
+            return f"{start}the clusters explain {share} of its variance."
+        index, purity = scores["adjusted_rand_index"], percent(scores["purity"])
+        return f"{start}adjusted Rand index {index:.2f} (0 is chance, 1 is equal), purity {purity}."
+
+    @cached_property
+    def rules(self) -> tuple[pd.DataFrame, float] | None:
+        """Rules that tell the clusters apart, and the share of rows that they place rightly."""
+        from evoann.explain.extraction import rules_for_labels
+
+        if not 1 < self.model.map.n_clusters <= _MOST_EXPLAINED:
+            return None
+        inputs, clusters = self.dataset.inputs, self.found.clusters
+        rule_set = rules_for_labels(inputs, clusters, self.seed)
+        return rule_set.describe(), float(np.mean(rule_set.predict(inputs) == clusters))
+
+    @property
+    def facts(self) -> dict[str, str]:
+        grid = self.model.map.grid
+        kind = self.options.grid + " torus" * grid.toroidal
+        return {
+            "Map": f"{grid.rows}\N{MULTIPLICATION SIGN}{grid.columns} {kind}",
+            "Quantisation error": number(self.model.quantisation_error),
+            "Topographic error": percent(self.model.topographic_error),
+        }
+
+    def overview(self) -> pd.DataFrame:
+        top = self.profile.head(MOST_SHOWN)
+        table = {"rows": top["(rows)"], "share": top["(share)"].map(percent)}
+        if len(top) > 1:
+            table["set apart by"] = top["(set apart by)"].replace("", "no single column")
+        return pd.DataFrame(table).reset_index()
+
+    def members(self) -> pd.DataFrame:
+        """The average members side by side, a row for each column."""
+        members = self.profile.head(MOST_SHOWN).iloc[:, 3:]
+        shown = {f"cluster {at}": list(map(cell, row)) for at, *row in members.itertuples()}
+        return pd.DataFrame({"column": members.columns, **shown})
+
+    def target_table(self) -> pd.DataFrame | None:
+        if (table := self.against_target) is None:
+            return None
+        commonest = np.sort(np.argsort(-table.sum().to_numpy(), kind="stable")[:MOST_SHOWN])
+        shown = table.iloc[:MOST_SHOWN, commonest].rename(columns=str)
+        return shown.reset_index(allow_duplicates=True)
+
+    def rows(self) -> pd.DataFrame:
+        """What is known of each row's place on the map, with its cluster first."""
+        places = self.model.places(self.found)
+        places.insert(0, "cluster", self.found.clusters)
+        return places
+
+    def to_dict(self) -> dict[str, Any]:
+        clusters = [
+            {"cluster": at, "rows": rows, "share": share, "set_apart_by": traits}
+            | {"average_member": dict(zip(self.dataset.inputs, map(_plain, member), strict=True))}
+            for at, rows, share, traits, *member in self.profile.itertuples()
+        ]
+        return {
+            "summary": self.headline,
+            "rows": len(self.dataset),
+            "shape": [self.model.map.grid.rows, self.model.map.grid.columns],
+            "n_clusters": self.model.map.n_clusters,
+            "quantisation_error": self.model.quantisation_error,
+            "topographic_error": self.model.topographic_error,
+            "target": None if self.labels is None else self.labels.name,
+            "agreement": self.agreement,
+            "clusters": clusters,
+            "rules": self.rules[0].to_dict("records") if self.rules else [],
+        }
+
+    def show(self) -> None:
+        print(f"{self.headline}\n")
+        if self.model.map.n_clusters > 1:
+            more = self.model.map.n_clusters > MOST_SHOWN
+            show_table(self.overview(), f"The {MOST_SHOWN} largest" * more)
+            if (table := self.target_table()) is not None:
+                show_table(table, self.agreement_text)
+        print(". ".join(f"{name}: {text}" for name, text in self.facts.items()) + ".")
+
+
+def _plain(value: Any) -> Any:
+    return None if pd.isna(value) else value

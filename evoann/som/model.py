@@ -1,0 +1,175 @@
+"""A self-organizing map on a user's table: it clusters rows, or predicts once it is labelled."""
+
+from dataclasses import asdict, dataclass, replace
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from evoann.compute.compiling import working_seconds
+from evoann.data.coding import Coding, Inputs
+from evoann.data.dataset import Dataset
+from evoann.data.kinds import Kind
+from evoann.data.targets import TargetCoding
+from evoann.settings import settings
+from evoann.som.grid import Grid, choose_grid
+from evoann.som.map import Map, Placement, fit_map
+from evoann.som.options import MapOptions
+from evoann.som.space import Space
+from evoann.storage.archive import Archive, restored
+from evoann.tables.base_model import TableModel, stored_table_fields, table_fields
+from evoann.tables.method import Trained
+from evoann.tables.predictions import prediction_columns
+
+_ARRAYS = {"weights": "f4", "clusters": "i8", "hits": "i8", "radii": "f8", "errors": "f8"}
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class SomModel(TableModel):
+    kind: ClassVar[str] = "som"
+
+    space: Space
+    map: Map
+    quantisation_error: float
+    """The training rows' mean distance to their winners, in the units of `place`."""
+    topographic_error: float
+    """The share of training rows whose two nearest nodes are not neighbours."""
+    targets: TargetCoding | None = None
+    answers: np.ndarray | None = None
+    """For a labelled map, each cluster's mean coded target: (clusters, outputs)."""
+
+    def __post_init__(self) -> None:
+        if self.map.weights.shape[1:] != (self.coding.width,):
+            raise ValueError("the weights do not fit the coding")
+        labelled = self.targets and (self.map.n_clusters, self.targets.width)
+        if labelled != (None if self.answers is None else self.answers.shape):
+            raise ValueError("the answers do not fit the clusters")
+
+    @property
+    def coding(self) -> Coding:
+        return self.space.coding
+
+    @property
+    def column_kinds(self) -> dict[str, Kind]:
+        kinds = self.coding.kinds
+        inputs = {name: kinds[name] for name in self.coding.names}
+        copied: dict[str, Kind] = dict.fromkeys(self.ids, "text")
+        kinds = copied | (self.ordering.column_kinds if self.ordering else inputs)
+        return {name: kinds[name] for name in (*self.table_columns, *kinds) if name in kinds}
+
+    @property
+    def history(self) -> pd.DataFrame:
+        """For each epoch: the radius, and the mean distance to the winners while it ran."""
+        radii, errors = self.map.radii, self.map.errors * self.space.unit
+        epochs = np.arange(1, len(radii) + 1)
+        return pd.DataFrame({"epoch": epochs, "radius": radii, "quantisation_error": errors})
+
+    def place(self, inputs: Inputs, n_jobs: int | None = 1, *, warn: bool = False) -> Placement:
+        """Distances are in deviations, or in the user's units if numbers were not standardised."""
+        rows = self.space.transform(inputs, n_jobs, warn)
+        return _in_units(self.map.place(rows, n_jobs), self.space)
+
+    def predict(self, inputs: Inputs, n_jobs: int | None = 1, *, warn: bool = False) -> np.ndarray:
+        """Each row's cluster, or for a labelled map its class or value."""
+        return self._answer(inputs, self.place(inputs, n_jobs, warn=warn))
+
+    def _results(self, inputs: pd.DataFrame) -> pd.DataFrame:
+        found = self.place(inputs, warn=True)
+        names = self.targets.names if self.targets else ()
+        return prediction_columns(self._answer(inputs, found), names).join(self.places(found))
+
+    def places(self, found: Placement) -> pd.DataFrame:
+        row, column = np.divmod(found.nodes, self.map.grid.columns)
+        return pd.DataFrame({"map_row": row, "map_column": column, "distance": found.distances})
+
+    def _answer(self, inputs: Any, found: Placement) -> np.ndarray:
+        if self.targets is None or self.answers is None:
+            return found.clusters
+        base = self.ordering.base(inputs) if self.ordering else None
+        return self.targets.decode(self.answers[found.clusters], base)
+
+    def to_archive(self) -> Archive:
+        meta = self._table_meta() | {
+            "quantisation_error": self.quantisation_error,
+            "topographic_error": self.topographic_error,
+            "space": self.space.to_dict(),
+            "grid": asdict(self.map.grid),
+            "targets": self.targets and self.targets.to_dict(),
+        }
+        arrays = {name: getattr(self.map, name) for name in _ARRAYS}
+        labels = {} if self.answers is None else {"answers": self.answers}
+        return Archive(self.kind, meta, arrays | labels)
+
+    @classmethod
+    def from_archive(cls, archive: Archive) -> Self:
+        meta, stored = archive.meta, archive.arrays
+        arrays = {name: np.ascontiguousarray(stored[name], kind) for name, kind in _ARRAYS.items()}
+        return cls(
+            space=Space.from_dict(meta["space"]),
+            map=Map(restored(Grid, meta["grid"]), **arrays),
+            quantisation_error=float(meta["quantisation_error"]),
+            topographic_error=float(meta["topographic_error"]),
+            targets=TargetCoding.from_dict(meta["targets"]) if meta["targets"] else None,
+            answers=stored.get("answers"),
+            **stored_table_fields(meta),
+        )
+
+
+def fit_som(
+    dataset: Dataset, options: MapOptions, seed: int = 0, n_jobs: int | None = 1
+) -> tuple[SomModel, Placement]:
+    """Train and cluster a map on the data set's inputs. Its targets are never looked at."""
+    space = Space.fit(dataset.inputs, options.scale, n_jobs)
+    rows = space.transform(dataset.inputs, n_jobs)
+    fitted, found = fit_map(rows, space.category_steps, options, seed, n_jobs)
+    found = _in_units(found, space)
+    model = SomModel(
+        space=space,
+        map=fitted,
+        quantisation_error=found.quantisation_error,
+        topographic_error=found.topographic_error,
+        **table_fields(dataset),
+    )
+    return model, found
+
+
+def _in_units(found: Placement, space: Space) -> Placement:
+    return found._replace(distances=found.distances.astype(np.float64) * space.unit)
+
+
+@settings
+class SomMethod(MapOptions):
+    """A map whose nodes answer with the commonest class, or the mean, of the rows they win."""
+
+    label: ClassVar[str] = "som"
+    family: ClassVar[str] = "reference"
+
+    clustering: Literal["valleys", "wins"] = "wins"
+    """Whether whole clusters are labelled, or single nodes."""
+    min_wins: Annotated[int, Field(ge=1)] | None = 1
+    """Nodes with fewer wins are deleted."""
+
+    def check(self, dataset: Dataset) -> None:
+        choose_grid(self, len(dataset))
+
+    def fit(
+        self,
+        training: Dataset,
+        validation: Dataset | None = None,
+        *,
+        seed: int = 0,
+        n_jobs: int = 1,
+    ) -> Trained:
+        start = working_seconds()
+        model, found = fit_som(training, self, seed, n_jobs)
+        targets = TargetCoding.fit(
+            training.targets, training.task, classes=training.classes, base=training.base
+        )
+        # The tiny floor gives an answer to a node that wins only rows of weight 0.
+        weights = np.ones(len(training)) if training.weights is None else training.weights + 1e-100
+        coded = targets.encode(training.targets, training.base)
+        sums = np.column_stack([np.bincount(found.clusters, weights * x) for x in coded.T])
+        answers = sums / np.bincount(found.clusters, weights)[:, None]
+        model = replace(model, targets=targets, answers=answers)
+        return Trained(model, None, working_seconds() - start)

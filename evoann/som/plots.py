@@ -1,0 +1,173 @@
+"""Plots of a map. Each takes a fitted `SelfOrganizingMap`, or the model inside one."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
+from matplotlib.colors import to_rgba_array
+from matplotlib.dates import AutoDateLocator, DateFormatter
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
+
+from evoann.data.columns import Column
+from evoann.errors import InputError, unknown_name
+from evoann.plotting.style import (
+    GRID,
+    INK,
+    MUTED,
+    PALETTE,
+    SEQUENTIAL,
+    Plot,
+    colours,
+    label_axes,
+    new_figure,
+    plain_text,
+)
+from evoann.plotting.text import short
+from evoann.som.drawing import draw_borders, draw_cells, draw_numbers
+from evoann.som.model import SomModel
+
+MOST_PLANES = 16
+_MOST_NUMBERED = 30
+_SIZE, _MARGINS = (5.15, 3.7), (0.05, 0.05, 1.35, 0.35)
+_DATE = "%Y\n%m-%d"
+_PLANE = (2.5, 2.1)
+
+
+def plot_u_matrix(som: Any, *, ax: Axes | None = None) -> Figure:
+    """Each node's mean distance to its neighbours, under the clusters' borders."""
+    model, figure, ax = _map_figure(som, ax)
+    heights = model.map.u_matrix() * model.space.unit
+    _add_scale(ax, draw_cells(ax, model.map.grid, array=heights, cmap=SEQUENTIAL))
+    _outline_clusters(ax, model, "Distance to neighbours (U-matrix)")
+    return figure
+
+
+def plot_hits(som: Any, *, ax: Axes | None = None) -> Figure:
+    """How many training rows each node wins, as the area of its cell, coloured by cluster."""
+    model, figure, ax = _map_figure(som, ax)
+    fitted = model.map
+    draw_cells(ax, fitted.grid, facecolors="white", edgecolors=GRID, linewidths=0.6)
+    fills = to_rgba_array(colours(fitted.n_clusters))[fitted.regions()]
+    draw_cells(ax, fitted.grid, np.sqrt(fitted.hits / fitted.hits.max()), fc=fills, linewidths=0)
+    _outline_clusters(ax, model, f"Rows won (a full cell is {fitted.hits.max():,})")
+    return figure
+
+
+def plot_classes(som: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Figure:
+    """The commonest class of `y` at each node, paler where classes mix; or a quantity's mean."""
+    model, figure, ax = _map_figure(som, ax)
+    grid, labels = model.map.grid, pd.Series(y).reset_index(drop=True)
+    if len(labels) != len(X):
+        raise InputError(f"X has {len(X)} rows and y has {len(labels)}. Match them.")
+    nodes = model.place(X if isinstance(X, pd.DataFrame) else np.asarray(X)).nodes
+    name = "y" if labels.name is None else labels.name
+    draw_cells(ax, grid, facecolors="white", edgecolors=GRID, linewidths=0.6)
+    if labels.dtype.kind in "iuf" and labels.nunique() > len(PALETTE):
+        means = labels.astype(float).groupby(nodes).mean().reindex(range(grid.size))
+        _add_scale(ax, draw_cells(ax, grid, array=means.to_numpy(), cmap=SEQUENTIAL))
+        _outline_clusters(ax, model, f"Mean {name}")
+    else:
+        _draw_classes(ax, model, nodes, labels)
+        _outline_clusters(ax, model, f"Commonest {name}")
+    return figure
+
+
+def plot_components(som: Any, columns: Sequence[str] | None = None) -> Figure:
+    """One plane for each column, in its own units. Default: the 16 that vary most on the map.
+
+    A category's plane shows the share of the level that varies most.
+    """
+    model = _model(som)
+    spread = model.map.weights.var(axis=0, dtype=np.float64)
+    chosen, values = _planes(model, spread, columns), model.space.restore(model.map.weights)
+    across = min(len(chosen), 4)
+    down = -(-len(chosen) // across)
+    figure = Plot((_PLANE[0] * across, _PLANE[1] * down), facecolor="white")
+    figure.set_layout_engine("none")
+    regions = model.map.regions()
+    for place, column in enumerate(chosen):
+        row, step = divmod(place, across)
+        box = ((step + 0.02) / across, (down - row - 0.97) / down, 0.7 / across, 0.82 / down)
+        ax, at = figure.add_axes(box), int(spread[column.slice].argmax())
+        cells = draw_cells(ax, model.map.grid, array=values[:, column.start + at], cmap=SEQUENTIAL)
+        draw_borders(ax, model.map.grid, regions, width=0.7)
+        ax.set_title(plain_text(column.labels[at], 30), loc="left", color=INK, size=9.5, y=1, pad=4)
+        _add_scale(ax, cells, column.kind)
+    return figure
+
+
+def plot_training(som: Any, *, ax: Axes | None = None) -> Figure:
+    """The quantisation error after each number of epochs."""
+    model, (figure, ax) = _model(som), new_figure(_SIZE, ax)
+    errors = [*model.history["quantisation_error"], model.quantisation_error]
+    ax.plot(errors, color=PALETTE[0], marker="o" if len(errors) < 40 else "", markersize=4)
+    ax.set_ylim(bottom=0)
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.grid(axis="y")
+    label_axes(ax, "Training", "epochs done", "mean distance to the winner")
+    return figure
+
+
+def _model(som: Any) -> SomModel:
+    model = getattr(som, "model_", som)
+    if not isinstance(model, SomModel):
+        raise InputError("This plot needs a fitted SelfOrganizingMap. Call its fit first.")
+    return model
+
+
+def _map_figure(som: Any, ax: Axes | None) -> tuple[SomModel, Figure, Axes]:
+    model = _model(som)
+    across, down = model.map.grid.positions.max(axis=0) + 1.3
+    left, bottom, right, top = _MARGINS
+    height = (_SIZE[0] - left - right) * down / across + bottom + top
+    return model, *new_figure((_SIZE[0], np.clip(height, 2.4, _SIZE[1])), ax, _MARGINS)
+
+
+def _planes(model: SomModel, spread: np.ndarray, names: Sequence[str] | None) -> list[Column]:
+    known = {column.name: column for column in model.coding.columns}
+    if unknown := [name for name in names or () if name not in known]:
+        raise unknown_name("column", unknown[0], known)
+    ranked = sorted(known, key=lambda name: -spread[known[name].slice].sum())[:MOST_PLANES]
+    return [known[name] for name in names or [x for x in model.coding.names if x in ranked]]
+
+
+def _outline_clusters(ax: Axes, model: SomModel, title: str) -> None:
+    regions = model.map.regions()
+    draw_borders(ax, model.map.grid, regions)
+    if 1 < model.map.n_clusters <= _MOST_NUMBERED:
+        draw_numbers(ax, model.map.grid, regions)
+    label_axes(ax, title)
+
+
+def _draw_classes(ax: Axes, model: SomModel, nodes: np.ndarray, labels: pd.Series) -> None:
+    """Past the palette's length, the rarer classes share one colour."""
+    frequent = labels.value_counts().loc[lambda counts: counts > 0].index
+    names = list(frequent if len(frequent) <= len(PALETTE) else frequent[: len(PALETTE) - 1])
+    known = labels.notna().to_numpy()
+    codes = pd.Index(names).get_indexer(labels[known].astype(object))
+    names += ["others"] * (len(names) < len(frequent))
+    counts = np.zeros((model.map.grid.size, max(len(names), 1)))
+    np.add.at(counts, (nodes[known], codes), 1)
+    fills = to_rgba_array(PALETTE)[counts.argmax(axis=1)]
+    fills[:, 3] = 0.9 * (counts.max(axis=1) / np.maximum(counts.sum(axis=1), 1)) ** 2
+    draw_cells(ax, model.map.grid, facecolors=fills, linewidths=0)
+    keys = [Patch(color=x, label=plain_text(n, 12)) for x, n in zip(PALETTE, names, strict=False)]
+    tight: dict[str, Any] = {"borderaxespad": 0, "handlelength": 1, "handletextpad": 0.4}
+    ax.legend(handles=keys, loc=2, bbox_to_anchor=(1, 1), frameon=False, fontsize=8.5, **tight)
+
+
+def _add_scale(ax: Axes, cells: PolyCollection, kind: str = "numeric") -> None:
+    bar = ax.figure.colorbar(cells, cax=ax.inset_axes((1.04, 0.02, 0.04, 0.96)))
+    bar.ax.spines[:].set_visible(False)
+    bar.ax.tick_params(labelsize=8, labelcolor=MUTED, length=0)
+    if kind == "date":
+        bar.locator, bar.formatter = AutoDateLocator(minticks=2, maxticks=5), DateFormatter(_DATE)
+    elif kind == "categorical":
+        bar.locator, bar.formatter = MaxNLocator(4), PercentFormatter(1)
+    else:
+        bar.locator, bar.formatter = MaxNLocator(4), FuncFormatter(lambda x, _: short(x))

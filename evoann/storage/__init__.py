@@ -1,0 +1,1 @@
+"""Files that evoann writes: the archive format, atomic writes, and what may be overwritten."""

@@ -1,0 +1,185 @@
+"""From a study's learners, sweeps and tuning spaces to what each trial runs."""
+
+import logging
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pkgutil import resolve_name
+from typing import Any, NamedTuple
+
+from evoann.data.dataset import Dataset
+from evoann.errors import InputError, unknown_name
+from evoann.learners import LEARNERS, OPERATORS, resolve_learner
+from evoann.network.options import NetworkOptions
+from evoann.study.specification import SHARED_SETTINGS, Setup, Study
+from evoann.tables.fitting import NetworkMethod
+from evoann.tables.method import Method
+from evoann.tables.tuning import TunedMethod, draw_candidates, every_candidate
+
+log = logging.getLogger(__name__)
+
+# Named, not imported: few studies need them.
+_REFERENCES = {
+    "som": "evoann.som.model:SomMethod",
+    "hebb": "evoann.tables.perceptrons.model:HebbMethod",
+    "perceptron": "evoann.tables.perceptrons.model:PerceptronMethod",
+}
+
+
+class Entrant(NamedTuple):
+    """One row of the summary: a learner with its settings, or a reference method."""
+
+    label: str
+    method: str
+    learner: Any
+    swept: dict[str, Any] = {}  # noqa: RUF012
+    """Its values of the study's `learner.setting` sweeps."""
+    space: dict[str, list[Any]] | None = None
+    """What to tune it over, if not its own `tuning_space`."""
+
+    def contestant(self, setup: Setup, study: Study) -> Method:
+        if self.learner.family == "reference":
+            return self.learner
+        plain = NetworkMethod(setup.network, self.learner, setup.stopping)
+        candidates = self.candidates(setup.design.tune, study)
+        return plain if candidates == [{}] else TunedMethod(plain, candidates)
+
+    def candidates(self, count: int, study: Study) -> list[dict[str, Any]]:
+        drawn: list[dict[str, Any]] = [{}]
+        if count:
+            drawn = draw_candidates(self.learner, count, study.seed, space=self.space)
+        if "hidden" not in study.space:
+            return drawn
+        sizes = [NetworkOptions(hidden=hidden).hidden for hidden in study.space["hidden"]]
+        return [{"hidden": hidden} | settings for hidden in sizes for settings in drawn]
+
+    def operators(self) -> dict[str, Any]:
+        """The user's registered operators that it names, which workers must be told of."""
+        if self.learner.family == "reference":
+            return {}
+        values = [self.learner.get_params(), self.space, self.learner.tuning_space]
+        return {name: OPERATORS[name] for name in _words(values) if name in OPERATORS}
+
+
+def enter_learners(study: Study) -> list[Entrant]:
+    bases = [_resolve(learner) for learner in study.learners]
+    _check_owners(study, bases)
+    entrants = [variant for base in bases for variant in _variants(base, study)]
+    labels = [entrant.label for entrant in entrants]
+    if twice := [label for label in labels if labels.count(label) > 1]:
+        raise InputError(f"{twice[0]!r} is among the learners twice. Drop one, or give it a label.")
+    return entrants
+
+
+def baselines(dataset: Dataset) -> list[Entrant]:
+    """What a forecast must beat."""
+    if not (dataset.ordering and dataset.ordering.history):
+        return []
+    from evoann.tables.baselines import Autoregression, LastValue
+
+    methods: list[Method] = [LastValue()]
+    if dataset.task == "regression":
+        methods.append(Autoregression())
+    return [Entrant(method.label, method.label, method) for method in methods]
+
+
+def warn_of_small_spaces(entrants: list[Entrant], count: int, study: Study) -> None:
+    for entrant in entrants:
+        if count and entrant.learner.family != "reference":
+            drawn = draw_candidates(entrant.learner, count, study.seed, space=entrant.space)
+            if len(drawn) < count:
+                log.warning("%s tries all the settings it has: %d.", entrant.label, len(drawn))
+
+
+def _resolve(learner: Any) -> Entrant:
+    settings = dict(learner) if isinstance(learner, Mapping) else {"name": learner}
+    if (name := settings.pop("name", None)) is None:
+        raise InputError('A learner\'s table needs a name, such as {name = "ga", population = 50}.')
+    if isinstance(name, str) and name not in LEARNERS:
+        if name not in _REFERENCES:
+            raise unknown_name("learner", name, [*LEARNERS, *_REFERENCES])
+        label = settings.pop("label", _labelled(name, settings))
+        return Entrant(label, name, resolve_name(_REFERENCES[name])(**settings))
+    resolved = resolve_learner(name, **settings)
+    return Entrant(resolved.label, resolved.name, resolved)
+
+
+def _check_owners(study: Study, bases: list[Entrant]) -> None:
+    owners = [name for base in bases for name in (base.method, base.label)]
+    for name in [*study.sweep, *study.space]:
+        owner, dot, setting = name.rpartition(".")
+        having = [base.method for base in bases if not dot and hasattr(base.learner, name)]
+        if having and name not in SHARED_SETTINGS:
+            raise InputError(f"Say whose {name} you mean, such as {having[0]}.{name}.")
+        if dot and owner not in owners:
+            raise InputError(
+                f"{name} is a setting of {owner!r}, which is not among the learners "
+                f"({', '.join(base.label for base in bases)}). Add it, or drop the setting."
+            )
+        if name in study.space and (name in study.sweep or not (dot or setting == "hidden")):
+            raise InputError(
+                f"Cannot tune {name}. A space holds hidden, or a learner's setting such as "
+                "ga.population, and nothing that is also swept."
+            )
+
+
+def _variants(base: Entrant, study: Study) -> Iterator[Entrant]:
+    sweep, space = _owned(base, study.sweep), _owned(base, study.space)
+    own_space = {_setting(name): values for name, values in space.items()} or None
+    varied = [name for name, values in sweep.items() if len(values) > 1]
+    if base.learner.family == "reference" and space:
+        raise InputError(f"{base.label} is a reference, and is not tuned. Drop it from the space.")
+    for name, options in space.items():
+        for value in options:  # Only some are drawn, and a bad one must not depend on the draw.
+            _changed(base, {_setting(name): value})
+    for values in every_candidate(sweep):
+        learner = _changed(base, {_setting(name): value for name, value in values.items()})
+        swept = {name: values[name] for name in varied}
+        label = _labelled(base.label, {_setting(name): swept[name] for name in swept})
+        yield Entrant(
+            label if swept else _relabelled(base, learner), base.method, learner, swept, own_space
+        )
+
+
+def _relabelled(base: Entrant, learner: Any) -> str:
+    return base.label if base.learner.family == "reference" else learner.label
+
+
+def _labelled(name: str, settings: dict[str, Any]) -> str:
+    listed = ", ".join(f"{setting}={cell(value)}" for setting, value in settings.items())
+    return f"{name}({listed})" if listed else name
+
+
+def _changed(base: Entrant, settings: dict[str, Any]) -> Any:
+    if base.learner.family == "reference":
+        return replace(base.learner, **settings)
+    return resolve_learner(base.learner, **settings)
+
+
+def _owned(base: Entrant, lists: dict[str, list[Any]]) -> dict[str, list[Any]]:
+    owners = (base.method, base.label)
+    return {name: values for name, values in lists.items() if name.rpartition(".")[0] in owners}
+
+
+def _setting(name: str) -> str:
+    return name.rpartition(".")[2]
+
+
+def cell(value: Any) -> bool | int | float | str:
+    """A setting's value as it stands in a table or a label."""
+    if hasattr(value, "tolist"):
+        return cell(value.tolist())
+    if isinstance(value, bool | int | float | str):
+        return value
+    if isinstance(value, list | tuple):
+        return ",".join(str(cell(item)) for item in value) or "0"
+    if isinstance(value, Mapping):
+        return " ".join(f"{name}={cell(item)}" for name, item in value.items())
+    return "none" if value is None else getattr(value, "__name__", type(value).__name__)
+
+
+def _words(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, Mapping | list | tuple):
+        for item in value.values() if isinstance(value, Mapping) else value:
+            yield from _words(item)

@@ -1,0 +1,1 @@
+"""Learning from rows: fitting, scores, estimators, ONNX and perceptrons."""

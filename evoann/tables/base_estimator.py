@@ -1,0 +1,260 @@
+"""What all scikit-learn estimators share: from X and y to a data set, and saving."""
+
+import logging
+import numbers
+import os
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, is_classifier
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import check_array, check_random_state, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+
+from evoann.data.coding import Inputs
+from evoann.data.dataset import Dataset, load_dataset
+from evoann.data.options import DataOptions, Task
+from evoann.data.roles import is_truth_table
+from evoann.data.targets import classes_of
+from evoann.data.timeline import with_index_columns
+from evoann.errors import InputError
+from evoann.storage.archive import Archive, write_archive
+from evoann.tables.later_tables import conform_for
+from evoann.tables.predictions import for_each_row
+
+log = logging.getLogger(__name__)
+
+
+class TableEstimator(BaseEstimator):
+    """Takes arrays, or DataFrames with categories and missing values. `model_` does the work.
+
+    A frame is treated like a file: identifiers, constants and free text are left out, and later
+    frames are matched by column name. An array of numbers is taken as it is.
+    """
+
+    model_: Any
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the fitted model as one file, for `evoann.load` and the command line."""
+        write_archive(self.to_archive(), path)
+
+    def to_archive(self) -> Archive:
+        archive = self._fitted().to_archive()
+        plain = {name: value for name, value in self._stored_params().items() if _is_plain(value)}
+        own = {"columns": self._columns, "named": self._named, "settings": plain}
+        return replace(archive, meta=archive.meta | {"estimator": own})
+
+    def _restore(self, model: Any, archive: Archive) -> Self:
+        """Become the fitted estimator of a stored model, whichever program stored it."""
+        columns = model.column_kinds if model.ordering else model.coding.names
+        from_file = {"columns": columns, "named": True, "settings": {}}
+        own = archive.meta.get("estimator", from_file)
+        known = self.get_params(deep=False)
+        for name, value in own["settings"].items():
+            if name in known:
+                was_tuple = isinstance(value, list) and isinstance(known[name], tuple)
+                setattr(self, name, tuple(value) if was_tuple else value)
+        self._remember_columns(list(own["columns"]), own["named"])
+        self.model_ = model
+        return self
+
+    def _stored_params(self) -> dict[str, Any]:
+        """The constructor's arguments. Those that JSON cannot hold, such as functions, are lost."""
+        return self.get_params(deep=False)
+
+    def _fitted(self) -> Any:
+        if "model_" not in self.__dict__:
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+        return self.model_
+
+    def _seed(self) -> int:
+        """`random_state` as a number. None gives a fresh one, and leaves numpy's state alone."""
+        state = self.random_state
+        if state is None or isinstance(state, np.random.Generator):
+            return int(np.random.default_rng(state).integers(2**32))
+        if isinstance(state, numbers.Integral) and state >= 0:  # type: ignore[operator]
+            return int(state)
+        return int(check_random_state(state).randint(2**31))
+
+    def _table(self, X: Any) -> pd.DataFrame:
+        """X as a frame with text for column names, which are remembered. Call it in `fit`."""
+        if not isinstance(X, pd.DataFrame) and hasattr(X, "to_pandas"):
+            X = X.to_pandas()
+        if isinstance(X, pd.DataFrame):
+            named = all(isinstance(name, str) for name in X.columns)
+            self._remember_columns([str(name) for name in X.columns], named)
+            return X.set_axis(self._columns, axis=1).reset_index(drop=True)
+        values = self._array(X, fewest_rows=2)
+        self._remember_columns([f"column {at + 1}" for at in range(values.shape[1])], named=False)
+        return _frame(values, self._columns)
+
+    def _dataset(
+        self, X: Any, y: Any, sample_weight: Any = None, options: DataOptions | None = None
+    ) -> Dataset:
+        """The rows to learn from. `options` may set the coding and the ordering."""
+        options = options or DataOptions()
+        task: Task = "classification" if is_classifier(self) else "regression"
+        table = self._table(X)
+        values = _checked_targets(y, task, len(table), type(self).__name__)
+        targets = pd.DataFrame(values, columns=_target_names(y, values.shape[1]))
+        # From the array, since a frame would not keep the dtype of text labels.
+        classes = classes_of(values) if task == "classification" else None
+        weights = _weights(sample_weight, len(table))
+        if isinstance(X, pd.DataFrame) and options.order:
+            table = with_index_columns(table.set_axis(X.index), [*options.order, options.series])
+        if isinstance(X, pd.DataFrame) or _has_text(table) or _goes_beyond_coding(options):
+            dataset = _like_a_file(table, targets, task, options)
+            weights = dataset.weights if weights is None else weights[dataset.inputs.index]
+            return replace(dataset, weights=weights, all_classes=classes)
+        return Dataset(
+            inputs=table,
+            targets=targets,
+            task=task,
+            weights=weights,
+            all_classes=classes,
+            table_columns=self._columns,
+            coding=options.coding_options(),
+            truth_table=task == "classification" and is_truth_table(table),
+        )
+
+    def _inputs(self, X: Any) -> Inputs:
+        """X as the fitted model takes it: a frame by name, or an array by position."""
+        model = self._fitted()
+        if not isinstance(X, pd.DataFrame) and hasattr(X, "to_pandas"):
+            X = X.to_pandas()
+        if isinstance(X, pd.DataFrame):
+            if not self._named and sorted(map(str, X.columns)) != sorted(self._columns):
+                self._check_width(X.shape[1])
+                X = X.set_axis(self._columns, axis=1)
+            return conform_for(model, X)
+        values = self._array(X, fewest_rows=1)
+        self._check_width(values.shape[1])
+        as_it_is = values.dtype != object and not model.reading.get("missing")
+        if as_it_is and model.coding.names == self._columns:
+            return values
+        return conform_for(model, _frame(values, self._columns))
+
+    def _apply(self, method: Callable[..., np.ndarray], X: Any, *arguments: Any) -> np.ndarray:
+        """A model's `method` for each row of X. In time order, too short a past gives NaN."""
+        inputs, ordering = self._inputs(X), self.model_.ordering
+        if ordering is None:
+            return method(inputs, *arguments, warn=True)
+        results = for_each_row(
+            inputs, ordering, lambda rows: pd.DataFrame(method(rows, *arguments, warn=True))
+        )
+        return (results[0] if results.shape[1] == 1 else results).to_numpy()
+
+    def _array(self, X: Any, fewest_rows: int) -> np.ndarray:
+        """X as a 2-D array: of numbers if it holds nothing else, or else of objects."""
+        ready = type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind in "fiu"
+        if ready and X.shape[1] and len(X) >= fewest_rows:
+            return X  # check_array would take longer than predicting a row does.
+        values = check_array(
+            X, dtype=None, ensure_all_finite=False, ensure_min_samples=fewest_rows, estimator=self
+        )
+        try:
+            return values.astype(np.float64)
+        except ValueError:
+            return np.asarray(X, dtype=object)
+
+    def _remember_columns(self, columns: list[str], named: bool) -> None:
+        self._columns, self._named, self.n_features_in_ = tuple(columns), named, len(columns)
+        self.__dict__.pop("feature_names_in_", None)
+        if named:
+            self.feature_names_in_ = np.array(columns, dtype=object)
+
+    def _check_width(self, width: int) -> None:
+        if width != self.n_features_in_:
+            raise InputError(
+                f"X has {width} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input."
+            )
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "model_" in self.__dict__
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+
+def _frame(values: np.ndarray, columns: tuple[str, ...]) -> pd.DataFrame:
+    frame = pd.DataFrame(values, columns=columns, copy=False)
+    return frame.infer_objects() if values.dtype == object else frame
+
+
+def _has_text(table: pd.DataFrame) -> bool:
+    return any(dtype.kind not in "fiu" for dtype in set(table.dtypes.tolist()))
+
+
+def _goes_beyond_coding(options: DataOptions) -> bool:
+    return options != DataOptions(**vars(options.coding_options()))
+
+
+def _checked_targets(y: Any, task: Task, n_rows: int, owner: str) -> np.ndarray:
+    """(rows, targets). Some messages have the wording that scikit-learn's checks look for."""
+    if y is None:
+        raise InputError(f"{owner} requires y to be passed, but the target y is None.")
+    values = np.asarray(y)
+    if len(np.atleast_1d(values)) != n_rows:
+        raise InputError(f"X has {n_rows} rows and y has {len(np.atleast_1d(values))}. Match them.")
+    if pd.isna(values).any():
+        raise InputError("Input y contains NaN. Drop the rows that have no target.")
+    if task == "regression":
+        values = check_array(values, dtype=np.float64, ensure_2d=False, input_name="y")
+    else:
+        values = values if values.ndim == 1 else column_or_1d(values, warn=True)
+        if values.dtype.kind not in "biuU":
+            check_classification_targets(check_array(values, dtype=None, ensure_2d=False))
+        if (values == values[0]).all():
+            raise InputError("y has only one class, so there is nothing to learn. Add others.")
+    return values.reshape(n_rows, -1)
+
+
+def _target_names(y: Any, width: int) -> list[str]:
+    if isinstance(y, pd.DataFrame):
+        return [str(name) for name in y.columns]
+    if isinstance(y, pd.Series) and y.name is not None:
+        return [str(y.name)]
+    return ["target"] if width == 1 else [f"target {at + 1}" for at in range(width)]
+
+
+def _weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
+    if sample_weight is None:
+        return None
+    weights = np.asarray(sample_weight, dtype=np.float64)
+    if weights.shape != (n_rows,):
+        raise InputError(f"sample_weight has the shape {weights.shape}. Give one for each row.")
+    if not np.isfinite(weights).all() or weights.min() < 0 or not weights.any():
+        raise InputError("Each sample weight must be zero or more, and not all of them zero.")
+    return weights
+
+
+def _like_a_file(
+    table: pd.DataFrame, targets: pd.DataFrame, task: Task, options: DataOptions
+) -> Dataset:
+    """In an ordered table, a column of X that is named like a target is that target's past."""
+    shared = [name for name in targets if name in table]
+    if options.order:
+        table = table.drop(columns=shared)
+    else:
+        targets = targets.rename(columns={name: f"{name} (target)" for name in shared})
+    if task == "classification":
+        targets = targets.astype("category")  # Labels such as "NA" or "01" must stay as they are.
+    whole = pd.concat([table, targets], axis=1)
+    dataset = load_dataset(whole, replace(options, target=tuple(targets), task=task))
+    if not options.order and (ids := list(dataset.ids.columns)):
+        log.warning("Left out of training, as identifiers of rows: %s.", str(ids)[1:-1])
+    return dataset
+
+
+def _is_plain(value: object) -> bool:
+    if isinstance(value, dict):
+        return all(isinstance(key, str) and _is_plain(item) for key, item in value.items())
+    if isinstance(value, list | tuple):
+        return all(map(_is_plain, value))
+    return value is None or isinstance(value, str | int | float | np.integer | np.floating)

@@ -1,0 +1,223 @@
+"""The one path from a data set to a trained network. Estimators, `fit` and studies all take it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from evoann.data.coding import Coding
+from evoann.data.dataset import Dataset
+from evoann.data.targets import TargetCoding
+from evoann.errors import InputError
+from evoann.network.architecture import Architecture
+from evoann.network.losses import CostMatrix
+from evoann.network.names import Output
+from evoann.network.options import NetworkOptions
+from evoann.tables.base_model import table_fields
+from evoann.tables.method import Trained
+from evoann.tables.model import NetworkModel
+from evoann.tables.neighbours import NeighbourVote
+from evoann.tables.weighting import check_labels, class_weights, cost_table
+from evoann.training.driver import check_trainable, train
+from evoann.training.history import Fit
+from evoann.training.learner import Learner
+from evoann.training.monitor import Callback
+from evoann.training.rows import Rows
+from evoann.training.stopping import Stopping
+
+# Where each kind of output unit has its targets. Relu has no top, but it cannot go below zero.
+_TARGET_RANGE = dict.fromkeys(("sigmoid", "softmax", "threshold", "relu"), (0.0, 1.0))
+_TARGET_RANGE |= dict.fromkeys(("tanh", "softsign"), (-1.0, 1.0))
+
+
+@dataclass(frozen=True)
+class NetworkMethod:
+    network: NetworkOptions
+    learner: Learner
+    stopping: Stopping = field(default_factory=Stopping)
+    callbacks: Sequence[Callback] = ()
+    checkpoint: str | Path | None = None
+    steps: int | None = None
+    """How many time steps a row holds, where no ordering of the data set says so."""
+
+    @property
+    def label(self) -> str:
+        return self.learner.label
+
+    @property
+    def family(self) -> str:
+        return self.learner.family
+
+    def check(self, dataset: Dataset) -> None:
+        self.check_options(dataset)
+        _, targets, architecture = self._design(dataset)
+        check_trainable(architecture, self.learner, self._loss(targets))
+
+    def check_options(self, dataset: Dataset) -> None:
+        """The part of `check` that codes nothing: do the options suit the task and its classes?"""
+        network = self.network
+        if network.recurrent and not (dataset.ordering or self.steps):
+            raise InputError(
+                "A recurrent network reads time steps. Give --order and --window, or from Python "
+                "an array of (rows, steps, features)."
+            )
+        if network.costs is not None and network.loss != "mse":
+            raise InputError("Costs are a loss of their own. Give either costs or a loss.")
+        if dataset.task == "regression":
+            if misfit := _for_classes_only(network):
+                raise InputError(f"{misfit} is for classes, and this is a regression. Drop it.")
+        elif network.class_weight or network.costs:
+            check_labels(network.class_weight, network.costs, dataset.classes)
+
+    def fit(
+        self, training: Dataset, validation: Dataset | None, *, seed: int, n_jobs: int
+    ) -> Trained:
+        coding, targets, architecture = self._design(training)
+        per_class = self._class_weights(training, targets)
+        rows = coded_rows(training, coding, targets, per_class)
+        if rows is None:
+            raise _weightless()
+        held = coded_rows(validation, coding, targets, per_class) if validation else None
+        self._check_voters(held)
+        fit = train(
+            architecture,
+            rows,
+            self.learner,
+            validation=held,
+            stopping=self.stopping,
+            loss=self._loss(targets),
+            init=self.network.init,
+            init_scale=self.network.init_scale,
+            seed=seed,
+            n_jobs=n_jobs,
+            callbacks=self.callbacks,
+            checkpoint=self.checkpoint,
+            scores_accuracy=training.truth_table and training.task == "classification",
+        )
+        model = NetworkModel(
+            coding=coding,
+            targets=targets,
+            architecture=architecture,
+            genome=fit.genome,
+            history=fit.history,
+            **table_fields(training),
+            training=self._record(fit, targets, per_class),
+        )
+        if self.network.neighbours and validation:
+            model = replace(model, vote=_vote(model, validation, self.network.neighbours))
+        return Trained(model, fit, fit.seconds)
+
+    def _record(
+        self, fit: Fit, targets: TargetCoding, per_class: np.ndarray | None
+    ) -> dict[str, Any]:
+        """How the network was trained, as plain values. A user's function is only noted."""
+        loss, costs = self.network.loss, self.network.costs
+        course = ("cost", "seconds", "steps", "stop_reason", "picked")
+        return {
+            "learner": self.label,
+            "loss": loss if isinstance(loss, str) else None,
+            "class_weights": None if per_class is None else per_class.tolist(),
+            "costs": None if costs is None else cost_table(costs, targets.classes).tolist(),
+            **{name: getattr(fit, name) for name in course},
+        }
+
+    def _design(self, dataset: Dataset) -> tuple[Coding, TargetCoding, Architecture]:
+        """The coding of the inputs and targets, and the network that lies between them."""
+        network, steps = self.network, self.steps or dataset.steps
+        counted = _counted(dataset)
+        if not counted:
+            raise _weightless()
+        coding = Coding.fit(counted.inputs, dataset.coding, steps)
+        targets, output = _code_targets(counted, network)
+        architecture = Architecture(
+            coding.width,
+            network.hidden,
+            targets.width,
+            activation=network.activation,
+            output=output,
+            bias=network.bias,
+            recurrent=network.recurrent,
+            steps=steps if network.recurrent else 1,
+        )
+        return coding, targets, architecture
+
+    def _loss(self, targets: TargetCoding) -> Any:
+        if self.network.costs is None:
+            return self.network.loss
+        return CostMatrix(cost_table(self.network.costs, targets.classes).tolist())
+
+    def _class_weights(self, training: Dataset, targets: TargetCoding) -> np.ndarray | None:
+        if self.network.class_weight is None:
+            return None
+        numbers = targets.class_numbers(training.targets)
+        totals = np.bincount(numbers, training.weights, len(targets.classes))
+        return class_weights(self.network.class_weight, targets.classes, totals)
+
+    def _check_voters(self, validation: Rows | None) -> None:
+        wanted, held = self.network.neighbours or 0, len(validation.inputs) if validation else 0
+        if wanted > held:
+            raise InputError(
+                f"A vote of {wanted} neighbours needs as many validation rows, and there are "
+                f"{held}. Ask for fewer neighbours, or raise the validation fraction."
+            )
+
+
+def _weightless() -> InputError:
+    return InputError("Every training row has a weight of zero. Give some a larger one.")
+
+
+def _for_classes_only(network: NetworkOptions) -> str | None:
+    if network.output in ("softmax", "threshold"):
+        return f"A {network.output} output"
+    if isinstance(network.loss, str) and network.loss != "mse":
+        return f"The loss {network.loss}"
+    names = ("class_weight", "costs", "neighbours", "unit_per_class")
+    return next((f"The setting {name}" for name in names if getattr(network, name)), None)
+
+
+def _code_targets(dataset: Dataset, network: NetworkOptions) -> tuple[TargetCoding, Output]:
+    """The coding of the targets, and the output units that it suits."""
+    output = network.output
+    if output == "auto" and dataset.task == "regression":
+        output = "linear"
+    low, high = _TARGET_RANGE.get(output, (None, None))
+    # Losses that count mistakes split a single output at 0.5, which suits no bipolar unit.
+    counts_mistakes = network.costs is not None or network.loss in ("error-rate", "f1")
+    one_each = network.unit_per_class or output == "softmax" or (counts_mistakes and low == -1)
+    targets = TargetCoding.fit(
+        dataset.targets, dataset.task, one_each, low, high, dataset.base, dataset.classes
+    )
+    if output == "auto":
+        output = "softmax" if targets.unit_per_class else "sigmoid"
+    return targets, output
+
+
+def _counted(dataset: Dataset) -> Dataset:
+    """Without the rows of weight zero, which must not even shift the scaling."""
+    if dataset.weights is None or dataset.weights.all():
+        return dataset
+    return dataset.take(np.flatnonzero(dataset.weights))
+
+
+def coded_rows(
+    dataset: Dataset, coding: Coding, targets: TargetCoding, per_class: np.ndarray | None = None
+) -> Rows | None:
+    """The coded rows, or None if none of them has any weight."""
+    dataset = _counted(dataset)
+    weights = dataset.weights
+    if per_class is not None:
+        own = per_class[targets.class_numbers(dataset.targets)]
+        weights = own if weights is None else own * weights
+    if weights is not None and not weights.any():
+        return None
+    coded = coding.transform(dataset.inputs)
+    return Rows(coded, targets.encode(dataset.targets, dataset.base), weights)
+
+
+def _vote(model: NetworkModel, validation: Dataset, count: int) -> NeighbourVote:
+    voters = _counted(validation)
+    numbers = model.targets.class_numbers(voters.targets)
+    members = numbers[:, None] == np.arange(len(model.targets.classes))
+    return NeighbourVote(count, model.outputs(voters.inputs), members)

@@ -1,0 +1,1 @@
+"""The Hebb net and the perceptron."""

@@ -1,0 +1,264 @@
+"""The Hebb net and the perceptron: one layer of threshold units, each taught by a local rule."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+import numpy as np
+import pandas as pd
+from pydantic import Field, NonNegativeFloat, PositiveFloat
+
+from evoann.compute.compiling import working_seconds
+from evoann.data.coding import Coding, Inputs
+from evoann.data.columns import NumberColumn
+from evoann.data.dataset import Dataset
+from evoann.data.kinds import Kind
+from evoann.data.targets import TargetCoding
+from evoann.errors import InputError, unknown_name
+from evoann.settings import settings
+from evoann.storage.archive import Archive
+from evoann.tables.base_model import TableModel, stored_table_fields, table_fields
+from evoann.tables.method import Trained
+from evoann.tables.perceptrons.rules import StopReason, learn, replay, respond
+from evoann.tables.predictions import prediction_columns
+
+Polarity = Literal["binary", "bipolar"]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class LinearModel(TableModel):
+    kind: str
+    coding: Coding
+    targets: TargetCoding
+    weights: np.ndarray
+    """(units, coded inputs + 1), bias last. Two classes share a unit; more have one each."""
+    positive: int = 1
+    """Of two classes, the one that the unit fires for."""
+    band: float = 0.0
+    epochs: int = 1
+    stop_reason: StopReason = "converged"
+
+    def __post_init__(self) -> None:
+        if self.weights.shape != (self.targets.width, self.coding.width + 1):
+            raise ValueError("the weights do not fit the coding")
+
+    @property
+    def column_kinds(self) -> dict[str, Kind]:
+        return self._kinds_without(self.targets.names, self.coding.kinds)
+
+    def nets(self, inputs: Inputs, *, warn: bool = False) -> np.ndarray:
+        """Each unit's weighted sum, as (rows, units)."""
+        return (
+            self.coding.transform(inputs, warn=warn) @ self.weights[:, :-1].T + self.weights[:, -1]
+        )
+
+    def responses(self, inputs: Inputs) -> np.ndarray:
+        return respond(self.nets(inputs), self.band)
+
+    def predict(self, inputs: Inputs, *, warn: bool = False) -> np.ndarray:
+        """The class of the largest sum, or of one unit's sign, even within the undecided band."""
+        nets = self.nets(inputs, warn=warn)
+        if len(self.weights) > 1:
+            return self.targets.classes[nets.argmax(axis=1)]
+        return self.targets.classes[np.where(nets[:, 0] > 0, self.positive, 1 - self.positive)]
+
+    def _results(self, inputs: pd.DataFrame) -> pd.DataFrame:
+        return prediction_columns(self.predict(inputs, warn=True))
+
+    def to_archive(self) -> Archive:
+        parts = {"coding": self.coding.to_dict(), "targets": self.targets.to_dict()}
+        plain = ("positive", "band", "epochs", "stop_reason")
+        meta = parts | {name: getattr(self, name) for name in plain} | self._table_meta()
+        return Archive(self.kind, meta, {"weights": self.weights})
+
+    @classmethod
+    def from_archive(cls, archive: Archive) -> Self:
+        meta = archive.meta
+        return cls(
+            kind=archive.kind,
+            coding=Coding.from_dict(meta["coding"]),
+            targets=TargetCoding.from_dict(meta["targets"]),
+            weights=archive.arrays["weights"].astype(np.float64),
+            positive=(0, 1).index(meta["positive"]),
+            band=float(meta["band"]),
+            epochs=int(meta["epochs"]),
+            stop_reason=meta["stop_reason"],
+            **stored_table_fields(meta),
+        )
+
+
+@dataclass(frozen=True)
+class _Lesson:
+    """The coded rows in the order of teaching, and each unit's target for them."""
+
+    model: LinearModel
+    rows: np.ndarray
+    inputs: np.ndarray
+    marks: np.ndarray
+    pushes: np.ndarray
+
+
+@settings
+class _LinearMethod:
+    name: ClassVar[str]
+    family: ClassVar[str] = "reference"
+    usual_polarity: ClassVar[Polarity]
+
+    coding: Polarity | None = None
+    """Code categories and two-valued numbers as 0/1 or as -1/1. Default: numbers stay as given."""
+    learning_rate: PositiveFloat = 1.0
+    """A factor on each change of the weights."""
+    positive: Any = None
+    """Of two classes, the one whose target is 1. Default: the later in sorted order."""
+
+    @property
+    def label(self) -> str:
+        return self.name
+
+    def check(self, dataset: Dataset) -> None:
+        if dataset.task != "classification":
+            raise InputError(f"{self.name} learns classes, and {dataset.name} is a regression.")
+
+    def fit(
+        self, training: Dataset, validation: Dataset | None, *, seed: int, n_jobs: int
+    ) -> Trained:
+        lesson, schedule = self._lesson(training, seed), self._schedule()
+        start = working_seconds()
+        courses = [learn(lesson.inputs, pushes, *schedule) for pushes in lesson.pushes]
+        seconds = working_seconds() - start
+        worst = max(courses, key=lambda course: (course.stop_reason != "converged", course.epochs))
+        model = replace(
+            lesson.model,
+            weights=np.array([course.weights for course in courses]),
+            epochs=max(course.epochs for course in courses),
+            stop_reason=worst.stop_reason,
+        )
+        return Trained(model, None, seconds)
+
+    def trace(self, training: Dataset, seed: int = 0) -> pd.DataFrame:
+        """Every step of `fit`, one to a row. Rows and epochs count from 1."""
+        return pd.concat(self._unit_traces(self._lesson(training, seed)), ignore_index=True)
+
+    def _unit_traces(self, lesson: _Lesson) -> Iterator[pd.DataFrame]:
+        band, labels = self._schedule()[0], [*lesson.model.coding.labels, "bias"]
+        shown = np.column_stack([lesson.inputs, np.ones(len(lesson.rows))])
+
+        def group(name: str, values: np.ndarray) -> pd.DataFrame:
+            return pd.DataFrame(values, columns=[f"{name} {label}" for label in labels])
+
+        for unit, (marks, pushes) in enumerate(zip(lesson.marks, lesson.pushes, strict=True)):
+            epochs = learn(lesson.inputs, pushes, *self._schedule()).epochs
+            steps = replay(lesson.inputs, pushes, band, epochs)
+            epoch, at = np.divmod(np.arange(len(steps.nets)), len(lesson.rows))
+            place = pd.DataFrame({"epoch": epoch + 1, "row": lesson.rows[at] + 1})
+            if len(lesson.marks) > 1:
+                place.insert(0, "unit", lesson.model.targets.classes[unit])
+            answer = pd.DataFrame({"target": marks[at]})
+            if np.isfinite(band):
+                answer = answer.assign(net=steps.nets, output=steps.outputs)
+            changes = [group("change", steps.changes), group("weight", steps.weights)]
+            yield pd.concat([place, group("input", shown[at]), answer, *changes], axis=1)
+
+    def _lesson(self, training: Dataset, seed: int) -> _Lesson:
+        self.check(training)
+        targets = TargetCoding.fit(training.targets, training.task, classes=training.classes)
+        coding, positive = self._code_inputs(training), self._positive(targets)
+        model = LinearModel(
+            kind=self.name,
+            coding=coding,
+            targets=targets,
+            weights=np.zeros((targets.width, coding.width + 1)),
+            positive=positive,
+            band=getattr(self, "band", 0.0),
+            **table_fields(training),
+        )
+        rows = self._order(len(training), seed)
+        fires_for = np.arange(targets.width) if targets.unit_per_class else np.array([positive])
+        marks = np.where(
+            fires_for[:, None] == targets.class_numbers(training.targets)[rows], 1, self._off()
+        )
+        weights = 1.0 if training.weights is None else training.weights[rows]
+        pushes = marks * self.learning_rate * weights
+        return _Lesson(model, rows, coding.transform(training.inputs)[rows], marks, pushes)
+
+    def _positive(self, targets: TargetCoding) -> int:
+        if self.positive is None:
+            return 1
+        if self.positive not in targets.labels:
+            raise unknown_name("class", self.positive, targets.labels)
+        return targets.labels.index(self.positive)
+
+    def _code_inputs(self, training: Dataset) -> Coding:
+        options = training.coding
+        if options.categories == "binary" or self.coding:
+            options = replace(options, categories=self.coding or self.usual_polarity)
+        coding = Coding.fit(training.inputs, options, training.steps)
+        columns = list(coding.columns)
+        for place, column in enumerate(columns):
+            plain = options.numbers == "standard" and column.name not in options.code
+            if isinstance(column, NumberColumn) and column.kind == "numeric" and plain:
+                columns[place] = self._as_logic(column, training.inputs[column.name])
+        return replace(coding, columns=tuple(columns))
+
+    def _as_logic(self, column: NumberColumn, numbers: pd.Series) -> NumberColumn:
+        """Truth values are never standardised, so that weights can be followed by hand."""
+        values = sorted(numbers.dropna().unique().astype(float).tolist())
+        if self.coding and len(values) == 2:
+            low, span = values[0], values[1] - values[0]
+            if self.coding == "bipolar":
+                return replace(column, center=low + span / 2, scale=span / 2)
+            return replace(column, center=low, scale=span)
+        return replace(column, center=0.0, scale=1.0) if {-1, 0, 1} >= set(values) else column
+
+    def _order(self, n_rows: int, seed: int) -> np.ndarray:
+        return np.arange(n_rows)
+
+    def _off(self) -> int:
+        """The target of a unit that should not fire."""
+        return -1
+
+    def _schedule(self) -> tuple[float, int, bool]:
+        """The band, the most epochs, and whether to keep the best weights."""
+        raise NotImplementedError
+
+
+@settings
+class HebbMethod(_LinearMethod):
+    """One pass that adds target * input to the weights."""
+
+    name: ClassVar[str] = "hebb"
+    usual_polarity: ClassVar[Polarity] = "bipolar"
+
+    target_coding: Polarity | None = None
+    """Whether targets are 1/0 or 1/-1. Default: as `coding`, or else bipolar."""
+
+    def _off(self) -> int:
+        return 0 if (self.target_coding or self.coding) == "binary" else -1
+
+    def _schedule(self) -> tuple[float, int, bool]:
+        return np.inf, 1, False
+
+
+@settings
+class PerceptronMethod(_LinearMethod):
+    """Adds target * input for each row that it gets wrong, until there is none."""
+
+    name: ClassVar[str] = "perceptron"
+    usual_polarity: ClassVar[Polarity] = "binary"
+
+    band: NonNegativeFloat = 0.2
+    """A unit is undecided while its sum is within this distance of zero."""
+    max_epochs: Annotated[int, Field(ge=1)] = 1000
+    """When to give up on classes that no line separates."""
+    keep: Literal["best", "last"] = "best"
+    """Without convergence: the weights of the epoch with the fewest mistakes, or of the last."""
+    shuffle: bool = True
+    """Whether to put the rows in a random order, once."""
+
+    def _order(self, n_rows: int, seed: int) -> np.ndarray:
+        return (
+            np.random.default_rng(seed).permutation(n_rows) if self.shuffle else np.arange(n_rows)
+        )
+
+    def _schedule(self) -> tuple[float, int, bool]:
+        return self.band, self.max_epochs, self.keep == "best"

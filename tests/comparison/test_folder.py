@@ -1,0 +1,117 @@
+from dataclasses import replace
+from html.parser import HTMLParser
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from evoann.comparison.folder import REPORT_FILES, write_report
+from evoann.comparison.gallery import contest_groups
+from evoann.comparison.page import comparison_page, notebook_html
+from evoann.comparison.report import Report
+
+NAMES = ["=1+1", "<script>alert(1)</script>", '"><img src=x>', "$x^$", "{{ 7 * 7 }}", "中文"]
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.addresses, self.text = set(), [], ""
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        self.addresses += [value for name, value in attributes if name in ("src", "href")]
+
+    def handle_data(self, data):
+        self.text += data
+
+
+@pytest.fixture(scope="module")
+def awkward(study):
+    def spoil(trial):
+        if trial["learner"] == NAMES[0]:
+            trial.update(stop_reason="diverged", final_train_mse=np.inf)
+        elif trial["learner"] == NAMES[2]:
+            trial.update(status="failed", error=NAMES[1], test_accuracy=np.nan)
+
+    texts = dict.fromkeys(["name", "command", "specification"], NAMES[1])
+    merits = dict.fromkeys(NAMES, 0.8)
+    return study(merits, datasets=NAMES[1:2], classes=NAMES, repeats=3, change=spoil, **texts)
+
+
+@pytest.fixture(scope="module")
+def folder(awkward, tmp_path_factory):
+    return write_report(awkward, tmp_path_factory.mktemp("report"))[0].parent
+
+
+def test_the_folder_holds_the_files_and_every_trial(awkward, folder):
+    assert {path.name for path in folder.iterdir()} == set(REPORT_FILES)
+    trials = pd.read_csv(folder / "trials.csv")
+    assert trials["train_mse"].tolist() == pytest.approx(awkward.trials["train_mse"].tolist())
+    assert trials["learner"][0] == "'=1+1"
+    assert len(pd.read_csv(folder / "curves.csv")) == len(awkward.curves)
+
+
+def test_the_page_is_one_file_and_shows_names_as_text(folder):
+    html = (folder / "report.html").read_text(encoding="utf-8")
+    page = Page(html)
+    assert "script" not in page.tags
+    assert all(address.startswith(("data:", "#")) for address in page.addresses)
+    assert "url(" not in html
+    assert all(name in page.text for name in NAMES)
+    order = ["Held-out score", "Summary", "Error curves", "Cost to reach", "Confusion", "Reproduce"]
+    assert sorted(order, key=page.text.index) == order
+
+
+def test_the_notebook_fragment_brings_no_style_and_no_script(awkward):
+    page = Page(notebook_html(awkward))
+    assert not page.tags & {"script", "style", "img", "html"}
+    assert "Held-out score" in page.text
+
+
+@pytest.mark.parametrize(
+    ("options", "headings"),
+    [
+        ({"merits": {"ga": 0.8}, "scheme": "training"}, ["Cost to solve", "Populations"]),
+        ({"merits": {"som": 0.8}}, ["Confusion matrices"]),
+        (
+            {"merits": {"es": 0.8}, "task": "regression", "scheme": "time"},
+            ["Forecasts", "Residuals"],
+        ),
+        (
+            {"merits": {"es": 0.8, "som": 0.8}, "hidden": ["2", "4"]},
+            ["Against hidden", "hidden = 2"],
+        ),
+        ({"merits": {"som": 0.8, "last-value": 0.7}, "datasets": "ab"}, ["Ranks", "Who is ahead"]),
+        ({"change": lambda trial: trial.update(status="failed", error="x")}, ["ga failed in 1"]),
+    ],
+)
+def test_each_kind_of_study_gets_its_sections(study, options, headings):
+    text = Page(comparison_page(Report(study(repeats=1, **options)))).text
+    assert all(heading in text for heading in headings)
+
+
+def test_a_real_sweep_with_a_reference_and_a_diverging_learner(tmp_path, cli):
+    sweeps = ["--set", "bias=true,false", "--set", "backprop.learning_rate=0.01,1e9"]
+    network = ["--hidden", 2, "--activation", "relu", "--learners", "backprop,hebb"]
+    effort = ["--budget", 30, "--repeats", 2, "--jobs", 1, "--out", tmp_path]
+    assert cli("compare", "iris", *sweeps, *network, *effort).code == 0
+    text = Page((tmp_path / "report.html").read_text(encoding="utf-8")).text
+    assert "Against bias and backprop.learning_rate" in text
+    assert "hebb" not in set(pd.read_csv(tmp_path / "curves.csv")["learner"])
+
+
+def test_a_study_with_no_trial_yet_says_so(study, tmp_path):
+    record = study(repeats=1)
+    write_report(
+        replace(record, trials=record.trials[:0], curves=record.curves[:0], missing=2), tmp_path
+    )
+    assert "2 trials still to run" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_a_page_of_many_tables_draws_only_the_best_learner_by_itself(study):
+    score = Report(study(repeats=2)).parts[0].measures[0]
+    *_, confusion = contest_groups(score, "best")
+    assert [figure.axes[0].get_title("left") for figure in confusion.figures] == ["adam"]
+    assert "for the best learner" in confusion.caption

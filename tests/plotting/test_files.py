@@ -1,0 +1,38 @@
+from collections import Counter
+
+import pytest
+
+from evoann.comparison.folder import REPORT_FILES
+from evoann.errors import InputError
+from evoann.explain.page import EXPLANATION_FILES
+from evoann.explain.rules.page import RULE_FILES
+from evoann.plotting.files import check_folder, write_files
+from evoann.som.page import CLUSTER_FILES
+
+
+def test_commands_can_share_a_folder():
+    names = Counter([*REPORT_FILES, *RULE_FILES, *EXPLANATION_FILES, *CLUSTER_FILES])
+    assert max(names.values()) == 1
+
+
+@pytest.mark.parametrize(
+    ("names", "own"),
+    [
+        (RULE_FILES, "rules.sql"),
+        (EXPLANATION_FILES, "members.csv"),
+        (CLUSTER_FILES, "clusters.csv"),
+    ],
+)
+def test_only_an_earlier_result_may_be_replaced(tmp_path, names, own):
+    (tmp_path / own).write_text("the user's own")
+    with pytest.raises(InputError, match=f"{own} would be overwritten"):
+        check_folder(tmp_path, names, [])
+    (tmp_path / names[0]).touch()
+    assert names[0].endswith(".html")
+    check_folder(tmp_path, names, [])
+
+
+def test_a_file_that_no_longer_applies_is_removed(tmp_path):
+    write_files(tmp_path, {"page.html": "old", "rules.sql": "old"})
+    write_files(tmp_path, {"page.html": "new", "rules.sql": None, "absent.png": None})
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"page.html": "new"}

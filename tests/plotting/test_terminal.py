@@ -1,0 +1,76 @@
+import numpy as np
+import pandas as pd
+import pytest
+from rich.cells import cell_len
+
+from evoann.comparison.printing import print_summary
+from evoann.plotting.terminal import show_table
+from evoann.plotting.text import cell
+
+
+@pytest.fixture(autouse=True)
+def eighty_columns(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    monkeypatch.delenv("FORCE_COLOR", raising=False)
+
+
+@pytest.mark.parametrize(
+    ("value", "text"),
+    [
+        (0.012345, "0.0123"),
+        (0.9996, "1.00"),
+        (12345.6, "12,346"),
+        (1.5e-7, "1.50e-7"),
+        (-0.0, "0"),
+        (np.inf, "inf"),
+        (np.nan, "\N{EN DASH}"),
+        (np.int64(20000), "20,000"),
+        (np.True_, "yes"),
+    ],
+)
+def test_cells(value, text):
+    assert cell(value) == text
+
+
+def test_a_wide_table_loses_no_cell(capsys):
+    numbers = {f"a long heading {place}": [1000 + place] for place in range(25)}
+    show_table(pd.DataFrame({"name": ["中文"], **numbers}))
+    printed = capsys.readouterr().out
+    assert all(f"1,{place:03}" in printed for place in range(25))
+    assert max(map(cell_len, printed.splitlines())) <= 80
+
+
+def test_names_are_neither_markup_nor_escape_codes(capsys, study):
+    print_summary(study({"[/red]:smile:": 0.7, "a\x1b[2Jb": 0.9}, datasets=["[bold]\x07"]))
+    printed = capsys.readouterr().out
+    assert "[/red]:smile:" in printed
+    assert "[bold]" in printed
+    assert not {"\x1b", "\x07"} & set(printed)
+
+
+def test_the_summary_is_one_table_and_three_verdicts(capsys, study):
+    print_summary(study({"ga": 0.7, "hill-climb": 0.9}, missing=2))
+    printed = capsys.readouterr().out
+    assert printed.count("(trivial)") == 1
+    assert printed.count("is clearly best") == 3
+    assert "2 trials still to run" in printed
+    assert max(map(len, printed.splitlines())) <= 80
+
+
+def test_the_overview_of_a_sweep_is_one_block_that_names_a_lone_loser(capsys, study):
+    def level(trial):
+        trial.update(test_accuracy=0.5 if trial["learner"] == "de" else 0.9, seconds=1.0)
+        trial["final_train_mse"] = 0.1
+
+    merits = dict.fromkeys(["ga", "es", "cma", "adam", "de"], 0.9)
+    print_summary(study(merits, hidden=["128,128,128,128", "4"], change=level))
+    overview = capsys.readouterr().out.partition("Who is ahead")[2]
+    assert overview.count("Condition") == 1
+    assert overview.count("all but de") == 2
+    assert overview.count("none clearly") == 4
+
+
+def test_a_swept_table_gets_verdicts_under_its_last_condition(capsys, study):
+    print_summary(study(hidden=["4", "16"]))
+    verdicts = capsys.readouterr().out.partition("Verdicts under hidden = 16:")[2]
+    assert "Held-out score: adam is clearly best" in verdicts
