@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Names load on first use, so that importing evoann costs nothing.
 _HOMES = {
@@ -12,35 +12,51 @@ _HOMES = {
     "NetworkClassifier": "tables.estimators",
     "NetworkRegressor": "tables.estimators",
     "PerceptronClassifier": "tables.perceptrons.estimators",
-    "Results": "api",
+    "Problem": "training.problem",
+    "Results": "comparison.results",
     "RuleClassifier": "explain.rules.estimator",
     "SelfOrganizingMap": "som.estimator",
+    "cluster": "som.api",
     "compare": "api",
     "explain_model": "explain.explanation",
-    "prune": "explain.explanation",
-    "plot_regions": "tables.regions",
+    "export": "tables.export",
+    "fit": "fitting",
+    "inspect": "data.inspection",
     "load": "storage.loading",
+    "plot_regions": "tables.regions",
+    "predict": "tables.predict",
+    "prune": "explain.explanation",
     "read_table": "data.reading",
+    "report": "api",
+    "rules": "explain.rules.api",
     "run": "api",
 }
 __all__ = list(_HOMES)
 
 if TYPE_CHECKING:
-    from evoann.api import Results as Results
     from evoann.api import compare as compare
+    from evoann.api import report as report
     from evoann.api import run as run
+    from evoann.comparison.results import Results as Results
+    from evoann.data.inspection import inspect as inspect
     from evoann.data.reading import read_table as read_table
     from evoann.errors import InputError as InputError
     from evoann.explain.explanation import explain_model as explain_model
     from evoann.explain.explanation import prune as prune
+    from evoann.explain.rules.api import rules as rules
     from evoann.explain.rules.estimator import RuleClassifier as RuleClassifier
+    from evoann.fitting import fit as fit
+    from evoann.som.api import cluster as cluster
     from evoann.som.estimator import SelfOrganizingMap as SelfOrganizingMap
     from evoann.storage.loading import load as load
     from evoann.tables.estimators import NetworkClassifier as NetworkClassifier
     from evoann.tables.estimators import NetworkRegressor as NetworkRegressor
+    from evoann.tables.export import export as export
     from evoann.tables.perceptrons.estimators import HebbClassifier as HebbClassifier
     from evoann.tables.perceptrons.estimators import PerceptronClassifier as PerceptronClassifier
+    from evoann.tables.predict import predict as predict
     from evoann.tables.regions import plot_regions as plot_regions
+    from evoann.training.problem import Problem as Problem
 
 
 def __getattr__(name: str) -> Any:

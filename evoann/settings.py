@@ -1,6 +1,7 @@
 """Validated dataclasses: the one declaration that flags, study files and Python all reach."""
 
 import functools
+from collections.abc import Mapping
 from dataclasses import field, fields
 from typing import Any, TypeVar, dataclass_transform
 
@@ -29,6 +30,15 @@ def settings(cls: type[T]) -> type[T]:
 
     declared.__init__ = __init__
     return declared
+
+
+def grouped(values: Mapping[str, Any], *groups: Any) -> list[Any]:
+    """An instance of each settings class, from the `values` that bear its fields' names."""
+    names = [[item.name for item in fields(group)] for group in groups]
+    for name in values.keys() - set().union(*names):
+        raise unknown_name("setting", name, [name for own in names for name in own])
+    pairs = zip(groups, names, strict=True)
+    return [group(**{name: values[name] for name in own if name in values}) for group, own in pairs]
 
 
 def in_plain_words(error: pydantic.ValidationError, cls: Any = None) -> InputError:

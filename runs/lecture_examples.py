@@ -10,7 +10,7 @@ from evoann.data.sources import load_table
 from evoann.learners import Backprop
 from evoann.network.architecture import Architecture
 from evoann.network.forward import outputs
-from evoann.training.driver import train
+from evoann.tables.train import train
 from evoann.training.rows import Rows
 from evoann.training.stopping import Stopping
 

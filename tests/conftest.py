@@ -20,10 +20,8 @@ def shared_data():
 
 @pytest.fixture(scope="session")
 def worked_examples():
-    path = SHARED / "lectures" / "worked-examples.json"
-    if not path.is_file():
-        pytest.skip("the lectures' worked examples are not in ../shared/lectures")
-    return json.loads(path.read_text())["examples"]
+    """The figures of the textbook examples: Hebb, perceptron, backpropagation, maps and coding."""
+    return json.loads(Path(__file__).with_name("worked_examples.json").read_text())
 
 
 class Outcome(NamedTuple):

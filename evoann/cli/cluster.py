@@ -1,19 +1,19 @@
 """`evoann cluster`: find and describe the groups in a table."""
 
 import re
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from evoann.cli.options import JobsFlag, JsonFlag, ReadFlags, SeedFlag
+import evoann
+from evoann.cli.options import JobsFlag, JsonFlag, ReadFlags, SeedFlag, flag_values
 from evoann.cli.output import print_json, show_note
-from evoann.data.options import DataOptions, Task
+from evoann.data.options import Task
 from evoann.errors import InputError
 from evoann.settings import settings
 from evoann.som.options import MapOptions
-from evoann.storage.folders import choose_folder
+from evoann.storage.folders import free_folder
 
 
 @settings
@@ -58,25 +58,14 @@ def cluster(
     task
         Whether the target holds classes or a quantity, if the guess is wrong.
     """
-    from evoann.data.dataset import load_dataset
-    from evoann.data.sources import load_table, source_name
-    from evoann.som.clustering import Clustering
-    from evoann.som.model import fit_som
-    from evoann.som.page import CLUSTER_FILES, PAGE, blank_note, write_clusters
+    from evoann.data.sources import source_name
+    from evoann.som.page import CLUSTER_FILES, PAGE
 
-    options = (layout or MapText()).parsed()
-    folder = choose_folder(out, source_name(data), CLUSTER_FILES, [data])
-    roles = DataOptions(**vars(reading) if reading else {}, task=task)
-    roles = replace(roles, target=(target,) if target else ())
-    table = load_table(data, roles)
-    dataset = load_dataset(table, roles, name=source_name(data), need_target=False)
-    if not target and (kept_out := list(dataset.targets)):
-        show_note(f"Kept out of training, as the target: {', '.join(map(repr, kept_out))}.")
-    model, found = fit_som(dataset, options, seed, jobs)
-    clustering = Clustering(dataset, model, found, options, seed)
-    for note in blank_note(clustering):
-        show_note(note)
-    write_clusters(clustering, table, folder)
+    folder = out or free_folder(source_name(data), CLUSTER_FILES)
+    settings = flag_values((layout or MapText()).parsed(), reading)
+    clustering = evoann.cluster(
+        data, out=folder, target=target or (), task=task, seed=seed, n_jobs=jobs, **settings
+    )
     if json:
         print_json({"folder": folder, **clustering.to_dict()})
     else:

@@ -1,6 +1,5 @@
 """evoann compare"""
 
-from dataclasses import fields
 from typing import Annotated, Any
 
 from cyclopts import Group, Parameter
@@ -10,14 +9,17 @@ from evoann.cli.options import (
     NetworkFlags,
     SeedFlag,
     StoppingFlags,
+    flag_values,
     parse_settings,
 )
 from evoann.cli.studies import Running, RunningFlags, run_study
+from evoann.data.options import Splitting
 from evoann.errors import InputError
-from evoann.network.options import NetworkOptions
-from evoann.study.design import DEFAULT_LEARNERS, Design
+from evoann.study.design import Design
 
-DesignFlags = Annotated[Design | None, Parameter(name="*", group=Group("Design", sort_key=0.5))]
+_DESIGN = Parameter(name="*", group=Group("Design", sort_key=0.5))
+DesignFlags = Annotated[Design | None, _DESIGN]
+SplittingFlags = Annotated[Splitting | None, _DESIGN]
 
 
 def compare(
@@ -28,6 +30,7 @@ def compare(
     seed: SeedFlag = 0,
     running: RunningFlags = None,
     design: DesignFlags = None,
+    splitting: SplittingFlags = None,
     options: DataFlags = None,
     network: NetworkFlags = None,
     stopping: StoppingFlags = None,
@@ -40,7 +43,8 @@ def compare(
         A file, or a built-in name such as iris, breast-cancer or xor. Several may be given.
     learners
         Any of ga, ga-classic, es, cma, de, anneal, hill-climb, random, memetic, backprop, adam,
-        rprop and lbfgs, and the references som, hebb and perceptron. Default: ga,es,backprop,adam.
+        rprop and lbfgs, and the references som, hebb and perceptron.
+        Default for a table: ga-classic,ga,es,backprop,adam.
     sweep
         A setting, such as ga.population=50. A list compares each value: ga.population=50,200,
         activation=tanh,relu, or train_fraction=0.25,0.5,1 for a learning curve. May repeat.
@@ -52,23 +56,12 @@ def compare(
         raise InputError("Name a table to learn from, as in: evoann compare breast-cancer")
     study: dict[str, Any] = {
         "data": data,
-        "learners": ",".join(learners or DEFAULT_LEARNERS).replace(",", " ").split(),
+        "learners": ",".join(learners).replace(",", " ").split() or None,
         "sweep": parse_settings(sweep),
         "space": parse_settings(space),
         "seed": seed,
     }
-    for group in filter(None, (design, options, stopping)):
-        study |= _changed(group)
-    if network:
-        sizes = network.hidden_sizes()
-        study |= _changed(NetworkOptions(hidden=sizes[0], **network.values()))
-        if len(sizes) > 1:
-            study["hidden"] = sizes
+    study |= flag_values(design, splitting, options, stopping, network and network.parsed())
+    if network and len(sizes := network.hidden_sizes()) > 1:
+        study["hidden"] = sizes
     run_study(study, running or Running())
-
-
-def _changed(options: Any) -> dict[str, Any]:
-    """Defaults stay out of the study file that the report shows."""
-    default = type(options)()
-    values = {item.name: getattr(options, item.name) for item in fields(options)}
-    return {name: value for name, value in values.items() if value != getattr(default, name)}

@@ -1,14 +1,15 @@
 """`evoann explain`: show what a saved network has learnt, and prune it."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from evoann.cli.options import JsonFlag, ReadFlags, SeedFlag
+import evoann
+from evoann.cli.options import JsonFlag, ReadFlags, SeedFlag, flag_values
 from evoann.cli.output import print_json, show_note
 from evoann.explain.options import ExplainOptions
-from evoann.storage.folders import choose_folder
+from evoann.storage.folders import free_folder
 
 
 def explain(
@@ -44,28 +45,15 @@ def explain(
     learner
         What retrains the network as it is pruned. Default: lbfgs, or es without a gradient.
     """
-    from evoann.data.columns import as_numbers
-    from evoann.data.kinds import find_columns
-    from evoann.explain.analysis import Analysis, network_of
-    from evoann.explain.page import (
-        EXPLANATION_FILES,
-        print_explanation,
-        write_explanation,
-    )
-    from evoann.explain.rows import labelled_rows
-    from evoann.storage.loading import load_model
-    from evoann.tables.later_tables import read_for
+    from evoann.explain.page import EXPLANATION_FILES, print_explanation
 
-    folder = choose_folder(out, model.stem, EXPLANATION_FILES, [model, data])
-    network = network_of(load_model(model))
-    table = read_for(network, data, reading)
-    targets = table[find_columns(table, target)] if target else None
-    weights = as_numbers(table[find_columns(table, [weight])[0]], "numeric") if weight else None
-    dataset = labelled_rows(network, table, targets, weights)
-    analysis = Analysis(network, dataset, options, learner, seed)
-    page = write_explanation(analysis, folder, model.stem)
+    folder = out or free_folder(model.stem, EXPLANATION_FILES)
+    settings: dict[str, Any] = flag_values(options, reading) | {"learner": learner, "seed": seed}
+    analysis = evoann.explain_model(
+        model, data, out=folder, target=target, weight=weight, **settings
+    )
     if json:
         print_json({"folder": folder, **analysis.to_dict()})
     else:
         print_explanation(analysis)
-    show_note(f"Wrote {page}, and the model pruned.evoann beside it.")
+    show_note(f"Wrote {folder / EXPLANATION_FILES[0]}, and the model pruned.evoann beside it.")

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+import evoann
 from evoann.cli.options import JsonFlag
 from evoann.cli.output import print_json, show_note
-from evoann.storage.folders import check_model_file
 
 
 def export(model: Path, /, *, out: Path, json: JsonFlag = False) -> None:
@@ -20,13 +20,8 @@ def export(model: Path, /, *, out: Path, json: JsonFlag = False) -> None:
     import pandas as pd
 
     from evoann.plotting.terminal import show_table
-    from evoann.storage.loading import load_model
-    from evoann.storage.writing import refuse_overwrite
-    from evoann.tables.export.graph import write_onnx
 
-    refuse_overwrite([out], [model])
-    check_model_file(out)
-    signature = write_onnx(load_model(model), out)
+    signature = evoann.export(model, out)
     show_note(f"Wrote {out}.")
     if json:
         print_json({"file": out, **signature})

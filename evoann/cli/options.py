@@ -34,11 +34,11 @@ class NetworkText(UnitOptions):
         texts: tuple[Any, ...] = self.hidden
         return list(dict.fromkeys(NetworkOptions(hidden=text).hidden for text in texts))
 
-    def values(self) -> dict[str, Any]:
-        """The arguments of `NetworkOptions`, all but `hidden`."""
+    def parsed(self) -> NetworkOptions:
+        """With the first of the `hidden_sizes`."""
         units = {item.name: getattr(self, item.name) for item in fields(UnitOptions)}
-        weights = {"class_weight": self._class_weight(), "costs": self._costs()}
-        return {**units, "loss": self.loss, **weights}
+        weights: dict[str, Any] = {"class_weight": self._class_weight(), "costs": self._costs()}
+        return NetworkOptions(hidden=self.hidden_sizes()[0], loss=self.loss, **units, **weights)
 
     def _class_weight(self) -> str | dict[str, float] | None:
         if self.class_weight == ("balanced",):
@@ -82,6 +82,16 @@ JobsFlag = Annotated[int, Parameter(name="--jobs", help="How many cores to use; 
 JsonFlag = Annotated[
     bool, Parameter(name="--json", negative=(), help="Print the result as one JSON document.")
 ]
+
+
+def flag_values(*groups: Any) -> dict[str, Any]:
+    """The settings in groups of flags, as keywords, less those that have their default."""
+    values: dict[str, Any] = {}
+    for group in filter(None, groups):
+        default = type(group)()
+        given = {item.name: getattr(group, item.name) for item in fields(group)}
+        values |= {name: x for name, x in given.items() if x != getattr(default, name)}
+    return values
 
 
 def parse_settings(assignments: Iterable[str]) -> dict[str, list[Any]]:

@@ -6,9 +6,9 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from evoann.cli.options import JsonFlag, ReadFlags
+import evoann
+from evoann.cli.options import JsonFlag, ReadFlags, flag_values
 from evoann.cli.output import print_json, show_note
-from evoann.errors import InputError
 
 
 def predict(
@@ -34,24 +34,10 @@ def predict(
     ahead
         For a forecast, add a row for each time beyond the table's end that can be predicted.
     """
-    from evoann.storage.loading import load_model
-    from evoann.storage.writing import refuse_overwrite, write_csv
-    from evoann.tables.later_tables import read_for
+    from evoann.storage.writing import write_csv
 
-    refuse_overwrite([out], [model, data])
-    if out and out.suffix.lower() in (".xlsx", ".xls", ".ods"):
-        raise InputError(f"Predictions are written as CSV. Give --out {out.with_suffix('.csv')}.")
-    fitted = load_model(model)
-    table = read_for(fitted, data, reading)
-    if ahead:
-        if not (ordering := fitted.ordering):
-            raise InputError(
-                "--ahead is for forecasts, which are fitted with --order and --window."
-            )
-        table = ordering.extended(table)
-    results = fitted.prediction_table(table)
+    results = evoann.predict(model, data, out=out, ahead=ahead, **flag_values(reading))
     if out:
-        write_csv(results, out)
         show_note(f"Wrote {len(results):,} rows to {out}.")
     if json:
         print_json(results.astype(object).where(results.notna(), None).to_dict("records"))

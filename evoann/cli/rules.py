@@ -1,15 +1,15 @@
 """`evoann rules`: train a network, prune it, and read it as IF-THEN rules."""
 
-from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from evoann.cli.options import DataFlags, Fraction, JsonFlag, SeedFlag
+import evoann
+from evoann.cli.options import DataFlags, Fraction, JsonFlag, SeedFlag, flag_values
 from evoann.cli.output import print_json, show_note
 from evoann.explain.options import RuleOptions
-from evoann.storage.folders import choose_folder
+from evoann.storage.folders import free_folder
 
 
 def rules(
@@ -35,30 +35,17 @@ def rules(
     test_fraction
         The share of rows that is only scored. 0 learns from them too.
     """
-    import numpy as np
+    from evoann.data.sources import source_name
+    from evoann.explain.rules.page import RULE_FILES, print_rules
 
-    from evoann.data.dataset import load_dataset
-    from evoann.explain.extraction import fit_rules, refuse_unsuited
-    from evoann.explain.rules.assessment import RuleAssessment
-    from evoann.explain.rules.page import RULE_FILES, print_rules, write_rules
-    from evoann.tables.assessment import split_once
-
-    dataset = load_dataset(data, options)
-    refuse_unsuited(dataset.task, recurrent)
-    folder = choose_folder(out, dataset.name, RULE_FILES, [data])
-    split = split_once(dataset, test_fraction, 0, seed)
-    training = dataset.take(np.union1d(split.train, split.validation))
-    model = fit_rules(training, search, seed)
-    test, rows = training, "training rows"
-    if split.test.size and not dataset.truth_table:
-        test, rows = dataset.take(split.test), "held-out rows"
-        model = replace(
-            model, network=model.network.holding_out(dataset, split.test, split.test[:0])
-        )
-    assessment = RuleAssessment.measure(model, training, test)
-    write_rules(assessment, folder, dataset.name, rows, list(dataset.notes))
+    folder = out or free_folder(source_name(data), RULE_FILES)
+    settings: dict[str, Any] = flag_values(search, options) | {
+        "test_fraction": test_fraction,
+        "seed": seed,
+    }
+    found = evoann.rules(data, out=folder, recurrent=recurrent, **settings)
     if json:
-        print_json({"folder": folder, "scored_on": rows, **assessment.to_dict()})
+        print_json({"folder": folder, "scored_on": found.scored_on, **found.to_dict()})
     else:
-        print_rules(assessment, rows)
+        print_rules(found)
     show_note(f"Wrote {folder / 'rules.html'}, and the model rules.evoann beside it.")

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Group, Parameter
 
+import evoann
 from evoann.cli.options import JobsFlag, JsonFlag
 from evoann.cli.output import print_json, show_note
 from evoann.settings import settings
-from evoann.storage.folders import default_folder
 
 if TYPE_CHECKING:
-    from evoann.api import Results
+    from evoann.comparison.results import Results
 
 
 @settings
@@ -28,6 +28,8 @@ class Running:
     """The address of a Dask scheduler whose workers are to run the trials."""
     plugin: tuple[Path, ...] = ()
     """A Python file that registers your own learners and operators. May repeat."""
+    shard: str | None = None
+    """Run one part of the study, such as 3/8, as one job of a batch queue's array."""
     dry_run: Annotated[bool, Parameter(negative=())] = False
     """Check everything, print the number of trials and an estimated time, and write nothing."""
     json: JsonFlag = False
@@ -37,30 +39,35 @@ RunningFlags = Annotated[Running | None, Parameter(name="*", group=Group("Runnin
 
 
 def run_study(study: Path | Mapping[str, Any], running: Running) -> None:
-    from evoann.api import conduct, estimate_plan, plan_study
-
-    plan = plan_study(study, running.plugin)
-    folder = running.out or default_folder(plan.name)
-    if running.dry_run:
-        estimate = estimate_plan(plan, folder, running.jobs)
-        print_json(asdict(estimate)) if running.json else print(estimate)
-        return
-    results = conduct(
-        plan, folder, running.jobs, scheduler=running.scheduler, progress=True, command=_command()
+    results = evoann.run(
+        study,
+        n_jobs=running.jobs,
+        out=running.out or True,
+        scheduler=running.scheduler,
+        plugins=running.plugin,
+        shard=running.shard,
+        dry_run=running.dry_run,
+        command=shlex.join(["evoann", *sys.argv[1:]]),
     )
-    show_results(results, folder, running.json)
-    if (results.trials["status"] == "failed").all():
+    if running.dry_run:
+        print_json(asdict(results)) if running.json else print(results)
+        return
+    if running.shard and not running.json:
+        show_note(f"Shard {running.shard} is in {results.folder}. `evoann report` merges shards.")
+    else:
+        show_results(results, running.json)
+    if len(results.trials) and (results.trials["status"] == "failed").all():
         sys.exit(1)
 
 
-def show_results(results: "Results", folder: Path, as_json: bool) -> None:
+def show_results(results: "Results", as_json: bool) -> None:
     from evoann.comparison.printing import print_summary
 
     if as_json:
         print_json(
             {
                 "name": results.record.name,
-                "folder": folder,
+                "folder": results.folder,
                 "missing": results.record.missing,
                 "summary": results.summary().to_dict("records"),
                 "verdicts": [asdict(verdict) for verdict in results.verdicts()],
@@ -69,8 +76,4 @@ def show_results(results: "Results", folder: Path, as_json: bool) -> None:
         )
     else:
         print_summary(results.record)
-    show_note(f"The report is {folder / 'report.html'}, beside trials.csv and curves.png.")
-
-
-def _command() -> str:
-    return shlex.join(["evoann", *sys.argv[1:]])
+    show_note(f"The report is {results.folder / 'report.html'}, beside trials.csv and curves.png.")

@@ -12,7 +12,8 @@ import pandas as pd
 from evoann.comparison.traces import Trace
 from evoann.errors import InputError, unknown_name
 from evoann.plotting.text import exact_fit
-from evoann.study.record import CURVE_COLUMNS, DatasetInfo, StudyRecord
+from evoann.study.record import StudyRecord
+from evoann.training.description import ProblemInfo
 
 Where = Mapping[str, object]
 
@@ -37,7 +38,7 @@ class Contest:
     """By trial key, for the whole study."""
 
     @cached_property
-    def info(self) -> DatasetInfo:
+    def info(self) -> ProblemInfo:
         """The data set's, with the splits of this contest if they were swept."""
         info, swept = self.record.datasets[self.dataset], self.conditions
         scheme = info.scheme if swept.get("split", "auto") == "auto" else swept["split"]
@@ -172,7 +173,7 @@ def pick_contest(record: StudyRecord, **choice: Unpack[Choice]) -> Contest:
 def _traces(curves: pd.DataFrame) -> dict[str, Trace]:
     # A reference is one trial, with one key, however many conditions it is listed under.
     curves = curves.drop_duplicates(["key", "cost"])
-    columns = {name: curves[name].to_numpy(np.float64) for name in CURVE_COLUMNS}
+    columns = {name: values.to_numpy() for name, values in curves.loc[:, "cost":].items()}
     return {
         key: {name: values[rows] for name, values in columns.items()}
         for key, rows in curves.groupby("key").indices.items()

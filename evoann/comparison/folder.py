@@ -25,11 +25,13 @@ REPORT_FILES = (
 )
 
 
-def write_report(record: StudyRecord, folder: str | Path) -> list[Path]:
+def write_report(record: StudyRecord, folder: str | Path, tables_only: bool = False) -> list[Path]:
     """Write REPORT_FILES, each whole or not at all, and return their paths."""
     folder = Path(folder)
     trials, curves, differences, markdown, latex, picture, page = REPORT_FILES
     write_files(folder, {trials: record.trials, curves: record.curves})  # even if a plot fails
+    if tables_only:
+        return [folder / trials, folder / curves]
     report = Report(record)
     if len(report.parts) > 1:
         log.info("Drawing the report, which takes a second or so for each table or condition.")

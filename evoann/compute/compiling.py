@@ -12,7 +12,7 @@ from time import perf_counter
 from typing import Any
 
 import numba
-from numba.core import event
+from numba.core import codegen, event
 from platformdirs import user_cache_path
 
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
@@ -36,6 +36,13 @@ def cache_folder() -> Path | None:
     with suppress(OSError):
         folder.mkdir(parents=True, exist_ok=True)
     return folder if os.access(folder, os.W_OK) else None
+
+
+def has_wide_registers() -> bool:
+    """Whether code is compiled for AVX-512: twice as many registers, each twice as wide."""
+    config: Any = numba.config
+    features = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else ""
+    return "+avx512f" in (features or config.CPU_FEATURES or "")
 
 
 def kernel(function: Callable[..., Any]) -> Any:

@@ -7,7 +7,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from evoann.compute.compiling import inlined, intrinsic, routine
+from evoann.compute.compiling import has_wide_registers, inlined, intrinsic, routine
 from evoann.compute.memory import Floats, emit_call, floats_type
 from evoann.compute.vector import (
     LANES,
@@ -76,8 +76,10 @@ def _emit_tile(
         emit_store(builder, target, builder.load(total))
 
 
-_six_rows, _four_rows = _panel(6, 16), _panel(4, 16)
-_two_rows, _one_row = _panel(2, 32), _panel(1, 64, 32)
+# A tile's sums fill most of the vector registers. Its shape changes no sum's order.
+_WIDEST = (64, 16) if has_wide_registers() else (16,)
+_six_rows, _four_rows = _panel(6, *_WIDEST), _panel(4, *_WIDEST)
+_two_rows, _one_row = _panel(2, 2 * _WIDEST[0], 32), _panel(1, 64, 32)
 
 
 @routine

@@ -97,6 +97,7 @@ class Dataset:
         }
         return replace(self, all_classes=self.classes, **parts)
 
+    @cached_property
     def fingerprint(self) -> str:
         """A hash of everything that training depends on, whatever file the table came from."""
         digest = hashlib.sha256()

@@ -39,6 +39,7 @@ def type_columns(frame: pd.DataFrame, options: ReadOptions | None = None) -> pd.
     for note in inference.notes:
         logger.info(note)
     typed.attrs = frame.attrs | {"notes": [*frame.attrs.get("notes", ()), *inference.notes]}
+    typed.attrs["units"] = frame.attrs.get("units", {}) | inference.units
     return typed
 
 

@@ -59,3 +59,18 @@ class DataOptions(CodingOptions, ReadOptions):
     def coding_options(self, **changes: Any) -> CodingOptions:
         values = {item.name: getattr(self, item.name) for item in fields(CodingOptions)}
         return CodingOptions(**values | changes)
+
+
+@settings
+class Splitting:
+    split: Scheme | Literal["auto"] = "auto"
+    """How test rows are chosen. Auto: the table's own split or time order if it has one, k-fold
+    under 500 rows, and hold-out otherwise. A truth table trains on every row."""
+    folds: Annotated[int, Field(ge=2, le=1_000_000)] | None = None
+    """The number of folds (default 5), or of test periods in time order (default 10)."""
+    test_fraction: Annotated[float, Field(gt=0, lt=1)] | None = None
+    """The share of rows in a hold-out test (default 0.2), or in each test period."""
+    validation_fraction: Annotated[float, Field(ge=0, lt=1)] = 0.2
+    """The share of the other rows that picks the weights. With 0 the final weights are scored."""
+    train_fraction: Annotated[float, Field(gt=0, le=1)] = 1.0
+    """The share of the training rows that is used. Sweep it for a learning curve."""

@@ -4,14 +4,14 @@ import os
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import pandas as pd
 
 from evoann.data import generated
 from evoann.data.kinds import type_columns
-from evoann.data.reading import read_file
 from evoann.data.reading.options import ReadOptions
+from evoann.data.reading.table import Request, Table, read
 from evoann.errors import InputError, unknown_name
 
 Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
@@ -49,34 +49,59 @@ BUILT_IN: dict[str, Callable[..., pd.DataFrame]] = {
 _TAKE_A_NUMBER = ("parity", "spirals", "agrawal", "mackey-glass", "recall")
 
 
+def is_table(source: object) -> bool:
+    return isinstance(as_pandas(source), str | os.PathLike | pd.DataFrame)
+
+
+def as_pandas(data: Any) -> Any:
+    """A frame or column of polars, Arrow and the like as pandas' own. Anything else stays."""
+    if type(data).__name__ == "LazyFrame":
+        data = data.collect()
+    if isinstance(data, pd.DataFrame | pd.Series) or not hasattr(data, "to_pandas"):
+        return data
+    try:
+        return data.to_pandas()
+    except ImportError:  # polars converts through pyarrow, if that is there.
+        if not hasattr(data, "columns"):
+            return pd.Series(data.to_numpy(), name=data.name)
+        return pd.DataFrame({name: data[name].to_numpy() for name in data.columns})
+
+
 def is_built_in(source: Source) -> bool:
     """Whether `source` names built-in data, such as `iris` or `recall:20`. A file wins."""
-    if isinstance(source, pd.DataFrame):
+    if not isinstance(source, str | os.PathLike):
         return False
     return os.fspath(source).partition(":")[0] in BUILT_IN and not Path(source).is_file()
 
 
 def source_name(source: Source) -> str:
-    if isinstance(source, pd.DataFrame):
+    if not isinstance(source, str | os.PathLike):
         return "table"
-    return os.fspath(source).replace(":", "-") if is_built_in(source) else Path(source).stem
+    name = Path(source).name.removesuffix(".gz").removesuffix(".zip")
+    return name.replace(":", "-") if is_built_in(source) else Path(name).stem
 
 
 def load_table(source: Source, options: ReadOptions | None = None) -> pd.DataFrame:
     """The typed table, with text for column names."""
-    options = options or ReadOptions()
+    return load_with_cells(source, options, Request()).values
+
+
+def load_with_cells(source: Source, options: ReadOptions | None, request: Request) -> Table:
+    """The typed table, and beside it the user's own cells."""
+    options, source = options or ReadOptions(), as_pandas(source)
+    if is_built_in(source):
+        source = _generate(os.fspath(source))
     if isinstance(source, pd.DataFrame):
-        return _typed(source, options)
+        typed = _typed(source, options)
+        return Table(typed, source.set_axis(typed.columns, axis=1))
     if not isinstance(source, str | os.PathLike):
         raise InputError(
             f"Data must be a DataFrame, a file or a built-in name, not {type(source).__name__}."
         )
-    if is_built_in(source):
-        return _typed(_generate(os.fspath(source)), options)
-    path = Path(source)
+    path = Path(source).expanduser()
     if not path.exists() and not path.suffix and len(path.parts) == 1:
         raise unknown_name("file or built-in data set", path.name, BUILT_IN)
-    return read_file(source, options)
+    return read(path, options, request)
 
 
 def _generate(text: str) -> pd.DataFrame:

@@ -1,13 +1,17 @@
 """Training, validation and test rows. A split depends on the data, repeat and seed alone."""
 
+import logging
+from dataclasses import replace
 from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from evoann.data.dataset import TEST, TRAIN, VALIDATION, Dataset
-from evoann.data.options import Scheme
+from evoann.data.options import Scheme, Splitting
 from evoann.errors import InputError
+
+log = logging.getLogger(__name__)
 
 CROSS_VALIDATE_BELOW = 500
 _QUANTILES = 10
@@ -36,6 +40,22 @@ def choose_scheme(dataset: Dataset, wanted: Scheme | Literal["auto"] = "auto") -
     if dataset.truth_table:
         return "training"
     return "k-fold" if len(dataset) < CROSS_VALIDATE_BELOW else "hold-out"
+
+
+def settled(splitting: Splitting, dataset: Dataset) -> Splitting:
+    """`splitting` with the scheme and the number of folds that suit `dataset`."""
+    scheme, folds = choose_scheme(dataset, splitting.split), splitting.folds
+    if splitting.split == "auto" and scheme in ("hold-out", "k-fold"):
+        scheme = "k-fold" if folds else "hold-out" if splitting.test_fraction else scheme
+    for name, schemes in (("folds", ("k-fold", "time")), ("test_fraction", ("hold-out", "time"))):
+        if getattr(splitting, name) and scheme not in schemes:
+            log.warning("%s has a %s split, so %s does not apply.", dataset.name, scheme, name)
+    return replace(splitting, split=scheme, folds=folds or (10 if scheme == "time" else 5))
+
+
+def split_rows(dataset: Dataset, splitting: Splitting, repeat: int, seed: int) -> Split:
+    options = dict(vars(splitting))
+    return make_split(dataset, repeat, seed, scheme=options.pop("split"), **options)
 
 
 def make_split(

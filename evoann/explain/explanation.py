@@ -2,6 +2,7 @@
 
 import copy
 import os
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -10,23 +11,25 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from evoann.data.columns import as_numbers
+from evoann.data.kinds import find_columns
+from evoann.data.reading.options import ReadOptions
 from evoann.errors import InputError
-from evoann.explain import diagram, plots
-from evoann.explain import page as folder
+from evoann.explain import diagram, page, plots
 from evoann.explain.analysis import Analysis, network_of
 from evoann.explain.options import ExplainOptions
 from evoann.explain.rows import labelled_rows
-from evoann.plotting.files import check_folder
-from evoann.storage.loading import load
-from evoann.tables.later_tables import conform_for, read_for
+from evoann.settings import grouped
+from evoann.storage.folders import check_folder
+from evoann.storage.loading import load, load_model
+from evoann.tables.later_tables import table_for
 from evoann.tables.model import NetworkModel
 
 
 class Explanation(Analysis):
     """Tables, plots and pruned models. Each is worked out when it is first asked for."""
 
-    estimator: Any
-    sources: tuple[object, ...]
+    sources: tuple[Any, ...]
 
     plot_sensitivity = plots.plot_sensitivity
     plot_responses = plots.plot_responses
@@ -47,12 +50,24 @@ class Explanation(Analysis):
         return diagram.plot_network(self.pruning.model if pruned else self.network, ax=ax)
 
     def to_html(self) -> str:
-        return folder.explanation_page(self, self.network.targets.names[0])
+        return page.explanation_page(self, self._name)
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write the folder that `evoann explain` writes. Returns the page's path."""
-        check_folder(Path(path), folder.EXPLANATION_FILES, self.sources)
-        return folder.write_explanation(self, Path(path), self.network.targets.names[0])
+        check_folder(Path(path), page.EXPLANATION_FILES, self.sources)
+        return page.write_explanation(self, Path(path), self._name)
+
+    @property
+    def _name(self) -> str:
+        is_file = isinstance(self.sources[0], str | os.PathLike)
+        return Path(self.sources[0]).stem if is_file else self.network.targets.names[0]
+
+    @cached_property
+    def estimator(self) -> Any:
+        """The network as it was given."""
+        given = self.sources[0]
+        estimator = load(given) if isinstance(given, str | os.PathLike) else given
+        return getattr(estimator, "network_", estimator)
 
     def _as_estimator(self, model: NetworkModel) -> Any:
         estimator = copy.copy(self.estimator)
@@ -66,40 +81,41 @@ def explain_model(
     y: Any = None,
     *,
     sample_weight: Any = None,
+    target: Any = (),
+    weight: str | None = None,
+    out: str | os.PathLike[str] | None = None,
     learner: Any = None,
     seed: int = 0,
     **options: Any,
 ) -> Explanation:
     """Explain a fitted network estimator, or a model file.
 
-    X is a frame, an array, a file or a built-in name; without y, it must hold the target.
-    `learner` retrains during pruning, and `options` are those of `ExplainOptions`.
+    X is a frame, an array, a file or a built-in name; without y, it must hold the target, and
+    `target` and `weight` may name its columns. `out` is a folder to `save` in. `learner` retrains
+    during pruning, and `options` are those of `ExplainOptions` and of `read_table`.
     """
-    estimator = load(model) if isinstance(model, str | os.PathLike) else model
-    estimator = getattr(estimator, "network_", estimator)
-    if hasattr(estimator, "fit") and not hasattr(estimator, "model_"):
-        raise InputError(f"This {type(estimator).__name__} is no fitted evoann network. Fit one.")
-    network = network_of(getattr(estimator, "model_", None))
+    settings, reading = grouped(options, ExplainOptions, ReadOptions)
+    if out:
+        check_folder(Path(out), page.EXPLANATION_FILES, (model, X))
+    is_file = isinstance(model, str | os.PathLike)
+    if hasattr(model, "fit") and not hasattr(model, "model_"):
+        raise InputError(f"This {type(model).__name__} is no fitted evoann network. Fit one.")
+    network = network_of(load_model(model) if is_file else getattr(model, "model_", None))
+    table = table_for(network, X, reading)
     targets = None if y is None else pd.DataFrame(np.atleast_1d(y))
     weights = None if sample_weight is None else np.asarray(sample_weight, float)
-    dataset = labelled_rows(network, _table(network, X), targets, weights)
-    explanation = Explanation(network, dataset, ExplainOptions(**options), learner, seed)
-    explanation.estimator, explanation.sources = estimator, (model, X)
+    if target:
+        targets = table[find_columns(table, [target] if isinstance(target, str) else target)]
+    if weight:
+        weights = as_numbers(table[find_columns(table, [weight])[0]], "numeric")
+    dataset = labelled_rows(network, table, targets, weights)
+    explanation = Explanation(network, dataset, settings, learner, seed)
+    explanation.sources = model, X
+    if out:
+        explanation.save(out)
     return explanation
 
 
 def prune(model: Any, X: Any, y: Any = None, **options: Any) -> Any:
     """A copy of `model` with as few links as its validation scores allow. See `explain_model`."""
     return explain_model(model, X, y, **options).pruned
-
-
-def _table(network: NetworkModel, X: Any) -> pd.DataFrame:
-    if isinstance(X, str | os.PathLike):
-        return read_for(network, os.fspath(X))
-    if isinstance(X, pd.DataFrame):
-        return conform_for(network, X)
-    values, names = np.asarray(X), network.coding.names
-    if values.ndim < 2 or values[:1].size != len(names):
-        raise InputError(f"Give a DataFrame, or an array with the model's {len(names)} columns.")
-    frame = pd.DataFrame(values.reshape(len(values), -1), columns=names)
-    return conform_for(network, frame.infer_objects())

@@ -39,7 +39,7 @@ def print_explanation(analysis: Analysis) -> None:
     if reason := analysis.why_no_rules:
         print(reason)
     else:
-        print_rules(analysis.rules, "test rows")
+        print_rules(analysis.rules)
 
 
 def write_explanation(analysis: Analysis, folder: Path, name: str) -> Path:
@@ -68,7 +68,7 @@ def explanation_page(
         attributes=_attributes(analysis),
         members=_members(analysis),
         networks=analysis.networks.rename(columns=_HEADINGS),
-        rules=None if analysis.why_no_rules else rule_section(analysis.rules, "test rows"),
+        rules=None if analysis.why_no_rules else rule_section(analysis.rules),
     )
 
 

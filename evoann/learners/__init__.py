@@ -18,7 +18,8 @@ from evoann.learners.search.annealing import Annealing
 from evoann.learners.search.hill_climbing import HillClimbing
 from evoann.learners.search.random_search import RandomSearch
 from evoann.settings import settings
-from evoann.training.learner import Learner, Search
+from evoann.training.learner import Learner
+from evoann.training.search import Search
 
 __all__ = [
     "CMA", "ES", "GA", "LBFGS", "LEARNERS", "OPERATORS", "Adam", "Annealing", "Backprop",
@@ -27,7 +28,7 @@ __all__ = [
 ]  # fmt: skip
 
 _BUILT_IN: tuple[type[Learner], ...] = (
-    GA, ClassicGA, ES, CMA, DifferentialEvolution, Annealing, HillClimbing, RandomSearch, Memetic,
+    ClassicGA, GA, ES, CMA, DifferentialEvolution, Annealing, HillClimbing, RandomSearch, Memetic,
     Backprop, Adam, Rprop, LBFGS,
 )  # fmt: skip
 LEARNERS = {learner.name: learner for learner in _BUILT_IN}

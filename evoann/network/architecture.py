@@ -73,6 +73,10 @@ class Architecture:
         """How many times the layers run on one row."""
         return self.steps if self.recurrent else 1
 
+    @property
+    def has_thresholds(self) -> bool:
+        return self.output == "threshold" or (bool(self.hidden) and self.activation == "threshold")
+
     @cached_property
     def layers(self) -> tuple[Layer, ...]:
         layers: list[Layer] = []

@@ -1,31 +1,17 @@
-"""A command's folder of results: whether it may be written, and writing it."""
+"""Writing a command's folder of results."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TypeAlias
 
 import pandas as pd
 from matplotlib.figure import Figure
 
-from evoann.errors import InputError
 from evoann.plotting.style import save_figure
 from evoann.storage.archive import Archive, write_archive
-from evoann.storage.writing import atomic_path, refuse_overwrite, write_csv
+from evoann.storage.writing import atomic_path, write_csv
 
 Content: TypeAlias = str | pd.DataFrame | Figure | Archive | None
-
-
-def check_folder(folder: Path, names: Sequence[str], inputs: Iterable[object]) -> None:
-    """Only an earlier result may be replaced. It is known by its page, the first of `names`."""
-    if folder.is_file():
-        raise InputError(f"{folder} is a file. Give --out the name of a folder.")
-    refuse_overwrite([folder / name for name in names], inputs)
-    present = [name for name in names if (folder / name).exists()]
-    if present and names[0] not in present:
-        raise InputError(
-            f"{folder / present[0]} would be overwritten, and is no part of an earlier result. "
-            "Move it, or choose another --out."
-        )
 
 
 def write_files(folder: Path, files: Mapping[str, Content]) -> None:

@@ -19,8 +19,8 @@ from evoann.som.options import MapOptions
 from evoann.som.space import Space
 from evoann.storage.archive import Archive, restored
 from evoann.tables.base_model import TableModel, stored_table_fields, table_fields
-from evoann.tables.method import Trained
 from evoann.tables.predictions import prediction_columns
+from evoann.training.experiment import Trained
 
 _ARRAYS = {"weights": "f4", "clusters": "i8", "hits": "i8", "radii": "f8", "errors": "f8"}
 

@@ -19,7 +19,7 @@ from pydantic import TypeAdapter
 from evoann.errors import InputError
 from evoann.storage.writing import atomic_path
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _MANIFEST = "evoann.json"
 _adapter: Callable[[type], TypeAdapter] = cache(TypeAdapter)
 
@@ -38,6 +38,7 @@ class Archive:
     kind: str
     meta: dict[str, Any]
     arrays: dict[str, np.ndarray] = field(default_factory=dict)
+    version: int = FORMAT_VERSION
 
 
 def write_archive(archive: Archive, destination: Location) -> None:
@@ -79,7 +80,7 @@ def read_archive(source: Location) -> Archive:
             for member in members
             if member.filename != _MANIFEST
         }
-        return Archive(str(manifest["kind"]), dict(manifest["meta"]), arrays)
+        return Archive(str(manifest["kind"]), dict(manifest["meta"]), arrays, manifest["version"])
 
 
 def restored(cls: type[T], stored: object) -> T:

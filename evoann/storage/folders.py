@@ -1,41 +1,105 @@
-"""Where a command may write, and where it does without --out."""
+"""Where a command may write. The one rule: it replaces only an earlier result of the same kind."""
 
+import logging
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 
 from evoann.errors import InputError
 
-_TABLE_ENDINGS = (".csv", ".tsv", ".txt", ".data", ".dt", ".arff", ".xls", ".xlsx", ".ods")
+log = logging.getLogger(__name__)
+
+# How each kind of file that evoann writes begins. Content decides, never a file's ending.
+_SIGNATURES = {
+    "model": rb'(?s)PK\x03\x04.{26}evoann\.json\{"version": \d+, "kind": "(?!checkpoint)',
+    "ONNX graph": rb"(?s)\x08.\x12\x06evoann",
+    "table of predictions": rb"(.*,)?\"?prediction(_.*|,(rule|map_row|probability_).*)?\n",
+    ".html": rb'(?s).*<meta name="generator" content="evoann ',
+    ".sqlite": rb"(?s)SQLite format 3\x00.{52}evoa",
+}
 
 
-def default_folder(name: str) -> Path:
-    return Path("runs/results", re.sub(r"[^\w.+-]", "-", name).strip(".") or "-")
+def default_folders(name: str) -> Iterator[Path]:
+    """runs/results/NAME, NAME-2, and so on."""
+    stem = re.sub(r"[^\w.+-]", "-", name).strip(".") or "-"
+    return (Path("runs/results", f"{stem}-{n}" if n > 1 else stem) for n in count(1))
 
 
-def choose_folder(
-    out: Path | None, name: str, files: Sequence[str], inputs: Iterable[object]
-) -> Path:
-    """`out`, or else the first of NAME, NAME-2, ... in which none of `files` would be replaced."""
-    from evoann.plotting.files import check_folder
+def free_folder(name: str, files: Sequence[str]) -> Path:
+    """The first default folder in which none of `files` would be replaced."""
+    return next(
+        folder
+        for folder in default_folders(name)
+        if not (folder.is_file() or any((folder / file).exists() for file in files))
+    )
 
-    folder, number = out or default_folder(name), 1
-    while not out and (folder.is_file() or any((folder / file).exists() for file in files)):
-        number += 1
-        folder = default_folder(f"{name}-{number}")
-    check_folder(folder, files, inputs)
+
+def check_file(path: Path, kind: str, inputs: Iterable[object] = ()) -> None:
+    """Raise InputError unless `path` is free, or holds an earlier result of this `kind`."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Give --out the name of a file.")
+    refuse_inputs([path], inputs)
+    if not path.exists():
+        _check_writable(path.parent)
+    elif path.is_file() and not _begins_with(path, _SIGNATURES[kind]):
+        raise InputError(
+            f"{path} would be overwritten, and is no {kind} that evoann wrote. "
+            "Move it, or choose another --out."
+        )
+
+
+def check_folder(folder: Path, names: Sequence[str], inputs: Iterable[object] = ()) -> None:
+    """`check_file` for the files of one result. The first of `names` vouches for the others."""
+    if folder.is_file():
+        raise InputError(f"{folder} is a file. Give --out the name of a folder.")
+    paths = [folder / name for name in names]
+    refuse_inputs(paths, inputs)
     _check_writable(folder)
-    return folder
+    if not (paths[0].is_file() and _begins_with(paths[0], _SIGNATURES[paths[0].suffix])):
+        for path in filter(Path.exists, paths):
+            raise InputError(
+                f"{path} would be overwritten, and is no part of an earlier result. "
+                "Move it, or choose another --out."
+            )
 
 
-def check_model_file(out: Path) -> None:
-    if out.is_dir():
-        raise InputError(f"{out} is a folder. Give --out the name of a file.")
-    if not out.exists():
-        _check_writable(out.parent)
-    elif out.suffix.lower() in _TABLE_ENDINGS:
-        raise InputError(f"A model would overwrite the table {out}. Choose another --out.")
+def refuse_inputs(outputs: Iterable[object], inputs: Iterable[object]) -> None:
+    """Stop if an output is one of the inputs, under any name. Whatever is no file is passed by."""
+    sources = _files(inputs)
+    for output in _files(outputs):
+        if any(output.samefile(source) for source in sources):
+            raise InputError(f"Writing {output} would overwrite an input. Choose another --out.")
+
+
+@contextmanager
+def holding(folder: Path) -> Iterator[None]:
+    """Make `folder` if need be, wait until no other run holds it, and hold it."""
+    from filelock import FileLock, Timeout
+
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / ".lock")
+    try:
+        held = lock.acquire(timeout=0.2)
+    except Timeout:
+        log.warning("Another run is using %s. Waiting for it to end.", folder)
+        held = lock.acquire()
+    with held:
+        yield
+
+
+def _begins_with(path: Path, signature: bytes) -> bool:
+    """An empty file has nothing to lose."""
+    with path.open("rb") as stream:
+        head = stream.read(1 << 16)
+    return not head or bool(re.match(signature, head))
+
+
+def _files(candidates: Iterable[object]) -> list[Path]:
+    paths = (Path(item) for item in candidates if isinstance(item, str | os.PathLike))
+    return [path for path in paths if path.is_file()]
 
 
 def _check_writable(folder: Path) -> None:

@@ -36,6 +36,11 @@ def load_model(source: Location) -> Any:
     return _build(source, "model")
 
 
+def model_of(source: Any) -> Any:
+    """The model in a file, or in a fitted estimator."""
+    return source._fitted() if hasattr(source, "_fitted") else load_model(source)
+
+
 def _build(source: Location, role: str) -> Any:
     archive, name = read_archive(source), name_of(source)
     if archive.kind not in _KINDS:

@@ -1,9 +1,9 @@
-"""Writing files: all or nothing, never over an input, and safe to open in a spreadsheet."""
+"""Writing files: all or nothing, and safe to open in a spreadsheet."""
 
 import os
 import re
 import secrets
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
@@ -36,19 +36,6 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
-
-
-def refuse_overwrite(outputs: Iterable[object], inputs: Iterable[object]) -> None:
-    """Stop if an output is one of the inputs, under any name. Whatever is no file is passed by."""
-    sources = _files(inputs)
-    for output in _files(outputs):
-        if any(output.samefile(source) for source in sources):
-            raise InputError(f"Writing {output} would overwrite an input. Choose another --out.")
-
-
-def _files(candidates: Iterable[object]) -> list[Path]:
-    paths = (Path(item) for item in candidates if isinstance(item, str | os.PathLike))
-    return [path for path in paths if path.is_file()]
 
 
 def write_csv(frame: "pd.DataFrame", destination: str | os.PathLike[str] | IO[str]) -> None:

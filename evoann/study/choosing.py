@@ -10,9 +10,9 @@ from evoann.study.store import Store
 
 
 def choose_trial(trials: pd.DataFrame, where: Mapping[str, object]) -> pd.Series:
-    """Of the trials that have these values, the one with the lowest validation error.
+    """Of the trials that have these values, the one with the lowest validation loss.
 
-    Test rows play no part. Without validation rows, the training error decides.
+    Test rows play no part. Without validation rows, the training loss decides.
     """
     for name, value in where.items():
         if name not in trials:
@@ -28,14 +28,16 @@ def choose_trial(trials: pd.DataFrame, where: Mapping[str, object]) -> pd.Series
     finished = trials[trials["status"] == "ok"]
     if finished.empty:
         raise InputError(f"That trial failed, and has no model: {trials['error'].iloc[0]}")
-    return finished.sort_values(["validation_mse", "train_mse"], kind="stable").iloc[0]
+    return finished.sort_values(["validation_loss", "train_loss"], kind="stable").iloc[0]
 
 
 def stored_model(store: Store, trial: pd.Series) -> bytes:
     """The content of a model file."""
     content = store.read("model", trial["key"])
     if content is None:
-        raise InputError(f"{trial['learner']} is only a baseline, and leaves no model.")
+        raise InputError(
+            f"{trial['learner']} leaves no model: it is a baseline, or its problem has none."
+        )
     return content
 
 

@@ -5,12 +5,9 @@ import time
 from dataclasses import dataclass, replace
 from datetime import timedelta
 
-from evoann.compute.blas import one_blas_thread
-from evoann.study.local import WORKER_START_SECONDS
+from evoann.study.parallel import WORKER_START_SECONDS
 from evoann.study.plan import Plan
 from evoann.study.trial import Trial, run_trial
-from evoann.tables.fitting import NetworkMethod
-from evoann.tables.tuning import TunedMethod
 
 _TRY_SECONDS = 0.05
 _MOST_TRIES = 100
@@ -35,38 +32,32 @@ class Estimate:
         return f"{counted}: about {length} on {self.jobs} job{'s' * (self.jobs > 1)}.{beyond}"
 
 
-@one_blas_thread()
 def estimate(plan: Plan, finished: set[str], jobs: int) -> Estimate:
     pending = plan.pending(finished)
-    kinds: dict[int, list[Trial]] = {}
+    kinds: dict[tuple[int, int], list[Trial]] = {}
     for trial in pending:
-        kinds.setdefault(id(trial.recipe.contestant), []).append(trial)
+        kinds.setdefault((id(trial.recipe.method), id(trial.experiment)), []).append(trial)
     # A stride that is prime to the number of learners meets every one of them.
     stride = math.ceil(len(kinds) / _MOST_TRIES) or 1
     while math.gcd(stride, len(plan.description["learners"])) > 1:
         stride += 1
     tried = list(kinds.values())[::stride]
-    for first in {alike[0].recipe.method: alike[0] for alike in reversed(tried)}.values():
+    for first in {alike[0].recipe.name: alike[0] for alike in reversed(tried)}.values():
         _seconds(first)  # A method's first trial pays for imports and compiling.
     times = [_seconds(alike[0]) * len(alike) for alike in tried]
     total = sum(filter(math.isfinite, times)) * len(pending) / max(sum(map(len, tried)), 1)
     jobs = max(min(jobs, len(pending)), 1)
-    seconds = min(total, (total + WORKER_START_SECONDS * (jobs - 1)) / jobs)
+    seconds = min(total, WORKER_START_SECONDS + total / jobs)
     return Estimate(len(plan.pending(set())), len(pending), jobs, seconds, math.inf in times)
 
 
 def _seconds(trial: Trial) -> float:
-    contestant, fits = trial.recipe.contestant, 1
-    if isinstance(contestant, TunedMethod):
-        fits, contestant = len(contestant.candidates), contestant.base
-    stopping = contestant.stopping if isinstance(contestant, NetworkMethod) else None
-    if isinstance(contestant, NetworkMethod):
-        brief = min(contestant.stopping.max_seconds or math.inf, _TRY_SECONDS)
-        contestant = replace(contestant, stopping=replace(contestant.stopping, max_seconds=brief))
-    start = time.perf_counter()
-    scores = run_trial(trial.recipe._replace(contestant=contestant), trial.dataset).scores
+    recipe, stopping = trial.recipe, trial.recipe.stopping
+    brief = replace(stopping, max_seconds=min(stopping.max_seconds or math.inf, _TRY_SECONDS))
+    fits, start = len(recipe.candidates) or 1, time.perf_counter()
+    scores = run_trial(recipe._replace(stopping=brief, candidates=[]), trial.experiment).scores
     took = time.perf_counter() - start
-    if stopping is None or scores.get("stop_reason") != "seconds":
+    if scores.get("stop_reason") != "seconds":
         return took * fits
     limits = {
         "cost": scores["budget"],

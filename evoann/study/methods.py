@@ -1,19 +1,16 @@
-"""From a study's learners, sweeps and tuning spaces to what each trial runs."""
+"""From a study's learners, sweeps and tuning spaces to the methods that its trials run."""
 
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
-from evoann.data.dataset import Dataset
 from evoann.errors import InputError, unknown_name
 from evoann.learners import LEARNERS, OPERATORS, resolve_learner
 from evoann.network.options import NetworkOptions
-from evoann.study.specification import SHARED_SETTINGS, Setup, Study
-from evoann.tables.fitting import NetworkMethod
-from evoann.tables.method import Method
-from evoann.tables.tuning import TunedMethod, draw_candidates, every_candidate
+from evoann.study.specification import SHARED_SETTINGS, Study
+from evoann.training.tuning import draw_candidates, every_candidate
 
 log = logging.getLogger(__name__)
 
@@ -36,19 +33,15 @@ class Entrant(NamedTuple):
     space: dict[str, list[Any]] | None = None
     """What to tune it over, if not its own `tuning_space`."""
 
-    def contestant(self, setup: Setup, study: Study) -> Method:
-        if self.learner.family == "reference":
-            return self.learner
-        plain = NetworkMethod(setup.network, self.learner, setup.stopping)
-        candidates = self.candidates(setup.design.tune, study)
-        return plain if candidates == [{}] else TunedMethod(plain, candidates)
-
     def candidates(self, count: int, study: Study) -> list[dict[str, Any]]:
+        """The settings to choose among in each trial: none, if it is not tuned."""
+        if self.learner.family == "reference":
+            return []
         drawn: list[dict[str, Any]] = [{}]
         if count:
             drawn = draw_candidates(self.learner, count, study.seed, space=self.space)
         if "hidden" not in study.space:
-            return drawn
+            return [] if drawn == [{}] else drawn
         sizes = [NetworkOptions(hidden=hidden).hidden for hidden in study.space["hidden"]]
         return [{"hidden": hidden} | settings for hidden in sizes for settings in drawn]
 
@@ -60,26 +53,14 @@ class Entrant(NamedTuple):
         return {name: OPERATORS[name] for name in _words(values) if name in OPERATORS}
 
 
-def enter_learners(study: Study) -> list[Entrant]:
-    bases = [_resolve(learner) for learner in study.learners]
+def enter_learners(study: Study, learners: Sequence[Any]) -> list[Entrant]:
+    bases = [_resolve(learner) for learner in learners]
     _check_owners(study, bases)
     entrants = [variant for base in bases for variant in _variants(base, study)]
     labels = [entrant.label for entrant in entrants]
     if twice := [label for label in labels if labels.count(label) > 1]:
         raise InputError(f"{twice[0]!r} is among the learners twice. Drop one, or give it a label.")
     return entrants
-
-
-def baselines(dataset: Dataset) -> list[Entrant]:
-    """What a forecast must beat."""
-    if not (dataset.ordering and dataset.ordering.history):
-        return []
-    from evoann.tables.baselines import Autoregression, LastValue
-
-    methods: list[Method] = [LastValue()]
-    if dataset.task == "regression":
-        methods.append(Autoregression())
-    return [Entrant(method.label, method.label, method) for method in methods]
 
 
 def warn_of_small_spaces(entrants: list[Entrant], count: int, study: Study) -> None:

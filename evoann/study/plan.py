@@ -1,34 +1,26 @@
 """From a study to its trials. Every mistake that can be found before training is found here."""
 
 import logging
-import os
+import re
 import secrets
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import pandas as pd
-
-from evoann.data.dataset import Dataset, load_dataset
-from evoann.data.options import DataOptions
-from evoann.data.sources import is_built_in, source_name
-from evoann.data.splits import choose_scheme
 from evoann.errors import InputError
-from evoann.study.design import MAX_TRIALS, Design
+from evoann.study.design import MAX_TRIALS
 from evoann.study.environment import versions
-from evoann.study.methods import (
-    Entrant,
-    baselines,
-    cell,
-    enter_learners,
-    warn_of_small_spaces,
-)
-from evoann.study.record import CURVE_COLUMNS, SCORE_COLUMNS, DatasetInfo
+from evoann.study.methods import Entrant, cell, enter_learners, warn_of_small_spaces
+from evoann.study.problems import Loader, kind_of, locate
+from evoann.study.record import RESULT_COLUMNS
 from evoann.study.specification import SHARED_SETTINGS, Setup, Study, check_names
-from evoann.study.trial import Recipe, Splitting, Trial
-from evoann.tables.tuning import TunedMethod, every_candidate
+from evoann.study.trial import Recipe, Trial
+from evoann.training.experiment import Experiment, Repeat
 from evoann.training.fingerprint import fingerprint
+from evoann.training.stopping import Stopping
+from evoann.training.tuning import applied, every_candidate
 
 log = logging.getLogger(__name__)
 
@@ -43,10 +35,21 @@ class Plan:
     files: list[Path]
     """The tables that were read."""
 
+    part: tuple[int, int] = (1, 1)
+    """Which of how many equal stretches of the trials this run covers."""
+
     def pending(self, finished: set[str]) -> list[Trial]:
         """Each missing trial once. A reference's is listed under every network, but is the same."""
-        trials = {trial.recipe.key: trial for trial in self.trials}
-        return [trial for key, trial in trials.items() if key not in finished]
+        trials = list({trial.recipe.key: trial for trial in self.trials}.values())
+        number, count = self.part
+        own = trials[(number - 1) * len(trials) // count : number * len(trials) // count]
+        return [trial for trial in own if trial.recipe.key not in finished]
+
+    def shard(self, text: str) -> "Plan":
+        found = re.fullmatch(r"(\d{1,9})/(\d{1,9})", str(text).strip())
+        if not (found and 1 <= int(found[1]) <= int(found[2])):
+            raise InputError(f"--shard takes K/N, from 1/N to N/N, such as 3/8, not {text!r}.")
+        return replace(self, part=(int(found[1]), int(found[2])))
 
 
 class _Stage(NamedTuple):
@@ -60,20 +63,22 @@ class _Stage(NamedTuple):
 
 def make_plan(study: Study) -> Plan:
     _check_size(_largest_grid(study))
-    entrants = enter_learners(study)
-    stages = list(_stages(study))
-    _check_size(sum(stage.setup.design.repeats for stage in stages) * len(entrants))
-    tuned = _tuning_effort(study, stages, entrants)
-    trials: list[Trial] = []
-    datasets: dict[str, DatasetInfo] = {}
-    for stage, dataset, digest in _loaded(stages):
-        try:
-            splitting = _splitting(dataset, stage.setup.design)
-            field = [*entrants, *baselines(dataset)]
-            trials += _trials(study, stage, dataset, digest, splitting, field)
-        except InputError as error:
-            raise _about(stage, error, stages) from None
-        datasets[stage.name] = _describe(dataset, digest, splitting)
+    entrants = enter_learners(study, study.learners) if study.learners else []
+    stages, loader = list(_stages(study)), Loader()
+    _check_size(sum(stage.setup.design.repeats for stage in stages) * max(len(entrants), 1))
+    experiments = []
+    for stage in stages:
+        with _naming(stage, stages):
+            experiments.append(loader.load(stage.name, stage.source, stage.setup))
+    usual = list(dict.fromkeys(name for one in experiments for name in one.learners))
+    entrants = entrants or enter_learners(study, usual)
+    tuned, trials = _tuning_effort(study, stages, entrants), list[Trial]()
+    for stage, experiment in zip(stages, experiments, strict=True):
+        field = [x for x in entrants if study.learners or x.method in experiment.learners]
+        field += [Entrant(one.label, one.label, one) for one in experiment.baselines]
+        with _naming(stage, stages):
+            trials += _trials(study, stage, experiment, field)
+    datasets = {stage.name: one.info for stage, one in zip(stages, experiments, strict=True)}
     name = study.name or "+".join(datasets)[:80]
     description = {
         "name": name,
@@ -120,7 +125,7 @@ def _stages(study: Study) -> Iterator[_Stage]:
             if condition in seen:
                 raise InputError(f"The sweep holds {cell(condition)} twice. Drop one.")
             seen.append(condition)
-            yield _Stage(name, _locate(entry["source"], filled, study.folder), condition, setup)
+            yield _Stage(name, locate(entry["source"], filled, study.folder), condition, setup)
 
 
 def _check_sweep(sweep: dict[str, list[Any]], words: list[str]) -> None:
@@ -130,9 +135,7 @@ def _check_sweep(sweep: dict[str, list[Any]], words: list[str]) -> None:
     budgets = sweep.get("budget", [])
     if len(budgets) > 1 and {"auto", "none"} & set(map(cell, budgets)):
         raise InputError("A swept budget takes numbers only.")
-    for word in {"dataset", "learner", "repeat", "key", *SCORE_COLUMNS, *CURVE_COLUMNS} & set(
-        words
-    ):
+    for word in {"dataset", "learner", "repeat", "key", "step", *RESULT_COLUMNS} & set(words):
         raise InputError(
             f"{{{word}}} in a source would hide a column of results. Use another word."
         )
@@ -142,12 +145,7 @@ def _names(study: Study, words: list[str]) -> list[str]:
     """A name for each data set. Two files of one name are told apart by a number."""
     names: list[str] = []
     for entry in study.data:
-        source = entry["source"]
-        if not isinstance(source, str | os.PathLike | pd.DataFrame):
-            raise InputError(
-                f"Data must be a DataFrame, a file or a built-in name, not {type(source).__name__}."
-            )
-        stem = str(entry.get("name") or source_name(source))
+        stem = str(entry.get("name") or kind_of(entry["source"]).name(entry["source"]))
         for word in words:
             stem = stem.replace(f"{{{word}}}", "").strip("-_ ") or word
         numbered = (f"{stem}-{number}" for number in range(2, len(names) + 3))
@@ -155,35 +153,14 @@ def _names(study: Study, words: list[str]) -> list[str]:
     return names
 
 
-def _locate(source: Any, filled: dict[str, Any], folder: Path) -> Any:
-    if not isinstance(source, str | os.PathLike):
-        return source
-    text = os.fspath(source)
-    for word, value in filled.items():
-        text = text.replace(f"{{{word}}}", str(value))
-    path = folder / Path(text).expanduser()
-    return text if is_built_in(text) and not path.is_file() else path
-
-
-def _loaded(stages: list[_Stage]) -> Iterator[tuple[_Stage, Dataset, str]]:
-    """Each stage with its data set and that one's fingerprint. Stages share them where they can."""
-    known: list[tuple[tuple[str, object, DataOptions], Dataset, str]] = []
-    for stage in stages:
-        source = stage.source if isinstance(stage.source, str | Path) else None
-        identity = (stage.name, source, stage.setup.data)
-        if not any(identity == other for other, _, _ in known):
-            if stages[0].name != stages[-1].name:
-                log.info("Reading %s", stage.name)
-            try:
-                dataset = load_dataset(stage.source, stage.setup.data, name=stage.name)
-            except InputError as error:
-                raise _about(stage, error, stages) from None
-            known.append((identity, dataset, dataset.fingerprint()))
-        yield next((stage, data, digest) for other, data, digest in known if other == identity)
-
-
-def _about(stage: _Stage, error: InputError, stages: list[_Stage]) -> InputError:
-    return error if stages[0].name == stages[-1].name else InputError(f"{stage.name}: {error}")
+@contextmanager
+def _naming(stage: _Stage, stages: list[_Stage]) -> Iterator[None]:
+    """Say which data set an error is about, if there are several."""
+    try:
+        yield
+    except InputError as error:
+        is_alone = stages[0].name == stages[-1].name
+        raise (error if is_alone else InputError(f"{stage.name}: {error}")) from None
 
 
 def _tuning_effort(study: Study, stages: list[_Stage], entrants: list[Entrant]) -> int:
@@ -197,79 +174,33 @@ def _tuning_effort(study: Study, stages: list[_Stage], entrants: list[Entrant]) 
     return max(count, 1) * len(study.space["hidden"]) if "hidden" in study.space else count
 
 
-def _splitting(dataset: Dataset, design: Design) -> Splitting:
-    scheme = choose_scheme(dataset, design.split)
-    if design.split == "auto" and scheme in ("hold-out", "k-fold"):
-        scheme = "k-fold" if design.folds else "hold-out" if design.test_fraction else scheme
-    for name, schemes in (("folds", ("k-fold", "time")), ("test_fraction", ("hold-out", "time"))):
-        if getattr(design, name) and scheme not in schemes:
-            log.warning("%s has a %s split, so %s does not apply.", dataset.name, scheme, name)
-    return Splitting(
-        scheme,
-        design.folds or (10 if scheme == "time" else 5),
-        design.test_fraction,
-        design.validation_fraction,
-        design.train_fraction,
-    )
-
-
 def _trials(
-    study: Study,
-    stage: _Stage,
-    dataset: Dataset,
-    digest: str,
-    splitting: Splitting,
-    entrants: list[Entrant],
+    study: Study, stage: _Stage, experiment: Experiment, entrants: list[Entrant]
 ) -> Iterator[Trial]:
-    repeats = stage.setup.design.repeats
-    origins = min(repeats, splitting.folds) if splitting.scheme == "time" else 1
-    validates = all(
-        splitting.rows(dataset, at, study.seed).validation.size for at in range(origins)
-    )
     entries = []
     for entrant in entrants:
-        contestant = entrant.contestant(stage.setup, study)
-        contestant.check(dataset)
-        if isinstance(contestant, TunedMethod) and not (validates or dataset.truth_table):
-            raise InputError("Tuning chooses on validation rows. Raise the validation fraction.")
-        operators = entrant.operators()
-        recipe = Recipe(entrant.method, contestant, operators, splitting, digest, study.seed)
+        method, candidates = entrant.learner, entrant.candidates(stage.setup.design.tune, study)
+        for changed, hidden in [applied(method, one) for one in candidates] or [(method, None)]:
+            experiment.check(changed, hidden, is_tuned=bool(candidates))
+        stopping = Stopping() if method.family == "reference" else stage.setup.stopping
+        recipe = Recipe(
+            entrant.method, method, candidates, stopping, entrant.operators(), Repeat(0, study.seed)
+        )
         place = {"dataset": stage.name, "learner": entrant.label, **stage.condition}
         place |= {name: cell(value) for name, value in entrant.swept.items()}
-        entries.append((place, recipe, _stem(stage, recipe, dataset)))
-    for repeat in range(repeats):
+        entries.append((place, recipe, _stem(place, recipe, experiment)))
+    for number in range(stage.setup.design.repeats):
         for place, recipe, stem in entries:
-            numbered = recipe._replace(repeat=repeat, key=f"{stem}-{repeat}")
-            yield Trial(place | {"repeat": repeat}, dataset, numbered)
+            numbered = recipe._replace(repeat=Repeat(number, study.seed), key=f"{stem}-{number}")
+            yield Trial(place | {"repeat": number}, experiment, numbered)
 
 
-def _stem(stage: _Stage, recipe: Recipe, dataset: Dataset) -> str:
+def _stem(place: dict[str, Any], recipe: Recipe, experiment: Experiment) -> str:
     """The part of a key that all repeats share."""
-    # These change no score, but stored predictions and models hold them.
-    rows = [
-        dataset.inputs.index.to_numpy(),
-        list(dataset.ids),
-        dataset.table_columns,
-        dataset.reading,
-    ]
-    if stem := fingerprint([stage.name, rows, list(recipe)]):
+    if stem := fingerprint([place["dataset"], experiment.identity(recipe.method), list(recipe)]):
         return stem[:12]
     log.warning(
-        "%s holds something that cannot be fingerprinted, so its trials are never reused.",
-        recipe.contestant.label,
+        "%s on %s holds something that cannot be fingerprinted, so its trials are never reused.",
+        *(place["learner"], place["dataset"]),
     )
     return secrets.token_hex(6)
-
-
-def _describe(dataset: Dataset, digest: str, splitting: Splitting) -> DatasetInfo:
-    return DatasetInfo(
-        task=dataset.task,
-        rows=len(dataset),
-        targets=list(dataset.targets.columns),
-        classes=[str(label) for label in dataset.classes],
-        scheme=splitting.scheme,
-        folds=splitting.folds if splitting.scheme in ("k-fold", "time") else None,
-        ordered=dataset.ordering is not None,
-        notes=list(dataset.notes),
-        fingerprint=digest,
-    )

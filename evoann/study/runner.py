@@ -1,12 +1,14 @@
 """Run the trials that a store lacks, and commit each as it ends."""
 
 import logging
+from contextlib import closing
+from typing import Any
 
-from evoann.study.cluster import run_on_cluster
-from evoann.study.local import run_locally
+from evoann.compute.blas import one_blas_thread
+from evoann.study.parallel import run_trials
 from evoann.study.plan import Plan
-from evoann.study.progress import Progress
-from evoann.study.store import Outcome, Store
+from evoann.study.store import Store
+from evoann.training.progress import progress_bar
 from evoann.training.warming import warm_up
 
 log = logging.getLogger(__name__)
@@ -16,7 +18,7 @@ def run_plan(
     plan: Plan,
     store: Store,
     *,
-    jobs: int = 1,
+    jobs: int | None = 1,
     scheduler: str | None = None,
     progress: bool = False,
     command: str = "",
@@ -25,28 +27,24 @@ def run_plan(
     places = ((trial.recipe.key, trial.place) for trial in plan.trials)
     store.begin(plan.description | {"command": command}, places)
     total, pending = len(plan.pending(set())), plan.pending(store.finished_keys())
-    if len(pending) < total:
-        log.info("%d of %d trials are in the store already.", total - len(pending), total)
+    done, failed = total - len(pending), 0
+    if done:
+        log.info("%d of %d trials are in the store already.", done, total)
     if not pending:
         return
     try:
         if not scheduler:
-            warm_up()  # Before the bar, which would break its note and count its time.
-        with Progress(total - len(pending), total, progress) as bar:
-
-            def keep(outcome: Outcome) -> None:
+            warm_up()  # Before the workers, which then find the kernels compiled.
+        outcomes: Any = run_trials(pending, jobs, scheduler)
+        with progress_bar("trials", progress) as show, one_blas_thread(), closing(outcomes):
+            for outcome in outcomes:
                 store.add(outcome)
-                bar.advance(outcome.ok)
-
-            if scheduler:
-                run_on_cluster(pending, scheduler, keep)
-            else:
-                run_locally(pending, jobs, keep)
+                done, failed = done + 1, failed + (not outcome.ok)
+                show(done, total, f", {failed:,} failed" if failed else "")
     except KeyboardInterrupt:
         if store.path:
-            kept = total - len(plan.pending(store.finished_keys()))
             log.warning(
                 "Stopped, with %d of %d trials kept in %s. Run the study again to go on.",
-                *(kept, total, store.path.parent),
+                *(done - failed, total, store.path.parent),
             )
         raise

@@ -10,11 +10,11 @@ from typing import Annotated, Any, NamedTuple, Self
 import tomli_w
 from pydantic import Field
 
-from evoann.data.options import DataOptions
+from evoann.data.options import DataOptions, Splitting
 from evoann.errors import InputError, unknown_name
 from evoann.network.options import NetworkOptions
-from evoann.settings import settings
-from evoann.study.design import DEFAULT_LEARNERS, Design
+from evoann.settings import grouped, settings
+from evoann.study.design import Design
 from evoann.training.learner import Learner
 from evoann.training.stopping import Stopping
 
@@ -25,19 +25,14 @@ class Setup(NamedTuple):
     """The settings that all learners share, on one data set under one condition."""
 
     design: Design
+    splitting: Splitting
     stopping: Stopping
     network: NetworkOptions
     data: DataOptions
 
     @classmethod
     def of(cls, values: Mapping[str, Any]) -> Self:
-        check_names(values, SHARED_SETTINGS)
-        return cls(
-            *(
-                group(**{name: values[name] for name in _names(group) if name in values})
-                for group in cls.__annotations__.values()
-            )
-        )
+        return cls(*grouped(values, *cls.__annotations__.values()))
 
     def value(self, name: str) -> Any:
         return next(getattr(group, name) for group in self if name in _names(group))
@@ -56,8 +51,8 @@ STUDY_KEYS = [*_OWN_KEYS, *SHARED_SETTINGS]
 class Study:
     data: Annotated[list[dict[str, Any]], Field(min_length=1)]
     """For each data set: its `source`, perhaps a `name`, and the settings that are its own."""
-    learners: Annotated[list[Any], Field(min_length=1)]
-    """Names, instances, or tables with a `name` and settings."""
+    learners: Annotated[list[Any], Field(min_length=1)] | None = None
+    """Names, instances, or tables with a `name` and settings. By default, the problems' own."""
     name: str = ""
     seed: Annotated[int, Field(ge=0)] = 0
     shared: dict[str, Any] = field(default_factory=dict)
@@ -101,10 +96,10 @@ def parse_study(document: Mapping[str, Any], folder: Path = Path()) -> Study:
     sweep = _lists(given.get("sweep", {}), "sweep")
     for name in [name for name in values if _is_sweep(name, values[name])]:
         sweep.setdefault(name, []).extend(values.pop(name))
-    learners = given.get("learners", DEFAULT_LEARNERS)
+    learners = given.get("learners")
     given |= {
         "data": [_data_entry(entry) for entry in _listed(given["data"])],
-        "learners": _listed(learners),
+        "learners": None if learners is None else _listed(learners),
         "sweep": sweep,
         "space": _lists(given.get("space", {}), "space"),
     }

@@ -1,17 +1,20 @@
 """The SQLite file that keeps every finished trial, and the plan of the study last run."""
 
 import json
+import re
 import sqlite3
 import weakref
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from evoann.errors import InputError
+from evoann.storage.archive import refusing_damage
+from evoann.study.curves import Curve, pack_curve, unpack_curve
 
 FILE_NAME = "results.sqlite"
-VERSION = 1
+VERSION = 2
 APPLICATION_ID = int.from_bytes(b"evoa")
 
 _SCHEMA = f"""
@@ -35,7 +38,7 @@ class Outcome(NamedTuple):
     key: str
     scores: dict[str, Any]
     provenance: dict[str, Any]
-    curve: bytes | None = None
+    curve: Curve | None = None
     predictions: str | None = None
     model: bytes | None = None
 
@@ -51,6 +54,7 @@ class Store:
     """
 
     def __init__(self, folder: Path | None = None, *, create: bool = False) -> None:
+        self.folder: Any = folder
         self.path = None if folder is None else folder.absolute() / FILE_NAME
         if self.path and not create and not self.path.is_file():
             raise InputError(
@@ -64,7 +68,7 @@ class Store:
             weakref.finalize(self, self._database.close)
             if (create or folder is None) and not self._value("SELECT count(*) FROM sqlite_master"):
                 self._database.executescript(_SCHEMA)
-            self._check_format()
+            self._check_format(may_write=create)
 
     def __reduce__(self) -> tuple[Any, ...]:
         if self.path:
@@ -84,8 +88,11 @@ class Store:
             database.executemany("INSERT INTO plan (key, place) VALUES (?, ?)", rows)
 
     def add(self, outcome: Outcome) -> None:
-        key, scores, provenance, *files = outcome
-        row = [key, outcome.ok, json.dumps(scores), json.dumps(provenance), *files]
+        key, scores, provenance, curve, *files = outcome
+        texts = [
+            json.dumps(part, default=lambda number: number.item()) for part in (scores, provenance)
+        ]
+        row = [key, outcome.ok, *texts, curve and pack_curve(curve), *files]
         with self._explaining_errors(), self._database as database:
             database.execute(_ADD_TRIAL, row)
 
@@ -94,7 +101,7 @@ class Store:
         with self._explaining_errors():
             return {key for (key,) in self._database.execute("SELECT key FROM trials WHERE ok")}
 
-    def read_study(self) -> tuple[dict[str, Any], list[tuple[dict, dict, bytes | None]]]:
+    def read_study(self) -> tuple[dict[str, Any], list[tuple[dict, dict, Curve]]]:
         """The study's description, and the place, scores and curve of its trials so far."""
         with self._explaining_errors(), self._database as database:
             database.execute("BEGIN")  # one snapshot, even while a run is writing
@@ -105,17 +112,38 @@ class Store:
             ).fetchall()
         if description is None:
             raise InputError(f"{self.path} holds no study yet. Run one with this folder as --out.")
-        return json.loads(description), [
-            (json.loads(place) | {"key": key}, json.loads(scores), curve)
-            for key, place, scores, curve in rows
-        ]
+        with self.refusing_damage():
+            return json.loads(description), [
+                (json.loads(at) | {"key": key}, json.loads(scores), unpack_curve(x) if x else {})
+                for key, at, scores, x in rows
+            ]
 
     def read_plan(self) -> tuple[dict[str, Any], list[tuple[str, dict]]]:
         """What `begin` was last given."""
-        with self._explaining_errors():
+        with self._explaining_errors(), self.refusing_damage():
             rows = self._database.execute("SELECT key, place FROM plan ORDER BY position")
             plan = [(key, json.loads(place)) for key, place in rows]
-            return json.loads(self._value("SELECT description FROM study")), plan
+            return self.description(), plan
+
+    def description(self) -> dict[str, Any]:
+        """That of the study last begun. Empty if there is none."""
+        with self._explaining_errors(), self.refusing_damage():
+            return json.loads(self._value("SELECT description FROM study") or "{}")
+
+    @classmethod
+    def merged(cls, shards: Sequence["Store"]) -> "Store":
+        """The trials of all `shards` of one study, in memory."""
+        whole, (description, plan) = cls(), shards[0].read_plan()
+        for shard in shards:
+            if shard.read_plan()[1] != plan:
+                raise InputError(
+                    f"{shard.folder} and {shards[0].folder} hold different studies. Merge only "
+                    "shards of one study, run with the same data, settings and evoann."
+                )
+            whole.copy_trials(shard, dict(plan).keys() - whole.finished_keys())
+        command = re.sub(r" --(shard|out)[ =]('[^']*'|\S+)", "", description["command"])
+        whole.begin(description | {"command": command}, plan)
+        return whole
 
     def copy_trials(self, source: "Store", keys: Iterable[str]) -> None:
         with self._explaining_errors(), self._database as database:
@@ -131,14 +159,26 @@ class Store:
         rows = self._database.execute(query, parameters).fetchall()
         return rows[0][0] if rows else None
 
-    def _check_format(self) -> None:
+    def _check_format(self, may_write: bool) -> None:
         if self._value("PRAGMA application_id") != APPLICATION_ID:
             raise InputError(f"{self.path} is not an evoann store. Choose another folder.")
-        if (version := self._value("PRAGMA user_version")) != VERSION:
+        if (version := self._value("PRAGMA user_version")) == 1:
+            from evoann.study.migration import upgrade
+
+            if not may_write:  # Reading leaves the file as the release that wrote it needs it.
+                self._database.backup(copy := sqlite3.connect(":memory:", check_same_thread=False))
+                self._database = copy
+                weakref.finalize(self, copy.close)
+            with self.refusing_damage():
+                upgrade(self._database)
+        elif version != VERSION:
             raise InputError(
                 f"{self.path} has store format {version}, and this evoann reads format {VERSION}. "
                 "Use the evoann that wrote it, or choose another folder."
             )
+
+    def refusing_damage(self) -> AbstractContextManager[None]:
+        return refusing_damage(str(self.path))
 
     @contextmanager
     def _explaining_errors(self) -> Iterator[None]:

@@ -1,69 +1,61 @@
-"""One trial: split the rows, train one contestant, and score it."""
+"""One trial: run one method on one repeat of an experiment, and score it."""
 
 import io
+import json
+import math
 import pickle
 import traceback
 from collections.abc import Sequence
 from typing import Any, NamedTuple
-from weakref import WeakKeyDictionary
 
 import cloudpickle
 import numpy as np
 
 from evoann import __version__
-from evoann.data.dataset import Dataset
-from evoann.data.options import Scheme
-from evoann.data.splits import Split, make_split
+from evoann.compute.blas import one_blas_thread
 from evoann.errors import InputError
 from evoann.learners import OPERATORS
 from evoann.storage.archive import write_archive
 from evoann.study.environment import processor_name, versions
-from evoann.study.scoring import Parts, common_curve, prediction_text, trial_scores
+from evoann.study.methods import cell
 from evoann.study.store import Outcome
-from evoann.tables.method import Method
-from evoann.tables.model import NetworkModel
+from evoann.training.experiment import Experiment, Repeat, Trained
 from evoann.training.fingerprint import fingerprint
-
-# Learners take turns on each split, so the latest one is kept for as long as its data set lives.
-_latest_parts: WeakKeyDictionary[Dataset, tuple[object, Parts]] = WeakKeyDictionary()
-
-
-class Splitting(NamedTuple):
-    scheme: Scheme
-    folds: int
-    test_fraction: float | None
-    validation_fraction: float
-    train_fraction: float
-
-    def rows(self, dataset: Dataset, repeat: int, seed: int) -> Split:
-        return make_split(dataset, repeat, seed, **self._asdict())
+from evoann.training.history import Fit, cost_marks
+from evoann.training.stopping import Stopping
+from evoann.training.tuning import Candidate, tune
 
 
 class Recipe(NamedTuple):
-    """All that decides a trial's result. Its key is a hash of the rest."""
+    """With the experiment, all that decides a trial's result. Its key is a hash of the rest."""
 
-    method: str
-    contestant: Method
+    name: str
+    method: Any
+    candidates: Sequence[Candidate]
+    """The settings to choose among. Empty if the method is not tuned."""
+    stopping: Stopping
     operators: dict[str, Any]
-    splitting: Splitting
-    data_fingerprint: str
-    seed: int
+    repeat: Repeat
     version: str = __version__
-    repeat: int = 0
     key: str = ""
 
 
 class Trial(NamedTuple):
     place: dict[str, Any]
     """dataset, learner, repeat and the varied settings."""
-    dataset: Dataset
+    experiment: Experiment
     recipe: Recipe
 
 
-def run_trial(recipe: Recipe, dataset: Dataset) -> Outcome:
-    """A contestant's error is an outcome too, so that the other trials go on."""
+class WorkerMismatchError(InputError):
+    """A worker would not run the code that a trial's key stands for."""
+
+
+@one_blas_thread()
+def run_trial(recipe: Recipe, experiment: Experiment) -> Outcome:
+    """A method's error is an outcome too, so that the other trials go on."""
     try:
-        return _train_and_score(recipe, dataset)
+        return _train_and_test(recipe, experiment)
     except Exception as error:
         outcome = failure(recipe, f"{type(error).__name__}: {error}")
         outcome.provenance["traceback"] = traceback.format_exc()
@@ -80,64 +72,87 @@ def pack(recipe: Recipe) -> bytes:
 
 
 def check_portable(trials: Sequence[Trial]) -> None:
-    for recipe in {id(trial.recipe.contestant): trial.recipe for trial in trials}.values():
+    for trial in {(id(one.recipe.method), id(one.experiment)): one for one in trials}.values():
         try:
-            pack(recipe)
+            cloudpickle.dumps((trial.recipe, trial.experiment.identity(trial.recipe.method)))
         except (TypeError, pickle.PicklingError) as error:
-            label = recipe.contestant.label
-            raise InputError(f"{label} cannot be sent to another process ({error}).") from None
+            what = f"{trial.place['learner']} on {trial.place['dataset']}"
+            raise InputError(f"{what} cannot be sent to another process ({error}).") from None
 
 
-def run_packed(packed: bytes, dataset: Dataset) -> Outcome:
-    """In a worker. Raises InputError if it would not run the code that the key stands for."""
+def run_packed(packed: bytes, experiment: Experiment) -> Outcome:
+    """`run_trial` in a worker."""
     try:
         recipe, code = pickle.loads(packed)
     except (ImportError, AttributeError) as error:
-        raise InputError(f"A worker lacks your code ({error}). Install it there.") from None
+        raise WorkerMismatchError(
+            f"A worker lacks your code ({error}). Install it there."
+        ) from None
     if code != _code_of(recipe):
-        raise InputError(
-            f"A worker has another version of evoann, or of the code in {recipe.contestant.label}. "
+        raise WorkerMismatchError(
+            f"A worker has another version of evoann, or of the code in {recipe.method.label}. "
             "Install the same there, or restart Python if you have edited a module."
         )
     OPERATORS.update(recipe.operators)
-    return run_trial(recipe, dataset)
+    return run_trial(recipe, experiment)
 
 
 def _code_of(recipe: Recipe) -> tuple[str, str | None]:
-    return __version__, fingerprint([recipe.contestant, recipe.operators], code_only=True)
+    return __version__, fingerprint([recipe.method, recipe.operators], code_only=True)
 
 
-def _train_and_score(recipe: Recipe, dataset: Dataset) -> Outcome:
-    parts = _parts(recipe, dataset)
-    # Like the split, it depends on the repeat alone, so that learners are paired.
-    seed = int(np.random.SeedSequence([recipe.seed, recipe.repeat]).generate_state(1)[0])
-    trained = recipe.contestant.fit(parts.training, parts.validation, seed=seed, n_jobs=1)
-    model = trained.model
-    predicted = model.predict(parts.test.inputs)
-    if isinstance(model, NetworkModel) and recipe.splitting.scheme != "training":
-        model = model.holding_out(dataset, parts.split.test, parts.split.validation)
+def _train_and_test(recipe: Recipe, experiment: Experiment) -> Outcome:
+    def fit(method: Any, hidden: Any = None) -> Trained:
+        return experiment.fit(method, hidden, recipe.stopping, recipe.repeat)
+
+    method, candidates = recipe.method, recipe.candidates
+    trained = tune(fit, method, candidates)[0] if candidates else fit(method)
+    tested = experiment.test(trained, recipe.repeat)
+    scores = _facts(recipe, "ok") | {"seconds": trained.seconds}
+    if trained.chosen:
+        scores["tuned_settings"] = json.dumps(trained.chosen, default=cell)
+    if trained.fit:
+        scores |= _run_scores(trained.fit)
     return Outcome(
         recipe.key,
-        _facts(recipe, "ok") | trial_scores(trained, parts, predicted),
-        _provenance(recipe),
-        common_curve(trained.fit) if trained.fit else None,
-        prediction_text(parts.test, predicted),
-        _saved(model),
+        scores | tested.scores,
+        _provenance(recipe) | {"data": experiment.info.fingerprint},
+        _common_curve(trained.fit) if trained.fit else None,
+        tested.predictions,
+        _saved(tested.model),
     )
 
 
-def _parts(recipe: Recipe, dataset: Dataset) -> Parts:
-    wanted = (recipe.splitting, recipe.repeat, recipe.seed)
-    held, parts = _latest_parts.get(dataset, (None, None))
-    if parts is None or held != wanted:
-        parts = Parts.of(dataset, recipe.splitting.rows(dataset, recipe.repeat, recipe.seed))
-        _latest_parts.clear()
-        _latest_parts[dataset] = wanted, parts
-    return parts
+def _run_scores(fit: Fit) -> dict[str, Any]:
+    history = dict(fit.columns)
+    scores = {
+        "cost": fit.cost,
+        "picked_cost": history["cost"][fit.picked],
+        "budget": fit.budget,
+        "seconds": fit.seconds * fit.cpu_share,
+        "steps": fit.steps,
+        "stop_reason": fit.stop_reason,
+        "n_genes": fit.genome.size,
+    }
+    for name in ("train_loss", "validation_loss"):
+        scores |= {name: history[name][fit.picked], f"final_{name}": history[name][-1]}
+    return scores
+
+
+def _common_curve(fit: Fit) -> dict[str, np.ndarray]:
+    """The history at the costs that all learners share.
+
+    A trial that stopped early carries its last values on to the budget.
+    """
+    history = dict(fit.columns)
+    marks = cost_marks(fit.budget if math.isfinite(fit.budget) else fit.cost)
+    rows = np.maximum(np.searchsorted(history.pop("cost"), marks, side="right") - 1, 0)
+    history["seconds"] = history["seconds"] * fit.cpu_share
+    return {"cost": marks} | {name: values[rows] for name, values in history.items()}
 
 
 def _saved(model: Any) -> bytes | None:
-    if not hasattr(model, "to_archive"):  # a forecast's baseline
+    if not hasattr(model, "to_archive"):
         return None
     stream = io.BytesIO()
     write_archive(model.to_archive(), stream)
@@ -146,17 +161,13 @@ def _saved(model: Any) -> bytes | None:
 
 def _facts(recipe: Recipe, status: str) -> dict[str, Any]:
     return {
-        "method": recipe.method,
-        "family": recipe.contestant.family,
+        "method": recipe.name,
+        "family": recipe.method.family,
         "status": status,
         "processor": processor_name(),
     }
 
 
 def _provenance(recipe: Recipe) -> dict[str, Any]:
-    return {
-        "versions": versions(),
-        "data": recipe.data_fingerprint,
-        "split": recipe.splitting._asdict() | {"seed": recipe.seed, "repeat": recipe.repeat},
-        "settings": repr(recipe.contestant),
-    }
+    settings = repr((recipe.method, recipe.stopping))
+    return {"versions": versions(), "repeat": recipe.repeat._asdict(), "settings": settings}

@@ -18,11 +18,11 @@ from evoann.tables.scores import (
     target_scores,
     trivial_score,
 )
-from evoann.tables.tuning import Search
 
 
 @dataclass(frozen=True)
 class Assessment:
+    model: NetworkModel
     facts: dict[str, Any]
     """The task, the network and the course of training."""
     scores: pd.DataFrame
@@ -35,6 +35,19 @@ class Assessment:
     """A row for each class, or for each target."""
     confusion: pd.DataFrame | None
     search: pd.DataFrame
+
+    @property
+    def estimator(self) -> Any:
+        """The model as a fitted scikit-learn estimator."""
+        from evoann.tables.estimators import NetworkEstimator
+
+        return NetworkEstimator.from_archive(self.model.to_archive())
+
+    def show(self) -> None:
+        """Print the scores."""
+        from evoann.tables.printing import print_assessment
+
+        print_assessment(self)
 
     def to_dict(self) -> dict[str, Any]:
         document = self.facts | {
@@ -66,7 +79,7 @@ def split_once(
     )
 
 
-def assess(model: NetworkModel, dataset: Dataset, split: Split, search: Search) -> Assessment:
+def assess(model: NetworkModel, dataset: Dataset, split: Split, search: pd.DataFrame) -> Assessment:
     parts = {"training": split.train, "validation": split.validation, "test": split.test}
     if np.array_equal(split.train, split.test):
         del parts["test"]
@@ -76,13 +89,14 @@ def assess(model: NetworkModel, dataset: Dataset, split: Split, search: Search) 
     classifies = dataset.task == "classification"
     shape = model.architecture
     return Assessment(
+        model,
         {"task": dataset.task, "hidden": shape.hidden, "weights": shape.n_genes, **model.training},
         pd.DataFrame.from_dict(scores, "index"),
         judged_on,
         _baselines(taken["training"], judged),
         class_scores(model, judged) if classifies else target_scores(model, judged),
         confusion(judged, model.predict(judged.inputs)) if classifies else None,
-        search.table,
+        search,
     )
 
 

@@ -12,7 +12,7 @@ from evoann.data.dataset import Dataset
 from evoann.data.targets import TargetCoding
 from evoann.data.windows import Ordering
 from evoann.errors import InputError
-from evoann.tables.method import Trained
+from evoann.training.experiment import Trained
 
 RIDGE_PENALTIES = np.logspace(-9, 2, 23)
 """Candidates for the penalty on squared weights, per training row."""

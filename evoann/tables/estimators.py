@@ -3,7 +3,6 @@
 import os
 import warnings
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import nullcontext
 from dataclasses import fields
 from numbers import Real
 from typing import Any, Self
@@ -25,7 +24,7 @@ from evoann.storage.archive import Archive
 from evoann.tables.base_estimator import TableEstimator
 from evoann.tables.fitting import NetworkMethod
 from evoann.tables.model import NetworkModel
-from evoann.training.progress import progress_bar
+from evoann.training.progress import progress_callbacks
 from evoann.training.stopping import Stopping
 
 
@@ -121,8 +120,8 @@ class NetworkEstimator(TableEstimator):
         network, stopping = _picked(NetworkOptions, vars(self)), _picked(Stopping, vars(self))
         learner = resolve_learner(self.learner)
         dataset = self._dataset(X, y, sample_weight, DataOptions(**self.data or {}))
-        with progress_bar(learner.label) if self.progress else nullcontext(()) as shown:
-            contestant = NetworkMethod(
+        with progress_callbacks("passes", self.progress) as shown:
+            method = NetworkMethod(
                 network,
                 learner,
                 stopping,
@@ -130,8 +129,8 @@ class NetworkEstimator(TableEstimator):
                 checkpoint=self.checkpoint,
                 steps=X.shape[1] if getattr(X, "ndim", 2) == 3 else None,
             )
-            contestant.check_options(dataset)
-            self.model_ = _train(contestant, dataset, float(fraction), seed, self.n_jobs)
+            method.check_options(dataset)
+            self.model_ = _train(method, dataset, float(fraction), seed, self.n_jobs)
         if self.stop_reason_ == "diverged":
             message = "Training diverged, and kept the best weights until then. Take smaller steps."
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
@@ -238,12 +237,12 @@ class NetworkRegressor(RegressorMixin, NetworkEstimator):
 
 
 def _train(
-    contestant: NetworkMethod, dataset: Dataset, fraction: float, seed: int, n_jobs: Any
+    method: NetworkMethod, dataset: Dataset, fraction: float, seed: int, n_jobs: Any
 ) -> NetworkModel:
     if fraction == 0 or dataset.truth_table:
-        return contestant.fit(dataset, None, seed=seed, n_jobs=n_jobs).model
+        return method.fit(dataset, None, seed=seed, n_jobs=n_jobs).model
     kept, held = hold_out_rows(dataset, fraction, seed)
-    trained = contestant.fit(dataset.take(kept), dataset.take(held), seed=seed, n_jobs=n_jobs)
+    trained = method.fit(dataset.take(kept), dataset.take(held), seed=seed, n_jobs=n_jobs)
     return trained.model.holding_out(dataset, held[:0], held)
 
 

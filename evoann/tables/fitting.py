@@ -16,11 +16,11 @@ from evoann.network.losses import CostMatrix
 from evoann.network.names import Output
 from evoann.network.options import NetworkOptions
 from evoann.tables.base_model import table_fields
-from evoann.tables.method import Trained
 from evoann.tables.model import NetworkModel
 from evoann.tables.neighbours import NeighbourVote
+from evoann.tables.train import check_trainable, train
 from evoann.tables.weighting import check_labels, class_weights, cost_table
-from evoann.training.driver import check_trainable, train
+from evoann.training.experiment import Trained
 from evoann.training.history import Fit
 from evoann.training.learner import Learner
 from evoann.training.monitor import Callback
@@ -80,7 +80,7 @@ class NetworkMethod:
         if rows is None:
             raise _weightless()
         held = coded_rows(validation, coding, targets, per_class) if validation else None
-        self._check_voters(held)
+        check_voters(self.network, len(held or ()))
         fit = train(
             architecture,
             rows,
@@ -114,13 +114,13 @@ class NetworkMethod:
     ) -> dict[str, Any]:
         """How the network was trained, as plain values. A user's function is only noted."""
         loss, costs = self.network.loss, self.network.costs
-        course = ("cost", "seconds", "steps", "stop_reason", "picked")
+        run = ("cost", "seconds", "steps", "stop_reason", "picked")
         return {
             "learner": self.label,
             "loss": loss if isinstance(loss, str) else None,
             "class_weights": None if per_class is None else per_class.tolist(),
             "costs": None if costs is None else cost_table(costs, targets.classes).tolist(),
-            **{name: getattr(fit, name) for name in course},
+            **{name: getattr(fit, name) for name in run},
         }
 
     def _design(self, dataset: Dataset) -> tuple[Coding, TargetCoding, Architecture]:
@@ -155,13 +155,13 @@ class NetworkMethod:
         totals = np.bincount(numbers, training.weights, len(targets.classes))
         return class_weights(self.network.class_weight, targets.classes, totals)
 
-    def _check_voters(self, validation: Rows | None) -> None:
-        wanted, held = self.network.neighbours or 0, len(validation.inputs) if validation else 0
-        if wanted > held:
-            raise InputError(
-                f"A vote of {wanted} neighbours needs as many validation rows, and there are "
-                f"{held}. Ask for fewer neighbours, or raise the validation fraction."
-            )
+
+def check_voters(network: NetworkOptions, n_validation: int) -> None:
+    if (network.neighbours or 0) > n_validation:
+        raise InputError(
+            f"A vote of {network.neighbours} neighbours needs as many validation rows, and there "
+            f"are {n_validation}. Ask for fewer neighbours, or raise the validation fraction."
+        )
 
 
 def _weightless() -> InputError:

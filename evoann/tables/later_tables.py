@@ -1,20 +1,36 @@
 """Reading a later table as a model's training table was read."""
 
 import logging
+import os
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from evoann.data.columns import CategoryColumn
-from evoann.data.reading import read_file
 from evoann.data.reading.inference import TypeInference
 from evoann.data.reading.names import are_numbered, header_names
 from evoann.data.reading.options import ReadOptions
+from evoann.data.reading.table import Request, read
 from evoann.data.sources import is_built_in, load_table
 from evoann.errors import InputError
 
 log = logging.getLogger(__name__)
+
+
+def table_for(model: Any, data: Any, options: ReadOptions | None = None) -> pd.DataFrame:
+    """A file, a built-in name, a frame or an array, as a raw table that `model` can read."""
+    if isinstance(data, str | os.PathLike):
+        return read_for(model, os.fspath(data), options)
+    if isinstance(data, pd.DataFrame):
+        return conform_for(model, data)
+    values, names = np.asarray(data), model.coding.names
+    if values.ndim < 2 or values[:1].size != len(names):
+        raise InputError(f"Give a DataFrame, or an array with the model's {len(names)} columns.")
+    frame = pd.DataFrame(values.reshape(len(values), -1), columns=names)
+    return conform_for(model, frame.infer_objects())
 
 
 def read_for(model: Any, source: str, options: ReadOptions | None = None) -> pd.DataFrame:
@@ -22,7 +38,7 @@ def read_for(model: Any, source: str, options: ReadOptions | None = None) -> pd.
     options = _with_remembered(options or ReadOptions(), model.reading)
     if is_built_in(source):
         return load_table(source, options)
-    table = read_file(source, options, model.column_kinds, _levels(model))
+    table = read(Path(source), options, Request(model.column_kinds, _levels(model))).values
     nameless = are_numbered(model.table_columns)
     return _by_position(model, table, source) if nameless else table
 

@@ -1,1 +1,1 @@
-"""The objective and its budget, stopping, history and the one driver loop."""
+"""Problem, Encoding and Search, and the one driver that runs them: stopping, history, resuming."""

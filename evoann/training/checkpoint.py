@@ -1,85 +1,122 @@
 """Saving a run between steps, and going on from there with the same result."""
 
-import hashlib
 from ast import literal_eval
 from pathlib import Path
 from time import monotonic
 
 import numpy as np
 
-from evoann import __version__
 from evoann.errors import InputError
-from evoann.network.losses import loss_name
-from evoann.storage.archive import Archive, read_archive, write_archive
+from evoann.storage.archive import Archive, read_archive, refusing_damage, write_archive
 from evoann.training.fingerprint import fingerprint
 from evoann.training.monitor import Monitor
+from evoann.training.search import State, numbers_of, restore_numbers
 
 KIND = "checkpoint"
 SECONDS_BETWEEN_SAVES = 5.0
 
+_RENAMED_SINCE_VERSION_1 = {
+    "objective.rows_spent": "objective.spent",
+    "search.course": "search.motion",
+    "search.tickets": "search.pool",
+    "strategy.": "search.strategy.",
+    "descent.": "search.descent.",
+}
+
 
 class Checkpoint:
-    """One file that belongs to one run: its data, network, learner, limits and seed."""
+    """One file that belongs to one run: its problem, learner and seed. The limits may change."""
 
     def __init__(self, path: str | Path, monitor: Monitor) -> None:
-        search = monitor.search
+        search, learner = monitor.search, monitor.search.learner
         if not search.can_resume:
             raise InputError(
-                f"{search.learner.name} runs in a library's own loop, which cannot be saved "
+                f"{learner.name} runs in a library's own loop, which cannot be saved "
                 "midway. Leave the checkpoint out, or choose another learner."
             )
-        self.path, self.rng, self.saved_at = Path(path), search.rng, monotonic()
-        self.parts = {"monitor": monitor, "objective": search.objective, "search": search}
-        self.parts |= {k: part for k, part in vars(search).items() if k in ("strategy", "descent")}
-        self.run = _identity(monitor)
+        self.path, self.monitor, self.saved_at = Path(path), monitor, monotonic()
+        self.stop_reason = ""
+        """Why the saved run ended, if it did so under the present limits."""
+        settings = learner.with_settings(label="").changes()
+        start = (search.best, search.rng.bit_generator.state)
+        # Where a user's function holds something opaque, its name is all there is to go by.
+        self.run = fingerprint(
+            (monitor.problem.identity(), type(learner), settings, start), by_name_if_opaque=True
+        )
         if self.path.exists():
-            self._restore()
+            self._restore(read_archive(self.path))
         else:
             self.save()  # An unwritable path fails now, not after hours.
 
-    def save_if_due(self) -> None:
-        if monotonic() - self.saved_at >= SECONDS_BETWEEN_SAVES:
+    def save_if_due(self, next_steps: int) -> None:
+        """Also saves the last whole steps of a budget, for a larger one to go on from."""
+        problem = self.monitor.problem
+        is_late = problem.remaining < (next_steps + 1) * self.monitor.step_cost
+        is_due = is_late or monotonic() - self.saved_at >= SECONDS_BETWEEN_SAVES
+        if is_due and not problem.was_cut_short:
             self.save()
 
-    def save(self) -> None:
-        arrays = {
-            f"{part}.{name}": np.asarray(value)
-            for part, owner in self.parts.items()
-            for name, value in vars(owner).items()
-            if isinstance(value, np.ndarray | np.number | int | float)
+    def save(self, stop_reason: str = "") -> None:
+        meta = {
+            "run": self.run,
+            "random": repr(self.monitor.search.rng.bit_generator.state),
+            "limits": repr(self.monitor.stopping),
+            "stop_reason": stop_reason,
         }
-        meta = {"run": self.run, "random": repr(self.rng.bit_generator.state)}
-        write_archive(Archive(KIND, meta, arrays), self.path)
+        write_archive(Archive(KIND, meta, self._state()), self.path)
         self.saved_at = monotonic()
 
-    def _restore(self) -> None:
-        archive = read_archive(self.path)
+    def _state(self) -> State:
+        parts = {
+            "monitor": numbers_of(self.monitor),
+            "objective": self.monitor.problem.state(),
+            "search": self.monitor.search.state(),
+        }
+        return {f"{part}.{name}": x for part, state in parts.items() for name, x in state.items()}
+
+    def _restore(self, archive: Archive) -> None:
+        monitor, problem = self.monitor, self.monitor.problem
+        if archive.kind == KIND and archive.version == 1:
+            archive = self._upgraded(archive)
         if archive.kind != KIND or archive.meta.get("run") != self.run:
             raise InputError(
                 f"{self.path} is not a checkpoint of this run: the data, settings or seed differ. "
                 "Give the same ones, or name another file."
             )
-        self.rng.bit_generator.state = literal_eval(archive.meta["random"])
-        for key, saved in archive.arrays.items():
-            part, name = key.split(".")
-            setattr(self.parts[part], name, np.array(saved) if saved.ndim else saved.item())
+        with refusing_damage(str(self.path)):
+            monitor.search.rng.bit_generator.state = literal_eval(archive.meta["random"])
+            restore_numbers(monitor, _part(archive, "monitor"))
+            restore_numbers(problem, _part(archive, "objective"))
+            monitor.search.restore(_part(archive, "search"))
+        if problem.remaining < 0:
+            raise InputError(
+                f"{self.path} has spent {problem.cost:,.0f} {problem.unit.many} already, which is "
+                "more than the budget. Raise the budget, or name another file."
+            )
+        if archive.meta.get("limits") == repr(monitor.stopping):
+            self.stop_reason = archive.meta["stop_reason"]
+
+    def _upgraded(self, archive: Archive) -> Archive:
+        """Version 1 hashed that release's code. Its run is known by its content instead."""
+        arrays, fresh = {}, self._state()
+        for key, value in archive.arrays.items():
+            for old, new in _RENAMED_SINCE_VERSION_1.items():
+                key = key.replace(old, new) if key.startswith(old) else key
+            if key in fresh or key.startswith("search."):
+                arrays[key] = value
+        saved, own = [
+            state.get("monitor.rows", np.zeros((1, 7)))[:1, 3:7] for state in (arrays, fresh)
+        ]
+        starts_alike = np.allclose(saved, own, rtol=1e-5, equal_nan=True)
+        searches_alike = all(
+            key in arrays and arrays[key].shape == value.shape
+            for key, value in fresh.items()
+            if key.startswith("search.") and value.size > 1
+        )
+        run = self.run if starts_alike and searches_alike else None
+        return Archive(KIND, archive.meta | {"run": run}, arrays)
 
 
-def _identity(monitor: Monitor) -> str:
-    search, objective = monitor.search, monitor.search.objective
-    learner = search.learner.with_settings(label="")
-    # Where a user's function holds something opaque, its name is all there is to go by.
-    methods = fingerprint((learner, objective.loss)) or (learner.label, loss_name(objective.loss))
-    run = (
-        __version__,
-        objective.architecture,
-        methods,
-        monitor.stopping,
-        search.rng.bit_generator.state,
-    )
-    digest = hashlib.sha256(repr(run).encode())
-    digest.update(search.best.tobytes() + objective.masked(np.ones_like(search.best)).tobytes())
-    for scorer in filter(None, (objective.scorer, monitor.validation)):
-        for array in (scorer.inputs, scorer.targets, scorer.weights):
-            digest.update(array.data)
-    return digest.hexdigest()
+def _part(archive: Archive, name: str) -> State:
+    parts = (key.partition(".") for key in archive.arrays)
+    return {rest: archive.arrays[f"{name}.{rest}"] for part, _, rest in parts if part == name}

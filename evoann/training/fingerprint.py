@@ -1,164 +1,110 @@
 """A hash of settings that changes whenever they, or the user's code inside them, change."""
 
-import copyreg
 import dis
 import functools
-import hashlib
 import inspect
-import re
+import pickle
 import sys
 import sysconfig
-from collections.abc import Iterator, Mapping
-from dataclasses import fields, is_dataclass
-from importlib.metadata import packages_distributions, version
+from collections.abc import Iterator
 from pathlib import Path
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
-import numpy as np
-
-_PLAIN = (bool, int, float, complex, str, bytes, range, type(None), type(Ellipsis))
-# What Python, dataclasses and pydantic add to a class says nothing more about what it does.
-_CLASS_BOOKKEEPING = re.compile(r"_abc_impl|__\w+__")
+from joblib.hashing import NumpyHasher
 
 
-def fingerprint(value: object, *, code_only: bool = False) -> str | None:
-    """Equal in every process for equal values. None if `value` holds something opaque.
+def fingerprint(
+    value: object, *, code_only: bool = False, by_name_if_opaque: bool = False
+) -> str | None:
+    """joblib's hash, equal in every process for equal values. None if a part cannot be hashed.
 
-    A user's function counts with its code, defaults, captured values and the globals it reads,
-    whereas a library's counts with its name and the library's version. `code_only` leaves out the
-    values, which running may change.
+    joblib knows a function by its name. Here a user's counts with its code, defaults, captured
+    values and the globals it reads. `code_only` leaves out the values, which running may change.
     """
-    describer = _Describer()
+    hasher = _Hasher(by_name_if_opaque)
     try:
-        text = describer.describe(value)
-    except (TypeError, RecursionError):
+        digest = hasher.hash(value)
+    except pickle.PicklingError:
         return None
-    if code_only:
-        text = repr(sorted(describer.code))
-    return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:20]
+    return _Hasher().hash(sorted(hasher.code)) if code_only else digest
 
 
-class _Describer:
-    def __init__(self) -> None:
-        self.code: set[str] = set()
-        self._ancestors: list[int] = []
+class _Hasher(NumpyHasher):
+    def __init__(self, by_name_if_opaque: bool = False) -> None:
+        super().__init__()
+        self.by_name_if_opaque, self.code, self.seen = by_name_if_opaque, set[str](), set[Any]()
+        self.fast = True  # Which equal values are one object must not matter.
 
-    def describe(self, value: Any) -> str:
-        if type(value) in _PLAIN:
-            return repr(value)
-        if id(value) in self._ancestors:
-            return f"<ancestor {self._ancestors.index(id(value))}>"
-        self._ancestors.append(id(value))
-        parts = [self.describe(part) for part in self._parts(value)]
-        self._ancestors.pop()
-        if isinstance(value, set | frozenset):
-            parts.sort()
-        text = f"{type(value).__name__}({', '.join(parts)})"
+    def save(self, value: Any) -> None:
+        try:
+            super().save(self._stand_in(value))
+        except (TypeError, pickle.PicklingError, RecursionError):
+            if not self.by_name_if_opaque:  # joblib would pass over a TypeError inside a dict.
+                raise pickle.PicklingError from None
+            self.save(type(value).__name__)
+
+    def _stand_in(self, value: Any) -> Any:
         if isinstance(value, CodeType):
-            self.code.add(text)
-        return text
-
-    def _parts(self, value: Any) -> list[Any]:
-        if type(value) in (list, tuple, set, frozenset):
-            return list(value)
-        if type(value) is dict:
-            return list(value.items())
-        if isinstance(value, np.ndarray | np.generic) and not value.dtype.hasobject:
-            return [str(value.dtype), value.shape, hashlib.sha256(value.tobytes()).digest()]
-        if isinstance(value, CodeType):
-            return [value.co_code, value.co_consts, value.co_names, value.co_varnames]
+            parts = (value.co_code, value.co_consts, value.co_names)
+            self.code.add(_Hasher().hash(parts))
+            return parts
+        if isinstance(value, FunctionType | type | ModuleType):
+            return self._definition(value)
+        if isinstance(value, frozenset):
+            return set(value)
         if isinstance(value, MethodType):
-            return [value.__func__, value.__self__]
-        if isinstance(value, property):
-            return [value.fget]
-        if isinstance(value, functools.cached_property):
-            return [value.func]
-        if isinstance(value, ModuleType):
-            return _module_parts(value)
-        if isinstance(value, type):
-            return _class_parts(value)
-        if isinstance(value, FunctionType):
-            return _function_parts(value)
-        return _object_parts(value)
+            return value.__func__, value.__self__
+        for wrapped in ("py_func", "__wrapped__", "__func__", "fget", "func"):
+            inner = getattr(value, wrapped, None) if hasattr(type(value), "__get__") else None
+            if inspect.isfunction(inner):  # numba, functools.cache, staticmethod, property
+                return self._definition(inner)
+        return value
+
+    def _definition(self, value: Any) -> Any:
+        name = getattr(value, "__qualname__", value.__name__)
+        module = getattr(value, "__globals__", {}).get("__name__")
+        release = _release(module or getattr(value, "__module__", None) or name)
+        if value in self.seen or (release and "<" not in name):
+            return name, release
+        self.seen.add(value)
+        if not isinstance(value, FunctionType):
+            members = {key: x for key, x in vars(value).items() if _is_users(key, x)}
+            return name, getattr(value, "__bases__", ()), members
+        captured = [cell.cell_contents for cell in value.__closure__ or ()]
+        read = [] if release else list(_globals_read(value.__code__, value.__globals__))
+        return value.__code__, value.__defaults__, value.__kwdefaults__, vars(value), captured, read
+
+    def save_reduce(self, func: Any, args: Any, *rest: Any, **options: Any) -> None:
+        # pickle would insist on finding a user's class by its name.
+        parts = [list(part) if isinstance(part, Iterator) else part for part in rest]
+        self.save((func, args, parts))
 
 
-def _function_parts(function: FunctionType) -> list[Any]:
-    home = function.__globals__.get("__name__", "")
-    release = _release(home)
-    if release and "<" not in function.__code__.co_qualname:
-        return [home, function.__qualname__, release]
-    captured = [cell.cell_contents for cell in function.__closure__ or ()]
-    defaults = [function.__defaults__, function.__kwdefaults__]
-    reached = [release] if release else list(_reached(function.__code__, function.__globals__))
-    return [function.__code__, defaults, captured, vars(function), reached]
+def _globals_read(code: CodeType, namespace: dict[str, Any]) -> Iterator[object]:
+    yield from (namespace[name] for name in code.co_names if name in namespace)
+    if any(x.opname == "IMPORT_NAME" and not _release(x.argval) for x in dis.Bytecode(code)):
+        raise TypeError("the user's code that it imports as it runs cannot be seen")
+    for inner in filter(inspect.iscode, code.co_consts):
+        yield from _globals_read(inner, namespace)
 
 
-def _reached(code: CodeType, namespace: Mapping[str, Any]) -> Iterator[object]:
-    """The globals that `code` reads, and the modules that it imports."""
-    for step in dis.get_instructions(code):
-        if step.opname in ("LOAD_GLOBAL", "LOAD_NAME") and step.argval in namespace:
-            yield namespace[step.argval]
-        elif step.opname == "IMPORT_NAME":
-            if not (release := _release(step.argval)):
-                raise TypeError("the user's code that it imports as it runs cannot be seen")
-            yield release
-        elif isinstance(step.argval, CodeType):
-            yield from _reached(step.argval, namespace)
-
-
-def _module_parts(module: ModuleType) -> list[Any]:
-    if release := _release(module.__name__):
-        return [module.__name__, release]
-    return [item for item in vars(module).items() if not item[0].startswith("__")]
-
-
-def _class_parts(cls: type) -> list[Any]:
-    if release := _release(cls.__module__):
-        return [cls.__module__, cls.__qualname__, release]
-    members = [
-        (name, member)
-        for name, member in vars(cls).items()
-        if _is_written_by_user(member)
-        or not (_CLASS_BOOKKEEPING.fullmatch(name) or inspect.ismemberdescriptor(member))
-    ]
-    return [cls.__qualname__, cls.__bases__, members]
-
-
-def _is_written_by_user(member: object) -> bool:
-    if not isinstance(member, FunctionType) or member.__code__.co_qualname.startswith("__create"):
-        return False
-    return not _release(member.__globals__.get("__name__", ""))
-
-
-def _object_parts(value: Any) -> list[Any]:
-    if is_dataclass(value) and _release(type(value).__module__):
-        return [type(value), {item.name: getattr(value, item.name) for item in fields(value)}]
-    for wrapper in ("py_func", "__wrapped__"):  # numba; functools.cache, staticmethod
-        if inspect.isfunction(inner := inspect.getattr_static(value, wrapper, None)):
-            return [inner]
-    if isinstance(value, staticmethod | classmethod):
-        return [value.__func__]
-    # As pickle would take it apart. Files, locks and the like raise TypeError.
-    reduce = copyreg.dispatch_table.get(type(value))
-    recipe = reduce(value) if reduce else value.__reduce_ex__(4)
-    if isinstance(recipe, str):
-        return [getattr(value, "__module__", None), recipe]
-    return [list(part) if isinstance(part, Iterator) else part for part in recipe]
+def _is_users(name: str, member: object) -> bool:
+    """What Python, dataclasses and pydantic add to a class says nothing about what it does."""
+    if isinstance(member, FunctionType) and name.startswith("__"):
+        is_generated = member.__code__.co_qualname.startswith("__create")
+        return not (is_generated or _release(member.__globals__.get("__name__", "")))
+    return not (name.startswith(("__", "_abc_")) or inspect.ismemberdescriptor(member))
 
 
 @functools.cache
 def _release(module: str) -> str | None:
-    """The version of the library that holds `module`, or None if it is the user's own code."""
+    """The name and version of the library that holds `module`. None for the user's own code."""
     package = module.partition(".")[0]
-    location = getattr(sys.modules.get(package), "__file__", None) or ""
+    location = Path(getattr(sys.modules.get(package), "__file__", None) or "")
     if package == "evoann":
-        return "evoann"
-    if {"site-packages", "dist-packages"} & set(Path(location).parts) and package != "__main__":
-        stated = getattr(sys.modules[package], "__version__", None)
-        return str(stated or [version(name) for name in packages_distributions().get(package, [])])
-    if package in sys.stdlib_module_names and (
-        not location or Path(location).is_relative_to(sysconfig.get_path("stdlib"))
-    ):
-        return "python"
-    return None
+        return package
+    if {"site-packages", "dist-packages"} & set(location.parts) and package != "__main__":
+        return f"{module} {getattr(sys.modules[package], '__version__', '')}"
+    is_standard = not location.name or location.is_relative_to(sysconfig.get_path("stdlib"))
+    return module if package in sys.stdlib_module_names and is_standard else None

@@ -5,20 +5,14 @@ from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from math import ceil, inf, log2, nan
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from evoann.compute.compiling import kernel
-from evoann.training.learner import Search
-from evoann.training.scorer import Scorer
+from evoann.training.search import Search
 
-COLUMNS = (
-    "step", "cost", "seconds", "train_mse", "validation_mse", "train_loss", "validation_loss",
-    "train_accuracy", "population_best", "population_mean", "population_worst", "diversity",
-)  # fmt: skip
-_KEYS = (*COLUMNS, "budget")
+_POPULATION = ("population_best", "population_mean", "population_worst", "diversity")
 
 # Marks grow geometrically: gradients do in tens of passes what evolution does in thousands.
 _MARKS_PER_DOUBLING = 6
@@ -37,7 +31,7 @@ def cost_marks(up_to: float) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Fit:
-    """The outcome of training. `genome` is the one picked, at row `picked` of `history`."""
+    """A run's outcome. `genome` is the one picked, decoded, at row `picked` of `history`."""
 
     genome: np.ndarray
     final_genome: np.ndarray
@@ -48,66 +42,49 @@ class Fit:
     seconds: float
     steps: int
     stop_reason: str
+    cpu_share: float
+    """CPU seconds of the calling thread for each of `seconds`."""
+
+    @cached_property
+    def columns(self) -> dict[str, np.ndarray]:
+        """The history as plain arrays, which are much quicker to read."""
+        return dict(zip(self.history.columns, self.history.to_numpy(float).T, strict=True))
+
+
+def history_columns(search: Search) -> tuple[str, ...]:
+    return ("step", "cost", "seconds", *search.objective.figures, *_POPULATION)
 
 
 class Snapshot(Mapping[str, float]):
-    """`COLUMNS` and the budget, after one step. Each figure is worked out when first read."""
+    """The history's columns and the budget, after one step. Each is worked out when first read."""
 
-    def __init__(
-        self,
-        search: Search,
-        validation: Scorer | None,
-        step: int,
-        seconds: float,
-        scores_accuracy: bool,
-    ) -> None:
-        objective = search.objective
-        self.step, self.cost, self.seconds = step, objective.cost, seconds
-        self.genome = objective.masked(np.array(search.best, np.float32).reshape(objective.n_genes))
-        self.budget = objective.budget if objective.budget < inf else None
-        self._scores_accuracy = scores_accuracy
+    def __init__(self, search: Search, step: int, seconds: float) -> None:
+        self._problem = problem = search.objective
+        self.step, self.cost, self.seconds = step, problem.cost, seconds
+        self.dtype, self.best_loss = problem.encoding.dtype, float(search.best_loss)
+        self.genome = problem.encoding.decode(np.array(search.best, self.dtype).reshape(1, -1))[0]
+        self.budget = problem.budget if problem.budget < inf else None
         self._population, self._all_losses = search.population, search.losses
-        self._validation = validation
-        self._training, self._loss = objective.scorer, objective.loss
+        self._keys, self._measured = (*history_columns(search), "budget"), dict[str, float]()
 
     def detach(self) -> None:
         """Copy what the search may change in place, for a reader who keeps this for later."""
         self._population, self._all_losses = copy(self._population), copy(self._all_losses)
 
     def __getitem__(self, column: str) -> float:
-        if column not in _KEYS:
+        if column in self._problem.figures:
+            if column not in self._measured:
+                self._measured[column] = self._problem.measure(column, self)
+            return self._measured[column]
+        if column not in self._keys:
             raise KeyError(column)
         return getattr(self, column)
 
     def __iter__(self) -> Iterator[str]:
-        return iter(_KEYS)
+        return iter(self._keys)
 
     def __len__(self) -> int:
-        return len(_KEYS)
-
-    def _score(self, scorer: Scorer | None, loss: Any) -> float:
-        return nan if scorer is None else float(scorer.losses(self.genome[None], loss)[0])
-
-    @cached_property
-    def train_mse(self) -> float:
-        return self._score(self._training, "mse")
-
-    @cached_property
-    def validation_mse(self) -> float:
-        return self._score(self._validation, "mse")
-
-    @cached_property
-    def train_loss(self) -> float:
-        return self.train_mse if self._loss == "mse" else self._score(self._training, self._loss)
-
-    @cached_property
-    def validation_loss(self) -> float:
-        is_mse = self._loss == "mse"
-        return self.validation_mse if is_mse else self._score(self._validation, self._loss)
-
-    @property
-    def train_accuracy(self) -> float:
-        return 1 - self._score(self._training, "error-rate") if self._scores_accuracy else nan
+        return len(self._keys)
 
     @cached_property
     def _losses(self) -> np.ndarray:
@@ -131,7 +108,7 @@ class Snapshot(Mapping[str, float]):
     def diversity(self) -> float:
         """The root mean square distance of a gene from the population's mean for that gene."""
         population = self._population
-        return nan if population is None else _spread(np.ascontiguousarray(population, np.float32))
+        return nan if population is None else _spread(np.ascontiguousarray(population, self.dtype))
 
 
 @kernel

@@ -1,74 +1,14 @@
-"""The learner protocol: a dataclass of settings that starts a search."""
+"""A learner: a dataclass of settings that starts a search."""
 
-from collections.abc import Callable
 from dataclasses import fields
 from functools import partial
-from math import inf
 from typing import Any, ClassVar, Literal, Self
 
-import numpy as np
-
-from evoann.network.forward import kernel_matrix
 from evoann.settings import settings
-from evoann.training.objective import BudgetSpentError, Objective
+from evoann.training.problem import Need
+from evoann.training.search import Search
 
 Family = Literal["evolution", "search", "gradient", "hybrid"]
-
-
-class DivergedError(Exception):
-    """The weights have left the finite numbers. This ends a search."""
-
-
-class Search:
-    """One run of a learner. Only `step` may spend the budget.
-
-    Checkpoints hold its arrays and numbers, and its `strategy`'s or `descent`'s.
-    """
-
-    can_resume: ClassVar[bool] = True
-    population: np.ndarray | None = None
-    losses: np.ndarray | None = None
-    """The current genomes and their losses, where a search has them, for the history."""
-
-    def __init__(self, learner: Any, objective: Objective, rng: np.random.Generator) -> None:
-        self.learner, self.objective, self.rng = learner, objective, rng
-        self.best = objective.initial_genomes(rng, 1)[0]
-        """The genome that the search would hand in now."""
-        self.best_loss = inf
-
-    def step(self) -> None:
-        """Take one generation or epoch."""
-        raise NotImplementedError
-
-    def run(self, after_steps: Callable[[int], int]) -> None:
-        """Step until an exception ends it. One with its own loop overrides this, and may return.
-
-        `after_steps` is told how many steps were taken, and says how many more may be.
-        """
-        while True:
-            self.step()
-            after_steps(1)
-
-    def first_population(self, size: int) -> np.ndarray:
-        """(size, genes). It includes the weights that every learner starts from on this seed."""
-        population = self.objective.initial_genomes(self.rng, size)
-        population[0] = self.best
-        return population
-
-    def evaluate(self, genomes: np.ndarray) -> np.ndarray:
-        """Losses, with the best genome so far remembered. Those past the budget get +inf."""
-        if not len(genomes):
-            return np.empty(0)
-        genomes = kernel_matrix(genomes, self.objective.n_genes, "genomes")
-        count = self.objective.affordable(len(genomes))
-        if count == 0:
-            raise BudgetSpentError
-        losses = self.objective.evaluate(genomes[:count])
-        if losses[winner := losses.argmin()] < self.best_loss:
-            self.best, self.best_loss = genomes[winner].copy(), losses[winner]
-        return (
-            losses if count == len(genomes) else np.append(losses, [inf] * (len(genomes) - count))
-        )
 
 
 class _Label:
@@ -108,6 +48,11 @@ class Learner:
 
     label: str = _Label()  # type: ignore[assignment]
     """The name in tables and plots."""
+
+    @property
+    def needs(self) -> tuple[Need, ...]:
+        """What a problem must offer it, beyond losses."""
+        return ("gradient",) if self.family in ("gradient", "hybrid") else ()
 
     def genomes_held(self, n_genes: int) -> int:
         """About how many genomes a search keeps in memory."""

@@ -1,43 +1,53 @@
-"""The only way from a learner to the training rows. It bills every use."""
+"""The table problem: a network's loss on training rows. A learner has no other way to them."""
 
-from math import inf
+from math import inf, nan
+from typing import Any
 
 import numpy as np
 
 from evoann.errors import InputError
 from evoann.network.architecture import Architecture
-from evoann.network.forward import kernel_matrix, outputs
+from evoann.network.forward import kernel_matrix, population_outputs
 from evoann.network.losses import DIFFERENTIABLE, Loss, check_loss, loss_name
 from evoann.network.names import Init
 from evoann.training.descent import Descent, UpdateRule
+from evoann.training.description import Unit
+from evoann.training.encoding import Layered
+from evoann.training.problem import BudgetSpentError, Need, Problem
 from evoann.training.rows import Rows
 from evoann.training.scorer import Scorer
 
 GRADIENT_COST = 3
 """Passes that a gradient over all rows costs."""
 
-
-class BudgetSpentError(Exception):
-    """The work asked for would exceed the budget, and was not done. This ends a search."""
-
-
-def why_no_gradient(network: Architecture, loss: Loss) -> str | None:
-    if network.output == "threshold" or (network.hidden and network.activation == "threshold"):
-        return "threshold units have no gradient"
-    return None if loss in DIFFERENTIABLE else f"the loss ({loss_name(loss)}) has no gradient"
+# The automatic budget allows about this many multiplications: a second or so on one core.
+_AUTOMATIC_WORK = 2e10
+_ROUND_BUDGETS = (2_000, 5_000, 10_000, 20_000)
 
 
-class Objective:
-    """A network's loss on the training rows, and a budget in passes to spend on it.
+class Objective(Problem):
+    """A network's loss on `rows`. Its cases are the rows, and a tick is one row run forward.
 
-    `start` is a genome to go on from. Genes whose `mask` is False count as zero.
+    `init`, `init_scale`, `start` and `mask` are those of `Layered`. `scores_accuracy` adds the
+    training accuracy to the history, at twice the scoring time.
     """
+
+    name = "a table"
+    unit = Unit(
+        "pass",
+        "passes",
+        "A pass is one run of the network over all training rows; a gradient costs three.",
+    )
+    figures = ("train_mse", "validation_mse", "train_loss", "validation_loss", "train_accuracy")
+    error_figure = "train_mse"
+    encoding: Layered
 
     def __init__(
         self,
         architecture: Architecture,
         rows: Rows,
         *,
+        validation: Rows | None = None,
         loss: Loss = "mse",
         budget: float = inf,
         init: Init = "glorot",
@@ -45,108 +55,107 @@ class Objective:
         start: np.ndarray | None = None,
         mask: np.ndarray | None = None,
         n_jobs: int | None = 1,
+        scores_accuracy: bool = False,
     ) -> None:
         check_loss(loss, architecture.n_outputs, architecture.output)
         self.architecture, self.loss, self.budget = architecture, loss, budget
-        self.init, self.init_scale = init, init_scale
+        self.encoding = Layered(architecture, init, init_scale, start, mask)
         self.scorer = Scorer(architecture, rows, n_jobs)
-        self.n_rows, self.n_genes = self.scorer.n_rows, architecture.n_genes
-        self.mask = None if mask is None else self._genome(mask) != 0
-        self.start = None if start is None else self.masked(self._genome(start))
-        # Counted in whole rows, so that many small batches add up exactly.
-        self.rows_spent = 0
-        self._row_budget = budget * self.n_rows
+        self.validation = Scorer(architecture, validation, n_jobs) if validation else None
+        self.validates, self.scores_accuracy = self.validation is not None, scores_accuracy
+        self.n_cases = self.ticks = self.scorer.n_rows
+        self.case_weights = self.scorer.weights
+        work = self.n_cases * architecture.n_genes * architecture.time_steps
+        self.default_budget = max(
+            (b for b in _ROUND_BUDGETS if b * work <= _AUTOMATIC_WORK), default=_ROUND_BUDGETS[0]
+        )
+        is_known = not callable(loss) or architecture.has_thresholds
+        self.is_piecewise_constant = bool(self.lacks("gradient")) if is_known else None
 
-    @property
-    def is_piecewise_constant(self) -> bool:
-        """Whether small changes are known not to move the loss. A user's own may be smooth."""
-        loss = "mse" if callable(self.loss) else self.loss
-        return why_no_gradient(self.architecture, loss) is not None
+    def lacks(self, need: Need) -> str | None:
+        if need != "gradient":
+            return None if need == "cases" else super().lacks(need)
+        if self.architecture.has_thresholds:
+            return "threshold units have no gradient"
+        is_smooth = self.loss in DIFFERENTIABLE
+        return None if is_smooth else f"the loss ({loss_name(self.loss)}) has no gradient"
 
-    @property
-    def cost(self) -> float:
-        """Passes spent so far."""
-        return self.rows_spent / self.n_rows
+    def measure(self, figure: str, now: Any) -> float:
+        part, _, kind = figure.partition("_")
+        scorer = self.scorer if part == "train" else self.validation
+        if scorer is None or (kind == "accuracy" and not self.scores_accuracy):
+            return nan
+        if kind == "loss" and self.loss == "mse":
+            return now[f"{part}_mse"]
+        loss: Any = {"mse": "mse", "loss": self.loss, "accuracy": "error-rate"}[kind]
+        value = float(scorer.losses(now.genome[None], loss)[0])
+        return 1 - value if kind == "accuracy" else value
 
-    @property
-    def remaining(self) -> float:
-        return (self._row_budget - self.rows_spent) / self.n_rows
-
-    def affordable(self, count: int, rows_each: int | None = None) -> int:
-        """How many of `count` evaluations the budget still covers."""
-        return int(min(count, (self._row_budget - self.rows_spent) / (rows_each or self.n_rows)))
-
-    def initial_genomes(self, rng: np.random.Generator, count: int) -> np.ndarray:
-        """(count, genes). With a `start`, the first is that genome and the rest lie close to it."""
-        genomes = self.architecture.random_genomes(rng, count, self.init, self.init_scale)
-        if self.start is not None:
-            genomes[0] = 0
-            genomes = self.start + np.float32(0.1) * genomes
-        return self.masked(genomes)
-
-    def masked(self, genomes: np.ndarray) -> np.ndarray:
-        return genomes if self.mask is None else np.where(self.mask, genomes, np.float32(0))
+    def identity(self) -> object:
+        scorers = filter(None, (self.scorer, self.validation))
+        rows = [(scorer.inputs, scorer.targets, scorer.weights) for scorer in scorers]
+        return repr(self.architecture), self.encoding.mask, rows, self.loss
 
     def evaluate(
         self,
-        population: np.ndarray,
+        genomes: np.ndarray,
         batches: np.ndarray | None = None,
         weights: np.ndarray | None = None,
     ) -> np.ndarray:
-        """The losses (genomes,) of a `population` (genomes, genes), at one pass each.
+        """The losses (count,) of `genomes` (count, genes), at one pass each.
 
         With `batches` (groups, size) of row numbers, each of that many equal groups of genomes is
         scored on its own rows, and pays their share. `weights` (rows,) replace the rows' own.
         """
-        genomes, size = self._population(population), self.n_rows
+        genomes, size = self.encoding.decode(genomes), self.n_cases
         if batches is not None:
             batches = np.ascontiguousarray(batches, np.int64)
             if batches.ndim != 2 or not batches.size or len(genomes) % len(batches):
                 raise InputError("Batches are (groups, size), with as many genomes in each group.")
-            if batches.view(np.uint64).max() >= self.n_rows:
-                raise InputError(f"Batches hold row numbers from 0 to {self.n_rows - 1}.")
+            if batches.view(np.uint64).max() >= self.n_cases:
+                raise InputError(f"Batches hold row numbers from 0 to {self.n_cases - 1}.")
             size = batches.shape[1]
         if weights is not None:
-            weights = kernel_matrix(weights[None], self.n_rows, "row weights")[0]
-        self._bill(len(genomes) * size)
-        return self.scorer.losses(self.masked(genomes), self.loss, batches, weights)
+            weights = kernel_matrix(weights[None], self.n_cases, "row weights")[0]
+        self.bill(len(genomes) * size)
+        return self.scorer.losses(genomes, self.loss, batches, weights)
 
-    def row_errors(self, genome: np.ndarray) -> np.ndarray:
-        """(rows,): each row's distance from its target, at one pass."""
-        self._bill(self.n_rows)
-        scorer = self.scorer
-        gaps = outputs(self.architecture, self.masked(genome), scorer.inputs, scorer.threads)
-        gaps -= scorer.targets
-        return np.sqrt(np.einsum("ij,ij->i", gaps, gaps))
+    def case_errors(self, genomes: np.ndarray, cases: Any = slice(None)) -> np.ndarray:
+        """(count, cases): how far each genome's outputs are from each row's targets."""
+        scorer, genomes = self.scorer, self.encoding.decode(genomes)
+        inputs = scorer.inputs[cases]
+        self.bill(len(genomes) * len(inputs))
+        gaps = population_outputs(self.architecture, genomes, inputs, scorer.threads)
+        gaps -= scorer.targets[cases]
+        return np.sqrt(np.einsum("gij,gij->gi", gaps, gaps))
 
     def gradient(self, genome: np.ndarray) -> tuple[float, np.ndarray]:
         """The loss, and its gradient (genes,), at three passes."""
-        if reason := why_no_gradient(self.architecture, self.loss):
+        if reason := self.lacks("gradient"):
             raise InputError(f"A gradient was asked for, but {reason}.")
-        start = self.masked(self._genome(genome))
-        descent = Descent(self.scorer, start, None, self.n_rows, UpdateRule())
-        total, scale = self.descend(descent, 1)[0], self.scorer.mean_of_sum(self.loss, self.n_rows)
+        descent = self.descent(genome, self.n_cases, UpdateRule())
+        total, scale = self.descend(descent, 1)[0], self.scorer.mean_of_sum(self.loss, self.n_cases)
         gradient = descent.summed_gradient * np.float32(2 * scale if self.loss == "mse" else scale)
-        return (total * scale if total < inf else inf), self.masked(gradient)
+        return (total * scale if total < inf else inf), self.encoding.decode(gradient[None])[0]
+
+    def descent(
+        self,
+        genome: np.ndarray,
+        batch_size: int,
+        rule: UpdateRule,
+        rng: np.random.Generator | None = None,
+    ) -> Descent:
+        """An optimiser's state at `genome`, for `descend`. An `rng` shuffles the rows."""
+        start = self.encoding.decode(np.asarray(genome)[None])[0]
+        return Descent(self.scorer, start, self.encoding.mask, batch_size, rule, rng)
 
     def descend(self, descent: Descent, epochs: int) -> tuple[float, int]:
         """`Descent.run`, for as many epochs or, at the end, batches as the budget covers."""
-        n_rows, size = self.n_rows, descent.batch_size
+        n_rows, size = self.n_cases, descent.batch_size
         if not (epochs := self.affordable(epochs, GRADIENT_COST * n_rows)):
             epochs, n_rows = 1, size * self.affordable(n_rows // size, GRADIENT_COST * size)
         if not n_rows:
             raise BudgetSpentError
         total, done = descent.run(DIFFERENTIABLE.index(self.loss), n_rows, epochs)
-        self._bill(GRADIENT_COST * n_rows * done)
+        self.bill(GRADIENT_COST * n_rows * done)
         return total, done
-
-    def _genome(self, genes: np.ndarray) -> np.ndarray:
-        return self._population(np.asarray(genes)[None])[0]
-
-    def _population(self, genomes: np.ndarray) -> np.ndarray:
-        return kernel_matrix(genomes, self.n_genes, "genomes")
-
-    def _bill(self, rows: int) -> None:
-        if self.rows_spent + rows > self._row_budget:
-            raise BudgetSpentError
-        self.rows_spent += rows

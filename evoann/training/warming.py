@@ -33,7 +33,7 @@ def _tiny_objective() -> Objective:
 
 def _use_gradients_and_outputs(objective: Objective) -> None:
     objective.gradient(np.zeros(2))
-    objective.row_errors(np.zeros(2))
+    objective.case_errors(np.zeros((1, 2)))
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ from workloads import Run, Workload
 from evoann.learners import Learner
 from evoann.network.architecture import Architecture
 from evoann.network.names import Output
-from evoann.training.driver import train
+from evoann.tables.train import train
 from evoann.training.history import Fit
 from evoann.training.objective import Objective
 from evoann.training.rows import Rows

@@ -25,7 +25,7 @@ from workloads import Part, proben1
 from evoann.learners import Rprop, resolve_learner
 from evoann.network.architecture import Architecture
 from evoann.network.forward import outputs
-from evoann.training.driver import train
+from evoann.tables.train import train
 from evoann.training.rows import Rows
 from evoann.training.stopping import Stopping
 

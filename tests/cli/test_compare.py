@@ -25,7 +25,7 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
 @pytest.fixture
 def no_page(monkeypatch):
     """Drawing is slow, and most tests here look at something else."""
-    monkeypatch.setattr("evoann.comparison.folder.write_report", lambda record, folder: [])
+    monkeypatch.setattr("evoann.comparison.folder.write_report", lambda *_, **__: [])
 
 
 def test_a_comparison_prints_a_summary_and_report_rebuilds_its_files(cli, tmp_path):
@@ -84,7 +84,7 @@ def test_a_study_file_imports_nothing_but_a_plugin_can_serve_it(
 
 def test_a_dry_run_counts_and_writes_nothing(cli, tmp_path):
     assert cli("compare", "xor", "stock", *QUICK, "--dry-run").out.startswith(
-        "16 trials, 16 to run"
+        "20 trials, 20 to run"
     )
     assert not list(tmp_path.iterdir())
 
@@ -103,7 +103,7 @@ def test_a_dry_run_counts_and_writes_nothing(cli, tmp_path):
         ("compare xor --plugin none.py", "no plugin file"),
         ("compare trials.csv --out trials.csv", "is a file"),
         ("compare trials.csv --out .", "overwrite an input"),
-        ("compare xor --out .", "would overwrite trials.csv"),
+        ("compare xor --out .", "trials.csv would be overwritten"),
         ("run none.toml", "no study file"),
         ("run trials.csv", "evoann compare"),
         ("report .", "no results.sqlite"),

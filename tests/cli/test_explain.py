@@ -104,6 +104,6 @@ def test_rules_that_do_not_beat_the_commonest_class_say_so(cli, table):
 def test_no_output_takes_the_place_of_a_table(cli, table, tmp_path):
     before = (tmp_path / "data.csv").read_bytes()
     assert cli("fit", "iris", "--out", "data.csv").code == 2
-    assert "overwrite the table" in cli("export", "m.evoann", "--out", "data.csv").err
+    assert "would be overwritten" in cli("export", "m.evoann", "--out", "data.csv").err
     assert "written as CSV" in cli("predict", "m.evoann", "iris", "--out", "book.xlsx").err
     assert (tmp_path / "data.csv").read_bytes() == before

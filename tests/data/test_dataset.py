@@ -187,10 +187,10 @@ def test_taken_rows_keep_every_class_and_their_weights():
 
 def test_the_fingerprint_follows_values_and_not_their_storage():
     counts = SHUFFLE % 7
-    original = load(table(b=counts)).fingerprint()
-    assert load(table(b=counts.astype(np.float32))).fingerprint() == original
-    assert load(table(b=counts + (SHUFFLE == 0))).fingerprint() != original
-    assert load(table(b=counts), numbers="0-1").fingerprint() != original
+    original = load(table(b=counts)).fingerprint
+    assert load(table(b=counts.astype(np.float32))).fingerprint == original
+    assert load(table(b=counts + (SHUFFLE == 0))).fingerprint != original
+    assert load(table(b=counts), numbers="0-1").fingerprint != original
 
 
 def test_intervals_become_labels_that_can_be_saved():

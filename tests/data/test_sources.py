@@ -15,7 +15,7 @@ def test_built_in_data_needs_no_options_and_never_changes(name):
         "regression" if name in ("diabetes", "mackey-glass") else "classification"
     )
     assert dataset.truth_table == (name in ("xor", "parity", "stock"))
-    assert dataset.fingerprint() == load_dataset(name).fingerprint()
+    assert dataset.fingerprint == load_dataset(name).fingerprint
 
 
 def test_a_number_sets_the_size_of_a_task():

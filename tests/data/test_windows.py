@@ -117,5 +117,5 @@ def test_impossible_windows_are_refused(options, message):
 def test_a_frames_index_can_give_the_order():
     table = series(t=pd.date_range("2020-01-01", periods=12))
     dataset = load(table.set_index("t"))
-    assert dataset.fingerprint() == load(table).fingerprint()
+    assert dataset.fingerprint == load(table).fingerprint
     assert dataset.ordering.windows(table.set_index("t")).inputs.equals(dataset.inputs)

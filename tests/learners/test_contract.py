@@ -14,12 +14,12 @@ import pytest
 from sklearn.base import clone
 
 from evoann.errors import InputError
-from evoann.learners import CMA, GA, LEARNERS, Backprop, resolve_learner
+from evoann.learners import CMA, GA, LEARNERS, Backprop, ClassicGA, resolve_learner
 from evoann.network.architecture import Architecture
 from evoann.network.kernels import epochs
 from evoann.network.losses import CostMatrix
+from evoann.tables.train import train
 from evoann.training import checkpoint, objective
-from evoann.training.driver import train
 from evoann.training.rows import Rows
 from evoann.training.scorer import Scorer
 from evoann.training.stopping import Stopping
@@ -29,6 +29,7 @@ VARIANTS = [
     *(learner() for learner in LEARNERS.values() if learner.__module__.startswith("evoann")),
     CMA(covariance="diagonal"),
     GA(select="selRoulette", mate="cxBlend", mutate="mutGaussian"),
+    ClassicGA(select="selLexicase", mate="cxBlend", mutate="mutGaussian"),
     Backprop(batch_size=1),
 ]
 
@@ -50,7 +51,9 @@ def outcome(result):
 
 def test_it_learns(problem, learner):
     history = fit(problem, learner, 2500).history
-    assert history.train_mse.iloc[-1] < (0.22 if learner.name == "random" else 0.15)
+    assert history.train_mse.iloc[-1] < (
+        0.22 if learner.name == "random" or "cases" in learner.needs else 0.15
+    )
 
 
 def test_one_seed_gives_one_result_on_any_number_of_threads(learner):
@@ -100,7 +103,7 @@ def test_cost_equals_an_independent_count_and_keeps_to_the_budget(
     problem, learner, budget, monkeypatch
 ):
     rows_run = []
-    losses, outputs, descend = Scorer.losses, objective.outputs, epochs.descend
+    losses, outputs, descend = Scorer.losses, objective.population_outputs, epochs.descend
 
     def count_losses(self, genomes, loss, *batches):
         if batches:  # The history's own scoring passes none.
@@ -108,16 +111,16 @@ def test_cost_equals_an_independent_count_and_keeps_to_the_budget(
             rows_run.append(len(genomes) * size)
         return losses(self, genomes, loss, *batches)
 
-    def count_outputs(network, genome, inputs, threads):
-        rows_run.append(len(inputs))
-        return outputs(network, genome, inputs, threads)
+    def count_outputs(network, genomes, inputs, threads):
+        rows_run.append(len(genomes) * len(inputs))
+        return outputs(network, genomes, inputs, threads)
 
     def count_gradients(*arguments):
         rows_run.append(3 * arguments[10] * arguments[11])
         return descend(*arguments)
 
     monkeypatch.setattr(Scorer, "losses", count_losses)
-    monkeypatch.setattr(objective, "outputs", count_outputs)
+    monkeypatch.setattr(objective, "population_outputs", count_outputs)
     monkeypatch.setattr(epochs, "descend", count_gradients)
     result = fit(problem, learner, budget)
     assert result.cost == sum(rows_run) / 250 == result.history.cost.iloc[-1]
@@ -172,6 +175,18 @@ def test_a_resumed_run_equals_an_unbroken_one(problem, learner, tmp_path, monkey
     )
     with pytest.raises(InputError, match="not a checkpoint of this run"):
         fit(problem, learner, 700, checkpoint=path, seed=1)
+
+
+def test_a_larger_budget_goes_on_from_the_checkpoint(problem, learner, tmp_path):
+    if not learner.search.can_resume:
+        return
+    path, costs = tmp_path / "run.checkpoint", []
+    fit(problem, learner, 333, checkpoint=path)
+    watch = [lambda record, _: costs.append(record["cost"])]
+    longer = fit(problem, learner, 700, checkpoint=path, callbacks=watch)
+    assert outcome(longer) == outcome(fit(problem, learner, 700)) and costs[0] > 250
+    with pytest.raises(InputError, match="more than the budget"):
+        fit(problem, learner, 100, checkpoint=path)
 
 
 def test_masked_genes_stay_zero_and_a_start_is_kept(problem, learner):

@@ -1,18 +1,24 @@
+import copy
+import pickle
 import random
+from collections import Counter
 from functools import partial
 
 import numpy as np
 import pytest
 from deap import algorithms, tools
+from scipy import stats
 
 from evoann.compute.random import new_stream
 from evoann.errors import InputError
-from evoann.learners import CMA, ES, GA, OPERATORS, register_operator
+from evoann.learners import CMA, ES, GA, OPERATORS, Adam, ClassicGA, register_operator
 from evoann.learners.evolution import operators
-from evoann.learners.evolution.stock import STOCK, mate_with, resolve_operator, select_with
-from evoann.learners.toolbox import make_toolbox
-from evoann.training.driver import train
+from evoann.learners.evolution.stock import STOCK, Slots
+from evoann.learners.toolbox import Individual, make_toolbox, mutate_gaussian
+from evoann.network.architecture import Architecture
+from evoann.tables.train import train
 from evoann.training.objective import Objective
+from evoann.training.rows import Rows
 from evoann.training.stopping import Stopping
 from tests import reference
 
@@ -42,12 +48,71 @@ def test_every_other_operator_of_deap_is_refused_by_name():
                     GA(**{slot: getattr(tools, name)})
 
 
-@pytest.mark.parametrize("name", [name for name in STOCK["select"] if name != "selRandom"])
+@pytest.mark.parametrize(
+    "name", [name for name in STOCK["select"] if name != "selRandom" and "Lexi" not in name]
+)
 @pytest.mark.parametrize("shift", [0.0, -5.0])
 def test_selection_favours_lower_error(name, shift):
     losses = np.append(np.linspace(0.05, 1, 39) + shift, np.inf)
-    select, rng = resolve_operator("select", name), np.random.default_rng(0)
-    assert select_with(select, rng, np.zeros((40, 2)), losses, 400).mean() < 18.5
+    slots = Slots(GA(select=name), None, np.random.default_rng(0))
+    assert slots.select(np.zeros((40, 2)), losses, 400).mean() < 18.5
+
+
+@pytest.mark.parametrize("name", [name for name in STOCK["select"] if "Lexi" in name])
+def test_lexicase_keeps_specialists_that_a_mean_would_drop(name):
+    rows = Rows(np.eye(2), np.zeros((2, 1)))
+    objective = Objective(Architecture(2, (), 1, bias=False), rows)
+    population = np.float32([[0, 9], [9, 0], [5, 5], [5, 5], [6, 6]])
+    slots = Slots(GA(select=name), objective, np.random.default_rng(0))
+    assert (
+        {0, 1} <= set(slots.select(population, objective.evaluate(population), 60)) <= {0, 1, 2, 3}
+    )
+    assert objective.cost == 10
+
+
+@pytest.mark.parametrize("form", [list, np.array, lambda genes: Individual.of(np.float32(genes))])
+def test_the_compiled_mutation_draws_as_deaps_does(form):
+    def changes(mutate):
+        random.seed(0)
+        genes = np.array([mutate(form([0.0] * 50), 1, 2, 0.2)[0] for _ in range(2000)])
+        return (genes != 0).mean(axis=0), genes[genes != 0]
+
+    (rates, ours), (_, theirs) = changes(mutate_gaussian), changes(tools.mutGaussian)
+    np.testing.assert_allclose(rates, 0.2, atol=0.035)
+    assert stats.ks_2samp(ours, theirs).pvalue > 0.01
+    assert changes(mutate_gaussian)[1].tolist() == ours.tolist()
+    assert list(mutate_gaussian(form([0.0] * 3), 1, 0, 1)[0]) == [1, 1, 1]
+    assert not any(mutate_gaussian(form([0.0] * 3), 1, 1, 0)[0])
+
+
+def test_an_individual_behaves_as_a_list_where_operators_need_it(problem):
+    toolbox = make_toolbox(Objective(*problem[:2]))
+    one = toolbox.individual()
+    one[:2] = [1, 2]
+    one.fitness.values = toolbox.evaluate(one)
+    for twin in (toolbox.clone(one), copy.deepcopy(one), pickle.loads(pickle.dumps(one))):
+        assert (twin, twin.fitness.values) == (one, one.fitness.values)
+        twin[0] += 1
+        del twin.fitness.values
+        assert one[0] == 1 and one.fitness.valid
+
+
+def test_the_classic_ga_calls_deaps_operators(problem, monkeypatch):
+    called = Counter()
+
+    def counted(owner, name):
+        function = getattr(owner, name)
+        return lambda *given, **rest: called.update([name]) or function(*given, **rest)
+
+    for owner, name in [(tools, "selTournament"), (tools, "cxTwoPoint"), (algorithms, "varAnd")]:
+        monkeypatch.setattr(owner, name, counted(owner, name))
+    train(*problem[:2], ClassicGA(), stopping=Stopping(max_steps=5))
+    assert called["selTournament"] == called["varAnd"] == 4 < called["cxTwoPoint"]
+
+
+def test_a_strategy_that_needs_more_than_losses_is_refused(problem):
+    with pytest.raises(InputError, match=r"adam cannot run by generate.*ES\(\), CMA\(\)"):
+        make_toolbox(Objective(*problem[:2]), strategy=Adam())
 
 
 def test_our_tournament_picks_ranks_as_theory_says():
@@ -60,8 +125,9 @@ def test_our_tournament_picks_ranks_as_theory_says():
 @pytest.mark.parametrize("name", ["cxOnePoint", "cxTwoPoint", "cxUniform"])
 def test_swapping_crossovers_lose_no_gene(name):
     parents, children = np.arange(20, dtype=np.float32).reshape(2, 10), np.empty((2, 10))
-    mate = resolve_operator("mate", name)
-    mate_with(mate, np.random.default_rng(1), 1.0, children, parents, [0], [1])
+    Slots(GA(mate=name), None, np.random.default_rng(1)).mate_all(
+        children, parents[:1], parents[1:]
+    )
     assert np.sort(children, axis=0).tolist() == parents.tolist() != children.tolist()
 
 
@@ -103,6 +169,8 @@ LOOPS = {
     [
         ("eaSimple", None),
         ("eaMuPlusLambda", None),
+        ("eaGenerateUpdate", GA()),
+        ("eaGenerateUpdate", ClassicGA()),
         ("eaGenerateUpdate", ES()),
         ("eaGenerateUpdate", CMA()),
         ("eaGenerateUpdate", CMA(covariance="diagonal")),

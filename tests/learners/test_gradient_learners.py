@@ -3,7 +3,7 @@ import pytest
 
 from evoann.learners import Adam, Backprop
 from evoann.network.architecture import Architecture
-from evoann.training.driver import train
+from evoann.tables.train import train
 from evoann.training.rows import Rows
 from evoann.training.stopping import Stopping
 from tests import reference

@@ -6,8 +6,10 @@ from evoann.comparison.folder import REPORT_FILES
 from evoann.errors import InputError
 from evoann.explain.page import EXPLANATION_FILES
 from evoann.explain.rules.page import RULE_FILES
-from evoann.plotting.files import check_folder, write_files
+from evoann.plotting.files import write_files
+from evoann.plotting.page import render_page
 from evoann.som.page import CLUSTER_FILES
+from evoann.storage.folders import check_folder
 
 
 def test_commands_can_share_a_folder():
@@ -27,8 +29,10 @@ def test_only_an_earlier_result_may_be_replaced(tmp_path, names, own):
     (tmp_path / own).write_text("the user's own")
     with pytest.raises(InputError, match=f"{own} would be overwritten"):
         check_folder(tmp_path, names, [])
-    (tmp_path / names[0]).touch()
-    assert names[0].endswith(".html")
+    (tmp_path / names[0]).write_text("<html>the user's own page</html>")
+    with pytest.raises(InputError, match="would be overwritten"):
+        check_folder(tmp_path, names, [])
+    (tmp_path / names[0]).write_text(render_page("plotting/templates/base.html"))
     check_folder(tmp_path, names, [])
 
 

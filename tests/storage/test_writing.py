@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 
 from evoann.errors import InputError
-from evoann.storage.writing import atomic_path, refuse_overwrite, write_csv
+from evoann.storage.folders import refuse_inputs
+from evoann.storage.writing import atomic_path, write_csv
 
 
 def test_formulas_stay_text_and_numbers_stay_numbers():
@@ -38,6 +39,6 @@ def test_an_input_is_protected_under_any_name(tmp_path):
     source = tmp_path / "in.csv"
     source.write_text("a\n1\n")
     (tmp_path / "link.csv").symlink_to(source)
-    refuse_overwrite([tmp_path / "other.csv", None], [source, "iris"])
+    refuse_inputs([tmp_path / "other.csv", None], [source, "iris"])
     with pytest.raises(InputError, match="overwrite an input"):
-        refuse_overwrite([tmp_path / "link.csv"], [str(source)])
+        refuse_inputs([tmp_path / "link.csv"], [str(source)])

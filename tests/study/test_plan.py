@@ -29,14 +29,14 @@ def test_the_design_is_the_full_product_and_learners_take_turns(plan):
     assert list(table["hidden"].unique()) == ["4", "4,2"]
     labels = [*(f"ga(population={size})" for size in (10, 20, 30)), "adam"]
     assert list(table["learner"]) == labels * 8
-    assert made.trials[1].recipe.contestant.learner.population == 20
+    assert made.trials[1].recipe.method.population == 20
 
 
 def test_a_list_of_sizes_is_layers_and_one_value_is_no_sweep(plan):
     made = plan(hidden=[4, 2], sweep={"ga": {"population": 12}})
     assert made.description["varied"] == []
     assert made.description["learners"] == ["ga(population=12)", "adam"]
-    assert made.trials[0].recipe.contestant.network.hidden == (4, 2)
+    assert made.trials[0].experiment.network.hidden == (4, 2)
 
 
 @pytest.mark.parametrize(
@@ -96,13 +96,13 @@ def test_each_data_set_has_its_own_options_and_name(plan, table):
 )
 def test_a_split_option_implies_its_scheme(plan, given, scheme):
     for data in ("spirals:100", "spirals:600"):
-        assert plan(data=data, **given).trials[0].recipe.splitting.scheme == scheme
+        assert plan(data=data, **given).trials[0].experiment.splitting.split == scheme
 
 
 def test_a_word_in_a_source_can_be_swept(plan):
     made = plan(data="recall:{delay}", recurrent="elman", sweep={"delay": [2, 5]})
     assert list(made.description["datasets"]) == ["recall"]
-    assert {(x.place["delay"], x.dataset.steps) for x in made.trials} == {(2, 3), (5, 6)}
+    assert {(x.place["delay"], x.experiment.dataset.steps) for x in made.trials} == {(2, 3), (5, 6)}
 
 
 def test_a_reference_runs_once_for_all_networks(plan):
@@ -112,7 +112,7 @@ def test_a_reference_runs_once_for_all_networks(plan):
 
 def test_learners_get_equal_tuning_over_their_own_or_a_given_space(plan):
     made = plan(tune=3, space={"ga.population": [8, 9, 10, 11], "hidden": [2, [3, 3]]})
-    ga, adam = (trial.recipe.contestant.candidates for trial in made.trials[:2])
+    ga, adam = (trial.recipe.candidates for trial in made.trials[:2])
     assert len(ga) == len(adam) == made.description["tuned"] == 6
     assert {frozenset(candidate) for candidate in ga} == {frozenset({"hidden", "population"})}
 
@@ -135,7 +135,7 @@ def test_paths_start_at_the_study_file(tmp_path, table):
     (tmp_path / "a.toml").write_text('data = ["mine.csv"]\nrepeats = 1', encoding="utf-8-sig")
     made = make_plan(read_study(tmp_path / "a.toml"))
     assert (made.name, made.files) == ("a", [tmp_path / "mine.csv"])
-    assert made.description["learners"] == ["ga", "es", "backprop", "adam"]
+    assert made.description["learners"] == ["ga-classic", "ga", "es", "backprop", "adam"]
 
 
 @pytest.mark.parametrize("path", sorted(RUNS.glob("*.toml")), ids=lambda path: path.stem)

@@ -7,23 +7,24 @@ from threadpoolctl import threadpool_info
 
 from evoann.errors import InputError
 from evoann.learners import GA, register_operator
-from evoann.study import local, progress
+from evoann.learners.plugins import load_plugin
+from evoann.study import parallel
 from evoann.study.estimate import estimate
-from evoann.study.plugins import load_plugin
 from evoann.study.record import read_record
 from evoann.study.store import Store
+from evoann.training import progress
 
 
 @pytest.fixture
 def ran(monkeypatch):
     """The methods of the trials that have really run."""
-    methods, run_trial = [], local.run_trial
+    methods, run_trial = [], parallel.run_trial
 
     def counting(recipe, dataset):
-        methods.append(recipe.method)
+        methods.append(recipe.name)
         return run_trial(recipe, dataset)
 
-    monkeypatch.setattr(local, "run_trial", counting)
+    monkeypatch.setattr(parallel, "run_trial", counting)
     return methods
 
 
@@ -76,15 +77,15 @@ def test_a_failed_trial_is_recorded_and_tried_again_and_the_rest_go_on(study, ra
 
 
 def test_an_interrupted_study_keeps_its_trials_and_resumes(study, tmp_path, monkeypatch, caplog):
-    store, run_trial = Store(tmp_path, create=True), local.run_trial
+    store, run_trial = Store(tmp_path, create=True), parallel.run_trial
 
     def interrupting(recipe, dataset):
-        if recipe.repeat:
+        if recipe.repeat.number:
             raise KeyboardInterrupt
         return run_trial(recipe, dataset)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(local, "run_trial", interrupting)
+        patch.setattr(parallel, "run_trial", interrupting)
         study(store)
     assert "2 of 4 trials kept" in caplog.text and read_record(tmp_path).missing == 2
     resumed, whole = (record.trials.drop(columns="seconds") for record in (study(store), study()))
@@ -119,9 +120,9 @@ def test_a_broken_plugin_is_named_with_its_line(tmp_path):
 
 def test_the_bar_counts_failures_and_clears_itself(capsys, monkeypatch):
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    monkeypatch.setenv("FORCE_COLOR", "1")
     monkeypatch.setattr(progress, "_DRAW_SECONDS", 0)
-    with progress.Progress(1, 4, wanted=True) as bar:
-        bar.advance(False)
-    _, first, second, blank, _ = capsys.readouterr().err.split("\r")
-    assert first.endswith(" 1/4 trials") and " 2/4 trials, 1 failed, " in second
-    assert blank == " " * len(second)
+    with progress.progress_bar("trials") as show:
+        show(2, 4, ", 1 failed")
+    drawn = capsys.readouterr().err
+    assert "2/4 trials, 1 failed" in drawn and drawn.endswith("\x1b[2K")

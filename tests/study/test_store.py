@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from evoann.errors import InputError
-from evoann.study.locking import holding
+from evoann.storage.folders import holding
 from evoann.study.record import read_record
 from evoann.study.store import FILE_NAME, Store
 from runs.benchmarks.disruptions import wait_until
@@ -35,8 +35,8 @@ def test_a_store_in_memory_survives_pickling(study):
 
 def test_another_version_is_refused(tmp_path):
     Store(tmp_path, create=True)
-    execute(tmp_path, "PRAGMA user_version = 2")
-    with pytest.raises(InputError, match="store format 2"):
+    execute(tmp_path, "PRAGMA user_version = 3")
+    with pytest.raises(InputError, match="store format 3"):
         Store(tmp_path, create=True)
 
 

@@ -9,9 +9,10 @@ from sklearn import metrics
 from evoann.data.dataset import load_dataset
 from evoann.data.splits import make_split
 from evoann.storage.loading import load_model
-from evoann.study.record import CURVE_COLUMNS, SCORE_COLUMNS
+from evoann.study.record import RESULT_COLUMNS
 from evoann.study.specification import SHARED_SETTINGS
 from evoann.study.store import Store
+from evoann.training.objective import Objective
 
 
 def model_of(store, key):
@@ -72,7 +73,7 @@ def test_curves_share_their_costs_and_carry_an_early_stop_to_the_budget(study):
 
 
 def test_no_swept_setting_doubles_a_column(study):
-    assert set(SHARED_SETTINGS) & {*SCORE_COLUMNS, *CURVE_COLUMNS} == {"budget"}
+    assert set(SHARED_SETTINGS) & {*RESULT_COLUMNS, *Objective.figures} == {"budget"}
     trials = study(sweep={"budget": [30, 60]}, repeats=1).trials
     assert trials.columns.is_unique and list(trials["budget"]) == [30, 30, 60, 60]
 
@@ -125,6 +126,6 @@ def test_references_join_as_rows_without_curves(study):
 
 
 def test_predictions_of_a_large_test_set_are_bounded(study, monkeypatch):
-    monkeypatch.setattr("evoann.study.scoring.MAX_PREDICTIONS", 5)
+    monkeypatch.setattr("evoann.tables.experiment.MAX_PREDICTIONS", 5)
     record = study()
     assert record.predictions(record.trials["key"][0])["row"].nunique() == 5

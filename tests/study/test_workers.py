@@ -1,20 +1,24 @@
 """Real worker processes, of this machine and of a Dask cluster, give what one job gives."""
 
 import importlib
+import os
 import socket
 import sys
 import threading
+from subprocess import DEVNULL
 
 import pandas as pd
+import psutil
 import pytest
+from joblib import Parallel, parallel_config
 
 from evoann.errors import InputError
 from evoann.learners import GA
-from evoann.study import cluster, local
-from evoann.study.plugins import load_plugin
+from evoann.learners.plugins import load_plugin
+from evoann.study import parallel
 from evoann.study.store import Store
 from evoann.study.trial import pack, run_packed
-from runs.benchmarks.disruptions import Cluster
+from runs.benchmarks.disruptions import Cluster, wait_until
 
 PLUGIN = """
 import os
@@ -54,13 +58,8 @@ def design(tmp_path, table):
 @pytest.fixture
 def workers_only(monkeypatch):
     """Start a worker at once, and leave it every trial, however short the study."""
-    take = local._Crew._take
-    monkeypatch.setattr(local, "WORKER_START_SECONDS", 0)
-    monkeypatch.setattr(
-        local._Crew,
-        "_take",
-        lambda crew: None if threading.current_thread() is threading.main_thread() else take(crew),
-    )
+    run = parallel._Pool.run
+    monkeypatch.setattr(parallel._Pool, "run", lambda pool, at_once: run(pool, at_once=True))
     return monkeypatch
 
 
@@ -78,7 +77,6 @@ def test_a_worker_gives_what_one_job_gives(study, design, workers_only):
 
 
 def test_a_trial_that_kills_its_worker_fails_alone(study, design, workers_only):
-    workers_only.setattr(local, "_ATTEMPTS", 1)
     trials = study(jobs=2, learners=[{"name": "jump", "deadly": True}, "adam"], repeats=1).trials
     assert list(trials["status"]) == ["failed", "ok"]
     assert "died" in trials["error"][0]
@@ -90,33 +88,56 @@ def test_a_worker_refuses_a_module_that_was_edited_after_its_import(plan, tmp_pa
     module = importlib.import_module(path.stem)
     trial = plan(learners=[GA(mutate=module.mutate)]).trials[0]
     packed = pack(trial.recipe)
-    assert run_packed(packed, trial.dataset).ok
+    assert run_packed(packed, trial.experiment).ok
     path.write_text("def mutate(one): return (one[::-1],)")
     del sys.modules[path.stem]
     with pytest.raises(InputError, match="another version"):
-        run_packed(packed, trial.dataset)
+        run_packed(packed, trial.experiment)
     path.unlink()
     del sys.modules[path.stem]
     importlib.invalidate_caches()
     with pytest.raises(InputError, match="lacks your code"):
-        run_packed(packed, trial.dataset)
+        run_packed(packed, trial.experiment)
 
 
-def test_a_worker_gets_its_data_once_and_again_if_its_process_was_renewed(plan, monkeypatch):
-    worker, calls = local._Worker(threading.Event()), []
-    monkeypatch.setattr(local, "_held", [])
-    worker._call = lambda function, *given: calls.append(len(given)) or function(*given)
-    first, second, third, _ = plan().trials
-    assert worker._send(first).ok and worker._send(second).ok
-    local._held.clear()
-    assert worker._send(third).ok
-    assert calls == [2, 1, 1, 2]
+def test_a_short_study_starts_no_worker_and_a_long_one_does(study, monkeypatch):
+    jobs = []
+    monkeypatch.setattr(
+        parallel, "Parallel", lambda n, **rest: jobs.append(n) or Parallel(n, **rest)
+    )
+    monkeypatch.setattr(parallel, "thread_count", lambda n_jobs: n_jobs)
+    monkeypatch.setattr(parallel, "WORKER_START_SECONDS", 1e6)
+    alone = study(jobs=2)
+    monkeypatch.setattr(parallel, "WORKER_START_SECONDS", 0)
+    assert_same(study(jobs=2), alone)
+    assert jobs == [1, 1, 2]
 
 
-def test_a_short_study_starts_no_worker(study, monkeypatch):
-    monkeypatch.setattr(local, "WORKER_START_SECONDS", 1e6)
-    monkeypatch.setattr(local, "ProcessPoolExecutor", None)
-    assert set(study(jobs=2).trials["status"]) == {"ok"}
+@pytest.mark.parametrize("backend", ["threading", "loky", "sequential"])
+def test_a_users_parallel_config_decides_where_trials_run(study, backend, tmp_path):
+    def mutate(individual):
+        (tmp_path / f"{os.getpid()} {threading.current_thread().name}").touch()
+        return (individual,)
+
+    with parallel_config(backend=backend, n_jobs=2):
+        configured = study(jobs=-1, learners=[GA(mutate=mutate)])
+    places = [path.name.split(" ", 1) for path in tmp_path.iterdir()]
+    assert {pid == str(os.getpid()) for pid, _ in places} == {backend != "loky"}
+    assert {name == "MainThread" for _, name in places} == {backend != "threading"}
+    assert_same(configured, study(learners=[GA(mutate=mutate)]))
+
+
+def test_workers_end_with_a_parent_that_is_killed(tmp_path):
+    study = ["iris", "--learners", "ga", "--budget", "1e9", "--jobs", "2", "--out", tmp_path]
+    script = "import joblib, evoann.cli.app as app\nwith joblib.parallel_config('loky'): app.main()"
+    parent = psutil.Popen([sys.executable, "-c", script, "compare", *study], stderr=DEVNULL)
+    try:
+        wait_until(lambda: sum(x.cpu_times().user > 1 for x in parent.children()) == 2)
+        workers = parent.children()
+    finally:
+        parent.kill()
+        parent.wait()
+    wait_until(lambda: all(not x.is_running() or x.status() == "zombie" for x in workers))
 
 
 def test_dask_gives_what_one_job_gives_though_every_worker_is_replaced(study, design, tmp_path):
@@ -138,7 +159,7 @@ def test_dask_gives_what_one_job_gives_though_every_worker_is_replaced(study, de
 
 def test_an_absent_scheduler_is_explained(study, monkeypatch):
     pytest.importorskip("distributed")
-    monkeypatch.setattr(cluster, "_CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr(parallel, "_CONNECT_SECONDS", 0.2)
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         with pytest.raises(InputError, match="Cannot reach a Dask scheduler"):

@@ -5,16 +5,16 @@ import pandas as pd
 import pytest
 from sklearn.neighbors import KNeighborsClassifier
 
+import evoann
 from evoann.data.dataset import load_dataset
 from evoann.data.options import DataOptions
+from evoann.data.sources import load_table
 from evoann.errors import InputError
-from evoann.learners import GA, LEARNERS, resolve_learner
+from evoann.learners import GA
 from evoann.network.options import NetworkOptions
-from evoann.tables.fitting import NetworkMethod
 from evoann.tables.scores import score
-from evoann.tables.tuning import TunedMethod, draw_candidates, every_candidate
 from evoann.tables.weighting import cost_table
-from evoann.training.stopping import Stopping
+from evoann.training.tuning import draw_candidates
 from tests.splitting import hold_out
 
 PLAN = {"target": "plan", "ignore": "spend"}
@@ -90,24 +90,14 @@ def test_neighbours_vote_as_scikit_learns_do(fit_network, customers, parts):
     np.testing.assert_allclose(model.predict_proba(customers), shares, atol=0.1)
 
 
-def test_the_search_keeps_what_validates_best(parts):
-    base = NetworkMethod(NetworkOptions(), resolve_learner("ga"), Stopping(budget=300))
-    candidates = every_candidate({"hidden": [(1,), (6,)], "population": [10, 30]})
-    search = TunedMethod(base, candidates).search(*parts, seed=0, n_jobs=1)
-    assert search.best.chosen == candidates[search.table["validation_loss"].argmin()]
-    assert search.best.model.architecture.hidden == search.best.chosen["hidden"]
-    lowest = search.table["validation_loss"].min()
-    assert score(search.best.model, parts[1])["mse"] == pytest.approx(lowest, rel=1e-4)
+def test_the_search_keeps_what_validates_best():
+    table, space = load_table("wine"), {"hidden": [(1,), (6,)], "population": [10, 30]}
+    fitted = evoann.fit(table, learner="ga", budget=300, space=space)
+    best = fitted.search.iloc[fitted.search["validation_loss"].argmin()]
+    assert len(fitted.search) == 4 and fitted.estimator.architecture_.hidden == best["hidden"]
+    assert fitted.scores["mse"]["validation"] == pytest.approx(best["validation_loss"], rel=1e-4)
     with pytest.raises(InputError, match="validation rows, and there are none"):
-        TunedMethod(base, candidates).fit(parts[0], None, seed=0, n_jobs=1)
-
-
-@pytest.mark.parametrize("name", list(LEARNERS))
-def test_candidates_start_with_the_defaults_and_never_repeat(name):
-    learner = resolve_learner(name)
-    variants = [learner.with_settings(**changes) for changes in draw_candidates(learner, 6)]
-    assert variants[0] == learner
-    assert len({variant.label for variant in variants}) == len(variants) <= 6
+        evoann.fit(table, learner="ga", space=space, validation_fraction=0)
 
 
 def test_a_setting_that_the_user_changed_is_not_tuned():

@@ -8,7 +8,7 @@ import pytest
 from evoann.errors import InputError
 from evoann.learners import ES, GA, Learner, Memetic, Search, settings
 from evoann.network.architecture import Architecture
-from evoann.training.driver import train
+from evoann.tables.train import train
 from evoann.training.rows import Rows
 from evoann.training.stopping import Stopping
 

@@ -84,6 +84,7 @@ def test_library_functions_count_by_name():
     "value",
     [
         functools.partial(print, threading.Lock()),
+        {"inside a dict": threading.Lock()},
         defined("g = (x for x in [1])\ndef f(): return next(g)"),
         defined("def f():\n import my_own_module\n return my_own_module.a"),
     ],

@@ -6,8 +6,9 @@ from evoann.errors import InputError
 from evoann.learners import GA
 from evoann.network.architecture import Architecture
 from evoann.network.losses import CostMatrix
-from evoann.training.driver import check_trainable
-from evoann.training.objective import BudgetSpentError, Objective
+from evoann.tables.train import check_trainable
+from evoann.training.objective import Objective
+from evoann.training.problem import BudgetSpentError
 from evoann.training.rows import Rows
 from evoann.training.stopping import Stopping
 from tests import reference
@@ -96,5 +97,7 @@ def test_a_run_that_could_not_fit_in_memory_or_end_is_refused():
 
 
 def test_the_automatic_budget_falls_as_the_work_grows():
-    budgets = [Stopping().passes(n_rows, 500) for n_rows in (100, 3000, 6000, 10**6)]
+    network = Architecture(1, (166,), 1)  # 499 weights
+    zeros = [np.zeros((n_rows, 1)) for n_rows in (100, 3000, 6000, 10**6)]
+    budgets = [Objective(network, Rows(column, column)).default_budget for column in zeros]
     assert budgets == [20_000, 10_000, 5_000, 2_000]

@@ -1,4 +1,7 @@
-"""Dates as people write them: 2024-01-31, 31.01.2024, 1/31/24 1:05 PM, 31 Jan 2024."""
+"""Dates as people write them: 2024-01-31, 31.01.2024, 1/31/24 1:05 PM, 31 Jan 2024.
+
+pandas parses them, in strict formats: left to guess, it swaps day and month from cell to cell.
+"""
 
 import re
 from typing import NamedTuple, Self
@@ -6,70 +9,58 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-_MONTH_NAMES = (
-    "january", "february", "march", "april", "may", "june",
-    "july", "august", "september", "october", "november", "december",
-)  # fmt: skip
-_MONTHS = {
-    name[:length]: str(number)
-    for number, name in enumerate(_MONTH_NAMES, 1)
-    for length in (3, 4, len(name))
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
+_DAY, _YEAR = r"\d\d?(?:st|nd|rd|th)?", r"(?:\d{4}|\d\d)"
+# Each form of a date, with the order of its fields if the day comes first and if the month does.
+_FORMS = {
+    r"\d{4}[-/.]\d\d?[-/.]\d\d?": ("%Y %m %d",) * 2,
+    rf"\d\d?[-/]\d\d?[-/]{_YEAR}": ("%d %m %Y", "%m %d %Y"),
+    # 1.2.10 is a version number. No country writes the month first with points between.
+    r"\d\d?\.\d\d?\.\d{4}|\d\d\.\d\d\.\d\d": ("%d %m %Y",) * 2,
+    rf"{_DAY}\.?[ /-]?{_MONTH},?[ /-]?{_YEAR}": ("%d %b %Y",) * 2,
+    rf"{_MONTH}[ /-]{_DAY},?[ /-]{_YEAR}": ("%b %d %Y",) * 2,
+    r"(?:19|20)\d\d[-/](?:0[1-9]|1[0-2])": ("%Y %m",) * 2,
+    r"(?:0?[1-9]|1[0-2])/(?:19|20)\d\d": ("%m %Y",) * 2,
+    rf"{_MONTH},?[ -]\d{{4}}": ("%b %Y",) * 2,
 }
-_NAME = rf"(?P<month>{'|'.join(_MONTHS)})\.?"
-_DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
-_YEAR = r"(?P<year>\d{4}|\d\d)"
-_TIME = (
-    r"(?:(?:T|:|,? | at )(?P<hour>\d\d?)[:.](?P<minute>\d\d)(?:[:.](?P<second>\d\d(?:\.\d+)?))?"
-    r" ?(?P<half>[AP]M)? ?(?:Z|UTC|GMT)?(?:(?P<zone>[+-]\d\d?)(?::?(?P<zone_minute>\d\d))?)?)?"
+_DATE = re.compile(
+    rf"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?:{'|'.join(f'({x})' for x in _FORMS)})"
+    r"(?:(?:T|:|,? | at )(?P<clock>\d\d?[:.]\d\d(?:[:.]\d\d(?:\.\d+)?)? ?(?:[AP]M)?)"
+    r" ?(?:Z|UTC|GMT)?(?P<zone>[+-]\d\d?(?::?\d\d)?)?)?",
+    re.IGNORECASE,
 )
-_FORMS = [
-    re.compile(r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?" + form + _TIME, re.IGNORECASE)
-    for form in (
-        r"(?P<year>\d{4})([-/.])(?P<month>\d\d?)\2(?P<day>\d\d?)",
-        # 1.2.10 is a version number, so points need a long year or padded days and months.
-        rf"(?!\d\.\d\d?\.\d\d$|\d\d\.\d\.\d\d$)(?P<day>\d\d?)(?P<mark>[-/.])(?P<month>\d\d?)\2{_YEAR}",
-        rf"{_DAY}\.?[ /-]?{_NAME},?[ /-]?{_YEAR}",
-        rf"{_NAME}[ /-]{_DAY},?[ /-]{_YEAR}",
-        r"(?P<year>(?:19|20)\d\d)[-/](?P<month>0[1-9]|1[0-2])",
-        r"(?P<month>0?[1-9]|1[0-2])/(?P<year>(?:19|20)\d\d)",
-        rf"{_NAME},?[ -](?P<year>\d{{4}})",
-    )
-]
-_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d:\d\d(?:\.\d+)?Z?)?", re.ASCII)
+_FIELD = re.compile(r"(\d+)(?:st|nd|rd|th)?|([a-z]{3})[a-z]*", re.IGNORECASE)
+_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[+-]\d\d:\d\d)?)?", re.ASCII)
 _LAST_SHORT_YEAR = 39  # Tables hold more birthdays than dates that lie decades ahead.
 
 
-def _iso_forms(text: str) -> tuple[str, str]:
-    """`text` in ISO form if its day comes first, and if its month does. Empty if it is no date."""
-    if _ISO.fullmatch(text):
-        return text, text
-    found = next(filter(None, (form.fullmatch(text) for form in _FORMS)), None)
-    if not found:
-        return "", ""
-    parts = found.groupdict("")
-    year = int(parts["year"])
-    if len(parts["year"]) == 2:
-        year += 2000 if year <= _LAST_SHORT_YEAR else 1900
-    month, day = _MONTHS.get(parts["month"].lower(), parts["month"]), parts.get("day", "1")
-    hour = int(parts["hour"] or 0)
-    if parts["half"]:
-        hour = hour % 12 + 12 * (parts["half"].lower() == "pm")
-    time = f"{hour:02}:{parts['minute'] or '00'}:{parts['second'] or '00'}"
-    if zone := parts["zone"]:
-        time += f"{zone[0]}{zone[1:]:0>2}:{parts['zone_minute'] or '00'}"
-    usual = f"{year:04}-{month:0>2}-{day:0>2}T{time}"
-    # No country writes the month first with points between.
-    swaps = parts.get("mark") in ("/", "-")
-    return usual, f"{year:04}-{day:0>2}-{month:0>2}T{time}" if swaps else usual
-
-
 def is_date(text: str) -> bool:
-    return bool(_iso_forms(text)[0])
+    return bool(_DATE.fullmatch(text))
 
 
-def _moments(texts: list[str]) -> np.ndarray:
-    parsed = pd.to_datetime(np.array(texts, object), format="ISO8601", errors="coerce", utc=True)
+def moments_of(texts: object, form: str) -> np.ndarray:
+    """In UTC, with NaT where a text does not fit the format `form`."""
+    parsed = pd.to_datetime(np.array(texts, object), format=form, errors="coerce", utc=True)
     return parsed.tz_localize(None).as_unit("us").to_numpy()
+
+
+def _days(texts: np.ndarray, form: str) -> np.ndarray:
+    codes, distinct = pd.factorize(texts)
+    fields = [[number or name for number, name in _FIELD.findall(text)] for text in distinct]
+    for parts in fields:
+        if form.endswith("%Y") and len(parts[-1]) == 2:
+            parts[-1] = ("20" if int(parts[-1]) <= _LAST_SHORT_YEAR else "19") + parts[-1]
+    return moments_of(list(map(" ".join, fields)), form)[codes]
+
+
+def _since_midnight(clocks: np.ndarray) -> np.ndarray:
+    codes, distinct = pd.factorize(clocks)
+    texts = [
+        re.sub(r"^(\d+)\.(\d\d)(\.)?", lambda x: f"{x[1]}:{x[2]}{':' * bool(x[3])}", x)
+        for x in distinct
+    ]
+    moments = moments_of([f"1970-01-01 {text}" for text in texts], "mixed")
+    return (moments - np.datetime64("1970-01-01"))[codes]
 
 
 class Dates(NamedTuple):
@@ -79,12 +70,18 @@ class Dates(NamedTuple):
 
     @classmethod
     def of(cls, texts: list[str]) -> Self:
-        forms = list(map(_iso_forms, texts))
-        day_first, month_first = [form[0] for form in forms], [form[1] for form in forms]
-        moments = _moments(day_first)
-        return cls(
-            {True: moments, False: moments if month_first == day_first else _moments(month_first)}
-        )
+        if all(map(_ISO.fullmatch, texts)):
+            return cls(dict.fromkeys((True, False), moments_of(texts, "ISO8601")))
+        blank = ("",) * (len(_FORMS) + 2)
+        found = map(_DATE.fullmatch, texts)
+        *forms, clocks, zones = np.array([x.groups("") if x else blank for x in found], object).T
+        times = _since_midnight(clocks + zones)
+        values = {order: np.full(len(texts), "NaT", "datetime64[us]") for order in (True, False)}
+        for days, orders in zip(forms, _FORMS.values(), strict=True):
+            for moments, form in zip(values.values(), orders, strict=True):
+                if (at := days != "").any():
+                    moments[at] = _days(days[at], form) + times[at]
+        return cls(values)
 
     @property
     def valid(self) -> np.ndarray:

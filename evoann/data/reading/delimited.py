@@ -12,6 +12,7 @@ from evoann.data.reading import dialect
 from evoann.data.reading.cells import Cells, lacks_value
 from evoann.data.reading.inference import Kind
 from evoann.data.reading.layout import SAMPLE_ROWS, Layout, find_layout, take_sample
+from evoann.data.reading.names import find_names
 from evoann.data.reading.numerals import Numerals
 from evoann.data.reading.options import ReadOptions
 from evoann.data.reading.parsing import Parser
@@ -23,7 +24,13 @@ _COLUMNS_FOR_MARK = 100  # A later column with another mark is not plain, and so
 
 
 def read_delimited(
-    path: Path, encoding: str, options: ReadOptions, kinds: Mapping[str, Kind], notes: list[str]
+    path: Path,
+    encoding: str,
+    options: ReadOptions,
+    kinds: Mapping[str, Kind],
+    notes: list[str],
+    every_row: bool,
+    scratch: Path,
 ) -> RawTable:
     with path.open(encoding=encoding) as stream:
         first = stream.readline()
@@ -34,7 +41,7 @@ def read_delimited(
         delimiter = _choose_delimiter(head, options.delimiter or (declared and declared[1]), notes)
         records = read_rows(chain(head, lines), delimiter, skip + 1)
         rows = take_sample(records)
-    layout = find_layout(rows, options, kinds, notes)
+    layout = find_layout(rows, options, kinds, notes, every_row)
     sample = _sample_columns(layout)
     marks = set(islice(filter(None, map(_shown_mark, sample)), _COLUMNS_FOR_MARK))
     # Programs that write commas or spaces between cells write points in numbers.
@@ -42,15 +49,22 @@ def read_delimited(
     possible = {options.decimal_mark} if options.decimal_mark else marks or {"."}
     is_settled = len(possible) == 1 and bool(options.decimal_mark or marks or point_is_usual)
     decimal = min(possible) if is_settled else ""
+    as_labels = find_names(layout.names, options.categorical)
     numbers = {
         place: texts
         for place, texts in enumerate(sample)
         if kinds.get(layout.names[place], "numeric") == "numeric"
+        and layout.names[place] not in as_labels
         and _are_plain(texts, decimal, delimiter)
     }
-    frame = Parser(path, encoding, delimiter, decimal, skip, layout).read(numbers)
-    frame = without_padding(frame, layout, kinds, notes)
-    return RawTable(frame, marks=marks, point_is_usual=point_is_usual)
+    parser = Parser(path, encoding, delimiter, skip, layout, scratch)
+    return RawTable(
+        without_padding(parser.read(numbers, decimal), layout, kinds, notes),
+        marks=marks,
+        point_is_usual=point_is_usual,
+        as_written=parser.as_written,
+        headings=layout.headings,
+    )
 
 
 def _choose_delimiter(lines: list[str], given: str | None, notes: list[str]) -> str:

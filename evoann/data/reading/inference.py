@@ -1,5 +1,6 @@
 """Giving each column its kind. Files of every format and users' own frames all come here."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
@@ -26,6 +27,8 @@ from evoann.errors import InputError
 Kind = Literal["numeric", "categorical", "date", "text"]
 
 _LONGEST_SCALE = 12
+_PADDED = re.compile(r"-?(0\d[\d.,]*|\d+[.,]\d*[1-9]0+)")
+_TEXT = pd.Series([""]).dtype  # str from pandas 3, and object before
 
 
 class _Scan(NamedTuple):
@@ -54,6 +57,8 @@ class TypeInference:
     orders: set[bool] = field(default_factory=set)
     """Whether the day comes first, by each column that shows it."""
     notes: list[str] = field(default_factory=list)
+    units: dict[Any, str] = field(default_factory=dict)
+    """The unit of each column of numbers that was written with one."""
 
     def type_frame(self, frame: pd.DataFrame, optional: Collection[Any] = ()) -> pd.DataFrame:
         """Type all columns. One in `optional` becomes text, where another would raise an error."""
@@ -149,7 +154,9 @@ class TypeInference:
         """Whether labels are just numbers, so that 1, 1.0 and a workbook's 1 are one label."""
         lost = set(scan.cells.texts) - set(scan.values.texts) - MISSING
         as_given = not self.from_file and any(type(text) is str for text in scan.values.texts)
-        return bool(numerals.valid.all()) and not (numerals.unit or lost or as_given)
+        # 345.10 and 038.9 are codes, which their numbers would not tell from 345.1 and 38.9.
+        is_padded = any(map(_PADDED.fullmatch, scan.values.texts))
+        return bool(numerals.valid.all()) and not (numerals.unit or lost or as_given or is_padded)
 
     def _numbers(self, cells: Cells, numerals: Numerals) -> np.ndarray:
         mark = self._decimal_mark(cells, numerals)
@@ -162,6 +169,7 @@ class TypeInference:
         if np.isinf(values).any():
             raise InputError(f"{cells.locate(np.isinf(values))} is infinite. {remedy}")
         if numerals.unit:
+            self.units[cells.name] = numerals.unit
             how = {"%": "percentages, read as fractions", CLOCK_UNIT: "times, read as hours"}
             what = how.get(numerals.unit, f"numbers in {shown(numerals.unit)}")
             self._note(cells, f"holds {what} (--categorical keeps them as labels)")
@@ -284,7 +292,7 @@ def _plain_numbers(texts: list[str]) -> list[Any]:
 
 
 def _as_text(cells: Cells) -> Any:
-    return pd.array(cells.spread(np.array(list(map(str, cells.texts)), object), None), dtype="str")
+    return pd.array(cells.spread(np.array(list(map(str, cells.texts)), object), None), dtype=_TEXT)
 
 
 def _quoted(texts: Collection[str]) -> str:

@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from evoann.data.reading.cells import MISSING, lacks_value, listed, shown
+from evoann.data.reading.cells import MISSING, lacks_value, listed, shown, tidy
 from evoann.data.reading.dates import is_date
 from evoann.data.reading.names import are_numbered, header_names, name_key, numbered
 from evoann.data.reading.numerals import is_numeral, read_numeral
@@ -26,6 +26,8 @@ _BRACKETED = re.compile(r"[(\[].*[)\]]")
 class Row(NamedTuple):
     number: int
     cells: list[str]
+    written: Sequence[Any] = ()
+    """The cells before they were tidied."""
 
     @property
     def filled(self) -> list[str]:
@@ -42,12 +44,19 @@ class Layout:
     sample: list[Row]
     """The first rows of data."""
     tidy_rows: bool
+    every_row: bool
+    """Whether any row with all its cells is data, even a blank one."""
+    headings: dict[str, str] = field(default_factory=dict)
+    """Each name as it is written."""
     skipped: list[int] = field(default_factory=list)
     remarks: list[int] = field(default_factory=list)
 
     def skips(self, row: Row) -> bool:
         """Whether a row below the header is blank, a remark or the header again. Keeps count."""
         follows_gap = self.skipped[-1:] == [row.number - 1]
+        is_whole = max(len(row.cells), 1) >= len(self.header) and row.cells != self.header
+        if self.every_row and is_whole and not "".join(row.cells[:1]).startswith("# "):
+            return False
         if row.filled:
             is_aside = row.cells == self.header or _is_remark(row, len(self.header), follows_gap)
             if not (is_aside and self.tidy_rows):
@@ -90,7 +99,11 @@ def _is_remark(row: Row, width: int, follows_gap: bool = False) -> bool:
 
 
 def find_layout(
-    rows: Sequence[Row], options: ReadOptions, expected: Collection[str], notes: list[str]
+    rows: Sequence[Row],
+    options: ReadOptions,
+    expected: Collection[str],
+    notes: list[str],
+    every_row: bool = False,
 ) -> Layout:
     """Find the table in a file's first rows. `expected` holds the names that a model needs."""
     rows = [row for row in rows if not all(map(_RULE.fullmatch, row.filled))]
@@ -109,6 +122,12 @@ def find_layout(
     if not has_header and options.header is None and above:
         header = shape.commented_header(above[-1])
         above = above[:-1] if header else above
+    start = rows[top].number + has_header
+    if header and len(body) > 1 and shape.is_units(body[0], body[1:]):
+        if tiered := _two_tiers(header, body[0].cells, header):
+            header, start, body = tiered, body[0].number + 1, body[1:]
+    elif header and above and (tiered := _two_tiers(above[-1].cells, header, header)):
+        header, above = tiered, above[:-1]
     if above:
         notes.append(
             f"Skipped what is above row {rows[len(above)].number}, from "
@@ -119,7 +138,7 @@ def find_layout(
         if len(body) < 2 or not shape.is_units(body[0], body[1:]):
             break
         notes.append(f"Skipped the units in row {body[0].number} (--no-tidy-rows overrides).")
-        body = body[1:]
+        start, body = body[0].number + 1, body[1:]
     if not body:
         raise InputError(
             "It has column names but no rows of data. If that row is data, give --no-header."
@@ -127,16 +146,29 @@ def find_layout(
     header = [header[0].removeprefix("# "), *header[1:]] if header else []
     if header and _has_row_names(header, body):
         header = ["", *header]
+    kept = (start if every_row else body[0].number, body, options.tidy_rows, every_row)
     if header:
-        return Layout(
-            header, header_names(header, expected, notes), body[0].number, body, options.tidy_rows
-        )
+        names, written = header_names(header, expected, notes), rows[top].written
+        headings = {name: x for name, x in zip(names, written, strict=False) if tidy(x) == name}
+        return Layout(header, names, *kept, headings)
     names = _headerless_names(shape.width, expected, notes)
     if options.header is None:
         notes.append(
             f"Row {body[0].number} is data: there are no column names (--header overrides)."
         )
-    return Layout([""] * shape.width, names, body[0].number, body, options.tidy_rows)
+    return Layout([""] * shape.width, names, *kept)
+
+
+def _two_tiers(groups: list[str], members: list[str], header: list[str]) -> list[str]:
+    """Names such as "Before min" from two rows, if `header` alone leaves some columns unnamed."""
+    if len(groups) != len(members) or len(set(filter(None, groups))) < 2:
+        return []
+    names, group = [], ""
+    for upper, lower in zip(groups, members, strict=True):
+        group = upper or (group if lower else "")
+        names.append(" ".join(filter(None, dict.fromkeys([group, lower]))))
+        group = group if lower and lower != group else ""
+    return names if len({*names} - {""}) > len({*header} - {""}) else []
 
 
 def _headerless_names(width: int, expected: Collection[str], notes: list[str]) -> list[str]:

@@ -1,6 +1,6 @@
 """What the reader of each format hands on."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -23,6 +23,11 @@ class RawTable:
     marks: set[str] = field(default_factory=set)
     """The decimal marks seen in the columns that are numbers already."""
     point_is_usual: bool = True
+    has_dtypes: bool = False
+    """Whether its columns are typed as a DataFrame's are."""
+    as_written: Callable[[list[str]], pd.DataFrame] | None = None
+    """The cells of some columns, where `frame` has parsed them."""
+    headings: dict[str, str] = field(default_factory=dict)
 
 
 def without_padding(

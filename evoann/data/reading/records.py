@@ -14,8 +14,7 @@ from evoann.data.reading.cells import shown, tidy
 from evoann.data.reading.layout import COMMENT_MARKS, Layout, Row
 from evoann.errors import InputError
 
-BLOCK_CHARACTERS = 1 << 21
-PROBE_CHARACTERS = 1 << 18
+BLOCK_CHARACTERS = 1 << 18
 
 _STARTS_COMMENT = np.isin(np.arange(256), [ord(mark[0]) for mark in COMMENT_MARKS])
 _NEWLINE, _QUOTE, _SPACE = b'\n" '
@@ -40,26 +39,15 @@ def _row(number: int, line: str, following: Iterator[str], delimiter: str) -> Ro
             f"Row {number} opens a quotation mark that is not properly closed, or has a cell of "
             f"over {csv.field_size_limit():,} characters. Correct it, or export the file again."
         ) from None
-    return Row(number, list(map(tidy, cells)))
-
-
-def block_size(layout: Layout) -> int:
-    """pandas pays for each column of each block, so a wide table gets larger blocks."""
-    return BLOCK_CHARACTERS * (1 + len(layout.names) // 500)
-
-
-def has_spaced_quotes(block: bytes) -> bool:
-    """Whether pandas must skip the spaces after delimiters, which makes it slower."""
-    return b'"' in block and b' "' in block
+    return Row(number, list(map(tidy, cells)), cells)
 
 
 class CheckedRows:
-    """Iterating gives blocks of UTF-8 that hold only rows of data, each with all its cells."""
+    """Iterating gives the rows of data in blocks of UTF-8, each with whether it needed repair."""
 
     def __init__(self, stream: IO[str], delimiter: str, skip: int, layout: Layout) -> None:
         self.stream, self.delimiter, self.layout = stream, delimiter, layout
-        self.gaps = len(layout.names) - 1
-        self.number = layout.start
+        self.gaps, self.number = len(layout.names) - 1, layout.start
         self.usual_length = Counter(len(row.cells) for row in layout.sample).most_common(1)[0][0]
         # Files that were joined end to end repeat the lines above their data.
         self.above: set[str] = set()
@@ -73,61 +61,38 @@ class CheckedRows:
             self.above.update(dialect.aligned([line], self.delimiter))
             yield line
 
-    def _texts(self, size: int) -> Iterator[str]:
-        while text := self.stream.read(size):
+    def __iter__(self) -> Iterator[tuple[bytes, bool]]:
+        while text := self.stream.read(BLOCK_CHARACTERS):
             text += self.stream.readline()
             text += "" if text.endswith("\n") else "\n"
-            yield (
-                "".join(dialect.aligned(io.StringIO(text), " ")) if self.delimiter == " " else text
-            )
-
-    def count_if_plain(self, blocks: int | None = None) -> int:
-        """How many rows there are (in the first `blocks`), or 0 if any needs repair."""
-        total = 0
-        for text in islice(self._texts(PROBE_CHARACTERS), blocks):
             block = text.encode(errors="replace")
-            if has_spaced_quotes(block) or not (count := self._count_if_plain(block)):
-                return 0
-            total += count
-        return total
-
-    def __iter__(self) -> Iterator[bytes]:
-        for text in self._texts(block_size(self.layout)):
-            block = text.encode(errors="replace")
-            if count := self._count_if_plain(block):
+            if self.delimiter != " " and (count := self._count_if_plain(block)):
                 self.number += count
-                yield block
-            elif text := "".join(self._repaired(io.StringIO(text))):
-                yield text.encode(errors="replace")
+                yield block, False
+            else:
+                yield "".join(self._repaired(text)).encode(errors="replace"), True
 
     def _count_if_plain(self, block: bytes) -> int:
         """How many lines a block has, if `_is_plain` would pass them all. Ten times as fast."""
-        if b"\0" in block:
-            return 0
         data = np.frombuffer(block, np.uint8)
         ends, is_gap = np.flatnonzero(data == _NEWLINE), data == ord(self.delimiter)
         starts = np.append(0, ends[:-1] + 1)
         if b'"' in block:
             is_quoted = np.logical_xor.accumulate(data == _QUOTE)
-            if is_quoted[ends].any():
+            if is_quoted[ends].any() or b' "' in block:
                 return 0
             is_gap &= ~is_quoted
         # Sums of bytes are quick but wrap at 256, so the total is checked too.
         counts = np.add.reduceat(is_gap.view(np.uint8), starts, dtype=np.uint8)
-        if (counts != self.gaps % 256).any() or np.count_nonzero(is_gap) != self.gaps * len(ends):
+        is_even = np.count_nonzero(is_gap) == self.gaps * len(ends)
+        if not is_even or (counts != self.gaps % 256).any() or b"\0" in block:
             return 0
-        first, last = data[starts], data[ends - 1]
-        # A missing last cell is harmless if the first cell and the one before it are filled.
-        sides = np.array([first, data[np.maximum(ends - 2, 0)]])
-        are_filled = ((sides > _QUOTE) & (sides != ord(self.delimiter))).all(axis=0)
-        doubtful = (
-            ((last == ord(self.delimiter)) & ~(are_filled & (self.gaps > 1)))
-            | (last <= _SPACE)
-            | ((last == _QUOTE) & (data[np.maximum(ends - 2, 0)] == _QUOTE))
-            | _STARTS_COMMENT[first]
-        )
+        # A blank row or a padded remark ends in two marks that hold no value.
+        last_two = data[np.maximum([ends - 1, ends - 2], 0)]
+        doubtful = ((last_two <= _QUOTE) | (last_two == ord(self.delimiter))).all(axis=0)
+        doubtful |= _STARTS_COMMENT[data[starts]] | (ends == starts)
         for line in map(str.encode, self.above):
-            doubtful |= (ends - starts + 1 == len(line)) & (first == line[0])
+            doubtful |= (ends - starts + 1 == len(line)) & (data[starts] == line[0])
         spans = zip(starts[doubtful].tolist(), ends[doubtful].tolist(), strict=True)
         lines = (block[start : end + 1].decode() for start, end in spans)
         return len(ends) if all(map(self._is_plain, lines)) else 0
@@ -137,7 +102,7 @@ class CheckedRows:
         bare = line
         if '"' in line:
             pieces = line.replace('""', "").split('"')
-            bare = "x".join(pieces[::2]) if len(pieces) % 2 else ""
+            bare = "x".join(pieces[::2]) if len(pieces) % 2 and ' "' not in line else ""
         filled = bare.strip(self.delimiter + " \n")
         return (
             bare.count(self.delimiter) == self.gaps
@@ -147,13 +112,14 @@ class CheckedRows:
             and "\0" not in line
         )
 
-    def _repaired(self, lines: Iterator[str]) -> Iterator[str]:
+    def _repaired(self, text: str) -> Iterator[str]:
+        lines = iter(dialect.aligned(io.StringIO(text), self.delimiter))
         following = chain(lines, dialect.aligned(self.stream, self.delimiter))
         for line in lines:
             if self._is_plain(line):
                 yield line
             elif not self.layout.skips(row := _row(self.number, line, following, self.delimiter)):
-                cells = (cell.replace('"', '""') for cell in self._fitted(row))
+                cells = (cell.replace('"', '""').replace("\0", "") for cell in self._fitted(row))
                 yield '"' + f'"{self.delimiter}"'.join(cells) + '"\n'
             self.number += 1
 
@@ -161,10 +127,11 @@ class CheckedRows:
         """The row at the table's width, if it is off by nothing more than closing delimiters."""
         header, cells = self.layout.header, row.cells
         width = len(header)
-        if len(cells) < width and any(header) and not any(header[len(cells) :]):
-            return cells + [""] * (width - len(cells))
+        is_padding = any(header) and not any(header[len(cells) :])
+        if len(cells) < width and (is_padding or not cells):
+            return [*row.written, *[""] * (width - len(cells))]
         if len(cells) in (width, max(width, self.usual_length)) and not any(cells[width:]):
-            return cells[:width]
+            return list(row.written[:width])
         cause = (
             "The file may be cut short, or the row may lack a delimiter"
             if len(cells) < width

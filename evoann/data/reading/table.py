@@ -1,21 +1,26 @@
-"""From a path to a typed table: tell the format, read it, drop totals, type the columns."""
+"""From a path to a typed table: unpack it, tell the format, read it, and type the columns."""
 
+import gzip
 import logging
 import re
-from collections.abc import Mapping, Sequence
+import zipfile
+import zlib
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryDirectory
+from typing import IO, Any, NamedTuple
 
 import pandas as pd
 
-from evoann.data.reading.cells import listed
+from evoann.data.reading.cells import listed, shown, tidy
 from evoann.data.reading.delimited import read_delimited
 from evoann.data.reading.dialect import find_encoding
 from evoann.data.reading.inference import Kind, TypeInference
 from evoann.data.reading.options import ReadOptions
 from evoann.data.reading.proben import is_proben, read_proben
 from evoann.data.reading.raw import RawTable
-from evoann.data.reading.totals import find_totals
+from evoann.data.reading.totals import SUMMARY, find_totals
 from evoann.data.reading.weka import is_arff, read_arff
 from evoann.errors import InputError
 
@@ -23,53 +28,130 @@ logger = logging.getLogger(__name__)
 
 MAX_FILE_BYTES = 10 * 10**9
 
-_WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_ZIP, _XLS, _GZIP, _PARQUET = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b", b"PAR1"
+_WORKBOOK_PARTS = {"[Content_Types].xml", "mimetype"}
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19]")
 _MARKUP = re.compile(r'\s*(<\?xml|<!doctype|<html|<table|%PDF|\{\s*"|\[\s*[{\[])', re.IGNORECASE)
+_JSON_LINE = re.compile(r'\s*\{ *".*\}[ \t\r]*(\n|$)')
 
 
-def read(
-    path: Path, options: ReadOptions, kinds: Mapping[str, Kind], levels: Mapping[str, Sequence[Any]]
-) -> pd.DataFrame:
+@dataclass(frozen=True)
+class Request:
+    """What a caller needs of a table, beside the user's options."""
+
+    kinds: Mapping[str, Kind] = field(default_factory=dict)
+    """A model's columns, in their order in training. Other columns cannot cause an error."""
+    levels: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    every_row: bool = False
+    """Whether blank rows and totals stay, since each row is to be answered."""
+    cells: Collection[str] | None = ()
+    """The columns to give as they are written too. None is all."""
+
+
+class Table(NamedTuple):
+    values: pd.DataFrame
+    cells: pd.DataFrame
+    """The user's own cells, for the columns that were asked for."""
+    headings: Mapping[str, str] = {}
+    """Each column's name as it is written."""
+
+
+def read(path: Path, options: ReadOptions, request: Request) -> Table:
     notes: list[str] = []
     try:
-        raw = _read_raw(path, options, kinds, notes)
-        frame = _typed(raw, options, kinds, levels, notes)
+        if not path.is_file():
+            raise InputError(
+                "It is not a regular file." if path.exists() else "There is no such file."
+            )
+        _check_size(path.stat().st_size)
+        with TemporaryDirectory() as scratch:
+            raw = _read_raw(_unpacked(path, Path(scratch)), options, request, notes, Path(scratch))
+            table = _typed(raw, options, request, notes)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     finally:
         # The guesses often explain an error, so they are told either way.
         for note in notes:
             logger.info(note)
-    frame.attrs |= raw.attrs | {"notes": notes}
-    return frame
+    table.values.attrs |= raw.attrs | {"notes": notes}
+    return table
 
 
-def _read_raw(
-    path: Path, options: ReadOptions, kinds: Mapping[str, Kind], notes: list[str]
-) -> RawTable:
-    if not path.is_file():
-        raise InputError("It is not a regular file." if path.exists() else "There is no such file.")
-    if path.stat().st_size > MAX_FILE_BYTES:
+def _check_size(size: int) -> None:
+    if size > MAX_FILE_BYTES:
         raise InputError(
             f"It is larger than {MAX_FILE_BYTES / 1e9:g} GB. Use a sample of its rows."
         )
+
+
+def _signature(path: Path) -> bytes:
     with path.open("rb") as stream:
-        is_workbook = stream.read(4) in _WORKBOOK_SIGNATURES
-    if is_workbook:
+        return stream.read(4)
+
+
+def _unpacked(path: Path, scratch: Path) -> Path:
+    """The one file inside a gzip or zip file, in `scratch`. Any other file is itself."""
+
+    def unpack(stream: IO[bytes] | gzip.GzipFile) -> Path:
+        with stream, (target := scratch / "unpacked").open("wb") as copy:
+            while copy.write(stream.read(1 << 22)):
+                _check_size(copy.tell())
+        return target
+
+    try:
+        if (signature := _signature(path)).startswith(_GZIP):
+            return unpack(gzip.open(path))
+        if signature != _ZIP or not zipfile.is_zipfile(path):
+            return path
+        with zipfile.ZipFile(path) as archive:
+            if _WORKBOOK_PARTS.intersection(names := archive.namelist()):
+                return path
+            files = [x for x in names if not re.search(r"/$|(^|/)(\.|__MACOSX)", x)]
+            if len(files) != 1:
+                raise InputError(
+                    f"It is a zip of {len(files)} files ({listed(map(shown, files))}). "
+                    "Unpack the table that you mean."
+                )
+            _check_size(archive.getinfo(files[0]).file_size)
+            return unpack(archive.open(files[0]))
+    except (EOFError, RuntimeError, gzip.BadGzipFile, zipfile.BadZipFile, zlib.error) as error:
+        raise InputError(f"It cannot be unpacked ({shown(error)}). Get a whole copy.") from None
+
+
+def _read_raw(
+    path: Path, options: ReadOptions, request: Request, notes: list[str], scratch: Path
+) -> RawTable:
+    if (signature := _signature(path)) in (_ZIP, _XLS):
         from evoann.data.reading.workbook import read_workbook
 
-        return read_workbook(path, options, kinds, notes)
+        return read_workbook(path, options, request.kinds, notes, request.every_row)
+    if signature == _PARQUET:
+        return _read_with("Parquet", lambda: pd.read_parquet(path))
     encoding = options.encoding or find_encoding(path)
     try:
         head = _head(path, encoding)
         if not (options.encoding or encoding.startswith("utf-8")):
             notes.append(f"The text is in {encoding} (--encoding overrides).")
+        if _JSON_LINE.match(head):
+            as_is: dict[str, Any] = {"dtype": False, "convert_dates": False, "precise_float": True}
+            return _read_with(
+                "JSON lines",
+                lambda: pd.read_json(
+                    path, lines=True, encoding=encoding, compression=None, **as_is
+                ),
+            )
+        if _MARKUP.match(head):
+            raise InputError(
+                "It holds JSON, HTML, XML or PDF, and not a table. Save it as CSV, xlsx or "
+                "JSON lines, with one object on each line."
+            )
         if is_proben(head):
             return read_proben(path.read_text(encoding))
         if is_arff(head) or path.suffix.lower() == ".arff":
             return read_arff(path.read_text(encoding), notes)
-        return read_delimited(path, encoding, options, kinds, notes)
+        return read_delimited(
+            path, encoding, options, request.kinds, notes, request.every_row, scratch
+        )
     except UnicodeError:
         raise InputError(
             f"Part of it is not {encoding.removesuffix('-sig')} text. "
@@ -77,11 +159,27 @@ def _read_raw(
         ) from None
 
 
+def _read_with(form: str, reader: Callable[[], pd.DataFrame]) -> RawTable:
+    """A format that has types of its own, and so no layout or totals to find."""
+    try:
+        frame = reader()
+    except ImportError:
+        raise InputError(f"{form} needs pyarrow: pip install pyarrow.") from None
+    except (OSError, ValueError) as error:
+        raise InputError(f"It is not valid {form} ({shown(error)}). Export it again.") from None
+    if frame.empty:
+        raise InputError("It has no rows of data.")
+    frame = frame.reset_index(drop=not any(frame.index.names)).rename(columns=str)
+    frame.index, frame.attrs = frame.index + 1, {}
+    return RawTable(frame, has_dtypes=True)
+
+
 def _head(path: Path, encoding: str) -> str:
-    """The start of a text file, once it is known to be one that could hold a table."""
+    """The start of a text file, once it is known to be one."""
     try:
         with path.open(encoding=encoding) as stream:
             head = stream.read(1 << 16)
+            head += stream.readline(1 << 24) if head.startswith("{") else ""
     except LookupError:
         raise InputError(
             f"There is no encoding {encoding!r}. Try utf-8, utf-16 or cp1252."
@@ -91,33 +189,30 @@ def _head(path: Path, encoding: str) -> str:
             "It is binary, and neither text nor a workbook. Unpack it or save it as CSV; "
             "for UTF-16 without a byte-order mark, give --encoding utf-16-le."
         )
-    if _MARKUP.match(head):
-        raise InputError(
-            "It holds JSON, HTML, XML or PDF, and not a table. Save it as CSV or xlsx."
-        )
     return head
 
 
-def _typed(
-    raw: RawTable,
-    options: ReadOptions,
-    kinds: Mapping[str, Kind],
-    levels: Mapping[str, Sequence[Any]],
-    notes: list[str],
-) -> pd.DataFrame:
-    frame = raw.frame
-    if options.tidy_rows and "target" not in raw.attrs and (totals := find_totals(frame)):
-        rows = frame.index[totals]
+def _typed(raw: RawTable, options: ReadOptions, request: Request, notes: list[str]) -> Table:
+    frame, kinds = raw.frame, request.kinds
+    wanted = [name for name in frame if request.cells is None or name in request.cells]
+    cells = raw.as_written(wanted) if wanted and raw.as_written else frame[wanted]
+    may_hold_totals = options.tidy_rows and not raw.has_dtypes and "target" not in raw.attrs
+    rows = frame.index[find_totals(frame) if may_hold_totals else []]
+    if len(rows) and request.every_row:
+        texts = frame.loc[rows, [name for name in frame if kinds.get(name) in ("numeric", "date")]]
+        for name, column in texts.select_dtypes(object).items():
+            frame.loc[rows, name] = column.map(lambda x: "" if SUMMARY.fullmatch(tidy(x)) else x)
+    elif len(rows):
         notes.append(
             f"Left out totals or averages in row {listed(rows)} (--no-tidy-rows overrides)."
         )
-        frame = frame.drop(index=rows)
+        frame, cells = frame.drop(index=rows), cells.drop(index=rows)
     inference = TypeInference(
         options,
         kinds={**raw.kinds, **kinds},
-        levels=levels,
+        levels=request.levels,
         declared=raw.labels,
-        from_file=True,
+        from_file=not raw.has_dtypes,
         marks=raw.marks,
         point_is_usual=raw.point_is_usual,
         notes=notes,
@@ -126,7 +221,7 @@ def _typed(
     frame = inference.type_frame(frame, optional=unneeded).reset_index(drop=True)
     if "," in inference.marks and not options.decimal_mark:
         notes.append("Numbers have a decimal comma (--decimal overrides).")
-    frame.attrs["reading"] = (
-        {"day_first": min(inference.orders)} if len(inference.orders) == 1 else {}
-    )
-    return frame
+    orders = inference.orders
+    frame.attrs = {"reading": {"day_first": min(orders)} if len(orders) == 1 else {}}
+    frame.attrs["units"] = inference.units
+    return Table(frame, cells.reset_index(drop=True), raw.headings)

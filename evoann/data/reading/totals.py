@@ -1,7 +1,6 @@
 """Finding the rows that sum up other rows, which are no examples to learn from."""
 
 import re
-from collections.abc import Iterator
 from functools import cache
 
 import numpy as np
@@ -13,113 +12,73 @@ from evoann.data.reading.numerals import Numerals, is_numeral
 
 _TOTAL = r"(?:grand |sub-? ?)?totals?|sum|summe|gesamt|totaal|totale|somme|suma"
 _STATISTIC = r"average|avg|mean|median|count|min|max|minimum|maximum|std|stdev|sd|overall|all"
-_LABEL = re.compile(rf"\W*(?:(?P<total>{_TOTAL})|{_STATISTIC})\W*", re.IGNORECASE)
-_PHRASE = re.compile(rf"(?:{_TOTAL})\b.*|.*\b(?:sub)?total", re.IGNORECASE)
-_EDGE_ROWS = 8
+SUMMARY = re.compile(rf"\W*(?:(?:{_TOTAL})\b.*|.*\b(?:sub)?total|(?:{_STATISTIC})\W*)", re.I)
+_LAST_ROWS = 8
 
 
 def find_totals(frame: pd.DataFrame) -> list[int]:
-    """The positions of totals, subtotals and averages in a table whose cells are not typed yet."""
-    table = _Table(frame)
-    found: list[int] = []
-    for position, place in sorted(set(table.labelled())):
-        if position not in found and table.is_summary(position, place, found):
-            found.append(position)
-    last = len(frame) - 1
-    if last > 2 and last not in found and table.adds_up(last, found, labelled=False):
-        found.append(last)
-    return found if len(found) < len(frame) else []
+    """The positions of totals, subtotals and averages in a table whose cells are not typed yet.
 
+    A row must add up, or have a label where an ordinary row could not.
+    """
+    texts, last = [at for at, dtype in enumerate(frame.dtypes) if dtype.kind == "O"], len(frame) - 1
+    columns = [column.values for _, column in frame.items()]
 
-class _Table:
-    def __init__(self, frame: pd.DataFrame) -> None:
-        self.columns = [column.values for _, column in frame.items()]
-        self.texts = [
-            place for place, column in enumerate(self.columns) if column.dtype.kind == "O"
-        ]
-        self.length = len(frame)
-        self.numbers = cache(self._numbers)
+    def cell(row: int, at: int) -> str:
+        return "" if pd.isna(value := columns[at][row]) else tidy(value)
 
-    def _cell(self, position: int, place: int) -> str:
-        cell = self.columns[place][position]
-        return "" if pd.isna(cell) else tidy(cell)
+    @cache
+    def usual(at: int) -> list[str]:
+        return [cell(row, at) for row in range(0, last + 1, last // 20 + 1)]
 
-    def _probe(self, place: int) -> list[str]:
-        positions = range(0, self.length, self.length // 20 + 1)
-        return [self._cell(position, place) for position in positions]
-
-    def _holds_values(self, place: int) -> bool:
-        texts = [text for text in self._probe(place) if not lacks_value(text)]
-        return 2 * sum(map(is_value, texts)) >= len(texts) > 0
-
-    def _numbers(self, place: int) -> np.ndarray:
-        if place not in self.texts:
-            return self.columns[place]
-        cells = Cells.of(pd.Series(self.columns[place], dtype=object), pd.Index([]))
+    @cache
+    def numbers(at: int) -> np.ndarray:
+        if at not in texts:
+            return columns[at].astype(float)
+        cells = Cells.of(frame.iloc[:, at], frame.index)
         numerals = Numerals.of(cells)
         return cells.spread(numerals.values[numerals.mark or "."], np.nan)
 
-    def labelled(self) -> Iterator[tuple[int, int]]:
-        """The row and column of each cell that could be the label of a summary."""
-        edge = range(max(0, self.length - _EDGE_ROWS), self.length)
-        for place in self.texts:
-            for position in (0, *edge):
-                text = self._cell(position, place)
-                if _LABEL.fullmatch(text) or _PHRASE.fullmatch(text):
-                    yield position, place
-        for place in self.texts[:2]:
-            column = pd.Series(self.columns[place], dtype=self.columns[place].dtype, copy=False)
-            texts = (text for text in column.unique() if "total" in str(text).lower())
-            if phrases := [text for text in texts if _PHRASE.fullmatch(tidy(text))]:
-                yield from ((int(row), place) for row in np.flatnonzero(column.isin(phrases)))
+    def holds_values(at: int) -> bool:
+        filled = [text for text in usual(at) if not lacks_value(text)]
+        return 2 * sum(map(is_value, filled)) >= len(filled) > 0
 
-    def is_summary(self, position: int, place: int, found: list[int]) -> bool:
-        label = _LABEL.fullmatch(self._cell(position, place))
-        if self._stands_apart(position, place, label):
-            return True
-        return self.adds_up(position, found, labelled=True)
+    def is_out_of_place(row: int, at: int) -> bool:
+        if holds_values(at):
+            return not any(cell(row, before) for before in range(at))
+        lacking = (not cell(row, x) and all(usual(x)[1:-1]) and not holds_values(x) for x in texts)
+        return any(lacking) and (columns[at] == columns[at][row]).sum() == 1
 
-    def _stands_apart(self, position: int, place: int, label: re.Match[str] | None) -> bool:
-        """Whether the label cannot be an ordinary cell of its column."""
-        leads = not any(self._cell(position, before) for before in range(place))
-        if leads and self._holds_values(place):
-            return True
-        if not label or (position and position < self.length - _EDGE_ROWS):
-            return False
-        if (self.columns[place] == self.columns[place][position]).sum() > 1:
-            return False
-        lacks_labels = any(
-            not self._cell(position, other) and all(self._probe(other)[1:-1])
-            for other in self.texts
-            if not self._holds_values(other)
-        )
-        return lacks_labels or bool(leads and label["total"] and position)
-
-    def adds_up(self, position: int, found: list[int], labelled: bool) -> bool:
-        """Whether the row's numbers are the sums of the rows above, or of its own block of them."""
-        earlier = found[-1] + 1 if found else 0
-        blocks = [np.arange(earlier, position)]
-        if position == self.length - 1:
-            blocks.append(np.delete(np.arange(position), found))
-        places = [p for p in range(len(self.columns)) if is_numeral(self._cell(position, p))]
-        return any(self._sums(position, places, block, labelled) for block in blocks if len(block))
-
-    def _sums(self, position: int, places: list[int], block: np.ndarray, labelled: bool) -> bool:
-        matches = 0
-        for place in places:
-            total, terms = self.numbers(place)[position], self.numbers(place)[block].astype(float)
-            terms = terms[np.isfinite(terms)]
-            if len(terms) and _is_close(total, terms, labelled):
-                matches += int(np.count_nonzero(terms) > (0 if labelled else 2))
-            elif not labelled:
+    def adds_up(row: int, rows: np.ndarray, is_labelled: bool) -> bool:
+        """A labelled row may be rounded or hold averages, and most of its numbers must fit."""
+        places, fits = [at for at in range(len(columns)) if is_numeral(cell(row, at))], 0
+        for at in places:
+            terms = numbers(at)[rows][np.isfinite(numbers(at)[rows])]
+            with np.errstate(all="ignore"):
+                figures = terms.sum() / np.array(
+                    [1, len(terms)][: 1 + (is_labelled and len(terms) > 2)]
+                )
+                is_close = np.isclose(
+                    numbers(at)[row], figures, 1e-3 if is_labelled else 1e-6, 0
+                ).any()
+            if not (is_close or is_labelled):
                 return False
-        if labelled:
-            return 2 * matches > len(places)
-        return matches > 1 or (matches == 1 and len(block) > 20)
+            fits += bool(is_close and np.count_nonzero(terms) > (0 if is_labelled else 2))
+        return 2 * fits > len(places) if is_labelled else fits > (len(rows) <= 20)
 
-
-def _is_close(total: float, terms: np.ndarray, labelled: bool) -> bool:
-    with np.errstate(all="ignore"):
-        # A labelled row may be rounded, or hold averages.
-        figures = [terms.sum(), terms.mean()] if labelled and len(terms) > 2 else [terms.sum()]
-        return bool(np.isclose(total, figures, rtol=1e-3 if labelled else 1e-6, atol=0).any())
+    edge = [0, *range(max(0, last - _LAST_ROWS), last + 1)]
+    labels = {row: at for at in texts for row in edge if SUMMARY.fullmatch(cell(row, at))}
+    for at in texts[:2]:
+        named = [x for x in pd.unique(columns[at]) if "total" in str(x).lower()]
+        named = [x for x in named if SUMMARY.fullmatch(tidy(x))]
+        labels |= dict.fromkeys(
+            np.flatnonzero(pd.Series(columns[at]).isin(named)).tolist() if named else [], at
+        )
+    found: list[int] = []
+    for row in sorted({*labels, last}):
+        blocks = [np.arange(found[-1] + 1 if found else 0, row)]
+        blocks += [np.delete(np.arange(row), found)] * bool(row == last and found)
+        is_sum = any(adds_up(row, rows, row in labels) for rows in blocks if len(rows))
+        if is_sum or (row in labels and is_out_of_place(row, labels[row])):
+            found.append(row)
+    return found if len(found) <= last else []

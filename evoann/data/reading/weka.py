@@ -1,19 +1,34 @@
 """Weka's ARFF, which declares its columns' kinds and puts the target last."""
 
 import re
+from collections.abc import Iterator
 
-import arff
+import numpy as np
 import pandas as pd
 
-from evoann.data.reading.cells import tidy
+from evoann.data.reading.cells import shown, tidy
+from evoann.data.reading.dates import moments_of
 from evoann.data.reading.names import header_names
 from evoann.data.reading.raw import RawTable
 from evoann.errors import InputError
 
-# liac-arff refuses dates and truncates integers, so both are declared anew.
-_DECLARATION = re.compile(
-    r"""(\s*@attribute\s+(?:'[^']*'|"[^"]*"|\S+)\s+)(date|integer)\b.*""", re.IGNORECASE
-)
+# As Weka reads it: commas and spaces both separate, and % starts a comment.
+_TOKEN = re.compile(r"""'((?:[^'\\]|\\.)*)'|"((?:[^"\\]|\\.)*)"|(%.*)|([{}]|[^\s,{}%]+)""")
+_NUMERIC = ("numeric", "real", "integer")
+_JAVA_FIELDS = {
+    "yyyy": "%Y", "yy": "%y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "M": "%m", "dd": "%d",
+    "d": "%d", "HH": "%H", "H": "%H", "hh": "%I", "h": "%I", "mm": "%M", "ss": "%S", "SSS": "%f",
+    "a": "%p", "Z": "%z", "X": "%z", "XXX": "%z", "EEE": "%a", "EEEE": "%A", "z": "%Z",
+}  # fmt: skip
+
+
+class _Quoted(str):
+    """A token in quotation marks, which is never a brace or a missing value."""
+
+    def __eq__(self, other: object) -> bool:
+        return other not in ("{", "}", "?") and super().__eq__(other)
+
+    __hash__ = str.__hash__
 
 
 def is_arff(head: str) -> bool:
@@ -21,33 +36,75 @@ def is_arff(head: str) -> bool:
 
 
 def read_arff(text: str, notes: list[str]) -> RawTable:
-    lines = [line.strip() for line in text.split("\n")]
-    dates = []
-    attributes = [place for place, line in enumerate(lines) if line[:10].lower() == "@attribute"]
-    for position, place in enumerate(attributes):
-        if found := _DECLARATION.match(lines[place]):
-            is_date = found[2].lower() == "date"
-            lines[place] = found[1] + ("string" if is_date else "numeric")
-            dates += [position] * is_date
-    try:
-        content = arff.load(re.sub(r"^(@\w+)\t", r"\1 ", line) for line in lines)
-    except (arff.ArffException, ValueError, IndexError, TypeError) as error:
-        # Some of liac-arff's messages fail to format when the line holds a percent sign.
-        fault = re.sub(r"(?<!^)(?=[A-Z])", " ", type(error).__name__).lower()
-        where = f" in line {error.line}" if isinstance(error, arff.ArffException) else ""
-        raise InputError(
-            f"It is not valid ARFF: {fault}{where}. Correct it, or export the file again."
-        ) from None
-    if not content["data"]:
+    lines = ((n, tokens) for n, x in enumerate(text.split("\n"), 1) if (tokens := _tokens(x)))
+    attributes = list(_attributes(lines))
+    rows = {number: _row(number, tokens, attributes) for number, tokens in lines}
+    if not rows:
         raise InputError("It has no rows of data.")
-    names = header_names([tidy(name) for name, _ in content["attributes"]], (), notes)
-    numbers = [place for place, line in enumerate(lines, 1) if line and line[0] != "%"]
-    frame = pd.DataFrame(content["data"], numbers[-len(content["data"]) :], names, dtype=object)
-    table = RawTable(frame, {"target": names[-1:]}, {names[place]: "date" for place in dates})
-    for name, (_, declared) in zip(names, content["attributes"], strict=True):
-        if isinstance(declared, list):
-            table.kinds[name] = "categorical"
-            table.labels[name] = [tidy(level) for level in declared]
-        elif declared != "STRING":
-            frame[name] = frame[name].astype(float)
+    names = header_names([tidy(name) for name, _, _ in attributes], (), notes)
+    frame = pd.DataFrame(list(rows.values()), list(rows), names, dtype=object)
+    table = RawTable(frame.copy(), {"target": names[-1:]}, as_written=lambda some: frame[some])
+    for name, (_, kind, details) in zip(names, attributes, strict=True):
+        cells = values = frame[name]
+        if kind == "{":
+            table.kinds[name], table.labels[name] = "categorical", list(map(tidy, details))
+            values = cells.where(cells.isin(details))
+        elif kind == "date":
+            values = pd.Series(moments_of(cells, _date_format(*details[:1])), cells.index)
+        elif kind in _NUMERIC:
+            values = pd.to_numeric(cells, errors="coerce").astype(float)
+        for at in np.flatnonzero(values.isna() & cells.notna()):
+            raise _invalid(cells.index[at], f"{shown(cells.iloc[at])} does not fit {shown(name)}")
+        table.frame[name] = values
     return table
+
+
+def _tokens(line: str) -> list[str]:
+    return [
+        found[4] or _Quoted(re.sub(r"\\(.)", _unescaped, found[1] or found[2] or ""))
+        for found in _TOKEN.finditer(line)
+        if not found[3]
+    ]
+
+
+def _unescaped(found: re.Match[str]) -> str:
+    return {"n": "\n", "t": "\t", "r": "\r"}.get(found[1], found[1])
+
+
+def _attributes(lines: Iterator[tuple[int, list[str]]]) -> Iterator[tuple[str, str, list[str]]]:
+    """Each one's name, type, and labels or date format. It reads up to the line @data."""
+    for number, (keyword, *rest) in lines:
+        if keyword.lower() == "@data":
+            return
+        if keyword.lower() == "@attribute" and len(rest) > 1:
+            if (kind := rest[1].lower()) not in (*_NUMERIC, "{", "date", "string"):
+                raise _invalid(number, f"the type {shown(rest[1])} is not supported")
+            yield str(rest[0]), kind, list(map(str, rest[2 : -1 if kind == "{" else None]))
+        elif keyword.lower() != "@relation":
+            raise _invalid(number, "it is neither an attribute nor below @data")
+
+
+def _row(number: int, tokens: list[str], attributes: list[tuple]) -> list[str | None]:
+    if len(tokens) > 3 and tokens[-3] == "{" and tokens[-1] == "}":  # The row's weight.
+        tokens = tokens[:-3]
+    if tokens[0] == "{":  # A sparse row lists what is not 0, or not the first label.
+        given = dict(zip(tokens[1:-1:2], tokens[2:-1:2], strict=False))
+        zeros = (details[0] if kind == "{" and details else "0" for _, kind, details in attributes)
+        is_whole = tokens[-1] == "}" and len(tokens) == 2 + 2 * len(given)
+        tokens = [given.pop(str(at), zero) for at, zero in enumerate(zeros)]
+        if given or not is_whole:
+            raise _invalid(number, "its sparse values are not pairs of a position and a value")
+    if len(tokens) != len(attributes):
+        raise _invalid(number, f"it has {len(tokens)} values for {len(attributes)} attributes")
+    return [None if token == "?" else str(token) for token in tokens]
+
+
+def _date_format(java: str = "") -> str:
+    def field(found: re.Match[str]) -> str:
+        return found[1] if found[1] is not None else _JAVA_FIELDS.get(found[0], found[0])
+
+    return re.sub(r"'([^']*)'|([a-zA-Z])\2*", field, java) or "ISO8601"
+
+
+def _invalid(line: int, fault: str) -> InputError:
+    return InputError(f"It is not valid ARFF in line {line}: {fault}. Correct it.")

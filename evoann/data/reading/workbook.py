@@ -31,7 +31,7 @@ _FILLED_CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]{1,3})(\d{1,9})"[^>/]*>')
 
 
 def read_workbook(
-    path: Path, options: ReadOptions, expected: Collection[str], notes: list[str]
+    path: Path, options: ReadOptions, expected: Collection[str], notes: list[str], every_row: bool
 ) -> RawTable:
     with _refusing_damage(), path.open("rb") as stream:
         if is_zip := zipfile.is_zipfile(stream):
@@ -44,8 +44,8 @@ def read_workbook(
         grid = _cells(sheet)
     first = sheet.start[0] + 1 if sheet.start else 1
     numbered = list(enumerate(grid, first))[max(0, (options.skip_rows or 0) + 1 - first) :]
-    rows = (Row(number, list(map(tidy, cells))) for number, cells in numbered)
-    layout = find_layout(take_sample(rows), options, expected, notes)
+    rows = (Row(number, list(map(tidy, cells)), cells) for number, cells in numbered)
+    layout = find_layout(take_sample(rows), options, expected, notes, every_row)
     body = {
         number: cells
         for number, cells in numbered
@@ -57,7 +57,8 @@ def read_workbook(
     index = pd.Index(body)
     columns = (_column(cells, index) for cells in zip(*body.values(), strict=True))
     frame = pd.DataFrame(dict(zip(layout.names, columns, strict=True)))
-    return RawTable(without_padding(frame, layout, expected, notes), point_is_usual=False)
+    frame = without_padding(frame, layout, expected, notes)
+    return RawTable(frame, point_is_usual=False, headings=layout.headings)
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from evoann.errors import InputError
 from evoann.explain.options import ExplainOptions
 from evoann.explain.pruning.judge import Judge, Pruning
 from evoann.learners import resolve_learner
-from evoann.training.driver import check_trainable, train
+from evoann.tables.train import check_trainable, train
 from evoann.training.stopping import Stopping
 
 _BATCH = 0.25

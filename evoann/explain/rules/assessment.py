@@ -16,9 +16,12 @@ class RuleAssessment:
     scores: dict[str, float]
     table: pd.DataFrame
     """Each rule's coverage and precision, on the training rows and on the test rows."""
+    scored_on: str
 
     @classmethod
-    def measure(cls, model: RuleModel, training: Dataset, test: Dataset) -> Self:
+    def measure(
+        cls, model: RuleModel, training: Dataset, test: Dataset, scored_on: str = "test rows"
+    ) -> Self:
         by_network = score_predictions(test, model.network.predict(test.inputs))
         scores = {
             "rows": len(test),
@@ -31,7 +34,7 @@ class RuleAssessment:
         table = model.rule_set.describe().join(
             tested[["coverage", "precision"]].add_prefix("test_")
         )
-        return cls(model, scores, table)
+        return cls(model, scores, table, scored_on)
 
     def to_dict(self) -> dict[str, Any]:
         rules = self.model.rule_set

@@ -17,11 +17,10 @@ RULE_FILES = (
 )
 
 
-def print_rules(rules: RuleAssessment, rows: str) -> None:
-    """`rows` says what the scores were measured on."""
+def print_rules(rules: RuleAssessment) -> None:
     for line in rules.model.rule_set.to_text().split("\n"):
         print(one_line(line))
-    print(f"\n{_summary(rules, rows)}")
+    print(f"\n{_summary(rules)}")
 
 
 def rule_exports(rules: RuleAssessment, stem: str) -> dict[str, Content]:
@@ -36,9 +35,7 @@ def rule_exports(rules: RuleAssessment, stem: str) -> dict[str, Content]:
     }
 
 
-def write_rules(
-    rules: RuleAssessment, folder: Path, name: str, rows: str, notes: list[str]
-) -> None:
+def write_rules(rules: RuleAssessment, folder: Path, name: str, notes: list[str]) -> None:
     """Write `RULE_FILES`."""
     diagram = plot_network(rules.model.network)
     context = {"name": name, "notes": notes, "diagram": diagram, "levels": _levels(rules)}
@@ -46,7 +43,7 @@ def write_rules(
         folder,
         {
             "rules.html": render_page(
-                "explain/templates/rules.html", rules=rule_section(rules, rows), **context
+                "explain/templates/rules.html", rules=rule_section(rules), **context
             ),
             "rules-network.png": diagram,
             "rules-network.evoann": rules.model.network.to_archive(),
@@ -55,7 +52,7 @@ def write_rules(
     )
 
 
-def rule_section(rules: RuleAssessment, rows: str) -> dict[str, object]:
+def rule_section(rules: RuleAssessment) -> dict[str, object]:
     """What the template rule_section.html shows."""
     scores, rule_set = rules.scores, rules.model.rule_set
     shares = rules.table.columns[3:]
@@ -68,17 +65,18 @@ def rule_section(rules: RuleAssessment, rows: str) -> dict[str, object]:
             "Accuracy": percent(scores["accuracy"]),
             "Fidelity to the network": percent(scores["fidelity"]),
         },
-        "summary": _summary(rules, rows),
+        "summary": _summary(rules),
         "target": rule_set.targets.names[0],
         "table": table.rename(columns=lambda name: name.replace("_", " ")),
         "sql": rule_set.to_sql(),
     }
 
 
-def _summary(rules: RuleAssessment, rows: str) -> str:
+def _summary(rules: RuleAssessment) -> str:
     scores = rules.scores
     summary = (
-        f"On {scores['rows']:,} {rows} the rules are {percent(scores['accuracy'])} accurate "
+        f"On {scores['rows']:,} {rules.scored_on} the rules are "
+        f"{percent(scores['accuracy'])} accurate "
         f"({percent(scores['balanced_accuracy'])} balanced), and agree with the network on "
         f"{percent(scores['fidelity'])}. The network has {counted(rules.model.n_links, 'link')} "
         f"and is {percent(scores['network_accuracy'])} accurate. Always predicting the commonest "

@@ -1,55 +1,105 @@
-"""The textbook genetic algorithm, on DEAP's stock operators and variation alone."""
+"""The textbook genetic algorithm, on DEAP's individuals, operators and variation."""
 
-from typing import ClassVar
+from collections.abc import Mapping
+from functools import partial
+from typing import Any, ClassVar
 
 import numpy as np
 from deap import algorithms, base, tools
 from pydantic import PositiveFloat, PositiveInt
 
-from evoann.learners.evolution.individuals import global_random_from, individuals_of
+from evoann.learners.evolution.individuals import Individual, genomes_of, global_random_from
+from evoann.learners.evolution.mutation import mutate_gaussian
+from evoann.learners.evolution.stock import OperatorSlots, Slots
 from evoann.learners.fields import Population, PositiveShare, Share
 from evoann.settings import settings
-from evoann.training.learner import Learner, Search
-from evoann.training.objective import Objective
+from evoann.training.problem import Problem
+from evoann.training.search import Search, State
 
 
 class ClassicSearch(Search):
-    population: np.ndarray
+    """`eaSimple`, turned inside out, with the hall of fame's members kept in the population."""
 
-    def __init__(
-        self, learner: "ClassicGA", objective: Objective, rng: np.random.Generator
-    ) -> None:
+    def __init__(self, learner: "ClassicGA", objective: Problem, rng: np.random.Generator) -> None:
         super().__init__(learner, objective, rng)
-        self.population = self.first_population(learner.population)
-        self.toolbox = base.Toolbox()
-        # A single gene has no two points to cut at.
-        crossover = tools.cxTwoPoint if objective.n_genes > 1 else lambda *parents: parents
-        self.toolbox.register("mate", crossover)
-        self.toolbox.register(
-            "mutate", tools.mutGaussian, mu=0, sigma=learner.mutation_step, indpb=learner.gene_rate
+        self.individuals = list(map(Individual.of, self.first_population(learner.population)))
+        self.unscored: list[Individual] = []
+        self.fame = tools.HallOfFame(min(learner.elite, learner.population - 1))
+        self.slots = slots = Slots(learner, objective, rng)
+        self.toolbox = toolbox = base.Toolbox()
+        toolbox.register("clone", Individual.__deepcopy__)
+        toolbox.register(
+            "select", tools.selTournament, tournsize=learner.tournament, fit_attr="fitness.wvalues"
         )
+        # A single gene has no two points to cut at.
+        toolbox.register("mate", tools.cxTwoPoint if len(self.best) > 1 else _unchanged)
+        toolbox.register(
+            "mutate", mutate_gaussian, mu=0, sigma=learner.mutation_step, indpb=learner.gene_rate
+        )
+        for slot in slots.operators.keys() - {"select"}:
+            toolbox.register(slot, partial(slots.vary, slot))
 
-    def step(self) -> None:
-        learner = self.learner
-        if self.losses is None:
-            self.losses = self.evaluate(self.population)
-            return
-        current = individuals_of(self.population, self.losses)
-        elite = tools.selBest(current, min(learner.elite, len(current) - 1))
-        with global_random_from(self.rng):
-            parents = tools.selTournament(current, len(current) - len(elite), learner.tournament)
+    @property
+    def population(self) -> np.ndarray:  # type: ignore[override]
+        return genomes_of(self.individuals, self.best.dtype)
+
+    @property
+    def losses(self) -> np.ndarray:  # type: ignore[override]
+        return np.array([one.fitness.values or (np.inf,) for one in self.individuals])[:, 0]
+
+    def generate(self) -> np.ndarray:
+        self.offspring = self._breed() if self.fame else self.individuals
+        self.unscored = [one for one in self.offspring if not one.fitness.wvalues]
+        return genomes_of(self.unscored, self.best.dtype).reshape(-1, len(self.best))
+
+    def update(self, genomes: np.ndarray, losses: np.ndarray) -> None:
+        for individual, loss in zip(self.unscored, losses.tolist(), strict=True):
+            individual.fitness.values = (loss,)
+        self.individuals = self.offspring
+        contenders = losses.argsort(kind="stable")[: self.fame.maxsize]
+        self.fame.update([self.unscored[at] for at in contenders])
+
+    def _breed(self) -> list[Individual]:
+        learner, count = self.learner, len(self.individuals) - len(self.fame)
+        with global_random_from(self.rng, numpy_too=bool(self.slots.operators)):
+            if learner.select:
+                chosen = self.slots.select(self.population, self.losses, count)
+                parents = [self.individuals[at] for at in chosen]
+            else:
+                parents = self.toolbox.select(self.individuals, count)
             rates = learner.crossover_rate, learner.mutation_rate
-            successors = elite + algorithms.varAnd(parents, self.toolbox, *rates)
-        population = np.array(successors, np.float32)
-        losses = np.array([one.fitness.values or (np.nan,) for one in successors])[:, 0]
-        if (changed := np.isnan(losses)).any():
-            losses[changed] = self.evaluate(population[changed])
-        self.population, self.losses = population, losses
+            return [*self.fame, *algorithms.varAnd(parents, self.toolbox, *rates)]
+
+    def state(self) -> State:
+        if not self.fame:
+            return super().state() | {"population": self.population}
+        fame = genomes_of(self.fame.items, self.best.dtype)
+        fame_losses = np.array([one.fitness.values[0] for one in self.fame])
+        members = {"population": self.population, "losses": self.losses}
+        return super().state() | members | {"fame": fame, "fame_losses": fame_losses}
+
+    def restore(self, state: Mapping[str, np.ndarray]) -> None:
+        super().restore({name: state[name] for name in ("best", "best_loss")})
+        if "losses" in state:
+            self.individuals = _scored(state["population"], state["losses"])
+            fame = _scored(state["fame"], state["fame_losses"]) if "fame" in state else None
+            self.fame.update((fame or self.individuals)[::-1])  # Of equals, the later ranks first.
+
+
+def _scored(genomes: np.ndarray, losses: np.ndarray) -> list[Individual]:
+    individuals = list(map(Individual.of, genomes))
+    for individual, loss in zip(individuals, losses.tolist(), strict=True):
+        individual.fitness.values = (loss,)
+    return individuals
+
+
+def _unchanged(*parents: Any) -> tuple[Any, ...]:
+    return parents
 
 
 @settings
-class ClassicGA(Learner):
-    """`selTournament`, `cxTwoPoint` and `mutGaussian` under `varAnd`, with the best few kept."""
+class ClassicGA(OperatorSlots):
+    """`selTournament`, `cxTwoPoint` and Gaussian mutation under `varAnd`, with a hall of fame."""
 
     name: ClassVar = "ga-classic"
     family: ClassVar = "evolution"
@@ -59,10 +109,15 @@ class ClassicGA(Learner):
         "mutation_step": (0.1, 0.3, 1.0),
         "gene_rate": (0.02, 0.05, 0.2),
     }
+    own_operators: ClassVar = {
+        "select": {"tournament"},
+        "mate": set(),
+        "mutate": {"gene_rate", "mutation_step"},
+    }
 
     population: Population = 50
     elite: PositiveInt = 2
-    """Genomes that survive unchanged."""
+    """The size of the hall of fame, whose members join every generation unchanged."""
     tournament: PositiveInt = 3
     crossover_rate: Share = 0.7
     mutation_rate: PositiveShare = 0.5
@@ -71,6 +126,3 @@ class ClassicGA(Learner):
     """Each gene's chance of changing, in a child that mutates."""
     mutation_step: PositiveFloat = 0.3
     """The standard deviation of that change."""
-
-    def genomes_held(self, n_genes: int) -> int:
-        return 16 * self.population  # Python's floats take eight times the room.

@@ -10,11 +10,11 @@ from pydantic import PositiveFloat
 from evoann.compute.blas import one_blas_thread
 from evoann.learners.evolution.individuals import individuals_of
 from evoann.learners.evolution.separable import SeparableCMA
-from evoann.learners.evolution.strategy import Strategy, StrategySearch
 from evoann.learners.fields import Population
 from evoann.settings import settings
 from evoann.training.learner import Learner
-from evoann.training.objective import Objective
+from evoann.training.problem import Problem
+from evoann.training.search import Search
 
 LONGEST_FULL_GENOME = 64
 """Past this, decomposing the covariance every generation costs far more than the networks do."""
@@ -51,9 +51,22 @@ class FullCMA(cma.Strategy):
         self.sigma = np.clip(self.sigma * self.diagD[-1], 1e-7, 1e3) / self.diagD[-1]
 
 
-class CMASearch(StrategySearch):
+class CMASearch(Search):
     # Held for the whole run, since setting the limit takes as long as a generation.
-    run = one_blas_thread()(StrategySearch.run)
+    run = one_blas_thread()(Search.run)
+
+    def __init__(self, learner: "CMA", objective: Problem, rng: np.random.Generator) -> None:
+        super().__init__(learner, objective, rng)
+        size = learner.population or 4 + int(3 * log(len(self.best)))
+        form = FullCMA if learner.is_full(len(self.best)) else SeparableCMA
+        self.strategy = form(self.best, learner.sigma, size, rng)
+
+    def generate(self) -> np.ndarray:
+        return self.strategy.generate().astype(self.best.dtype, copy=False)
+
+    def update(self, genomes: np.ndarray, losses: np.ndarray) -> None:
+        self.strategy.update(genomes, losses)
+        self.population, self.losses = genomes, losses
 
 
 @settings
@@ -72,16 +85,9 @@ class CMA(Learner):
     covariance: Literal["auto", "full", "diagonal"] = "auto"
     """By default full up to 64 genes, and diagonal beyond."""
 
-    def _is_full(self, n_genes: int) -> bool:
+    def is_full(self, n_genes: int) -> bool:
         is_short = n_genes <= LONGEST_FULL_GENOME
         return self.covariance == "full" or (self.covariance == "auto" and is_short)
 
     def genomes_held(self, n_genes: int) -> int:
-        return super().genomes_held(n_genes) + 12 * n_genes * self._is_full(n_genes)
-
-    def strategy(
-        self, objective: Objective, start: np.ndarray, rng: np.random.Generator
-    ) -> Strategy:
-        size = self.population or 4 + int(3 * log(len(start)))
-        form = FullCMA if self._is_full(len(start)) else SeparableCMA
-        return form(start, self.sigma, size, rng)
+        return super().genomes_held(n_genes) + 12 * n_genes * self.is_full(n_genes)

@@ -10,8 +10,9 @@ from evoann.compute.random import new_stream, random_below, random_share
 from evoann.learners.evolution.noise import noise_table
 from evoann.learners.fields import Population, PositiveShare
 from evoann.settings import settings
-from evoann.training.learner import Learner, Search
-from evoann.training.objective import Objective
+from evoann.training.learner import Learner
+from evoann.training.problem import Problem
+from evoann.training.search import Search
 
 
 @kernel
@@ -25,7 +26,7 @@ def _trials(
 ) -> np.ndarray:
     """trial = own + F * (leader - own + a - b), in the genes whose noise lies below `cut`."""
     size, n_genes = population.shape
-    trials = np.zeros((size, n_genes), np.float32)
+    trials = np.zeros_like(population)
     for i in range(size):
         own, leader = population[i], population[leaders[random_below(stream, len(leaders))]]
         a = random_below(stream, size)
@@ -44,23 +45,26 @@ class DESearch(Search):
     population: np.ndarray
 
     def __init__(
-        self, learner: "DifferentialEvolution", objective: Objective, rng: np.random.Generator
+        self, learner: "DifferentialEvolution", objective: Problem, rng: np.random.Generator
     ) -> None:
         super().__init__(learner, objective, rng)
         self.population, self.stream = self.first_population(learner.population), new_stream(rng)
         self.cut = NormalDist().inv_cdf(min(learner.crossover_rate, 1 - 1e-12))
 
-    def step(self) -> None:
+    def generate(self) -> np.ndarray:
         learner, population = self.learner, self.population
         if self.losses is None:
-            self.losses = self.evaluate(population)
-            return
+            return population
         leaders = self.losses.argsort(kind="stable")[: int(learner.leaders * len(population)) or 1]
         noise = noise_table(population.shape[1])
-        trials = _trials(population, leaders, learner.weight, self.cut, noise, self.stream)
-        losses = self.evaluate(trials)
-        wins = losses <= self.losses
-        population[wins], self.losses[wins] = trials[wins], losses[wins]
+        return _trials(population, leaders, learner.weight, self.cut, noise, self.stream)
+
+    def update(self, genomes: np.ndarray, losses: np.ndarray) -> None:
+        if self.losses is None:
+            self.losses = losses
+        else:
+            wins = losses <= self.losses
+            self.population[wins], self.losses[wins] = genomes[wins], losses[wins]
 
 
 @settings

@@ -1,6 +1,6 @@
 """An evolution strategy that scores mirrored pairs of genomes on small batches of hard rows."""
 
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import NonNegativeFloat, PositiveFloat
@@ -8,88 +8,98 @@ from pydantic import NonNegativeFloat, PositiveFloat
 from evoann.compute.compiling import kernel
 from evoann.compute.random import new_stream, random_below, random_share
 from evoann.learners.evolution.mirrored import MirroredStrategy
-from evoann.learners.evolution.strategy import StrategySearch
 from evoann.learners.fields import BatchSize, Decay, Population
-from evoann.network.losses import DIFFERENTIABLE
 from evoann.settings import settings
 from evoann.training.learner import Learner
-from evoann.training.objective import Objective, why_no_gradient
+from evoann.training.search import Search
 
 _FIRST_BATCH, _LARGEST_BATCH, _GENERATIONS_TO_DOUBLE = 16, 128, 100
 _PASSES_BETWEEN_SURVEYS = 20
 _EVEN_SHARE = 0.1
-_TICKETS_PER_ROW = 4
+_PLACES_PER_ROW = 4
 
 
 @kernel
-def _deal_tickets(
+def _fill_pool(
     errors: np.ndarray,
     weights: np.ndarray,
     stream: np.ndarray,
-    tickets: np.ndarray,
+    pool: np.ndarray,
     corrections: np.ndarray,
 ) -> None:
-    """Give each row tickets by its weighted error, and the weight that undoes that favour."""
+    """Importance sampling: list each row by its weighted error, with the weight to undo that."""
     n_rows, total = len(errors), 1e-30
     for row in range(n_rows):
         total += weights[row] * errors[row]
-    dealt, owed = 0, random_share(stream)
+    filled, owed = 0, random_share(stream)
     for row in range(n_rows):
         favour = weights[row] * ((1 - _EVEN_SHARE) * errors[row] * n_rows / total + _EVEN_SHARE)
         corrections[row] = weights[row] / max(favour, 1e-30)
-        owed += favour * _TICKETS_PER_ROW
-        while dealt + 1 <= owed and dealt < len(tickets):
-            tickets[dealt] = row
-            dealt += 1
+        owed += favour * _PLACES_PER_ROW
+        while filled + 1 <= owed and filled < len(pool):
+            pool[filled] = row
+            filled += 1
 
 
 @kernel
-def _draw_batches(tickets: np.ndarray, stream: np.ndarray, batches: np.ndarray) -> None:
+def _draw_batches(pool: np.ndarray, stream: np.ndarray, batches: np.ndarray) -> None:
     for group in range(len(batches)):
         for i in range(batches.shape[1]):
-            batches[group, i] = tickets[random_below(stream, len(tickets))]
+            batches[group, i] = pool[random_below(stream, len(pool))]
 
 
-class ESSearch(StrategySearch):
+class ESSearch(Search):
     """Rows that the network already gets right tell a pair apart least, so they are drawn least."""
 
-    def __init__(self, learner: "ES", objective: Objective, rng: np.random.Generator) -> None:
+    def __init__(self, learner: "ES", objective: Any, rng: np.random.Generator) -> None:
         super().__init__(learner, objective, rng)
+        self.strategy = MirroredStrategy(learner, objective, self.best, rng)
         self.stream, self.next_survey = new_stream(rng), float(_PASSES_BETWEEN_SURVEYS)
-        self.tickets = np.arange(objective.n_rows, dtype=np.int64).repeat(_TICKETS_PER_ROW)
-        self.corrections = objective.scorer.weights.copy()
-        self.is_smooth = why_no_gradient(objective.architecture, objective.loss) is None
+        self.has_cases = not objective.lacks("cases")
+        self.is_smooth = self.has_cases and not objective.lacks("gradient")
+        # On a staircase the centre can lie above a step that its samples have found. There it is
+        # scored like them, and the best genome seen is handed in.
+        self.trusts_centre = self.is_smooth or objective.is_noisy
+        if self.has_cases:
+            self.pool = np.arange(objective.n_cases, dtype=np.int64).repeat(_PLACES_PER_ROW)
+            self.corrections = objective.case_weights.copy()
+
+    def generate(self) -> np.ndarray:
+        samples = self.strategy.generate()
+        return samples if self.trusts_centre else np.vstack([samples, self.strategy.average])
+
+    def update(self, genomes: np.ndarray, losses: np.ndarray) -> None:
+        self.strategy.update(losses)
+        self.population, self.losses = genomes, losses
+        if self.trusts_centre:
+            self.best = self.strategy.average
+
+    def keep_best(self, genomes: np.ndarray, losses: np.ndarray) -> None:
+        if not self.trusts_centre:
+            super().keep_best(genomes, losses)
 
     def step(self) -> None:
-        size = self._batch_size()
-        if size < self.objective.n_rows:
+        if self.has_cases and (size := self._batch_size()) < self.objective.n_cases:
             self._step_on_batches(size)
-            self.best = self.strategy.average
-        elif self.is_smooth:
-            super().step()
-            self.best = self.strategy.average
         else:
-            # On a staircase the centre can lie above a step that its samples have found.
             super().step()
-            if self.objective.affordable(1):
-                self.evaluate(self.strategy.average[None])
 
     def _step_on_batches(self, size: int) -> None:
         objective = self.objective
-        if objective.cost >= self.next_survey and objective.loss in DIFFERENTIABLE:
-            errors, weights = objective.row_errors(self.best), objective.scorer.weights
-            _deal_tickets(errors, weights, self.stream, self.tickets, self.corrections)
+        if objective.cost >= self.next_survey and self.is_smooth:
+            errors = objective.case_errors(self.best[None])[0]
+            _fill_pool(errors, objective.case_weights, self.stream, self.pool, self.corrections)
             self.next_survey = objective.cost + _PASSES_BETWEEN_SURVEYS
         population = self.strategy.generate()
         pairs = objective.affordable(len(population) // 2, 2 * size) or 1
         batches, losses = np.empty((pairs, size), np.int64), np.zeros(len(population))
-        _draw_batches(self.tickets, self.stream, batches)
+        _draw_batches(self.pool, self.stream, batches)
         losses[: 2 * pairs] = objective.evaluate(population[: 2 * pairs], batches, self.corrections)
-        self.strategy.update(population, losses)
-        self.population, self.losses = population, None
+        self.strategy.update(losses)
+        self.best, self.population, self.losses = self.strategy.average, population, None
 
     def _batch_size(self) -> int:
-        size, n_rows = self.learner.batch_size, self.objective.n_rows
+        size, n_rows = self.learner.batch_size, self.objective.n_cases
         if size == "auto" and self.is_smooth:
             age = 1 + self.strategy.generation // _GENERATIONS_TO_DOUBLE
             return min(_FIRST_BATCH << (age.bit_length() - 1) // 2, _LARGEST_BATCH)
@@ -116,7 +126,7 @@ class ES(Learner):
     population: Population = 64
     """Genomes in a generation: half as many pairs."""
     sigma: PositiveFloat | Literal["auto"] = "auto"
-    """The mutations' size, for a unit of 16 weights. By default 0.03, or 0.3 for a stepped loss."""
+    """The mutations' size, for a unit of 16 weights. By default 0.03, or 0.3 on plateaus."""
     learning_rate: PositiveFloat = 0.03
     """The first size of the centre's moves, likewise."""
     momentum: Decay = 0.8
@@ -124,8 +134,3 @@ class ES(Learner):
     """Shrinks hidden units' weights, which noise would inflate, by this times the squared rate."""
     batch_size: BatchSize = "auto"
     """Rows for each pair. By default 16, growing to 128, or all for a loss with no gradient."""
-
-    def strategy(
-        self, objective: Objective, start: np.ndarray, rng: np.random.Generator
-    ) -> MirroredStrategy:
-        return MirroredStrategy(self, objective, start, rng)

@@ -3,8 +3,10 @@
 import os
 import random
 import threading
-from collections.abc import Iterable, Iterator
+from array import array
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -12,35 +14,100 @@ from deap import base
 
 
 class Loss(base.Fitness):
+    """A fitness that minimises. Its accessors skip DEAP's general weighting, which is slow."""
+
     weights = (-1.0,)
+    wvalues: tuple[float, ...]
+
+    @property
+    def values(self) -> tuple[float, ...]:
+        return (-self.wvalues[0],) if self.wvalues else ()
+
+    @values.setter
+    def values(self, values: tuple[float]) -> None:
+        self.wvalues = (-values[0],)
+
+    @values.deleter
+    def values(self) -> None:
+        self.wvalues = ()
 
 
 class Score(base.Fitness):
     weights = (1.0,)
 
 
-class Individual(list[float]):
-    """A list, because crossovers that swap slices lose genes on numpy's views."""
+class Individual(array):
+    """Genes in one block of memory, which clones at once and reaches the kernel unconverted.
+
+    Unlike numpy's, its slices are copies, so crossovers that swap slices lose no genes.
+    """
+
+    __slots__ = ("fitness",)
+    fitness: Loss
+
+    @classmethod
+    def of(cls, genome: np.ndarray) -> "Individual":
+        individual = cls(genome.dtype.char, genome.tobytes())
+        individual.fitness = Loss()
+        return individual
+
+    def __deepcopy__(self, memo: Any = None) -> "Individual":
+        twin = Individual(self.typecode, self)
+        twin.fitness = fitness = Loss.__new__(Loss)
+        fitness.wvalues = self.fitness.wvalues
+        return twin
+
+    __copy__ = copy = __deepcopy__
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return type(self), (self.typecode, self.tobytes()), (None, {"fitness": self.fitness})
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        """As in a list, a slice takes any numbers."""
+        try:
+            array.__setitem__(self, key, value)
+        except TypeError:
+            array.__setitem__(self, key, array(self.typecode, value))
+
+
+def genomes_of(individuals: Sequence[Any], dtype: Any) -> np.ndarray:
+    """(count, genes), from individuals of one length."""
+    code, n_genes = np.dtype(dtype).char, len(individuals[0]) if individuals else 0
+    if all(type(one) is Individual and one.typecode == code for one in individuals):
+        return np.frombuffer(bytearray().join(individuals), dtype).reshape(
+            len(individuals), n_genes
+        )
+    return np.array(individuals, dtype)
+
+
+class ListIndividual(list[float]):
+    """What users' operators are given, since they may do to it all that a list allows."""
 
     def __init__(self, genes: Iterable[float] = (), fitness: Any = None) -> None:
         super().__init__(genes)
         self.fitness = Loss() if fitness is None else fitness
 
-    def __deepcopy__(self, memo: Any = None) -> "Individual":
-        twin = Individual(self, type(self.fitness)())
-        twin.fitness.wvalues = self.fitness.wvalues
-        return twin
-
 
 def individuals_of(
     population: np.ndarray, values: np.ndarray, fitness: type[base.Fitness] = Loss
-) -> list[Individual]:
-    """Each genome as an individual whose fitness is its value."""
-    pairs = zip(population.tolist(), values.tolist(), strict=True)
-    return [Individual(genes, fitness((value,))) for genes, value in pairs]
+) -> list[ListIndividual]:
+    """Each genome with its fitness, from `values` (count,) or (count, cases)."""
+    pairs = zip(population.tolist(), values.reshape(len(values), -1).tolist(), strict=True)
+    return [ListIndividual(genes, fitness(tuple(own))) for genes, own in pairs]
 
 
-def scored_individuals(population: np.ndarray, losses: np.ndarray) -> list[Individual]:
+def case_individuals(population: np.ndarray, errors: np.ndarray) -> list[ListIndividual]:
+    """Individuals whose fitness holds an error for each case, as lexicase selection needs."""
+    errors = np.nan_to_num(errors, nan=1e30, posinf=1e30)
+    return individuals_of(population, errors, _errors_by_case(errors.shape[1]))
+
+
+@cache
+def _errors_by_case(count: int) -> type[base.Fitness]:
+    return type("CaseErrors", (base.Fitness,), {"weights": (-1.0,) * count, "values": ()})
+
+
+def scored_individuals(population: np.ndarray, losses: np.ndarray) -> list[ListIndividual]:
     """Individuals with a positive score that is higher for a lower loss, as roulettes need."""
     # Near-identical siblings need the spread stretched: the best scores five times the median.
     excess = np.minimum(losses, 1e30) - min(losses.min(), 1e30)
@@ -58,15 +125,18 @@ if hasattr(os, "register_at_fork"):
 
 
 @contextmanager
-def global_random_from(rng: np.random.Generator) -> Iterator[None]:
+def global_random_from(rng: np.random.Generator, numpy_too: bool = True) -> Iterator[None]:
     """Seed `random` and `numpy.random` for one thread at a time, and put them back afterwards."""
     seed = int(rng.integers(2**32))
     with _global_random:
-        python_state, numpy_state = random.getstate(), np.random.get_state()  # noqa: NPY002
+        python_state = random.getstate()
         random.seed(seed)
-        np.random.seed(seed)  # noqa: NPY002
+        if numpy_too:
+            numpy_state = np.random.get_state()  # noqa: NPY002
+            np.random.seed(seed)  # noqa: NPY002
         try:
             yield
         finally:
             random.setstate(python_state)
-            np.random.set_state(numpy_state)  # noqa: NPY002
+            if numpy_too:
+                np.random.set_state(numpy_state)  # noqa: NPY002

@@ -18,12 +18,15 @@ class MemeticSearch(GASearch):
 
     def step(self) -> None:
         super().step()
-        epochs = min(self.learner.epochs, (self.objective.remaining - 1) / GRADIENT_COST)
+        objective = self.objective
+        epochs = (
+            objective.affordable(self.learner.epochs * GRADIENT_COST + 1) - 1
+        ) // GRADIENT_COST
         if epochs < 1:
             return
         adam = Adam(learning_rate=self.learner.learning_rate)
         descent = descent_for(adam, self.objective, self.best, self.rng)
-        self.objective.descend(descent, int(epochs))
+        self.objective.descend(descent, epochs)
         # What was learnt is inherited: the next generation is bred from the trained genome.
         loss = self.evaluate(descent.genome[None])[0]
         if loss <= self.best_loss:

@@ -8,13 +8,13 @@ import numpy as np
 from evoann.compute.compiling import kernel
 from evoann.compute.random import new_stream, random_below
 from evoann.learners.evolution.noise import noise_table
-from evoann.training.objective import Objective
+from evoann.training.encoding import Layered
 
 _CENTRE, _SCALE, _VELOCITY, _AVERAGE = range(4)
 
-_SMOOTH_SIGMA, _STEPPED_SIGMA, _WIDEST_SIGMA = 0.03, 0.3, 3.0
+_SMOOTH_SIGMA, _PLATEAU_SIGMA, _WIDEST_SIGMA = 0.03, 0.3, 3.0
 _GENERATIONS_TO_SLOW = 300
-_STEPPED_RATE = 5.0
+_PLATEAU_RATE = 5.0
 _AVERAGING = 0.1
 _LARGEST_GAP = 3.0
 
@@ -83,14 +83,15 @@ class MirroredStrategy:
     """Each weight's step is scaled to its unit's size, so every unit's net input moves alike."""
 
     def __init__(
-        self, learner: Any, objective: Objective, start: np.ndarray, rng: np.random.Generator
+        self, learner: Any, objective: Any, start: np.ndarray, rng: np.random.Generator
     ) -> None:
         self.learner, self.generation, self.typical_gap = learner, 0, 0.0
-        automatic = _STEPPED_SIGMA if objective.is_piecewise_constant else _SMOOTH_SIGMA
+        automatic = _PLATEAU_SIGMA if objective.is_piecewise_constant else _SMOOTH_SIGMA
         self.sigma = self.least_sigma = automatic if learner.sigma == "auto" else learner.sigma
-        self.n_hidden_genes = objective.architecture.layers[-1].start
-        unit_sizes = np.diff(objective.architecture.unit_bounds)
-        self.state = np.zeros((4, len(start)), np.float32)
+        is_network = isinstance(objective.encoding, Layered)
+        self.n_hidden_genes = objective.encoding.architecture.layers[-1].start if is_network else 0
+        unit_sizes = np.diff(objective.encoding.unit_bounds)
+        self.state = np.zeros((4, len(start)), start.dtype)
         self.state[_CENTRE] = self.state[_AVERAGE] = start
         self.state[_SCALE] = np.repeat(np.sqrt(16 / unit_sizes), unit_sizes)
         self.stream, self.offsets = new_stream(rng), np.zeros(learner.population // 2, np.int64)
@@ -101,18 +102,18 @@ class MirroredStrategy:
         return self.state[_AVERAGE]
 
     def generate(self) -> np.ndarray:
-        population = np.empty((2 * len(self.offsets), self.state.shape[1]), np.float32)
+        population = np.empty((2 * len(self.offsets), self.state.shape[1]), self.state.dtype)
         noise = noise_table(self.state.shape[1])
         _sample(self.state, self.sigma, noise, self.stream, self.offsets, population)
         return population
 
-    def update(self, population: np.ndarray, losses: np.ndarray) -> None:
+    def update(self, losses: np.ndarray) -> None:
         self.generation += 1
         learner, noise = self.learner, noise_table(self.state.shape[1])
         rate = learner.learning_rate / sqrt(1 + self.generation / _GENERATIONS_TO_SLOW)
         shrinkage = min(learner.weight_decay * rate * rate, 1)
         # Where it takes wide mutations to see a slope, it takes long moves to follow one.
-        rate *= min(max(self.sigma / _SMOOTH_SIGMA / 2, 1), _STEPPED_RATE)
+        rate *= min(max(self.sigma / _SMOOTH_SIGMA / 2, 1), _PLATEAU_RATE)
         averaging = max(_AVERAGING / sqrt(1 + self.generation / 100), 2 / (self.generation + 1))
         self.typical_gap, ties = _update(
             self.state, noise, self.offsets, losses, self.typical_gap, rate, learner.momentum,

@@ -7,11 +7,11 @@ import numpy as np
 from evoann.compute.compiling import kernel
 from evoann.compute.random import random_below, random_share
 
-CENTRE, DRIFT, LEAP = range(3)
+CENTRE, VELOCITY, MOMENTUM_STEP = range(3)
 
-_SMALLEST_LITTER = 12  # A large population breeds four.
-_FOLLOW = np.float32(0.3)  # How much of each differential joins the drift.
-_TINY = np.float32(1e-25)  # Keeps a fading drift clear of the slow denormal numbers.
+_FEWEST_SIBLINGS = 12  # A large population breeds four families.
+_FOLLOW = np.float32(0.3)  # How much of each differential joins the velocity.
+_TINY = np.float32(1e-25)  # Keeps a fading velocity clear of the slow denormal numbers.
 
 
 @kernel
@@ -55,31 +55,31 @@ def follow_selection(
     fathers: np.ndarray,
     gain: float,
     momentum: float,
-    course: np.ndarray,
+    motion: np.ndarray,
 ) -> None:
-    """Update `course`: rows CENTRE, DRIFT and LEAP. The elite are older, and take no part.
+    """Update `motion`: rows CENTRE, VELOCITY and MOMENTUM_STEP. The elite take no part.
 
-    The differential is the parents' mean less the last brood's. Its parts come from different
-    parents' mutations, so a leap of several times its length joins them all in one child.
+    The differential is the parents' mean less the last children's. Its parts come from different
+    parents' mutations, so a step of several times its length joins them all in one child.
     """
     size, n_genes = population.shape
-    centre, drift, leap = course[CENTRE], course[DRIFT], course[LEAP]
+    centre, velocity, step = motion[CENTRE], motion[VELOCITY], motion[MOMENTUM_STEP]
     picks, n_picks = np.zeros(size, np.float32), 0
     for i in range(len(mothers)):
         for parent in (mothers[i], fathers[i]):
             picks[parent] += 1
             n_picks += parent >= n_elite
     for gene in range(n_genes):
-        centre[gene] = leap[gene] = 0
+        centre[gene] = step[gene] = 0
     for i in range(n_elite, size):
         genome, share = population[i], np.float32(1 / (size - n_elite))
         surplus = np.float32((picks[i] - n_picks * share) / (2 * len(mothers)))
         for gene in range(n_genes):
             centre[gene] += share * genome[gene]
-            leap[gene] += surplus * genome[gene]
+            step[gene] += surplus * genome[gene]
     for gene in range(n_genes):
-        drift[gene] = np.float32(momentum) * (drift[gene] + _FOLLOW * leap[gene] + _TINY)
-        leap[gene] = np.float32(gain) * (leap[gene] + drift[gene])
+        velocity[gene] = np.float32(momentum) * (velocity[gene] + _FOLLOW * step[gene] + _TINY)
+        step[gene] = np.float32(gain) * (step[gene] + velocity[gene])
 
 
 @kernel
@@ -91,16 +91,16 @@ def blend_units(
     unit_bounds: np.ndarray,
     rate: float,
     inheritance: float,
-    course: np.ndarray,
+    motion: np.ndarray,
     stream: np.ndarray,
 ) -> None:
-    """Breed litters: centre + leap + inheritance * (a unit-wise blend of two parents - centre).
+    """Breed siblings: centre + step + inheritance * (a unit-wise blend of two parents - centre).
 
-    Litter-mates differ only by their mutations, so the fitness kernel reuses most of their units.
+    Siblings differ only by their mutations, so the fitness kernel reuses most of their units.
     """
-    centre, leap, own = course[CENTRE], course[LEAP], np.float32(inheritance)
-    litter = max(2 * ((len(children) + 7) // 8), _SMALLEST_LITTER)
-    for first in range(0, len(children), litter):
+    centre, step, own = motion[CENTRE], motion[MOMENTUM_STEP], np.float32(inheritance)
+    siblings = max(2 * ((len(children) + 7) // 8), _FEWEST_SIBLINGS)
+    for first in range(0, len(children), siblings):
         child = children[first]
         mother = population[mothers[first]]
         father = population[fathers[first]]
@@ -110,8 +110,8 @@ def blend_units(
             for gene in range(np.uint64(unit_bounds[unit]), np.uint64(unit_bounds[unit + 1])):
                 child[gene] = mother[gene] + share * (father[gene] - mother[gene])
         for gene in range(len(child)):
-            child[gene] = centre[gene] + leap[gene] + own * (child[gene] - centre[gene])
-        for i in range(first + 1, min(first + litter, len(children))):
+            child[gene] = centre[gene] + step[gene] + own * (child[gene] - centre[gene])
+        for i in range(first + 1, min(first + siblings, len(children))):
             for gene in range(len(child)):
                 children[i, gene] = child[gene]
 

@@ -1,20 +1,24 @@
-"""DEAP's stock operators and users' own: found by name, and applied to a whole population."""
+"""DEAP's stock operators and users' own: found by name, and put in a GA's slots."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from inspect import signature
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from deap import tools
 
 from evoann.errors import InputError, unknown_name
 from evoann.learners.evolution.individuals import (
-    Individual,
+    ListIndividual,
+    case_individuals,
     global_random_from,
     scored_individuals,
 )
+from evoann.settings import settings
+from evoann.training.learner import Learner
+from evoann.training.problem import Need
 
 Operator = str | dict[str, Any] | Callable[..., Any]
 """A name, a table of `name` and keyword arguments, or a function in DEAP's convention."""
@@ -34,8 +38,6 @@ STOCK: dict[str, dict[str, dict[str, Any]]] = {
         "selLexicase": {},
         "selEpsilonLexicase": {"epsilon": 0.01},
         "selAutomaticEpsilonLexicase": {},
-        "selNSGA2": {},
-        "selSPEA2": {},
     },
     "mate": {
         "cxOnePoint": {},
@@ -65,9 +67,13 @@ _UNSUITED = {
         ("cxOrdered", "cxPartialyMatched", "cxUniformPartialyMatched"), "is for permutations"
     ),
     **dict.fromkeys(("mutFlipBit", "mutUniformInt"), "is for whole-number genes"),
-    **dict.fromkeys(("selNSGA3", "selTournamentDCD"), "needs several objectives"),
+    **dict.fromkeys(
+        ("selNSGA2", "selNSGA3", "selSPEA2", "selTournamentDCD"), "needs several objectives"
+    ),
 }
 _POSITIONAL_ARGUMENTS = {"select": 2, "mate": 2, "mutate": 1}
+# Down-sampled lexicase selection (Hernandez et al., 2019) draws this many rows a generation.
+_LEXICASE_CASES = 32
 
 
 def register_operator(name: str, function: Callable[..., Any]) -> None:
@@ -100,57 +106,109 @@ def resolve_operator(slot: str, operator: Operator) -> "partial[Any]":
     return function
 
 
-def select_with(
-    select: "partial[Any]",
-    rng: np.random.Generator,
-    population: np.ndarray,
-    losses: np.ndarray,
-    count: int,
-) -> np.ndarray:
-    """The positions of `count` parents, in random order."""
-    individuals = scored_individuals(population, losses)
-    positions = {id(individual): i for i, individual in enumerate(individuals)}
-    # Half a population at a time, so that operators that only rank still leave the worst out.
-    half, chosen = len(individuals) // 2, []
-    with _applying(select, rng):
-        for _ in range(0, count, half):
-            chosen += [positions.get(id(one)) for one in select(list(individuals), half)]
-    if len(chosen) < count or None in chosen:
-        raise InputError("A select operator must return k of the individuals that it was given.")
-    return rng.permutation(np.array(chosen))[:count]
+@settings
+class OperatorSlots(Learner):
+    """A genetic algorithm whose operators may be replaced by any in DEAP's convention."""
+
+    own_operators: ClassVar[dict[str, set[str]]]
+    """For each slot, the settings that apply only to the learner's own operator."""
+
+    select: Operator | None = None
+    mate: Operator | None = None
+    mutate: Operator | None = None
+
+    def __post_init__(self) -> None:
+        for slot, unused in self.own_operators.items():
+            if not (operator := getattr(self, slot)):
+                continue
+            resolve_operator(slot, operator)
+            for name in self.changes().keys() & unused:
+                raise InputError(
+                    f"{name} is a setting of evoann's own {slot} operator, now replaced. "
+                    f"Give yours its own arguments: {slot}={{'name': ..., 'argument': ...}}."
+                )
+            space = {name: x for name, x in self.tuning_space.items() if name not in unused}
+            vars(self)["tuning_space"] = space
+
+    @property
+    def needs(self) -> tuple[Need, ...]:
+        by_case = self.select and _is_lexicase(resolve_operator("select", self.select))
+        return (*super().needs, "cases") if by_case else super().needs
 
 
-def mate_with(
-    mate: "partial[Any]",
-    rng: np.random.Generator,
-    rate: float,
-    children: np.ndarray,
-    population: np.ndarray,
-    mothers: np.ndarray,
-    fathers: np.ndarray,
-) -> None:
-    """Fill `children`, two from each pair of parents."""
-    pairs = (len(children) + 1) // 2
-    parents = population[np.column_stack([mothers[:pairs], fathers[:pairs]]).ravel()]
-    brood = _individuals(mate, parents)
-    with _applying(mate, rng):
-        for i in 2 * np.flatnonzero(rng.random(pairs) < rate):
-            brood[i], brood[i + 1] = _returned("mate", mate(brood[i], brood[i + 1]), 2, parents)
-    children[:] = brood[: len(children)]
+class Slots:
+    """A learner's replaced operators, applied to arrays of genomes. They see lists of floats."""
+
+    def __init__(self, learner: Any, objective: Any, rng: np.random.Generator) -> None:
+        self.objective, self.rng, self.crossover_rate = objective, rng, learner.crossover_rate
+        given = {slot: getattr(learner, slot) for slot in STOCK}
+        self.operators = {slot: resolve_operator(slot, x) for slot, x in given.items() if x}
+
+    def select(self, population: np.ndarray, losses: np.ndarray, count: int) -> np.ndarray:
+        """The positions of `count` parents, in random order."""
+        select, objective = self.operators["select"], self.objective
+        if _is_lexicase(select):
+            size = min(_LEXICASE_CASES, objective.n_cases)
+            cases = self.rng.choice(objective.n_cases, size, replace=False)
+            individuals = case_individuals(population, objective.case_errors(population, cases))
+        else:
+            individuals = scored_individuals(population, losses)
+        positions = {id(individual): i for i, individual in enumerate(individuals)}
+        # Half a population at a time, so that operators that only rank still leave the worst out.
+        half, chosen = len(individuals) // 2, []
+        with global_random_from(self.rng), _naming_faults(select):
+            for _ in range(0, count, half):
+                chosen += [positions.get(id(one)) for one in select(list(individuals), half)]
+        if len(chosen) < count or None in chosen:
+            raise InputError(
+                "A select operator must return k of the individuals that it was given."
+            )
+        return self.rng.permutation(np.array(chosen))[:count]
+
+    def mate_all(self, children: np.ndarray, mothers: np.ndarray, fathers: np.ndarray) -> None:
+        """Fill `children`, two from each pair of parents. All are (count, genes)."""
+        pairs = (len(children) + 1) // 2
+        offspring = np.stack([mothers[:pairs], fathers[:pairs]], axis=1)
+        with global_random_from(self.rng):
+            for pair in np.flatnonzero(self.rng.random(pairs) < self.crossover_rate):
+                self.vary("mate", *offspring[pair])
+        children[:] = offspring.reshape(2 * pairs, -1)[: len(children)]
+
+    def mutate_all(self, children: np.ndarray) -> None:
+        with global_random_from(self.rng):
+            for child in children:
+                self.vary("mutate", child)
+
+    def vary(self, slot: str, *genomes: Any) -> tuple[Any, ...]:
+        """Apply the operator in `slot` to `genomes`, in place. Returns them."""
+        operator, views = self.operators[slot], [np.asarray(genome) for genome in genomes]
+        given = views
+        if {"low", "up"} <= operator.keywords.keys():
+            # The bounded operators take roots of negative numbers for genes outside their bounds.
+            low, up = operator.keywords["low"], operator.keywords["up"]
+            given = [view.astype(float).clip(low, up) for view in views]
+        with _naming_faults(operator):
+            results = operator(*(ListIndividual(genes.tolist()) for genes in given))
+        is_tuple = isinstance(results, tuple | list) and len(results) == len(views)
+        if not is_tuple or any(np.shape(one) != views[0].shape for one in results):
+            raise InputError(
+                f"A {slot} operator must return a tuple of {len(views)} individual(s) of "
+                "unchanged length."
+            )
+        for view, result in zip(views, results, strict=True):
+            view[:] = result
+        return genomes
 
 
-def mutate_with(mutate: "partial[Any]", rng: np.random.Generator, children: np.ndarray) -> None:
-    brood = _individuals(mutate, children)
-    with _applying(mutate, rng):
-        children[:] = [_returned("mutate", mutate(one), 1, children)[0] for one in brood]
+def _is_lexicase(select: "partial[Any]") -> bool:
+    return "lexicase" in getattr(select.func, "__name__", "").lower()
 
 
 @contextmanager
-def _applying(operator: "partial[Any]", rng: np.random.Generator) -> Iterator[None]:
+def _naming_faults(operator: "partial[Any]") -> Iterator[None]:
     """A stock operator that fails was given bad arguments. A user's own keeps its traceback."""
     try:
-        with global_random_from(rng):
-            yield
+        yield
     except (ArithmeticError, LookupError, TypeError, ValueError) as fault:
         if isinstance(fault, InputError) or operator.func not in vars(tools).values():
             raise
@@ -158,21 +216,3 @@ def _applying(operator: "partial[Any]", rng: np.random.Generator) -> Iterator[No
             f"{operator.func.__name__} failed with {operator.keywords}: {fault}. "
             "Check its arguments, and that the network has enough weights for it."
         ) from None
-
-
-def _individuals(operator: "partial[Any]", genomes: np.ndarray) -> list[Individual]:
-    if {"low", "up"} <= operator.keywords.keys():
-        # The bounded operators take roots of negative numbers for genes outside their bounds.
-        genomes = genomes.astype(float).clip(operator.keywords["low"], operator.keywords["up"])
-    return [Individual(genes) for genes in genomes.tolist()]
-
-
-def _returned(slot: str, result: Any, count: int, like: np.ndarray) -> Any:
-    is_tuple = isinstance(result, tuple | list) and len(result) == count
-    if not is_tuple or any(
-        not hasattr(one, "__len__") or len(one) != like.shape[1] for one in result
-    ):
-        raise InputError(
-            f"A {slot} operator must return a tuple of {count} individual(s) of unchanged length."
-        )
-    return result

@@ -7,19 +7,19 @@ from typing import Any
 import numpy as np
 
 from evoann.training.descent import Descent
-from evoann.training.learner import DivergedError, Search
 from evoann.training.objective import Objective
+from evoann.training.search import DivergedError, Search
 
 
 def descent_for(
     learner: Any, objective: Objective, genome: np.ndarray, rng: np.random.Generator
 ) -> Descent:
     """The learner has `batch_size`, `shuffle` and `update_rule(objective, batch_size)`."""
-    n_rows = objective.n_rows
+    n_rows = objective.n_cases
     named_sizes = {"auto": 32 if n_rows < 5000 else 64, "full": n_rows}
     size = min(named_sizes.get(learner.batch_size, learner.batch_size), n_rows)
     rule, shuffler = learner.update_rule(objective, size), rng if learner.shuffle else None
-    return Descent(objective.scorer, objective.masked(genome), objective.mask, size, rule, shuffler)
+    return objective.descent(genome, size, rule, shuffler)
 
 
 class BatchSearch(Search):

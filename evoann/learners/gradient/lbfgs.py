@@ -9,8 +9,9 @@ from pydantic import PositiveInt
 
 from evoann.compute.blas import one_blas_thread
 from evoann.settings import settings
-from evoann.training.learner import Learner, Search
+from evoann.training.learner import Learner
 from evoann.training.objective import Objective
+from evoann.training.search import Search
 
 
 class LBFGSSearch(Search):

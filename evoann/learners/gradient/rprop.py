@@ -8,8 +8,9 @@ from pydantic import Field, PositiveFloat
 
 from evoann.learners.fields import PositiveShare
 from evoann.settings import settings
-from evoann.training.learner import DivergedError, Learner, Search
+from evoann.training.learner import Learner
 from evoann.training.objective import Objective
+from evoann.training.search import DivergedError, Search
 
 _SMALLEST_STEP = 1e-9
 

@@ -2,20 +2,25 @@
 
 from typing import ClassVar
 
+import numpy as np
 from pydantic import PositiveFloat
 
 from evoann.learners.fields import Population
 from evoann.settings import settings
-from evoann.training.learner import Learner, Search
+from evoann.training.learner import Learner
+from evoann.training.search import Search
 
 
 class RandomDraws(Search):
-    def step(self) -> None:
-        population = self.objective.initial_genomes(self.rng, self.learner.population)
-        population *= self.learner.scale
+    def generate(self) -> np.ndarray:
+        genomes = self.objective.encoding.initial_genomes(self.rng, self.learner.population + 1)[1:]
+        genomes *= self.learner.scale
         if self.losses is None:
-            population[0] = self.best
-        self.losses, self.population = self.evaluate(population), population
+            genomes[0] = self.best
+        return genomes
+
+    def update(self, genomes: np.ndarray, losses: np.ndarray) -> None:
+        self.population, self.losses = genomes, losses
 
 
 @settings

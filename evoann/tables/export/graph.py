@@ -2,6 +2,7 @@
 
 import json
 import os
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,13 +10,23 @@ import numpy as np
 from evoann import __version__
 from evoann.data.targets import TargetCoding
 from evoann.errors import InputError
+from evoann.storage.folders import check_file
+from evoann.storage.loading import model_of
 from evoann.storage.writing import atomic_path
 from evoann.tables.export.builder import DOUBLE, FLOAT, Builder, element_type
 from evoann.tables.export.inputs import add_inputs
 from evoann.tables.model import NetworkModel
 
+Signature = dict[str, list[dict[str, str]]]
 
-def write_onnx(model: Any, path: str | os.PathLike[str]) -> dict[str, list[dict[str, str]]]:
+
+def export(model: Any, out: str | os.PathLike[str]) -> Signature:
+    """Write a saved or fitted network as ONNX. Returns the graph's inputs and outputs."""
+    check_file(Path(out), "ONNX graph", [model])
+    return write_onnx(model_of(model), out)
+
+
+def write_onnx(model: Any, path: str | os.PathLike[str]) -> Signature:
     """Write `model` to `path`, and return the graph's inputs and outputs."""
     if not isinstance(model, NetworkModel):
         raise InputError(

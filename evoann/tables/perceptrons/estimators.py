@@ -56,10 +56,10 @@ class _LinearClassifier(ClassifierMixin, TableEstimator):
 
     def _teach(self, rule: type[HebbMethod | PerceptronMethod], X: Any, y: Any, seed: int) -> None:
         values = self.get_params()
-        contestant = rule(**{x: values[x] for x in values if x not in ("trace", "random_state")})
+        method = rule(**{x: values[x] for x in values if x not in ("trace", "random_state")})
         dataset = self._dataset(X, y)
-        self.model_ = contestant.fit(dataset, None, seed=seed, n_jobs=1).model
-        self.trace_ = contestant.trace(dataset, seed) if self.trace else None
+        self.model_ = method.fit(dataset, None, seed=seed, n_jobs=1).model
+        self.trace_ = method.trace(dataset, seed) if self.trace else None
 
 
 def _flat(values: np.ndarray) -> np.ndarray:

@@ -18,9 +18,9 @@ from evoann.errors import InputError, unknown_name
 from evoann.settings import settings
 from evoann.storage.archive import Archive
 from evoann.tables.base_model import TableModel, stored_table_fields, table_fields
-from evoann.tables.method import Trained
 from evoann.tables.perceptrons.rules import StopReason, learn, replay, respond
 from evoann.tables.predictions import prediction_columns
+from evoann.training.experiment import Trained
 
 Polarity = Literal["binary", "bipolar"]
 

@@ -108,7 +108,7 @@ def test_a_truncated_workbook_is_refused(book, read):
         ([], "empty"),
         ("a,b\n", "no rows of data"),
         (bytes(range(256)) * 4, "binary|not a workbook"),
-        (gzip.compress(b"a,b\n1,2\n" * 50, mtime=0), "binary|not a workbook"),
+        (gzip.compress(b"a,b\n1,2\n" * 50, mtime=0)[:-12], "cannot be unpacked"),
         ("a,b\n1,2\n".encode("utf-16-le"), "--encoding utf-16-le"),
         ('[{"a": 1, "b": 2}]', "JSON"),
         ("a,b,c\n1,2,3\n4,5,6\n7,8", "Row 4.*cut short"),

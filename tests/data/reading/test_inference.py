@@ -2,7 +2,9 @@ import pandas as pd
 import pytest
 
 from evoann.data.kinds import column_kind
-from evoann.data.reading import read_file
+from evoann.data.reading.options import ReadOptions
+from evoann.data.reading.table import Request
+from evoann.data.reading.table import read as read_request
 from evoann.errors import InputError
 
 MEASURES = [f"{n}.5" for n in range(20)]
@@ -177,3 +179,7 @@ def test_one_row_is_read_as_in_training(saved, content):
 def test_one_row_of_labels_is_data_if_training_had_no_header(saved, content):
     kinds = {"column 2": "categorical", "column 3": "categorical"}
     assert read_file(saved(content), kinds=kinds)[list(kinds)].to_numpy().tolist() == [["x", "s"]]
+
+
+def read_file(path, **request):
+    return read_request(path, ReadOptions(), Request(**request)).values

@@ -12,7 +12,6 @@ END = "10001;1;a;1\n" * 3
 @pytest.fixture(params=[records.BLOCK_CHARACTERS, 1000], ids=["small", "large"], autouse=True)
 def _block_size(request, monkeypatch):
     monkeypatch.setattr(records, "BLOCK_CHARACTERS", request.param)
-    monkeypatch.setattr(records, "PROBE_CHARACTERS", 1000)
 
 
 @pytest.mark.parametrize(

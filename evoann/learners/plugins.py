@@ -1,10 +1,17 @@
 """Users' own learners and operators, from a file that they name on the command line."""
 
+import os
 import runpy
 import traceback
 from pathlib import Path
+from typing import Any
 
 from evoann.errors import InputError
+
+
+def load_plugins(paths: Any) -> None:
+    for path in [paths] if isinstance(paths, str | os.PathLike) else paths:
+        load_plugin(Path(path))
 
 
 def load_plugin(path: Path) -> None:

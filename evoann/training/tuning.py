@@ -1,0 +1,76 @@
+"""The one search over settings. Candidates are told apart on validation data alone."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from evoann.training.experiment import Trained
+from evoann.training.learner import Learner
+
+Candidate = dict[str, Any]
+"""Changes to a learner's settings, and perhaps to the network's `hidden`."""
+Space = Mapping[str, Sequence[Any]]
+"""The values to try for each setting."""
+
+
+def tune(
+    fit: Callable[[Learner, Any], Trained], learner: Learner, candidates: Sequence[Candidate]
+) -> tuple[Trained, pd.DataFrame]:
+    """Call `fit(learner, hidden)` for each candidate, and keep the one that validates best.
+
+    The table has a row for each: its settings, loss, cost and seconds. Where a problem has no
+    validation data, the training loss decides.
+    """
+    rows, best, lowest = [], None, math.inf
+    for candidate in candidates:
+        trained = fit(*applied(learner, candidate))
+        assert trained.fit is not None
+        picked = trained.fit.history.iloc[trained.fit.picked]
+        column = "train_loss" if math.isnan(picked["validation_loss"]) else "validation_loss"
+        loss = picked[column]
+        rows.append(candidate | {column: loss, "cost": trained.fit.cost})
+        rows[-1]["seconds"] = trained.seconds
+        if best is None or loss < lowest:
+            best, lowest = trained._replace(chosen=candidate), np.fmin(loss, math.inf)
+    assert best is not None
+    return best, pd.DataFrame(rows, dtype=object).infer_objects()
+
+
+def applied(learner: Learner, candidate: Candidate) -> tuple[Learner, Any]:
+    """The learner under `candidate`, and the candidate's hidden layers or None."""
+    settings = dict(candidate)
+    hidden = settings.pop("hidden", None)
+    return learner.with_settings(**settings), hidden
+
+
+def every_candidate(space: Space) -> list[Candidate]:
+    """Each combination of the listed values."""
+    return [dict(zip(space, values, strict=True)) for values in product(*space.values())]
+
+
+def open_space(learner: Learner) -> Space:
+    """The learner's own `tuning_space`, less the settings that were changed from their defaults."""
+    return {name: x for name, x in learner.tuning_space.items() if name not in learner.changes()}
+
+
+def draw_candidates(
+    learner: Learner, count: int, seed: int = 0, space: Space | None = None
+) -> list[Candidate]:
+    """The learner as it is, then others from `space`: `count` in all, or all there are."""
+    space = open_space(learner) if space is None else space
+    current = learner.get_params()
+    first = {name: current[name] for name in space}
+    others = [candidate for candidate in every_candidate(space) if candidate != first]
+    drawn = np.random.default_rng(seed).permutation(len(others))[: count - 1]
+    return [first, *(others[at] for at in drawn)]
+
+
+def fit_candidates(learner: Learner, space: Space, tries: int, seed: int) -> list[Candidate]:
+    """Every combination of the values in `space`, under `tries` draws of the other settings."""
+    free = {name: values for name, values in open_space(learner).items() if name not in space}
+    drawn = draw_candidates(learner, tries, seed, free) if tries > 1 else [{}]
+    return [point | other for point in every_candidate(space) for other in drawn]
