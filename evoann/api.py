@@ -1,7 +1,6 @@
 """Comparisons and studies from Python."""
 
 import logging
-import os
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from pathlib import Path
@@ -81,7 +80,7 @@ def run(
         run_plan(plan, store, jobs=n_jobs, scheduler=scheduler, progress=progress, command=command)
         results = Results(store)
         if folder:
-            write_report(results.record, folder, tables_only=bool(shard))
+            write_report(results._report, folder, tables_only=bool(shard))
     errors = results.trials["error"][results.trials["status"] == "failed"]
     if len(errors):
         log.warning("%d of %d trials failed: %s", len(errors), len(results.trials), errors.iloc[0])
@@ -97,7 +96,7 @@ def report(*folders: Location, out: Location | None = None) -> Results:
             "Name one folder of results, or several shards and --out to merge them in."
         )
     if out is None:
-        write_report((results := Results(folders[0])).record, Path(os.fspath(folders[0])))
+        write_report((results := Results(folders[0]))._report, Path(folders[0]))
         return results
     Results(Store.merged([Store(Path(folder)) for folder in folders])).write(out)
     return Results(out)

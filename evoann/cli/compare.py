@@ -43,11 +43,12 @@ def compare(
         A file, or a built-in name such as iris, breast-cancer or xor. Several may be given.
     learners
         Any of ga, ga-classic, es, cma, de, anneal, hill-climb, random, memetic, backprop, adam,
-        rprop and lbfgs, and the references som, hebb and perceptron.
+        rprop and lbfgs, and the references linear, forest, som, hebb and perceptron.
         Default for a table: ga-classic,ga,es,backprop,adam.
     sweep
         A setting, such as ga.population=50. A list compares each value: ga.population=50,200,
-        activation=tanh,relu, or train_fraction=0.25,0.5,1 for a learning curve. May repeat.
+        ga.mutate.sigma=0.1,0.3, activation=tanh,relu, or for a learning curve
+        train_fraction=0.25,0.5,1. May repeat.
     space
         Values to choose among on validation rows: hidden=4,16,64, or with --tune a learner's own,
         such as ga.population=20,50,200.

@@ -61,19 +61,18 @@ def run_study(study: Path | Mapping[str, Any], running: Running) -> None:
 
 
 def show_results(results: "Results", as_json: bool) -> None:
-    from evoann.comparison.printing import print_summary
-
     if as_json:
         print_json(
             {
                 "name": results.record.name,
                 "folder": results.folder,
                 "missing": results.record.missing,
+                "answers": results.answers().to_dict("records"),
                 "summary": results.summary().to_dict("records"),
                 "verdicts": [asdict(verdict) for verdict in results.verdicts()],
                 "trials": results.trials.to_dict("records"),
             }
         )
     else:
-        print_summary(results.record)
-    show_note(f"The report is {results.folder / 'report.html'}, beside trials.csv and curves.png.")
+        results.show()
+    show_note(f"The report is {results.folder / 'report.html'}, beside the tables and the figures.")

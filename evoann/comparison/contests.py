@@ -9,11 +9,13 @@ from typing import Any, TypedDict, Unpack
 import numpy as np
 import pandas as pd
 
+from evoann.comparison.statistics import Dependence
 from evoann.comparison.traces import Trace
 from evoann.errors import InputError, unknown_name
-from evoann.plotting.text import exact_fit
 from evoann.study.record import StudyRecord
 from evoann.training.description import ProblemInfo
+
+DEFAULT_MARGIN = 0.02
 
 Where = Mapping[str, object]
 
@@ -52,18 +54,43 @@ class Contest:
     def title(self) -> str:
         return f"{self.dataset}, {self.setting}" if self.conditions else self.dataset
 
-    @property
-    def is_truth_table(self) -> bool:
-        return self.info.scheme == "training"
+    @cached_property
+    def validates(self) -> bool:
+        return bool(self.traced["validation_loss"].notna().any())
 
     @property
-    def is_solvable(self) -> bool:
-        """Whether success means getting every training row's class right."""
-        return self.is_truth_table and self.info.task == "classification"
+    def judged_loss(self) -> str:
+        """The column that picks among learners and sets the target. Test data play no part."""
+        return "validation_loss" if self.validates else "train_loss"
 
     @property
-    def exact_fit(self) -> float:
-        return exact_fit(self.info.task == "classification")
+    def judged_name(self) -> str:
+        part = "validation " if self.validates else "training " * bool(self.info.task)
+        return part + self.info.loss
+
+    @cached_property
+    def races_to_solve(self) -> bool:
+        return self.info.is_solvable and bool(self.traced["solved"].any())
+
+    @cached_property
+    def baseline(self) -> float:
+        """The score of learning nothing."""
+        return float(self.finished["baseline_score"].mean())
+
+    @cached_property
+    def span(self) -> float:
+        """The range of the score: 1, or from the baseline to the best where it has a unit."""
+        if self.info.score.form == "share" or self.info.score.is_unitless:
+            return 1.0
+        scores = self.finished[self.info.score.column].replace([np.inf, -np.inf], np.nan)
+        best = scores.max() if self.info.score.higher_is_better else scores.min()
+        span = abs(self.baseline - (0 if self.info.task else best))
+        return next(float(x) for x in (span, scores.abs().max(), 1) if 0 < x < np.inf)
+
+    @property
+    def margin(self) -> float:
+        """The largest lead in score that counts as equivalent."""
+        return DEFAULT_MARGIN * self.span if self.info.margin is None else self.info.margin
 
     @cached_property
     def finished(self) -> pd.DataFrame:
@@ -88,13 +115,6 @@ class Contest:
         ran = trials["processor"][(trials["dataset"] == self.dataset) & (trials["status"] == "ok")]
         return str(ran.mode().iloc[0]) if len(ran) else ""
 
-    @cached_property
-    def untrained_error(self) -> float:
-        """The typical training MSE that trials start from."""
-        firsts = np.array([trace["train_mse"][0] for trace in self.traces(self.traced)])
-        finite = firsts[np.isfinite(firsts)]
-        return float(np.median(finite)) if len(finite) else 1.0  # that of scaled targets' mean
-
     def timed(self, trials: pd.DataFrame) -> pd.DataFrame:
         return trials[trials["processor"] == self.processor]
 
@@ -106,12 +126,26 @@ class Contest:
         return {label: groups[label] for label in self.record.learners if label in groups}
 
     @cached_property
-    def overlap(self) -> float:
-        """Test rows over the other rows: how far the repeats' splits are from independent."""
-        if self.info.scheme in ("training", "given") or self.finished.empty:
-            return 0.0  # Only the seed changes between repeats.
-        train, validation, test = self.finished[["n_train", "n_validation", "n_test"]].mean()
-        return float(test / (train / self.conditions.get("train_fraction", 1) + validation))
+    def scored_cases(self) -> float:
+        """How many different rows, or else trials, a learner's mean score rests on."""
+        repeats = self.finished["repeat"].nunique()
+        if self.info.scheme in ("training", "seeds"):
+            return max(repeats, 1)
+        tested = self.finished["n_test"].mean()
+        return tested if self.info.scheme == "given" else min(tested * repeats, self.info.rows)
+
+    def dependence(self, is_test_score: bool) -> Dependence:
+        """That of a test score or, if not, of a figure from the validation or training rows."""
+        if self.info.scheme in ("training", "given", "seeds") or self.finished.empty:
+            return Dependence()  # Only the seed changes between repeats.
+        train, validation, test = self._sizes
+        used = test if is_test_score else validation or train
+        others = train / self.conditions.get("train_fraction", 1) + validation + test - used
+        return Dependence(used / others, self.info.scheme == "time")
+
+    @cached_property
+    def _sizes(self) -> list[float]:
+        return self.finished[["n_train", "n_validation", "n_test"]].mean().tolist()
 
 
 def is_rival(trials: pd.DataFrame) -> pd.Series:

@@ -8,19 +8,16 @@ from dataclasses import dataclass
 from itertools import combinations, islice, product
 from typing import Literal
 
-import pandas as pd
 from matplotlib.figure import Figure
 
 from evoann.comparison.contests import Contest
 from evoann.comparison.measures import Measure
 from evoann.comparison.plots import curves, populations, predictions, scores, sweeps, targets
 from evoann.comparison.plots.looks import MOST_LINES
-from evoann.comparison.tables import readable_targets
-from evoann.comparison.targets import choose_target, target_table
 from evoann.plotting.text import counted
 
 Extent = Literal["curves", "best", "all"]
-"""The error curves against passes; every kind of plot, but of those that show a single learner
+"""The curves against cost; every kind of plot, but of those that show a single learner
 only the best's; or everything."""
 
 _MOST_PANELS = 16
@@ -32,17 +29,16 @@ class Group:
     heading: str
     caption: str
     figures: Iterable[Figure]
-    table: pd.DataFrame | None = None
     small: bool = False
 
 
 def contest_groups(score: Measure, extent: Extent) -> Iterator[Group]:
     contest, complete = score.contest, extent != "curves"
     if len(contest.traced):
-        yield _curves(contest, complete)
+        yield _curves(contest, extent)
     if not complete or not contest.learners:
         return
-    if not contest.is_truth_table and not score.values.empty:
+    if score.scale.column != "solved" and not score.values.empty:
         yield _scores(score)
     if len(contest.traced):
         yield _cost_to_target(contest)
@@ -51,7 +47,10 @@ def contest_groups(score: Measure, extent: Extent) -> Iterator[Group]:
         yield _populations(contest, [label for label in ranked if label in evolved][:most])
     if predictions.is_forecast(contest):
         yield _forecasts(contest, ranked[0])
-    yield _predictions(contest, ranked[:most])
+    if contest.info.task:
+        families = dict(zip(contest.trials["learner"], contest.trials["family"], strict=True))
+        bests = {families[label]: label for label in reversed(ranked)}
+        yield _predictions(contest, [label for label in ranked if label in bests.values()][:most])
 
 
 def sweep_groups(contests: Sequence[Contest]) -> Iterator[Group]:
@@ -59,6 +58,9 @@ def sweep_groups(contests: Sequence[Contest]) -> Iterator[Group]:
     names = [name for name in contests[0].record.varied if sweeps.methods_with(contests, [name])]
     pooled = " The other swept settings are pooled." if len(names) > 1 else ""
     shown: tuple[sweeps.Shown, ...] = ("score", "seconds")
+    if "train_fraction" in names and contests[0].info.task:
+        caption = "Mean scores of the picked weights. A wide gap between the two is overfitting."
+        yield Group("Learning curves", caption, [sweeps.draw_learning_curves(contests)])
     for name in names:
         yield Group(
             f"Against {name}",
@@ -75,19 +77,23 @@ def sweep_groups(contests: Sequence[Contest]) -> Iterator[Group]:
             )
 
 
-def _curves(contest: Contest, complete: bool) -> Group:
-    views = [view for view in curves.views_of([contest]) if complete or view[1] == "cost"]
+def _curves(contest: Contest, extent: Extent) -> Group:
+    views = curves.views_of([contest], ["cost"])
+    if extent != "curves":
+        views += [views[-1]._replace(against="seconds")]
+    if extent == "all":
+        views += [views[0]._replace(against="step")]
+        views += curves.views_of([contest], ["cost"], "accuracy") * curves.has_accuracy(contest)
     caption = "Lines are medians over the repeats, and bands hold the middle half."
-    if len(views) > 1 and views[1][0] == "validation":
-        caption += " A dot marks where the weights were picked."
-    caption += " A pass is one run of the network over all training rows; a gradient costs three."
+    caption += " A dot marks where the weights were picked." * contest.validates
+    caption += f" {contest.info.unit.meaning}"
     if (count := contest.traced["learner"].nunique()) > MOST_LINES:
         caption += f" Of {count} learners, the best {MOST_LINES} across methods are drawn."
-    return Group("Error curves", caption, (curves.draw_curves(contest, view) for view in views))
+    return Group("Curves", caption, (curves.draw_curves(contest, view) for view in views))
 
 
 def _scores(score: Measure) -> Group:
-    caption = "Each dot is a split, and the bar is their mean."
+    caption = "Each dot is a repeat, and the bar is their mean."
     figures = [scores.draw_scores(score)]
     if any(lead.pairs > 1 for lead in score.pairs.values()):
         figures.append(scores.draw_differences(score))
@@ -99,20 +105,19 @@ def _scores(score: Measure) -> Group:
 
 
 def _cost_to_target(contest: Contest) -> Group:
-    target = choose_target(contest)
-    if target is None:
-        heading, caption = "Cost to solve", "Every row is a training row: nothing is held out."
-    else:
-        heading = "Cost to reach a target"
-        caption = (
-            "The target is a training error that three quarters of the picked networks reached."
+    if contest.races_to_solve:
+        heading, caption = (
+            "Cost to solve",
+            "Each line rises as a learner's trials solve the problem.",
         )
-    return Group(
-        heading,
-        f"{caption} Passes per success also count what was spent on the trials that missed.",
-        [targets.draw_cost_to_target(contest, target)],
-        readable_targets(target_table([contest])),
-    )
+    else:
+        heading = "Cost to the target"
+        caption = (
+            f"Each repeat's target is a {contest.judged_name} just short of the weaker family's "
+            "best, and at least halfway to the better one's."
+        )
+    figures = (targets.draw_cost_to_target(contest, against) for against in ("cost", "seconds"))
+    return Group(heading, f"{caption} A line that ends below 100% has trials that missed.", figures)
 
 
 def _populations(contest: Contest, labels: list[str]) -> Group:
@@ -122,7 +127,7 @@ def _populations(contest: Contest, labels: list[str]) -> Group:
         if populations.populations(contest, "diversity"):
             yield populations.draw_diversity(contest)
 
-    caption = "Fitness is the training loss, so lower is better. A population whose diversity has"
+    caption = "A population whose diversity has"
     return Group("Populations", f"{caption} collapsed is no longer exploring.", figures())
 
 
@@ -137,12 +142,12 @@ def _forecasts(contest: Contest, best: str) -> Group:
 
 def _predictions(contest: Contest, labels: list[str]) -> Group:
     repeats = counted(min(contest.finished["repeat"].nunique(), predictions.MOST_REPEATS), "repeat")
-    rows = "Training rows" if contest.is_truth_table else "Test rows"
+    rows = "Training rows" if contest.info.scheme == "training" else "Test rows"
     key, tested = contest.finished[["key", "n_test"]].iloc[0]
     if len(contest.record.predictions(key)) < tested:
         rows = f"A sample of the {rows.lower()}"
     if len(labels) < len(contest.learners):
-        rows += " for the best learner"
+        rows += " for the best learner" + " of each family" * (len(labels) > 1)
     if contest.info.task == "classification":
         figures = (predictions.draw_confusion(contest, label) for label in labels)
         caption = f"{rows}, summed over {repeats}. Shading is the share of the true class."

@@ -1,53 +1,44 @@
-"""The questions asked of a contest, and the paired differences that answer them."""
+"""The three questions asked of a contest, and the paired differences that answer them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
 from itertools import combinations
-from typing import Literal
+from math import inf, log
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from evoann.comparison.contests import Contest, find_contests
+from evoann.comparison.contests import Contest
 from evoann.comparison.statistics import (
     LEVEL,
     Difference,
-    Ranking,
     holm,
+    jackknife_variance,
     paired_difference,
-    rank_test,
-    sign_test,
+    signed_rank_test,
 )
-from evoann.comparison.traces import Against, bounded, values_at
-from evoann.plotting.text import counted, number, percent
-from evoann.study.record import StudyRecord
+from evoann.comparison.targets import race, with_restarts
+from evoann.plotting.text import number, percent, whole
+from evoann.training.description import Scale
 
 Question = Literal["score", "passes", "seconds"]
+"""The held-out score, and the cost to the target: in the problem's unit, and in CPU seconds."""
 QUESTIONS: tuple[Question, ...] = ("score", "passes", "seconds")
+FAMILIES = ("evolution", "gradient")
 
-# Trials that were cut off. Any other has finished, and its last error stands from then on.
-_CUT_OFF = ("budget", "seconds", "steps", "callback")
-
-
-@dataclass(frozen=True)
-class Scale:
-    column: str
-    name: str
-    higher_is_better: bool
-    form: Literal["share", "plain", "ratio"]
-    """Shares read as percentages. Ratios are compared as logarithms."""
-
-    def text(self, value: float) -> str:
-        return percent(value) if self.form == "share" else number(value)
+_MARK_SPACING = log(2) / 6
 
 
-ACCURACY = Scale("test_accuracy", "test accuracy", True, "share")
-R_SQUARED = Scale("test_r2", "test R²", True, "plain")
-RMSE = Scale("test_rmse", "test RMSE", False, "plain")
-TRAINING_R_SQUARED = Scale("test_r2", "training R²", True, "plain")
-SUCCESS = Scale("solved", "success rate", True, "share")
-TRAINING_MSE = Scale("train_mse", "training MSE", False, "ratio")
+def text_of(scale: Scale, value: float) -> str:
+    if value == inf and scale.form == "ratio":
+        return "never"
+    if scale.column == "cost":
+        return whole(value) if value >= 10 else number(value, 2)
+    if scale.form == "share":
+        return percent(value)
+    return number(value, 2 if scale.column == "seconds" else 3)
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,140 +47,79 @@ class Measure:
     question: Question
     scale: Scale
     values: pd.DataFrame
-    """(splits, learners), best learner first; logarithms if the scale is a ratio."""
-    horizon: float = np.nan
-    """The passes or seconds at which training errors were read."""
+    """(repeats, learners or families), best first; logarithms if the scale is a ratio."""
+    never: frozenset[str] = frozenset()
+    """Those that never reached the target, whose costs are only lower bounds."""
+    left_out: dict[str, np.ndarray] = field(default_factory=dict)
+    """Where all repeats share their test rows: each one's score with a block of them left out."""
 
     @cached_property
     def centres(self) -> pd.Series:
-        """Each learner's mean, which is geometric if the scale is a ratio."""
+        """Each one's mean, which is geometric if the scale is a ratio."""
         means = self.values.mean()
-        return np.exp(means) if self.scale.form == "ratio" else means
-
-    @property
-    def budget(self) -> str:
-        if self.question == "seconds":
-            return f"{number(self.horizon, 2)} s"
-        return counted(self.horizon, "pass", "passes")
+        means = np.exp(means) if self.scale.form == "ratio" else means
+        return means.mask(means.index.isin(self.never), inf)
 
     @cached_property
     def pairs(self) -> dict[tuple[str, str], Difference]:
-        """The better learner's lead over the worse, for every pair, with Holm's p-values."""
-        sign = 1 if self.scale.higher_is_better else -1
-        columns = {label: sign * values.to_numpy() for label, values in self.values.items()}
-        found = {
-            (first, second): self._difference(columns[first] - columns[second])
-            for first, second in combinations(columns, 2)
-        }
-        adjusted = holm(np.array([difference.p for difference in found.values()]))
-        return {
-            pair: difference._replace(p=float(p))
-            for (pair, difference), p in zip(found.items(), adjusted, strict=True)
-        }
+        """The better one's lead over the worse, for every pair, with Holm's p-values."""
+        return holm({pair: self.lead(*pair) for pair in combinations(self.values, 2)})
 
     def beats(self, first: str, second: str) -> bool:
         lead = self.pairs.get((first, second))
-        return lead is not None and lead.mean > 0 and lead.p < LEVEL
+        return lead is not None and lead.mean > 0 and lead.p < LEVEL and first not in self.never
 
-    def _difference(self, leads: np.ndarray) -> Difference:
-        found = paired_difference(leads, self.contest.overlap)
-        if self.scale is SUCCESS and found.pairs > 1:
-            return found._replace(low=np.nan, high=np.nan, p=sign_test(leads))
-        return found
-
-
-def score_scale(contest: Contest) -> Scale:
-    if contest.is_truth_table:
-        return SUCCESS if contest.is_solvable else TRAINING_R_SQUARED
-    if contest.info.task == "classification":
-        return ACCURACY
-    # R² depends on how much a period happens to vary, so forecasts are judged by their error.
-    return RMSE if contest.info.scheme == "time" else R_SQUARED
+    def lead(self, first: str, second: str) -> Difference:
+        """How much better `first` is than `second`."""
+        sign, contest = 1 if self.scale.higher_is_better else -1, self.contest
+        leads = sign * (self.values[first].to_numpy() - self.values[second].to_numpy())
+        # Scores come in whole rows and costs in whole marks, so repeats can agree by chance. One
+        # more step each way keeps that from counting as certainty (Agresti and Min, 2005).
+        steps = {"share": 1 / contest.scored_cases, "ratio": _MARK_SPACING / len(leads), "plain": 0}
+        shared = 2 * steps[self.scale.form] ** 2
+        if first in self.left_out and second in self.left_out:
+            shared += jackknife_variance(self.left_out[first] - self.left_out[second])
+        return paired_difference(leads, contest.dependence(self.question == "score"), shared)
 
 
-def measure(contest: Contest, question: Question) -> Measure:
-    horizon = np.nan
+@lru_cache(maxsize=256)
+def measure(contest: Contest, question: Question, by: str = "learner") -> Measure:
+    """`by` is "learner" or "family". In each repeat a family is its best learner on validation
+    data: the one with the lowest loss, or the first to reach the target."""
+    never, left_out = frozenset[str](), {}
     if question == "score":
-        scale, trials = score_scale(contest), contest.finished
-        values = _scores(trials, scale)
+        scale, trials = contest.info.score, contest.finished
+        trials = trials.assign(value=_scores(trials, scale))
+        if by == "family":
+            order = trials.assign(first=~trials["solved"]).sort_values(
+                ["first", contest.judged_loss], kind="stable"
+            )
+            trials = order.drop_duplicates(["repeat", "family"])
+        for label, keys in trials["key"].groupby(trials[by]):
+            if all(key in contest.record.left_out for key in keys):
+                left_out[label] = np.mean([contest.record.left_out[key] for key in keys], axis=0)
     else:
-        scale = TRAINING_MSE
-        trials = contest.traced if question == "passes" else contest.timed(contest.traced)
-        against: Against = "cost" if question == "passes" else "seconds"
-        horizon = _horizon(contest, trials, against)
-        values = np.log(_training_errors(contest, trials, against, horizon))
-    table = trials[["repeat", "learner"]].assign(value=values)
-    table = table.pivot(index="repeat", columns="learner", values="value")
+        column, name = (
+            ("cost", contest.info.unit.many) if question == "passes" else ("seconds", "CPU seconds")
+        )
+        scale = Scale(column, f"{name} to the target", False, "ratio")
+        trials = race(contest) if question == "passes" else contest.timed(race(contest))
+        if by == "family":
+            order = trials.sort_values(["reached", column], ascending=[False, True], kind="stable")
+            trials = order.drop_duplicates(["repeat", "family"])
+        groups = dict(iter(trials.groupby(by)))
+        costs = [with_restarts(own[column], own["reached"]) for own in groups.values()]
+        trials = trials.assign(value=np.log(pd.concat(costs)) if costs else np.nan)
+        never = frozenset(label for label, own in groups.items() if not own["reached"].any())
+    table = trials.pivot(index="repeat", columns=by, values="value")
     if contest.info.scheme == "time" and contest.info.folds:
         # Later repeats meet the same test periods again, so they are no new evidence.
         table = table.groupby(table.index % contest.info.folds).mean()
-    table = table.reindex(columns=contest.learners).dropna(axis=1, how="all")
-    order = table.mean().round(12).sort_values(ascending=not scale.higher_is_better, kind="stable")
-    return Measure(contest, question, scale, table[order.index], horizon)
-
-
-def rank_learners(measures: Sequence[Measure]) -> Ranking | None:
-    """Ranks over data sets, if there are several. Each counts once, whatever was swept on it."""
-    entrants = [set(one.contest.trials["learner"]) for one in measures]
-    scored = {label for one in measures for label in one.values}
-    labels = measures[0].contest.record.learners
-    labels = [label for label in labels if label in scored.intersection(*entrants)]
-    datasets = [one.contest.dataset for one in measures]
-    if len(labels) < 2 or len(set(datasets)) < 2:
-        return None
-    ranks = pd.DataFrame(
-        one.values.mean()
-        .round(12)
-        .reindex(labels)
-        .rank(ascending=not one.scale.higher_is_better, na_option="bottom")
-        for one in measures
-    )
-    return rank_test(ranks.groupby(np.array(datasets)).mean().rank(axis=1))
-
-
-def differences(record: StudyRecord) -> pd.DataFrame:
-    """One row for each pair of learners on each question: the better one's lead over the worse.
-
-    For training errors, `lead`, `low` and `high` say how many times lower the better one's is.
-    """
-    return difference_table(
-        [measure(contest, question) for contest in find_contests(record) for question in QUESTIONS]
-    )
-
-
-def difference_table(measures: Sequence[Measure]) -> pd.DataFrame:
-    rows = []
-    for one in measures:
-        for (better, worse), lead in one.pairs.items():
-            sizes = np.exp(lead[:3]) if one.scale.form == "ratio" else lead[:3]
-            rows.append(
-                {"dataset": one.contest.dataset, **one.contest.conditions}
-                | {"question": one.question, "measure": one.scale.name, "at": one.horizon}
-                | {"better": better, "worse": worse, "pairs": lead.pairs}
-                | dict(zip(("lead", "low", "high"), sizes, strict=True))
-                | {"p_holm": lead.p, "clear": one.beats(better, worse)}
-            )
-    return pd.DataFrame(rows) if rows else pd.DataFrame(columns=["dataset", "better", "worse"])
-
-
-def _horizon(contest: Contest, trials: pd.DataFrame, against: Against) -> float:
-    """The furthest point that no trial was cut off before."""
-    if against == "cost":  # A step that would overrun the budget is not taken.
-        reach = trials["budget"].where(trials["stop_reason"] == "budget", trials["cost"])
-    else:  # The curve's seconds: a trial's own include any tuning.
-        ends = [trace["seconds"][-1] for trace in contest.traces(trials)]
-        reach = pd.Series(ends, trials.index, float)
-    cut_off = reach[trials["stop_reason"].isin(_CUT_OFF)]
-    return float(cut_off.min() if len(cut_off) else reach.max())
-
-
-def _training_errors(
-    contest: Contest, trials: pd.DataFrame, against: Against, horizon: float
-) -> np.ndarray:
-    """Once it has diverged, a trial counts as untrained: infinity cannot be averaged."""
-    errors = values_at(contest.traces(trials), "train_mse", against, np.array([horizon]))[:, 0]
-    capped = np.fmin(errors, contest.untrained_error)
-    return bounded(np.where(trials["stop_reason"] == "diverged", capped, errors), contest.exact_fit)
+    labels = contest.learners if by == "learner" else FAMILIES
+    table = table.reindex(columns=labels).dropna(axis=1, how="all")
+    means = table.mean().round(12) + 1e3 * table.columns.isin(never)
+    order = means.sort_values(ascending=not scale.higher_is_better, kind="stable")
+    return Measure(contest, question, scale, table[order.index], never, left_out)
 
 
 def _scores(trials: pd.DataFrame, scale: Scale) -> np.ndarray:
@@ -201,3 +131,66 @@ def _scores(trials: pd.DataFrame, scale: Scale) -> np.ndarray:
     lost = np.isinf(values) | (~finite & (trials["stop_reason"] == "diverged").to_numpy())
     worst = values[finite].min() if scale.higher_is_better else values[finite].max()
     return np.where(lost, worst, values)
+
+
+def merits(measures: Sequence[Measure]) -> pd.DataFrame:
+    """(problems, learners or families): means on one scale, on which higher is better.
+
+    A problem counts once, whatever was swept on it.
+    """
+    rows = []
+    for one in measures:
+        means = one.values.mean() * (1 if one.scale.higher_is_better else -1)
+        rows.append(means / one.contest.span if one.question == "score" else means)
+    names = np.array([one.contest.dataset for one in measures])
+    return pd.DataFrame(rows).groupby(names, sort=False).mean()
+
+
+class Ranking(NamedTuple):
+    mean_ranks: pd.Series
+    """By learner, best first."""
+    pairs: dict[tuple[str, str], Difference]
+    """Wilcoxon's test of each pair, with Holm's p-values."""
+    problems: int
+
+    def separated(self, first: str, second: str) -> bool:
+        lead = self.pairs.get((first, second))
+        return lead is not None and lead.mean > 0 and lead.p < LEVEL
+
+
+def rank_learners(measures: Sequence[Measure]) -> Ranking | None:
+    """Over several problems. A learner that always failed on one is last there."""
+    entered = set.intersection(*(set(one.contest.trials["learner"]) for one in measures))
+    table = merits(measures)
+    table = table[[x for x in measures[0].contest.record.learners if x in entered and x in table]]
+    if min(table.shape) < 2:
+        return None
+    table = table.T.fillna(table.min(axis=1) - 1e-6).T.round(12)
+    ranks = table.rank(axis=1, ascending=False).mean().sort_values(kind="stable")
+    tests = {
+        (first, second): signed_rank_test((table[first] - table[second]).to_numpy())
+        for first, second in combinations(ranks.index, 2)
+    }
+    return Ranking(ranks, holm(tests), len(table))
+
+
+def difference_table(measures: Sequence[Measure]) -> pd.DataFrame:
+    """One row for each pair of learners on each question: the better one's lead over the worse.
+
+    For costs, `lead`, `low` and `high` say how many times less the better one spends.
+    """
+    rows = []
+    for one in measures:
+        for (better, worse), lead in one.pairs.items():
+            sizes = np.exp(lead[:3]) if one.scale.form == "ratio" else lead[:3]
+            at = (
+                np.nan if one.question == "score" else race(one.contest)["target"].dropna().median()
+            )
+            rows.append(
+                {"dataset": one.contest.dataset, **one.contest.conditions}
+                | {"question": one.question, "measure": one.scale.name, "at": at}
+                | {"better": better, "worse": worse, "pairs": lead.pairs}
+                | dict(zip(("lead", "low", "high"), sizes, strict=True))
+                | {"p_holm": lead.p, "clear": one.beats(better, worse)}
+            )
+    return pd.DataFrame(rows) if rows else pd.DataFrame(columns=["dataset", "better", "worse"])

@@ -1,4 +1,4 @@
-"""report.html: verdicts first, then tables, plots, and how to reproduce them."""
+"""report.html: the answer first, then tables, plots, and how to reproduce them."""
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
@@ -9,22 +9,24 @@ from evoann.comparison.contests import featured
 from evoann.comparison.gallery import Group, contest_groups, sweep_groups
 from evoann.comparison.measures import Measure
 from evoann.comparison.plots.looks import learner_colours
+from evoann.comparison.plots.overview import draw_overview
 from evoann.comparison.plots.ranks import draw_ranks
-from evoann.comparison.report import Report, Section
-from evoann.comparison.tables import readable
+from evoann.comparison.references import references
+from evoann.comparison.report import OVERVIEW_KEY, Report, Section
+from evoann.comparison.tables import combined, score_table
 from evoann.comparison.verdicts import lead_text, topic
+from evoann.plotting.files import FigureFolder
 from evoann.plotting.page import render_page
 from evoann.plotting.text import MISSING, p_text
-from evoann.study.record import StudyRecord
 
-# A plot takes a twentieth of a second, and nobody reads a thousand of them.
-_ALL_PLOTS_UP_TO = 4
-_FEATURED_PLOTS_UP_TO = 12
+# A plot takes a tenth of a second, and nobody reads a thousand of them.
+_ALL_PLOTS_UP_TO = 2
+_FEATURED_PLOTS_UP_TO = 4
 _CURVES_UP_TO = 24
 _ALL_PAIRS_UP_TO = 15
 
 
-def comparison_page(report: Report) -> str:
+def comparison_page(report: Report, figures: FigureFolder) -> str:
     record, parts = report.record, report.parts
     by_dataset = [list(group) for _, group in groupby(parts, lambda part: part.contest.dataset)]
     chosen = featured([part.contest for part in parts])
@@ -42,6 +44,11 @@ def comparison_page(report: Report) -> str:
         "comparison/templates/comparison.html",
         record=record,
         report=report,
+        saved=figures.add,
+        references=references(record),
+        overview_key=OVERVIEW_KEY,
+        scores=score_table(report.contests) if parts else None,
+        opening=(draw_overview(chosen) for _ in range(len(chosen) > 1)),
         by_dataset=by_dataset,
         colours=learner_colours(record),
         rank_plots=(draw_ranks(record, ranks, one.topic) for one, ranks in report.overall),
@@ -52,15 +59,14 @@ def comparison_page(report: Report) -> str:
     )
 
 
-def notebook_html(record: StudyRecord) -> str:
-    """The verdicts and the summary, as a fragment that takes on the notebook's own style."""
-    report = Report(record)
+def notebook_html(report: Report) -> str:
+    """The answer and the summary, as a fragment that takes on the notebook's own style."""
     alone = report.parts[0] if len(report.parts) == 1 else None
     return render_page(
         "comparison/templates/notebook.html",
         report=report,
         cautions=report.cautions + (alone.cautions if alone else []),
-        summary=readable(report.summary),
+        summary=combined(report.contests),
     )
 
 

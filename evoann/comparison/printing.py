@@ -1,36 +1,39 @@
-"""A study's summary and verdicts in the terminal."""
+"""A study's answer, summary and verdicts in the terminal."""
 
 from rich.console import Console
 from rich.text import Text
 
-from evoann.comparison.report import Report, Section
-from evoann.comparison.verdicts import Verdict
+from evoann.comparison.report import OVERVIEW_KEY, Report, Section
+from evoann.comparison.tables import FLAGS
 from evoann.plotting.terminal import fits, show_table
 from evoann.plotting.text import one_line
-from evoann.study.record import StudyRecord
 
 _MOST_TABLES = 12
 _PROSE_WIDTH = 100
-_SAID_IN_CAUTIONS = ["Failed", "Diverged", "One class"]
-# What a narrow terminal does without, in this order. The page has them all.
-_DISPENSABLE = (["Test MSE, final", "Test MSE, picked"], ["Picked at pass"], ["Train MSE, picked"])
 
 
-def print_summary(record: StudyRecord) -> None:
-    report = Report(record)
+def print_report(report: Report) -> None:
     if not report.parts:
         _say("No trial has finished.")
-    for part in report.parts:
-        if len(report.parts) <= _MOST_TABLES:
-            _print_table(part)
-            _warn(part.cautions)
-    if len(report.parts) > 1:
-        show_table(report.overview, "Who is ahead")
-        _say(report.overview_key, "dim")
+    if report.answer:
+        _say(" ".join(report.answer), "bold")
+        if report.main:
+            _say(report.main.basis, "dim")
         _say("")
-        if report.main_condition:
-            _say(f"{report.main_condition}:")
-    _print_verdicts(report.main_verdicts)
+    if len(report.parts) > 1 and len(overview := report.overview):
+        show_table(overview)
+        _say(f"{OVERVIEW_KEY}", "dim")
+        _say("")
+    for part in report.parts if len(report.parts) <= _MOST_TABLES else ():
+        _print_table(part)
+        _warn(part.cautions)
+    if verdicts := report.main_verdicts:
+        _say(report.main_condition, "bold")
+        _say(verdicts[0].basis, "dim")
+        for verdict in verdicts:
+            _say(f"{verdict.topic}: {verdict.headline}.")
+            _say(verdict.detail, "dim", indent=2)
+        _say("")
     _warn(report.cautions)
 
 
@@ -38,19 +41,10 @@ def _print_table(part: Section) -> None:
     _say(part.contest.title, "bold")
     _say(part.description, "dim")
     _say("")
-    table = part.table.drop(columns=_SAID_IN_CAUTIONS, errors="ignore")
-    for headings in _DISPENSABLE:
-        if not fits(table):
-            table = table.drop(columns=headings, errors="ignore")
+    table = part.table.drop(columns=list(FLAGS.values()), errors="ignore")  # The cautions say it.
+    while not fits(table) and table.shape[1] > 5:  # The page has the last columns too.
+        table = table.iloc[:, :-1]
     show_table(table)
-
-
-def _print_verdicts(verdicts: list[Verdict]) -> None:
-    for verdict in verdicts:
-        _say(f"{verdict.topic}: {verdict.headline}", "bold")
-        _say(verdict.detail, indent=2)
-        _say(verdict.basis, "dim", indent=2)
-        _say("")
 
 
 def _warn(cautions: list[str]) -> None:

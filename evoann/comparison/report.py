@@ -3,35 +3,36 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 import pandas as pd
 
+from evoann.comparison.answers import Answer, basis, contest_answers, in_words, overall_answers
 from evoann.comparison.contests import Contest, find_contests
-from evoann.comparison.measures import QUESTIONS, Measure, measure
-from evoann.comparison.statistics import Ranking
-from evoann.comparison.summary import cautions, summary_table
+from evoann.comparison.measures import QUESTIONS, Measure, Ranking, measure
+from evoann.comparison.summary import cautions
 from evoann.comparison.tables import readable
-from evoann.comparison.verdicts import (
-    NO_DIFFERENCE,
-    Verdict,
-    budget_and_tuning,
-    contest_verdict,
-    overall_verdicts,
-)
-from evoann.plotting.text import MISSING, counted, listed
+from evoann.comparison.verdicts import Verdict, contest_verdict, lead_text, overall_verdicts
+from evoann.plotting.text import counted, listed, number
 from evoann.study.record import StudyRecord
 
 _SCHEMES = {
-    "hold-out": "repeated hold-out",
-    "k-fold": "cross-validation",
-    "given": "the given split",
-    "training": "a truth table, so all scores are training scores",
-    "time": "split in time order",
+    "hold-out": "; repeated hold-out",
+    "k-fold": "; cross-validation",
+    "given": "; the given split",
+    "training": "; a truth table, so all scores are training scores",
+    "time": "; split in time order",
 }
-_OVERVIEW = {"score": "Best score", "passes": "At equal passes", "seconds": "At equal time"}
+_HEADINGS = {"score": "Score", "cost": "Cost", "seconds": "Seconds"}
+OVERVIEW_KEY = (
+    "Which family is better, with evolution's lead in score, and what it spends to reach a shared "
+    "target over what gradients spend. Ranges are 95% intervals."
+)
 
 
 @dataclass(frozen=True, eq=False)
 class Section:
+    """What is said about one contest."""
+
     contest: Contest
 
     @cached_property
@@ -40,12 +41,24 @@ class Section:
         return [measure(self.contest, question) for question in QUESTIONS]
 
     @cached_property
+    def answers(self) -> list[Answer]:
+        return contest_answers(self.contest)
+
+    @property
+    def answer(self) -> list[str]:
+        return in_words(self.answers, [self.contest])
+
+    @property
+    def basis(self) -> str:
+        return basis(self.contest) if len(self.answers) > 1 else ""
+
+    @cached_property
     def verdicts(self) -> list[Verdict]:
         return [contest_verdict(one) for one in self.measures if not one.values.empty]
 
-    @property
+    @cached_property
     def table(self) -> pd.DataFrame:
-        return readable(summary_table([self.contest]))
+        return readable(self.contest)
 
     @property
     def cautions(self) -> list[str]:
@@ -53,22 +66,39 @@ class Section:
 
     @property
     def description(self) -> str:
-        info, genes = self.contest.info, self.contest.traced["n_genes"].max()
-        kind = counted(len(info.classes), "class", "classes") if info.classes else "regression"
-        parts = [counted(info.rows, "row"), f"target {listed(info.targets, 3)} ({kind})"]
-        if genes > 0 and not self.contest.conditions:
-            parts.append(f"a network of {counted(genes, 'weight')}")
-        return f"{', '.join(parts)}; {_SCHEMES[info.scheme]}."
+        info, genes = self.contest.info, self.contest.traced["n_genes"]
+        is_one_network = info.task and genes.nunique() == 1 and not self.contest.conditions
+        network = f", a network of {counted(genes.max(), 'weight')}" if is_one_network else ""
+        return f"{info.summary}{network}{_SCHEMES.get(info.scheme, '')}."
 
 
 class Report:
     def __init__(self, record: StudyRecord) -> None:
-        self.record = record
-        self.parts = [Section(contest) for contest in find_contests(record)]
+        self.record, self.contests = record, find_contests(record)
+        self.parts = [Section(contest) for contest in self.contests]
+        is_one_problem = len(record.datasets) == 1 and self.parts
+        self.main = self.parts[-1] if is_one_problem else None
+        """The section that leads the report: a single problem's, under its last condition."""
 
     @property
     def measures(self) -> list[Measure]:
         return [one for part in self.parts for one in part.measures]
+
+    @cached_property
+    def overall_answers(self) -> list[Answer]:
+        return overall_answers(self.contests)
+
+    @property
+    def answers(self) -> list[Answer]:
+        return [*(one for part in self.parts for one in part.answers), *self.overall_answers]
+
+    @property
+    def answer(self) -> list[str]:
+        """The sentences that open the report. There are none without both families."""
+        if not self.main:
+            return in_words(self.overall_answers, self.contests)
+        sentences, setting = self.main.answer, self.main.contest.setting
+        return [f"With {setting}:", *sentences] if sentences and setting else sentences
 
     @cached_property
     def overall(self) -> list[tuple[Verdict, Ranking]]:
@@ -76,20 +106,13 @@ class Report:
 
     @property
     def main_verdicts(self) -> list[Verdict]:
-        """Those over all data sets; or of a single one, those under its last condition."""
-        if len(self.record.datasets) == 1 and self.parts:
-            return self.parts[-1].verdicts
-        return [verdict for verdict, _ in self.overall]
+        return self.main.verdicts if self.main else [verdict for verdict, _ in self.overall]
 
     @property
     def main_condition(self) -> str:
         """What limits `main_verdicts`, if anything does."""
-        last = self.parts[-1].contest if len(self.record.datasets) == 1 and self.parts else None
-        return f"Verdicts under {last.setting}" if last and last.conditions else ""
-
-    @cached_property
-    def summary(self) -> pd.DataFrame:
-        return summary_table([part.contest for part in self.parts])
+        setting = self.main and self.main.contest.setting
+        return f"Single learners, with {setting}" if setting else "Single learners"
 
     @property
     def cautions(self) -> list[str]:
@@ -110,55 +133,23 @@ class Report:
         return listed(names) if is_unnamed else self.record.name
 
     @property
-    def scores(self) -> pd.DataFrame:
-        """Each learner's mean score, with a row for each contest."""
-        scores = [part.measures[0] for part in self.parts]
-        rows = [
-            [*self._place(one.contest).values(), one.scale.name]
-            + [one.scale.text(value) for value in one.centres.reindex(self.record.learners)]
-            for one in scores
-        ]
-        headings = [*self._place(self.parts[0].contest), "Score", *self.record.learners]
-        return pd.DataFrame(rows, columns=headings)
-
-    @property
     def overview(self) -> pd.DataFrame:
-        """A row for each contest, naming the learners that no other is clearly ahead of."""
+        """A row of answers for each contest that has both families."""
         rows = [
-            self._place(part.contest)
-            | dict.fromkeys(_OVERVIEW.values(), MISSING)
-            | {_OVERVIEW[verdict.question]: _briefly(verdict, part) for verdict in part.verdicts}
+            ({"Condition": part.contest.setting} if self.main else {"Data set": part.contest.title})
+            | {_HEADINGS[one.question]: _briefly(one, part.contest) for one in part.answers}
             for part in self.parts
+            if part.answers
         ]
-        return pd.DataFrame(rows)
-
-    @property
-    def overview_key(self) -> str:
-        return (
-            "One name is a clear winner; several are leaders that cannot be told apart. "
-            "The last two columns judge the training error. "
-            + budget_and_tuning([part.contest for part in self.parts])
-        )
-
-    def _place(self, contest: Contest) -> dict[str, str]:
-        several = len(self.record.datasets) > 1
-        return {"Data set": contest.title} if several else {"Condition": contest.setting}
+        return pd.DataFrame(rows, dtype=object).fillna("")
 
 
-def _briefly(verdict: Verdict, part: Section) -> str:
-    if verdict.headline == NO_DIFFERENCE:
-        return "none clearly"
-    if verdict.winner or verdict.headline.startswith(f"{NO_DIFFERENCE} "):
-        labels = list(part.measures[QUESTIONS.index(verdict.question)].values)
-        return _name_leaders(verdict.leaders, labels[len(verdict.leaders) :])
-    return (
-        verdict.headline if verdict.headline.endswith("not clearly") else verdict.headline.lower()
-    )
-
-
-def _name_leaders(leaders: list[str], rest: list[str]) -> str:
-    best, *others = leaders
-    if len(leaders) > 3 and len(rest) == 1:
-        return f"all but {rest[0]}"
-    names = listed(leaders, 3)
-    return f"{best} and {len(others)} more" if others and len(names) > 30 else names
+def _briefly(answer: Answer, contest: Contest) -> str:
+    scale, sizes = contest.info.score, answer[-3:]
+    if answer.question == "score":
+        estimate, low, high = (lead_text(scale, size) for size in sizes)
+        estimate += " points" * (scale.form == "share")
+    else:
+        estimate, low, high = (number(size, 2) for size in sizes)
+        estimate += "\N{MULTIPLICATION SIGN}"
+    return f"{answer.outcome}: {estimate}" + ("" if np.isnan(answer.low) else f" ({low} to {high})")

@@ -2,18 +2,20 @@
 
 import io
 import os
+from functools import cached_property
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from evoann.comparison.measures import differences
+from evoann.comparison.answers import answer_table
+from evoann.comparison.measures import difference_table
 from evoann.comparison.report import Report
-from evoann.comparison.summary import summarise
-from evoann.comparison.tables import readable, to_latex, to_markdown
-from evoann.comparison.targets import cost_to_target
-from evoann.comparison.verdicts import Verdict, verdicts
+from evoann.comparison.summary import summary_table
+from evoann.comparison.tables import combined, to_latex, to_markdown
+from evoann.comparison.targets import target_table
+from evoann.comparison.verdicts import Verdict
 from evoann.storage.folders import check_file, check_folder, holding
 from evoann.storage.loading import load
 from evoann.storage.writing import atomic_path
@@ -49,27 +51,44 @@ class Results:
         """Each trial's errors at the costs that all learners share, as in curves.csv."""
         return self.record.curves
 
+    @cached_property
+    def _report(self) -> Report:
+        return Report(self.record)
+
+    def answers(self) -> pd.DataFrame:
+        """Which family scores better and spends less, with 95% intervals, as in answers.csv."""
+        return answer_table(self._report.answers)
+
     def summary(self) -> pd.DataFrame:
         """One row for each learner on each data set."""
-        return summarise(self.record)
+        return summary_table(self._report.contests)
 
     def verdicts(self) -> list[Verdict]:
-        """Who won on held-out rows, at equal passes and in equal time. Each prints as prose."""
-        return verdicts(self.record)
+        """Which learners are ahead: over all data sets, then on each. Each prints as prose."""
+        report = self._report
+        return [one for one, _ in report.overall] + [
+            x for part in report.parts for x in part.verdicts
+        ]
 
     def differences(self) -> pd.DataFrame:
         """Every pair of learners: the lead, its interval and its corrected p-value."""
-        return differences(self.record)
+        return difference_table(self._report.measures)
 
     def cost_to_target(self, target: float | None = None) -> pd.DataFrame:
-        """How often, and after how many passes, each learner reached a training MSE."""
-        return cost_to_target(self.record, target)
+        """How often, and at what cost, each learner reached the shared target or a given loss."""
+        return target_table(self._report.contests, target)
 
     def to_markdown(self) -> str:
-        return to_markdown(self.summary())
+        return to_markdown(self._report.contests)
 
     def to_latex(self) -> str:
-        return to_latex(self.summary())
+        return to_latex(self._report.contests)
+
+    def show(self) -> None:
+        """Print what the commands print."""
+        from evoann.comparison.printing import print_report
+
+        print_report(self._report)
 
     def trial(self, learner: str | None = None, **where: object) -> pd.Series:
         """The best-validated trial with these values: `trial("es", repeat=3)`, `trial(key=...)`."""
@@ -101,10 +120,18 @@ class Results:
             store = Store(folder, create=True)
             store.copy_trials(self._store, self.trials["key"])
             store.begin(*self._plan)
-            return [folder / FILE_NAME, *write_report(self.record, folder)]
+            return [folder / FILE_NAME, *write_report(self._report, folder)]
+
+    def plot_answers(self, **options: Any) -> "Figure":
+        """Each problem's answers with their intervals, in one figure."""
+        return self._plot("overview:plot_answers", options)
+
+    def plot_learning_curves(self, **options: Any) -> "Figure":
+        """Training and validation score against rows, where `train_fraction` was swept."""
+        return self._plot("sweeps:plot_learning_curves", options)
 
     def plot_curves(self, **options: Any) -> "Figure":
-        """Training and validation error against passes and seconds."""
+        """Training and validation loss or accuracy, against cost, seconds or steps."""
         return self._plot("curves:plot_curves", options)
 
     def plot_generations(self, **options: Any) -> "Figure":
@@ -124,7 +151,7 @@ class Results:
         return self._plot("scores:plot_differences", options)
 
     def plot_cost_to_target(self, **options: Any) -> "Figure":
-        """The share of trials that have reached a `target` error, against passes."""
+        """The share of trials that have reached the target, against cost."""
         return self._plot("targets:plot_cost_to_target", options)
 
     def plot_sweep(self, **options: Any) -> "Figure":
@@ -144,18 +171,20 @@ class Results:
         return self._plot("predictions:plot_forecast", options)
 
     def plot_ranks(self, **options: Any) -> "Figure":
-        """Mean ranks over the data sets, as a critical-difference diagram."""
+        """Mean ranks over the data sets, with bars joining those not clearly apart."""
         return self._plot("ranks:plot_ranks", options)
 
     def _plot(self, name: str, options: dict[str, Any]) -> "Figure":
         return resolve_name(f"evoann.comparison.plots.{name}")(self.record, **options)
 
     def __repr__(self) -> str:
-        report = Report(self.record)
-        table = readable(report.summary).to_string(index=False)
-        return "\n\n".join([table, *map(str, report.main_verdicts), *report.cautions])
+        report = self._report
+        parts = [" ".join(report.answer), combined(report.contests).to_string(index=False)]
+        return "\n\n".join(
+            filter(None, [*parts, *map(str, report.main_verdicts), *report.cautions])
+        )
 
     def _repr_html_(self) -> str:
         from evoann.comparison.page import notebook_html
 
-        return notebook_html(self.record)
+        return notebook_html(self._report)

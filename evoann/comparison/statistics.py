@@ -1,4 +1,4 @@
-"""Tests and intervals for comparing learners. docs/fairness.md gives the reasons for each."""
+"""Tests and intervals for paired differences. docs/fairness.md gives the reasons for each."""
 
 import math
 from typing import NamedTuple
@@ -18,58 +18,86 @@ class Difference(NamedTuple):
     pairs: int
 
 
-class Ranking(NamedTuple):
-    mean_ranks: pd.Series
-    """By learner, best first."""
-    p: float
-    """That learners which are all alike would be ranked as unevenly as this."""
-    critical_difference: float
-    blocks: int
-    fewest_wins: int = 0
-    """The data sets on which the best learner beat its hardest rival."""
-    head_to_head_p: float = 1.0
-    """Of the claim that the best learner beats each other one more often than not."""
+class Dependence(NamedTuple):
+    """How far the repeats of a study are from independent."""
 
-    def separated(self, first: str, second: str) -> bool:
-        """`first` is the one with the better mean rank."""
-        gap = abs(self.mean_ranks[first] - self.mean_ranks[second])
-        beats_all = self.head_to_head_p < LEVEL and first == self.mean_ranks.index[0] != second
-        return bool(self.p < LEVEL and (gap > self.critical_difference or beats_all))
+    overlap: float = 0.0
+    """Nadeau and Bengio's correction: the scored rows over the other rows."""
+    is_serial: bool = False
+    """Whether the repeats are periods in time, of which neighbours are alike."""
 
 
-def paired_difference(differences: np.ndarray, overlap: float) -> Difference:
-    """Nadeau and Bengio's corrected t-test of paired `differences`, with a 95% interval.
+def paired_difference(
+    differences: np.ndarray, dependence: Dependence, shared_variance: float = 0.0
+) -> Difference:
+    """The corrected t-test of paired `differences` (repeats,), with a 95% interval.
 
-    `overlap` is the number of test rows divided by the number of the other rows.
+    `shared_variance` is that of an error common to all repeats, which their spread cannot show.
     """
     differences = differences[~np.isnan(differences)]
     pairs = len(differences)
     mean = float(differences.mean()) if pairs else math.nan
     if pairs < 2:
         return Difference(mean, math.nan, math.nan, math.nan, pairs)
-    spread = float(differences.std(ddof=1))
-    if spread <= 1e-9 * abs(mean):
-        # Scores come in whole rows, so a few differences can be equal by chance. The t-test
-        # would call that certainty.
-        return Difference(mean, math.nan, math.nan, sign_test(differences), pairs)
-    error = spread * math.sqrt(1 / pairs + overlap)
+    variance = float(differences.var(ddof=1)) * (1 / pairs + dependence.overlap)
+    if dependence.is_serial:
+        variance *= _serial_inflation(differences - mean)
+    error = max(math.sqrt(variance + shared_variance), 1e-300)
     margin = error * float(special.stdtrit(pairs - 1, 1 - LEVEL / 2))
-    p = 2 * float(special.stdtr(pairs - 1, -abs(mean) / error))
+    p = 2 * float(special.stdtr(pairs - 1, -min(abs(mean) / error, 1e100)))
     return Difference(mean, mean - margin, mean + margin, p, pairs)
 
 
-def sign_test(differences: np.ndarray) -> float:
-    """The exact two-sided p that wins and losses are equally likely. McNemar's, for 0/1 scores."""
-    wins, losses = int((differences > 0).sum()), int((differences < 0).sum())
-    return min(1.0, 2 * float(special.bdtr(min(wins, losses), wins + losses, 0.5)))
+def _serial_inflation(centred: np.ndarray) -> float:
+    """(1 + r) / (1 - r) of a first-order autoregression, with Kendall's correction of r's bias."""
+    r = centred[1:] @ centred[:-1] / (centred @ centred or 1)
+    r = min(max(r + (1 + 3 * r) / len(centred), 0), 0.95)
+    return float((1 + r) / (1 - r))
 
 
-def holm(p_values: np.ndarray) -> np.ndarray:
-    """Holm's adjusted p-values. A NaN is no test: it stays NaN and is not counted."""
+def jackknife_variance(left_out: np.ndarray) -> float:
+    """The variance of a score, from its values (blocks,) with each block of rows left out."""
+    return float(left_out.var() * (len(left_out) - 1))
+
+
+def signed_rank_test(differences: np.ndarray) -> Difference:
+    """Wilcoxon's exact test, with Hodges and Lehmann's estimate and its 95% interval.
+
+    Under six differences no interval reaches 95%, and it is NaN.
+    """
+    differences = differences[~np.isnan(differences)].round(12)
+    if not (count := len(differences)):
+        return Difference(math.nan, math.nan, math.nan, math.nan, 0)
+    signed = differences[differences != 0]
+    doubled_ranks = (2 * pd.Series(np.abs(signed)).rank().to_numpy()).astype(int)
+    smaller = min(doubled_ranks[signed > 0].sum(), doubled_ranks[signed < 0].sum())
+    p = min(2 * _rank_sum_chances(doubled_ranks)[: smaller + 1].sum(), 1)
+    means = np.sort(np.add.outer(differences, differences)[np.triu_indices(count)] / 2)
+    outside = int((_rank_sum_chances(np.arange(1, count + 1)).cumsum() <= LEVEL / 2).sum())
+    low, high = (means[outside - 1], means[-outside]) if outside else (math.nan, math.nan)
+    return Difference(float(np.median(means)), float(low), float(high), float(p), count)
+
+
+def fewest_problems(comparisons: int = 1) -> int:
+    """How many it takes for `signed_rank_test` to show anything, under Holm's correction."""
+    return math.floor(math.log2(2 * comparisons / LEVEL)) + 1
+
+
+def _rank_sum_chances(ranks: np.ndarray) -> np.ndarray:
+    """The chance of each sum, if each rank counts or not by the toss of a coin."""
+    chances = np.ones(1)
+    for rank in ranks:
+        chances = (np.append(chances, np.zeros(rank)) + np.append(np.zeros(rank), chances)) / 2
+    return chances
+
+
+def holm(tests: dict[tuple[str, str], Difference]) -> dict[tuple[str, str], Difference]:
+    """The tests with Holm's adjusted p-values. A NaN is no test, and is not counted."""
+    p_values = np.array([test.p for test in tests.values()])
     order = np.argsort(p_values)[: np.count_nonzero(~np.isnan(p_values))]
-    adjusted = np.full(len(p_values), np.nan)
-    adjusted[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
-    return np.minimum(adjusted, 1)
+    p_values[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
+    adjusted = zip(tests.items(), np.minimum(p_values, 1).tolist(), strict=True)
+    return {pair: test._replace(p=p) for (pair, test), p in adjusted}
 
 
 def success_interval(successes: int, trials: int) -> tuple[float, float]:
@@ -78,33 +106,3 @@ def success_interval(successes: int, trials: int) -> tuple[float, float]:
     low = special.betaincinv(successes, failures + 1, LEVEL / 2) if successes else 0
     high = special.betaincinv(successes + 1, failures, 1 - LEVEL / 2) if failures else 1
     return float(low), float(high)
-
-
-def rank_test(ranks: pd.DataFrame) -> Ranking:
-    """Friedman's test and Nemenyi's critical difference, from ranks (data sets, learners)."""
-    # Half a second to import, and only a study of several data sets comes here.
-    from scipy.stats import studentized_range
-
-    blocks, learners = ranks.shape
-    centred = ranks.to_numpy(float) - (learners + 1) / 2
-    if learners == 2 or not centred.any():  # The chi-square form is too bold for two.
-        p = sign_test(centred[:, 0])
-    else:
-        statistic = (learners - 1) * (centred.sum(axis=0) ** 2).sum() / (centred**2).sum()
-        p = float(special.chdtrc(learners - 1, statistic))
-    quantile = float(studentized_range.ppf(1 - LEVEL, learners, np.inf))
-    critical = quantile * math.sqrt(learners * (learners + 1) / (12 * blocks))
-    means = ranks.mean().sort_values(kind="stable")
-    return Ranking(means, p, critical, blocks, *_head_to_head(ranks, means.index[0]))
-
-
-def _head_to_head(ranks: pd.DataFrame, best: str) -> tuple[int, float]:
-    """The fewest wins of `best` over one rival, and the p of its weakest one-sided sign test.
-
-    Nemenyi's test alone cannot part a learner that is always first from one that is always second.
-    All tests must pass, so only the choice of `best` among the learners needs a correction.
-    """
-    leads = ranks.drop(columns=best).sub(ranks[best], axis=0).to_numpy()
-    wins, losses = (leads > 0).sum(axis=0), (leads < 0).sum(axis=0)
-    weakest = float(special.bdtr(losses, wins + losses, 0.5).max())
-    return int(wins.min()), min(1.0, weakest * len(ranks.columns))

@@ -5,34 +5,59 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from evoann.comparison.contests import Contest, find_contests, is_rival
-from evoann.plotting.text import counted, listed, percent
-from evoann.study.record import StudyRecord
+from evoann.comparison.contests import Contest, is_rival
+from evoann.comparison.measures import measure, text_of
+from evoann.comparison.targets import race
+from evoann.plotting.text import counted, listed
 
-_MEDIANS = (
-    "final_train_mse", "train_mse", "final_test_mse", "test_mse", "picked_cost", "cost",
-)  # fmt: skip
-_TEST_SCORES = ("test_accuracy", "test_balanced_accuracy", "test_r2", "test_rmse")
-
-
-def summarise(record: StudyRecord) -> pd.DataFrame:
-    """Scores are means over the repeats; errors, costs and seconds are medians.
-
-    A column that applies to no row is left out. docs/reports.md describes them all.
-    """
-    return summary_table(find_contests(record))
+_ERRORS = ("loss", "mse")
 
 
 def summary_table(contests: Sequence[Contest]) -> pd.DataFrame:
+    """A column that applies to no row is left out. docs/reports.md describes them all."""
     rows = [
         {"dataset": contest.dataset, **contest.conditions, "learner": label}
-        | _learner_row(contest, trials)
+        | learner_row(contest, label, trials)
         for contest in contests
         for label, trials in contest.by_learner(contest.trials).items()
     ]
     if not rows:
         return pd.DataFrame(columns=["dataset", "learner"])
     return pd.DataFrame(rows).dropna(axis=1, how="all")
+
+
+def learner_row(contest: Contest, label: str, trials: pd.DataFrame) -> dict[str, object]:
+    """Scores are means, costs to the target are those of the verdicts, and the rest are medians."""
+    finished = trials[trials["status"] == "ok"]
+    column = {name: values.to_numpy() for name, values in finished.items()}
+    row: dict[str, object] = {
+        "family": trials["family"].max(),
+        "trials": len(trials),
+        "failed": len(trials) - len(finished),
+        "diverged": int((column["stop_reason"] == "diverged").sum()),
+        "one_class": int(np.sum(column.get("one_class", 0))),
+    }
+    held_out = contest.info.scheme != "training"
+    for name, values in column.items():
+        if (name.endswith(_ERRORS) and name != "test_log_loss") or name in ("picked_cost", "cost"):
+            row[name] = _median(values) if held_out or "test" not in name else np.nan
+        elif name.startswith("test_") and held_out:
+            row |= {name: _mean(values), f"{name}_sd": _deviation(values)}
+            row[f"{name}_median"] = _median(values)
+        elif name.endswith(("_accuracy", "_r2", "_score")) and not name.startswith("test_"):
+            row[name] = _mean(values)
+    score = measure(contest, "score")
+    row["score"] = score.centres.get(label, np.nan)
+    if held_out:
+        row[score.scale.column] = row["score"]
+    row["success_rate"] = _mean(column["solved"]) if contest.info.is_solvable else np.nan
+    row["cost_to_solve"] = _median(column["cost_to_solve"])
+    reached = race(contest)["reached"][race(contest)["learner"] == label]
+    row["reached_target"] = reached.mean()
+    row["cost_to_target"] = measure(contest, "passes").centres.get(label, np.nan)
+    row["seconds_to_target"] = measure(contest, "seconds").centres.get(label, np.nan)
+    row["seconds"] = _median(column["seconds"][column["processor"] == contest.processor])
+    return row
 
 
 def cautions(contest: Contest) -> list[str]:
@@ -45,65 +70,37 @@ def cautions(contest: Contest) -> list[str]:
             found.append(f"{label} failed in {len(errors)} {of_all}, which are left out: {cause}")
         if diverged := (trials["stop_reason"] == "diverged").sum():
             found.append(f"{label} diverged in {diverged} {of_all}. Try smaller steps.")
-        if (one_class := trials["one_class"].sum()) and not contest.is_truth_table:
+        if (one_class := np.sum(trials.get("one_class", 0))) and contest.info.scheme != "training":
             found.append(f"{label} predicted one class for every test row in {one_class} {of_all}.")
     if elsewhere := len(contest.finished) - len(contest.timed(contest.finished)):
         found.append(
             f"Seconds are those of {contest.processor} alone. They leave out "
             f"{counted(elsewhere, 'trial')} that ran on another kind of processor."
         )
-    return found + _no_better_than_trivial(contest) + _no_better_than_baselines(contest)
-
-
-def _learner_row(contest: Contest, trials: pd.DataFrame) -> dict[str, object]:
-    finished = trials[trials["status"] == "ok"]
-    column = {name: values.to_numpy() for name, values in finished.items()}
-    row: dict[str, object] = {
-        "family": trials["family"].max(),
-        "trials": len(trials),
-        "failed": len(trials) - len(finished),
-        "diverged": int((column["stop_reason"] == "diverged").sum()),
-    }
-    held_out = not contest.is_truth_table
-    for name in _TEST_SCORES:
-        scores = column[name] if held_out else np.array([])
-        row[name], row[f"{name}_sd"] = _mean(scores), _deviation(scores)
-        row[f"{name}_median"] = _median(scores)
-    row["success_rate"] = _mean(column["solved"]) if contest.is_solvable else np.nan
-    row["cost_to_solve"] = _median(column["cost_to_solve"])
-    for name in ("accuracy", "r2"):
-        row[f"train_{name}"] = np.nan if held_out else _mean(column[f"test_{name}"])
-    row["trivial_score"] = _mean(column["trivial_score"])
-    row["one_class"] = int(column["one_class"].sum())
-    for name in _MEDIANS:
-        applies = is_rival(trials).any() and (held_out or name in ("final_train_mse", "cost"))
-        row[name] = _median(column[name]) if applies else np.nan
-    row["seconds"] = _median(column["seconds"][column["processor"] == contest.processor])
-    return row
-
-
-def _no_better_than_trivial(contest: Contest) -> list[str]:
-    trials = contest.finished[is_rival(contest.finished)]
-    if contest.is_truth_table or trials.empty:
-        return []
-    classifies = contest.info.task == "classification"
-    gains = trials["test_accuracy" if classifies else "test_r2"] - trials["trivial_score"]
-    means = gains.groupby(trials["learner"], sort=False).mean()
-    weak = list(means.index[means <= 1e-9])
-    share = percent(trials["trivial_score"].mean())
-    trivial = f"the commonest class ({share})" if classifies else "the training mean"
-    return [f"{listed(weak)} did no better than always predicting {trivial}."] if weak else []
+    return found + _no_better_than_baselines(contest)
 
 
 def _no_better_than_baselines(contest: Contest) -> list[str]:
-    trials = contest.finished
-    rival = is_rival(trials)
-    networks, baselines = (
-        trials[chosen].groupby("learner", sort=False)["test_rmse"].mean()
-        for chosen in (rival, ~rival)
+    score, trials = measure(contest, "score"), contest.finished
+    sign, rivals = (
+        1 if score.scale.higher_is_better else -1,
+        set(trials["learner"][is_rival(trials)]),
     )
-    weak = list(networks.index[networks >= baselines.min()])
-    return [f"{listed(weak)} did no better than the baseline {baselines.idxmin()}."] if weak else []
+    bars = {f"{contest.info.baseline} ({text_of(score.scale, contest.baseline)})": contest.baseline}
+    references = score.centres.drop(list(rivals), errors="ignore")
+    if len(references) and contest.info.scheme == "time":
+        bars[f"the baseline {references.index[0]}"] = references.iloc[0]
+    return [
+        f"{listed(weak)} did no better than {name}."
+        for name, bar in bars.items()
+        if (
+            weak := [
+                x
+                for x in contest.learners
+                if x in rivals and sign * (score.centres.get(x, np.nan) - bar) <= 1e-9
+            ]
+        )
+    ]
 
 
 def _mean(values: np.ndarray) -> float:

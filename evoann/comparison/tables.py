@@ -1,40 +1,19 @@
 """The summary as people read it, and as Markdown and LaTeX."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from evoann.comparison.contests import value_text
-from evoann.plotting.text import MISSING, error_text, number, percent, text_table, whole
+from evoann.comparison.contests import Contest
+from evoann.comparison.measures import QUESTIONS, measure, text_of
+from evoann.comparison.summary import learner_row
+from evoann.plotting.text import MISSING, capitalised, number, percent, short, text_table, whole
 
+FLAGS = {"failed": "Failed", "diverged": "Diverged", "one_class": "One class"}
 TRIVIAL = "(trivial)"
-
-
-def _r_squared(score: float) -> str:
-    return f"{score:z.3f}" if abs(score) < 10 else number(score)
-
-
-_COLUMNS: dict[str, tuple[str, Callable[[float], str]]] = {
-    "test_accuracy": ("Test accuracy", percent),
-    "test_balanced_accuracy": ("Balanced accuracy", percent),
-    "test_r2": ("Test R²", _r_squared),
-    "test_rmse": ("Test RMSE", number),
-    "success_rate": ("Solved (training)", lambda share: percent(share, 0)),
-    "cost_to_solve": ("Passes to solve", whole),
-    "train_accuracy": ("Training accuracy", percent),
-    "train_r2": ("Training R²", _r_squared),
-    "final_train_mse": ("Train MSE, final", number),
-    "train_mse": ("Train MSE, picked", number),
-    "final_test_mse": ("Test MSE, final", number),
-    "test_mse": ("Test MSE, picked", number),
-    "picked_cost": ("Picked at pass", whole),
-    "seconds": ("Seconds", lambda seconds: number(seconds, 2)),
-}
-_FLAGS = {"failed": "Failed", "diverged": "Diverged", "one_class": "One class"}
-_WITH_SPREAD = ("test_accuracy", "test_r2", "test_rmse")
-_ACCURACIES = ("test_accuracy", "train_accuracy")
 
 _LATEX = {sign: f"\\{sign}" for sign in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
@@ -49,47 +28,57 @@ _LATEX = {sign: f"\\{sign}" for sign in "&%$#_{}"} | {
     "²": r"$^2$",
     MISSING: "--",
 }
+# What an article's page holds at \footnotesize.
+_LATEX_LETTERS, _LATEX_ROWS = 84, 45
 
 
-def readable(summary: pd.DataFrame) -> pd.DataFrame:
-    """A summary, or any part of one, as text, with the trivial predictor under each contest."""
-    names = list(summary.columns)
-    places = names[: names.index("learner")] if "learner" in names else []
-    groups = summary.groupby(places, sort=False, dropna=False) if places else [((), summary)]
-    rows = [row for _, group in groups for row in _with_trivial(group, places)]
-    shown = {
-        {"dataset": "Data set", "learner": "Learner"}.get(name, name): [
-            value_text(row[name]) for row in rows
-        ]
-        for name in names[: len(places) + 1]
-        if name == "learner" or summary[name].nunique(dropna=False) > 1
-    }
-    for name, (heading, _) in _COLUMNS.items():
-        if name in summary and summary[name].notna().any():
-            shown[heading] = [_figure(row, name) for row in rows]
-    for name, heading in _FLAGS.items():
-        if name in summary and summary[name].any():
-            shown[heading] = [str(row.get(name) or "") for row in rows]
-    return pd.DataFrame(shown)
-
-
-def readable_targets(costs: pd.DataFrame) -> pd.DataFrame:
-    """One contest's rows of `cost_to_target`, as text."""
-    rows = [
-        {
-            "Learner": row.learner,
-            "Reached": f"{row.successes}/{row.trials}",
-            "95% interval": f"{100 * row.success_low:.0f} to {row.success_high:.0%}",
-            "Median passes": whole(row.median_cost),
-            "Passes per success": whole(row.expected_cost),
+def readable(contest: Contest) -> pd.DataFrame:
+    """A row of text for each learner, and one for the trivial predictor."""
+    info, rows = contest.info, []
+    score, cost, seconds = (measure(contest, question).scale for question in QUESTIONS)
+    for label, trials in contest.by_learner(contest.trials).items():
+        row: dict[str, Any] = learner_row(contest, label, trials)
+        texts = {
+            capitalised(score.name): _with_spread(contest, label),
+            "Reached target": percent(row["reached_target"], 0),
+            f"{capitalised(info.unit.many)} to target": text_of(cost, row["cost_to_target"]),
+            "Seconds to target": text_of(seconds, row["seconds_to_target"]),
+            f"Training {info.loss}": _loss_text(contest, row["train_loss"]),
+            f"Validation {info.loss}": _loss_text(contest, row["validation_loss"]),
+            "Picked at": whole(row["picked_cost"]) if contest.validates else MISSING,
+            "Seconds in all": number(row["seconds"], 2),
         }
-        for row in costs.itertuples()
+        flags = {heading: str(row[name] or MISSING) for name, heading in FLAGS.items()}
+        rows.append({"Learner": label} | texts | flags)
+    if not np.isnan(contest.baseline):
+        rows.append({"Learner": TRIVIAL, capitalised(score.name): text_of(score, contest.baseline)})
+    table = pd.DataFrame(rows, dtype=object).fillna(MISSING)
+    return table.loc[:, (table != MISSING).any()].replace({MISSING: ""})
+
+
+def combined(contests: Sequence[Contest]) -> pd.DataFrame:
+    """The tables of all `contests`, one below the other."""
+    if len(contests) < 2:
+        return readable(contests[0]) if contests else pd.DataFrame(columns=["Learner"])
+    tables = pd.concat(
+        {contest.title: readable(contest) for contest in contests}, names=["Data set"]
+    )
+    return tables.reset_index(level=0).reset_index(drop=True).fillna("")
+
+
+def score_table(contests: Sequence[Contest], spread: bool = False) -> pd.DataFrame:
+    """Each learner's mean score, with a row for each contest."""
+    labels = contests[0].record.learners
+    rows = [
+        [contest.title, contest.info.score.name.removeprefix("test ")]
+        + [_with_spread(contest, label, spread) for label in labels]
+        for contest in contests
     ]
-    return pd.DataFrame(rows)
+    return pd.DataFrame(rows, columns=["Data set", "Score", *labels])
 
 
-def to_markdown(summary: pd.DataFrame) -> str:
-    headings, rows, right = text_table(readable(summary))
+def to_markdown(contests: Sequence[Contest]) -> str:
+    headings, rows, right = text_table(combined(contests))
     lines = [
         [re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", text) for text in line]
         for line in [headings, *rows]
@@ -98,36 +87,83 @@ def to_markdown(summary: pd.DataFrame) -> str:
     return "".join(f"| {line} |\n" for line in _aligned(lines, right, " | "))
 
 
-def to_latex(summary: pd.DataFrame) -> str:
-    """A `tabular` for the booktabs package."""
-    headings, rows, right = text_table(readable(summary))
-    lines = [[text.translate(str.maketrans(_LATEX)) for text in line] for line in [headings, *rows]]
-    head, *body = (f"{line} \\\\" for line in _aligned(lines, right, " & "))
+def to_latex(contests: Sequence[Contest]) -> str:
+    """Tabulars for booktabs, each of which fits a page, with the best figures in bold.
+
+    One contest has a row for each learner. Several have a row each, and their learners' scores.
+    """
+    if len(contests) > 1:
+        table, keys = score_table(contests, spread=True), 2
+        best = {(at, x) for at, one in enumerate(contests) for x in _best(one, "score")}
+    else:
+        table, keys, best = combined(contests), 1, set()
+        table = table.drop(columns=["Picked at", "Seconds in all"], errors="ignore")
+        for contest in contests:
+            headings = [x for x in table if x.endswith(" to target")]
+            for question, heading in zip(QUESTIONS, [*table.columns[1:2], *headings], strict=False):
+                winners = table["Learner"].isin(_best(contest, question))
+                best |= {(at, heading) for at in table.index[winners]}
+    blocks, widths = [list(range(keys))], [_width(name, cells) for name, cells in table.items()]
+    for at in range(keys, len(widths)):
+        if sum(widths[x] for x in [*blocks[-1], at]) > _LATEX_LETTERS and len(blocks[-1]) > keys:
+            blocks.append(list(range(keys)))
+        blocks[-1].append(at)
+    pages = [table[first : first + _LATEX_ROWS] for first in range(0, len(table) or 1, _LATEX_ROWS)]
+    return "\n\\medskip\n".join(_tabular(x.iloc[:, block], best) for x in pages for block in blocks)
+
+
+def _tabular(table: pd.DataFrame, best: set[tuple[int, str]]) -> str:
+    def escaped(text: str) -> str:
+        return text.translate(str.maketrans(_LATEX))
+
+    headings, rows, right = text_table(table)
+    # Headings take two lines, since they are wider than the figures below them.
+    halves = [name.partition(" ")[::2] if " " in name else ("", name) for name in headings]
+    lines = [list(map(escaped, line)) for line in zip(*halves, strict=True) if any(line)]
+    n_headings = len(lines)
+    for at, row in zip(table.index, rows, strict=True):
+        cells = zip(table.columns, map(escaped, row), strict=True)
+        lines.append([rf"\textbf{{{x}}}" if (at, name) in best else x for name, x in cells])
+    body = [f"{line} \\\\" for line in _aligned(lines, right, " & ")]
+    body.insert(n_headings, r"\midrule")
     alignment = "".join("r" if is_right else "l" for is_right in right)
-    opening = [f"\\begin{{tabular}}{{{alignment}}}", r"\toprule", head, r"\midrule"]
-    return "\n".join([*opening, *body, r"\bottomrule", r"\end{tabular}", ""])
+    opening = r"\noindent{\footnotesize\setlength{\tabcolsep}{4pt}%"
+    return "\n".join(
+        [
+            opening,
+            rf"\begin{{tabular}}{{{alignment}}}",
+            r"\toprule",
+            *body,
+            r"\bottomrule",
+            r"\end{tabular}}",
+            "",
+        ]
+    )
 
 
-def _with_trivial(group: pd.DataFrame, places: list[str]) -> list[dict]:
-    rows = group.to_dict("records")
-    for name in ("test_accuracy", "test_r2", "train_accuracy", "train_r2"):
-        if {name, "trivial_score"} <= set(group) and group[name].notna().any():
-            place = {column: rows[0][column] for column in places}
-            return [*rows, place | {"learner": TRIVIAL, name: group["trivial_score"].mean()}]
-    return rows
+def _width(heading: str, cells: pd.Series) -> int:
+    return 2 + max(map(len, [*heading.partition(" ")[::2], *cells]))
 
 
-def _figure(row: dict, name: str) -> str:
-    if name not in row:
-        return ""
-    value, spread, written = row[name], row.get(f"{name}_sd", np.nan), _COLUMNS[name][1]
-    if name.endswith("_mse"):
-        return error_text(value, any(pd.notna(row.get(score)) for score in _ACCURACIES))
-    if name not in _WITH_SPREAD or np.isnan(spread):
-        return written(value)
-    if name == "test_rmse":
-        return f"{written(value)} ± {number(spread, 2)}"
-    return f"{written(value)} ± {written(spread).removesuffix('%')}"
+def _best(contest: Contest, question: Any) -> list[str]:
+    asked = measure(contest, question)
+    texts = asked.centres.map(lambda value: text_of(asked.scale, value))
+    return [label for label, text in texts.items() if text == texts.iloc[0] != "never"]
+
+
+def _with_spread(contest: Contest, label: str, spread: bool = True) -> str:
+    scores = measure(contest, "score")
+    if label not in scores.values:
+        return MISSING
+    text, deviation = text_of(scores.scale, scores.centres[label]), scores.values[label].std()
+    if not spread or np.isnan(deviation) or scores.scale.column == "solved":
+        return text
+    return f"{text} ± {percent(deviation)[:-1] if text.endswith('%') else number(deviation, 2)}"
+
+
+def _loss_text(contest: Contest, loss: float) -> str:
+    least = contest.info.least_loss
+    return f"< {short(least)}" if least and loss < least else number(contest.info.loss_sign * loss)
 
 
 def _aligned(lines: list[list[str]], right: list[bool], separator: str) -> list[str]:

@@ -1,68 +1,113 @@
-"""What it costs each learner to reach a target error, and how often it does."""
+"""The target that all learners of a repeat race to, and what each spends to reach it."""
 
 import math
 from collections.abc import Sequence
-from decimal import ROUND_CEILING, Context, Decimal
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
 
-from evoann.comparison.contests import Contest, find_contests
+from evoann.comparison.contests import Contest
 from evoann.comparison.statistics import success_interval
-from evoann.comparison.traces import bounded, first_reached
+from evoann.comparison.traces import Trace
 from evoann.errors import InputError
-from evoann.study.record import StudyRecord
+
+SLACK = 0.05
+"""The share of its progress that the weaker family need not make."""
+_SHORTEST_TIMING = 0.02
 
 
-def cost_to_target(record: StudyRecord, target: float | None = None) -> pd.DataFrame:
-    """For each learner in each contest: how often, and after how many passes, the training MSE
-    reached `target`. Without one, see `choose_target`."""
-    return target_table(find_contests(record), target)
+def shared_targets(contest: Contest) -> pd.Series:
+    """For each repeat, a loss that the weaker family reaches with `SLACK` to spare.
 
-
-def choose_target(contest: Contest, target: float | None = None) -> float | None:
-    """`target`, or else a round error that three quarters of the picked networks reached.
-
-    On a truth table the default is None, which stands for getting every row right.
+    It is at least halfway to the best loss, so a family that hardly learns misses it. Without both
+    families, each learner stands for one.
     """
-    if target is not None and not 0 <= target < math.inf:
-        raise InputError(f"The target is a training MSE, so it cannot be {target}.")
-    if target is not None or contest.is_solvable:
-        return target
-    picked = bounded(contest.traced["train_mse"].fillna(np.inf).to_numpy(), contest.exact_fit)
-    error = Decimal(str(np.quantile(picked, 0.75, method="lower")))
-    return float(Context(prec=2, rounding=ROUND_CEILING).plus(error))
+    trials = contest.traced
+    if {"evolution", "gradient"} <= set(trials["family"]):
+        trials = trials[trials["family"].isin(["evolution", "gradient"])]
+        side = trials["family"]
+    else:
+        side = trials["learner"]
+    curves = [trace[contest.judged_loss] for trace in contest.traces(trials)]
+    curves = [x[np.isfinite(x)] if np.isfinite(x).any() else np.array([np.nan]) for x in curves]
+    losses = pd.DataFrame([(x[0], x.min()) for x in curves], trials.index, ["first", "lowest"])
+    losses = losses.clip(lower=contest.info.least_loss)
+    start = losses["first"].groupby(trials["repeat"]).max()
+    reached = losses["lowest"].groupby([trials["repeat"], side]).min().groupby("repeat")
+    best, weaker = reached.min(), reached.max()
+    if (best > 0).all():  # Such losses fall by factors.
+        eased = weaker * (start / weaker) ** SLACK
+    else:
+        eased = weaker + SLACK * (start - weaker)
+    return np.minimum(eased, (start + best) / 2)
 
 
-def costs_to_reach(contest: Contest, trials: pd.DataFrame, target: float | None) -> np.ndarray:
-    """The passes that each trial needed; NaN where it never got there."""
-    if target is None:
-        return trials["cost_to_solve"].where(trials["solved"]).to_numpy()
-    return np.array([first_reached(trace, target, "cost") for trace in contest.traces(trials)])
+@lru_cache(maxsize=64)
+def race(contest: Contest, train_loss: float | None = None) -> pd.DataFrame:
+    """For each traced trial: whether it `reached` the target, and the `cost` and `seconds` that it
+    spent until then, or in all.
 
-
-def target_table(contests: Sequence[Contest], target: float | None = None) -> pd.DataFrame:
-    rows = []
-    for contest in (contest for contest in contests if len(contest.traced)):
-        chosen = choose_target(contest, target)
-        for label, trials in contest.by_learner(contest.traced).items():
-            place = {"dataset": contest.dataset, **contest.conditions, "learner": label}
-            costs = costs_to_reach(contest, trials, chosen)
-            rows.append(place | {"target": chosen} | _success(costs, trials["cost"].to_numpy()))
-    return pd.DataFrame(rows)
-
-
-def _success(costs: np.ndarray, spent: np.ndarray) -> dict[str, float]:
-    reached = ~np.isnan(costs)
-    successes = int(reached.sum())
-    low, high = success_interval(successes, len(costs))
-    return {
-        "trials": len(costs),
-        "successes": successes,
-        "success_rate": successes / len(costs),
-        "success_low": low,
-        "success_high": high,
-        "median_cost": float(np.median(costs[reached])) if successes else np.nan,
-        # What one success costs if a trial that misses is started again.
-        "expected_cost": np.where(reached, costs, spent).sum() / successes if successes else np.nan,
+    The target is a given training loss; or else to solve the problem, where that is defined and
+    some trial does; or else the shared one.
+    """
+    if train_loss is not None and not math.isfinite(train_loss):
+        raise InputError(f"The target is a training loss, so it cannot be {train_loss}.")
+    trials = contest.traced
+    traces = contest.traces(trials)
+    if train_loss is None and (contest.races_to_solve or trials.empty):
+        targets, costs = np.full(len(trials), np.nan), trials["cost_to_solve"].to_numpy()
+    else:
+        is_shared = train_loss is None
+        targets = (
+            trials["repeat"]
+            .map(shared_targets(contest) if is_shared else lambda _: train_loss)
+            .to_numpy()
+        )
+        column = contest.judged_loss if is_shared else "train_loss"
+        costs = np.array([
+            min(trace["cost"][trace[column] <= target], default=np.nan)
+            for trace, target in zip(traces, targets, strict=True)
+        ])  # fmt: skip
+    spent = np.fmin(costs, trials["cost"].to_numpy()).clip(min=1)
+    rates = [_seconds_per_unit(*each) for each in zip(traces, spent, trials["cost"], strict=True)]
+    found = {
+        "target": targets,
+        "reached": ~np.isnan(costs),
+        "cost": spent,
+        "seconds": spent * rates,
     }
+    return trials[["repeat", "learner", "family", "processor"]].assign(**found)
+
+
+def _seconds_per_unit(trace: Trace, cost: float, total: float) -> float:
+    """A few milliseconds are mostly noise, so the rate is read over a longer stretch."""
+    is_late = (trace["cost"] >= cost) & (trace["seconds"] >= _SHORTEST_TIMING)
+    at = is_late.argmax() if is_late.any() else -1
+    return float(max(trace["seconds"][at], 1e-9) / max(min(trace["cost"][at], total), 1))
+
+
+def with_restarts(spent: pd.Series, reached: pd.Series) -> pd.Series:
+    """A miss costs what it spent, and then a fresh start's expected running time, as in COCO.
+
+    With no success at all, what was spent is only a lower bound.
+    """
+    expected = spent.sum() / reached.sum() if reached.any() else 0
+    return spent + expected * ~reached
+
+
+def target_table(contests: Sequence[Contest], train_loss: float | None = None) -> pd.DataFrame:
+    """For each learner in each contest: how often it reached the target, and at what cost."""
+    rows = []
+    for contest in contests:
+        for label, own in contest.by_learner(race(contest, train_loss)).items():
+            costs, successes = own["cost"][own["reached"]], int(own["reached"].sum())
+            low, high = success_interval(successes, len(own))
+            rows.append(
+                {"dataset": contest.dataset, **contest.conditions, "learner": label}
+                | {"target": own["target"].dropna().median(), "trials": len(own)}
+                | {"successes": successes, "success_rate": successes / len(own)}
+                | {"success_low": low, "success_high": high, "median_cost": costs.median()}
+                | {"expected_cost": own["cost"].sum() / successes if successes else np.nan}
+            )
+    return pd.DataFrame(rows)

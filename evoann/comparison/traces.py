@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 Trace = Mapping[str, np.ndarray]
-Against = Literal["cost", "seconds"]
+Against = Literal["cost", "seconds", "step"]
 
 DIVERGED = 1e20  # an error this large is no measurement
 _LARGEST = 1e30
@@ -27,23 +27,19 @@ def values_at(
     """
     values = np.full((len(traces), len(points)), np.nan)
     for row, trace in zip(values, traces, strict=True):
+        if column not in trace:
+            continue
         known = ~np.isnan(trace[column])
         places, recorded = trace[against][known], trace[column][known]
         if not known.any():
             continue
-        if against == "cost":
+        if against != "seconds":
             row[:] = np.append(np.nan, recorded)[np.searchsorted(places, points, side="right")]
         else:
-            row[:] = np.exp(np.interp(points, places, np.log(bounded(recorded)), left=np.nan))
+            row[:] = np.interp(points, places, recorded.clip(-_LARGEST, _LARGEST), left=np.nan)
     return values
 
 
 def quartiles(values: np.ndarray) -> np.ndarray:
     """(3, points) from (traces, points); NaN wherever a trace has not begun."""
     return np.quantile(np.minimum(values, _LARGEST), [0.25, 0.5, 0.75], axis=0)
-
-
-def first_reached(trace: Trace, target: float, against: Against) -> float:
-    """The cost or seconds at which the training MSE was first recorded at `target` or below."""
-    reached = np.flatnonzero(trace["train_mse"] <= target)
-    return float(trace[against][reached[0]]) if len(reached) else np.nan

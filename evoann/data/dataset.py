@@ -53,6 +53,8 @@ class Dataset:
     """The time that each row's target belongs to, if splits must follow time. Rows are sorted."""
     moments: np.ndarray | None = None
     """The same times, as counts of steps."""
+    groups: np.ndarray | None = None
+    """A number for each row. Rows that share one, as copies or one subject's do, stay together."""
     coding: CodingOptions = field(default_factory=CodingOptions)
     options: DataOptions | None = None
     """What it was loaded with."""
@@ -92,7 +94,16 @@ class Dataset:
     def take(self, rows: np.ndarray) -> Self:
         parts: dict[str, Any] = {
             name: part.take(rows)
-            for name in ("inputs", "targets", "ids", "weights", "given_split", "times", "moments")
+            for name in (
+                "inputs",
+                "targets",
+                "ids",
+                "weights",
+                "given_split",
+                "times",
+                "moments",
+                "groups",
+            )
             if (part := getattr(self, name)) is not None and len(part)
         }
         return replace(self, all_classes=self.classes, **parts)

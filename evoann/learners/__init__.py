@@ -52,4 +52,5 @@ def resolve_learner(learner: str | Learner, **changes: Any) -> Learner:
         raise InputError(f"A learner is a name or an instance such as GA(), not {learner!r}.")
     if learner not in LEARNERS:
         raise unknown_name("learner", learner, LEARNERS)
-    return LEARNERS[learner](**changes)
+    arguments = {name: changes.pop(name) for name in list(changes) if "." in name}
+    return resolve_learner(LEARNERS[learner](**changes), **arguments)

@@ -69,6 +69,8 @@ class UnitOptions:
     """How the first weights are drawn."""
     init_scale: PositiveFloat = 1.0
     """A factor on the first weights."""
+    penalty: NonNegativeFloat = 0.0
+    """Weight decay for every learner: this times the sum of squared weights joins the loss."""
     recurrent: Recurrence | None = None
     """Read a window step by step, feeding back the hidden units (elman) or outputs (jordan)."""
     unit_per_class: bool = False

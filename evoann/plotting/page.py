@@ -19,11 +19,12 @@ def render_page(template: str, **context: object) -> str:
     return _environment().get_template(template).render(version=__version__, **context)
 
 
-def data_uri(figure: Figure, kind: str = "svg") -> str:
-    """The figure as an address that holds its bytes. Choose "png" for thousands of marks."""
-    stream = io.BytesIO()
-    save_figure(figure, stream, kind)
-    return f"data:{_MEDIA_TYPES[kind]};base64,{base64.b64encode(stream.getvalue()).decode()}"
+def data_uri(figure: Figure, kind: str = "svg", content: bytes | None = None) -> str:
+    """The figure as an address that holds its bytes, which are `content` if it is drawn already."""
+    if content is None:
+        save_figure(figure, stream := io.BytesIO(), kind)
+        content = stream.getvalue()
+    return f"data:{_MEDIA_TYPES[kind]};base64,{base64.b64encode(content).decode()}"
 
 
 @cache

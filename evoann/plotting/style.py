@@ -1,11 +1,11 @@
-"""The look of every figure. Nothing here uses pyplot or changes matplotlib's settings."""
+"""The look of every figure. Nothing here uses pyplot or leaves matplotlib's settings changed."""
 
 import io
 from functools import cache
 from pathlib import Path
 from typing import IO, Any
 
-from matplotlib import font_manager
+from matplotlib import font_manager, rc_context
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
@@ -24,11 +24,17 @@ SEQUENTIAL = LinearSegmentedColormap.from_list("sequential", ["#f4f8fb", "#6aaed
 
 PANEL = (4.8, 3.2)  # inches; a figure of this size is still legible on a phone
 _MOST_PIXELS = 2000  # across a saved figure; more is slow to write, and no screen shows it
+SOFTWARE = "evoann"
 _FONT = "DejaVu Sans"
 
 
 class Plot(Figure):
     """A figure that a notebook shows although pyplot does not know it."""
+
+    def savefig(self, *arguments: Any, **options: Any) -> None:
+        # Publishers refuse the Type 3 fonts that matplotlib embeds by default.
+        with rc_context({"pdf.fonttype": 42, "ps.fonttype": 42}):
+            super().savefig(*arguments, **options)
 
     def _repr_png_(self) -> bytes:
         stream = io.BytesIO()
@@ -117,7 +123,11 @@ def save_figure(
 ) -> None:
     """Write PNG, SVG or PDF: the `kind` given, or else the one that the path's ending names."""
     fit_fonts(figure)
-    quick: dict[str, Any] = {"pil_kwargs": {"compress_level": 3}} if kind == "png" else {}
+    quick: dict[str, Any] = (
+        {"pil_kwargs": {"compress_level": 3}, "metadata": {"Software": SOFTWARE}}
+        if kind == "png"
+        else {}
+    )
     dpi = min(dpi, int(_MOST_PIXELS / figure.get_figwidth()))
     figure.savefig(target, format=kind, dpi=dpi, facecolor="white", **quick)
 

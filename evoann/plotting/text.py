@@ -73,6 +73,10 @@ def listed(names: Sequence[str], most: int = 4) -> str:
     return f"{', '.join(first)} and {last}" if first else last
 
 
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
 def one_line(text: object) -> str:
     """A user's text with nothing in it that a terminal or a renderer would obey."""
     return _INVISIBLE.sub(" ", str(text))
@@ -103,5 +107,6 @@ def text_table(frame: pd.DataFrame) -> tuple[list[str], list[list[str]], list[bo
 def _holds_figures(cells: list[str]) -> bool:
     filled = [text for text in cells if text not in ("", MISSING)]
     return all(
-        re.fullmatch(r"[-+<]? ?(inf|\d[-+\d.,e%/±\xd7() to]*( points)?)", text) for text in filled
+        re.fullmatch(r"[-+<]? ?(inf|never|\d[-+\d.,e%/±\xd7() to]*( points)?)", text)
+        for text in filled
     )

@@ -1,6 +1,7 @@
 """From a study's learners, sweeps and tuning spaces to the methods that its trials run."""
 
 import logging
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pkgutil import resolve_name
@@ -16,6 +17,8 @@ log = logging.getLogger(__name__)
 
 # Named, not imported: few studies need them.
 _REFERENCES = {
+    "linear": "evoann.tables.references:Linear",
+    "forest": "evoann.tables.references:Forest",
     "som": "evoann.som.model:SomMethod",
     "hebb": "evoann.tables.perceptrons.model:HebbMethod",
     "perceptron": "evoann.tables.perceptrons.model:PerceptronMethod",
@@ -80,6 +83,11 @@ def _resolve(learner: Any) -> Entrant:
             raise unknown_name("learner", name, [*LEARNERS, *_REFERENCES])
         label = settings.pop("label", _labelled(name, settings))
         return Entrant(label, name, resolve_name(_REFERENCES[name])(**settings))
+    if hasattr(name, "fit") and hasattr(name, "predict"):
+        from evoann.tables.references import Estimator
+
+        label = settings.pop("label", type(name).__name__)
+        return Entrant(label, label, Estimator(name))
     resolved = resolve_learner(name, **settings)
     return Entrant(resolved.label, resolved.name, resolved)
 
@@ -87,7 +95,8 @@ def _resolve(learner: Any) -> Entrant:
 def _check_owners(study: Study, bases: list[Entrant]) -> None:
     owners = [name for base in bases for name in (base.method, base.label)]
     for name in [*study.sweep, *study.space]:
-        owner, dot, setting = name.rpartition(".")
+        owner, setting = split_setting(name)
+        dot = bool(owner)
         having = [base.method for base in bases if not dot and hasattr(base.learner, name)]
         if having and name not in SHARED_SETTINGS:
             raise InputError(f"Say whose {name} you mean, such as {having[0]}.{name}.")
@@ -109,9 +118,10 @@ def _variants(base: Entrant, study: Study) -> Iterator[Entrant]:
     varied = [name for name, values in sweep.items() if len(values) > 1]
     if base.learner.family == "reference" and space:
         raise InputError(f"{base.label} is a reference, and is not tuned. Drop it from the space.")
+    fixed = {_setting(name): values[0] for name, values in sweep.items()}
     for name, options in space.items():
         for value in options:  # Only some are drawn, and a bad one must not depend on the draw.
-            _changed(base, {_setting(name): value})
+            _changed(base, fixed | {_setting(name): value})
     for values in every_candidate(sweep):
         learner = _changed(base, {_setting(name): value for name, value in values.items()})
         swept = {name: values[name] for name in varied}
@@ -138,11 +148,18 @@ def _changed(base: Entrant, settings: dict[str, Any]) -> Any:
 
 def _owned(base: Entrant, lists: dict[str, list[Any]]) -> dict[str, list[Any]]:
     owners = (base.method, base.label)
-    return {name: values for name, values in lists.items() if name.rpartition(".")[0] in owners}
+    return {name: values for name, values in lists.items() if split_setting(name)[0] in owners}
+
+
+def split_setting(name: str) -> tuple[str, str]:
+    """The learner and its setting: `ga.mutate.sigma` gives `ga` and `mutate.sigma`."""
+    found = re.fullmatch(r"(?:(.*?)\.)?((?:(?:select|mate|mutate)\.)?[^.]*)", name)
+    assert found is not None
+    return found[1] or "", found[2]
 
 
 def _setting(name: str) -> str:
-    return name.rpartition(".")[2]
+    return split_setting(name)[1]
 
 
 def cell(value: Any) -> bool | int | float | str:

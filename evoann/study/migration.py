@@ -21,10 +21,16 @@ def upgrade(database: sqlite3.Connection) -> None:
         database.execute("BEGIN IMMEDIATE")
         is_mse = True
         for key, text, blob in database.execute("SELECT key, scores, curve FROM trials").fetchall():
+            scores = json.loads(text)
+            trivial = scores.get("trivial_score", np.nan)
+            scores["baselines"] = {"test_accuracy": trivial, "test_r2": trivial}
+            database.execute(
+                "UPDATE trials SET scores = ? WHERE key = ?", [json.dumps(scores), key]
+            )
             if blob is None:
                 continue
             values = np.frombuffer(blob, "<f8").reshape(-1, len(_CURVE_COLUMNS))
-            curve, scores = dict(zip(_CURVE_COLUMNS, values.T, strict=True)), json.loads(text)
+            curve = dict(zip(_CURVE_COLUMNS, values.T, strict=True))
             picked = min(curve["cost"].searchsorted(scores["picked_cost"]), len(values) - 1)
             is_own_mse = np.array_equal(curve["train_loss"], curve["train_mse"])
             for part in ("train", "validation"):
@@ -38,6 +44,8 @@ def upgrade(database: sqlite3.Connection) -> None:
             study = json.loads(text)
             for name, facts in study["datasets"].items():
                 del facts["ordered"]
-                study["datasets"][name] = asdict(describe_table("mse" if is_mse else None, **facts))
+                study["datasets"][name] = asdict(
+                    describe_table("mse" if is_mse else None, "auto", **facts)
+                )
             database.execute("UPDATE study SET description = ?", [json.dumps(study)])
         database.execute("PRAGMA user_version = 2")

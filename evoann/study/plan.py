@@ -9,16 +9,18 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from evoann import __version__
 from evoann.errors import InputError
 from evoann.study.design import MAX_TRIALS
 from evoann.study.environment import versions
-from evoann.study.methods import Entrant, cell, enter_learners, warn_of_small_spaces
+from evoann.study.methods import Entrant, cell, enter_learners, split_setting, warn_of_small_spaces
 from evoann.study.problems import Loader, kind_of, locate
 from evoann.study.record import RESULT_COLUMNS
 from evoann.study.specification import SHARED_SETTINGS, Setup, Study, check_names
 from evoann.study.trial import Recipe, Trial
 from evoann.training.experiment import Experiment, Repeat
 from evoann.training.fingerprint import fingerprint
+from evoann.training.learner import Learner
 from evoann.training.stopping import Stopping
 from evoann.training.tuning import applied, every_candidate
 
@@ -78,7 +80,10 @@ def make_plan(study: Study) -> Plan:
         field += [Entrant(one.label, one.label, one) for one in experiment.baselines]
         with _naming(stage, stages):
             trials += _trials(study, stage, experiment, field)
-    datasets = {stage.name: one.info for stage, one in zip(stages, experiments, strict=True)}
+    datasets = {
+        stage.name: replace(one.info, margin=stage.setup.design.margin)
+        for stage, one in zip(stages, experiments, strict=True)
+    }
     name = study.name or "+".join(datasets)[:80]
     description = {
         "name": name,
@@ -87,6 +92,7 @@ def make_plan(study: Study) -> Plan:
         "learners": list(dict.fromkeys(trial.place["learner"] for trial in trials)),
         "varied": [name for name, values in study.sweep.items() if len(values) > 1],
         "tuned": tuned,
+        "setup": _shared_setup(study, stages, experiments, tuned),
         "specification": replace(study, name=name).to_toml(),
         "environment": versions(),
     }
@@ -94,10 +100,21 @@ def make_plan(study: Study) -> Plan:
     return Plan(name, trials, description, files)
 
 
+def _shared_setup(
+    study: Study, stages: list[_Stage], experiments: list[Experiment], tuned: int
+) -> str:
+    """A hash that is equal for two studies that differ only in their learners and repeats."""
+    shared = [
+        (stage.name, stage.condition, stage.setup.stopping, experiment.identity(Learner()))
+        for stage, experiment in zip(stages, experiments, strict=True)
+    ]
+    return fingerprint((shared, study.seed, tuned, study.space.get("hidden"), __version__)) or ""
+
+
 def _largest_grid(study: Study) -> int:
     sizes: dict[str, int] = {}
     for name, values in study.sweep.items():
-        owner = name.rpartition(".")[0]
+        owner = split_setting(name)[0]
         sizes[owner] = sizes.get(owner, 1) * len(values)
     return sizes.pop("", 1) * max(sizes.values(), default=1)
 
@@ -130,7 +147,7 @@ def _stages(study: Study) -> Iterator[_Stage]:
 
 def _check_sweep(sweep: dict[str, list[Any]], words: list[str]) -> None:
     check_names(sweep, [*SHARED_SETTINGS, *words])
-    for name in {"repeats", "tune"} & set(sweep):
+    for name in {"repeats", "tune", "score", "margin"} & set(sweep):
         raise InputError(f"{name} cannot be swept. Give it one value.")
     budgets = sweep.get("budget", [])
     if len(budgets) > 1 and {"auto", "none"} & set(map(cell, budgets)):

@@ -35,7 +35,9 @@ class Loader:
             if self._tables and self._tables[-1][0][0] != name:
                 log.info("Reading %s", name)
             self._tables.append((key, dataset := load_dataset(source, setup.data, name=name)))
-        return TableExperiment(dataset, settled(setup.splitting, dataset), setup.network)
+        return TableExperiment(
+            dataset, settled(setup.splitting, dataset), setup.network, setup.design.score
+        )
 
     def _problem(self, name: str, source: Any, setup: Setup) -> Experiment:
         return SeededExperiment(source)

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,7 @@ from evoann.training.description import ProblemInfo
 RESULT_COLUMNS = {
     **dict.fromkeys(["method", "family", "status", "error"], "str"),
     **dict.fromkeys(["train_loss", "validation_loss"], "float64"),
-    **dict.fromkeys(["final_train_loss", "final_validation_loss", "trivial_score"], "float64"),
+    **dict.fromkeys(["final_train_loss", "final_validation_loss", "baseline_score"], "float64"),
     "solved": "bool",
     **dict.fromkeys(["cost_to_solve", "cost", "picked_cost", "budget", "seconds"], "float64"),
     "steps": "float64",
@@ -56,6 +56,15 @@ class StudyRecord:
     command: str = ""
     environment: dict[str, str] = field(default_factory=dict)
     """Versions of Python, evoann and its libraries."""
+    setup: str = ""
+    """A hash of all that the study's learners share."""
+    left_out: dict[str, np.ndarray] = field(default_factory=dict)
+    """By trial key, where all repeats share their test rows: the score without each block."""
+
+    @cached_property
+    def methods(self) -> dict[str, str]:
+        """Each learner's plain name."""
+        return dict(zip(self.trials["learner"], self.trials["method"], strict=True))
 
 
 def read_record(source: str | Path | Store) -> StudyRecord:
@@ -68,6 +77,12 @@ def read_record(source: str | Path | Store) -> StudyRecord:
         }
         columns = ["dataset", "learner", "repeat", *description["varied"], "key"]
         places = pd.DataFrame([place for place, _, _ in rows], columns=columns)
+        left_out = {}
+        for place, own, _ in rows:  # A trial keeps these for every score, and the study picks one.
+            column = datasets[place["dataset"]].score.column
+            own["baseline_score"] = own.pop("baselines", {}).get(column, np.nan)
+            if blocks := own.pop("left_out", {}).get(column):
+                left_out[place["key"]] = np.array(blocks, float)
         scores = _score_table([scores for _, scores, _ in rows], datasets.values())
         scores = scores.drop(columns=description["varied"], errors="ignore")  # a swept budget
         return StudyRecord(
@@ -75,6 +90,7 @@ def read_record(source: str | Path | Store) -> StudyRecord:
             curves=_curve_table(places, [curve for _, _, curve in rows]),
             predictions=partial(_read_predictions, store),
             datasets=datasets,
+            left_out=left_out,
             missing=description.pop("planned") - len(rows),
             **description,
         )

@@ -24,8 +24,8 @@ def run_plan(
     command: str = "",
 ) -> None:
     """Make `plan` the store's study, and complete it. Trials that failed before are tried again."""
-    places = ((trial.recipe.key, trial.place) for trial in plan.trials)
-    store.begin(plan.description | {"command": command}, places)
+    places = [(trial.recipe.key, trial.place) for trial in plan.trials]
+    store.begin(*_with_earlier_learners(store, plan.description | {"command": command}, places))
     total, pending = len(plan.pending(set())), plan.pending(store.finished_keys())
     done, failed = total - len(pending), 0
     if done:
@@ -48,3 +48,30 @@ def run_plan(
                 *(done - failed, total, store.path.parent),
             )
         raise
+
+
+def _with_earlier_learners(
+    store: Store, description: dict[str, Any], places: list[tuple[str, dict]]
+) -> tuple[dict[str, Any], list[tuple[str, dict]]]:
+    """Learners that ran before under the very same terms stay in the study."""
+    earlier, planned = store.read_plan()
+    if not description["setup"] or earlier.get("setup") != description["setup"]:
+        return description, places
+    finished, repeats = store.finished_keys(), max(place["repeat"] for _, place in places)
+    kept = [
+        (key, place)
+        for key, place in planned
+        if place["learner"] not in description["learners"] and place["repeat"] <= repeats
+        if key in finished
+    ]
+    if not kept:
+        return description, places
+    labels = list(dict.fromkeys(place["learner"] for _, place in kept))
+    log.info("The report also shows %s, from an earlier run on the same terms.", ", ".join(labels))
+    changes = {
+        "learners": labels + description["learners"],
+        "varied": list(dict.fromkeys(earlier["varied"] + description["varied"])),
+        "planned": len(kept) + len(places),
+        "command": f"{earlier['command']}\n{description['command']}".strip(),
+    }
+    return description | changes, kept + places

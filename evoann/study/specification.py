@@ -152,7 +152,9 @@ def _lists(table: Any, title: str) -> dict[str, list[Any]]:
 def _flattened(table: Mapping[str, Any]) -> Iterator[tuple[str, list[Any]]]:
     for name, value in table.items():
         if isinstance(value, Mapping):  # how TOML reads ga.population without quotes
-            yield from ((f"{name}.{inner}", _listed(values)) for inner, values in value.items())
+            is_operator = "name" in value and name.endswith(("select", "mate", "mutate"))
+            inner = [("", [value])] if is_operator else _flattened(value)
+            yield from ((f"{name}.{key}".rstrip("."), values) for key, values in inner)
         else:
             yield name, _listed(value.tolist() if hasattr(value, "tolist") else value)
 

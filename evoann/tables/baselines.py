@@ -1,4 +1,4 @@
-"""What a forecast has to beat: the last known value, and a linear autoregression."""
+"""What a forecast has to beat: the last known value, last season's, and a linear autoregression."""
 
 import time
 from dataclasses import dataclass
@@ -14,11 +14,12 @@ from evoann.data.windows import Ordering
 from evoann.errors import InputError
 from evoann.training.experiment import Trained
 
+_LONGEST_SEASON = 400
 RIDGE_PENALTIES = np.logspace(-9, 2, 23)
 """Candidates for the penalty on squared weights, per training row."""
 
 
-def _code_targets(training: Dataset) -> TargetCoding:
+def code_targets(training: Dataset) -> TargetCoding:
     """As a network with default outputs has them, so that the errors can be compared."""
     return TargetCoding.fit(
         training.targets, training.task, base=training.base, classes=training.classes
@@ -71,7 +72,54 @@ class LastValue:
         self, training: Dataset, validation: Dataset | None, *, seed: int, n_jobs: int
     ) -> Trained:
         assert training.ordering is not None
-        return Trained(LastValueModel(training.ordering, _code_targets(training)), None, 0.0)
+        return Trained(LastValueModel(training.ordering, code_targets(training)), None, 0.0)
+
+
+@dataclass(frozen=True)
+class SeasonalModel:
+    earlier: pd.DataFrame
+    """For each row of the table, its targets a season before."""
+    fallback: LastValueModel
+
+    def predict(self, inputs: pd.DataFrame) -> np.ndarray:
+        last = self.fallback.predict(inputs)
+        earlier = self.earlier.loc[inputs.index].to_numpy().reshape(last.shape)
+        return np.where(np.isnan(earlier), last, earlier)
+
+
+@dataclass(frozen=True)
+class SeasonalNaive(LastValue):
+    """Predicts the value of one season before. The training rows choose the season's length."""
+
+    label: ClassVar[str] = "seasonal-naive"
+
+    def fit_within(self, whole: Dataset, training: Dataset) -> Trained:
+        """`whole` has the past of the test rows, which is known when they are forecast."""
+        assert whole.ordering is not None
+        past, horizon = _by_step(training), whole.ordering.horizon
+        lags = np.arange(1, min(len(past) // 3, _LONGEST_SEASON) + 2)
+        values = past.to_numpy()
+        errors = np.array([np.nanmean(np.append((values[x:] - values[:-x]) ** 2, 0)) for x in lags])
+        # In a smooth series the nearest past is best, so a season shows as a dip further back.
+        dips = 1 + np.flatnonzero((errors[1:-1] < errors[:-2]) & (errors[1:-1] <= errors[2:]))
+        season = int(lags[dips[errors[dips].argmin()]]) if len(dips) else 1
+        earlier = _by_step(whole, shift=season * -(-horizon // season))
+        fallback = LastValueModel(whole.ordering, code_targets(training))
+        return Trained(SeasonalModel(earlier, fallback), None, 0.0, {"season": season})
+
+
+def _by_step(dataset: Dataset, shift: int = 0) -> pd.DataFrame:
+    """The targets as (time steps, series x targets); or with a `shift`, that many steps before
+    each row."""
+    assert dataset.ordering is not None and dataset.moments is not None
+    series = dataset.ordering.series
+    numbers = pd.factorize(dataset.ids[series])[0] if series else np.zeros(len(dataset), int)
+    targets = dataset.targets.astype(float).set_index([dataset.moments, numbers])
+    if not shift:
+        steps = range(dataset.moments.min(), dataset.moments.max() + 1)
+        return targets.unstack().reindex(steps)
+    before = pd.MultiIndex.from_arrays([dataset.moments - shift, numbers])
+    return targets.reindex(before).set_axis(dataset.inputs.index)
 
 
 @dataclass(frozen=True)
@@ -90,18 +138,18 @@ class Autoregression:
     ) -> Trained:
         assert training.ordering is not None
         coding = Coding.fit(training.inputs, training.coding, training.steps)
-        targets = _code_targets(training)
+        targets = code_targets(training)
 
         def coded(rows: Dataset) -> tuple[np.ndarray, np.ndarray]:
             return coding.transform(rows.inputs), targets.encode(rows.targets, rows.base)
 
         rows, held = coded(training), coded(validation) if validation else None
-        start = time.perf_counter()
+        start = time.thread_time()
         penalties = RIDGE_PENALTIES if held else RIDGE_PENALTIES[:1]
         fits = _ridge_path(*rows, training.weights, penalties)
         errors = [np.mean((held[0] @ w + b - held[1]) ** 2) if held else 0 for w, b in fits]
         model = AutoregressionModel(training.ordering, coding, targets, *fits[np.argmin(errors)])
-        return Trained(model, None, time.perf_counter() - start)
+        return Trained(model, None, time.thread_time() - start)
 
 
 def _ridge_path(

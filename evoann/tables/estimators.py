@@ -33,7 +33,7 @@ class NetworkEstimator(TableEstimator):
 
     Parameters
     ----------
-    hidden, activation, output, bias, init, init_scale, recurrent
+    hidden, activation, output, bias, init, init_scale, penalty, recurrent
         The network: see `evoann.network.options.NetworkOptions`.
     learner
         A name such as "es", "ga" or "adam", or an instance from `evoann.learners`.
@@ -79,6 +79,7 @@ class NetworkEstimator(TableEstimator):
         bias: bool = True,
         init: str = "glorot",
         init_scale: float = 1.0,
+        penalty: float = 0.0,
         recurrent: str | None = None,
         loss: str | Callable[..., float] = "mse",
         class_weight: str | Mapping[Any, float] | None = None,
@@ -102,7 +103,7 @@ class NetworkEstimator(TableEstimator):
     ) -> None:
         self.hidden, self.activation, self.learner = hidden, activation, learner
         self.output, self.bias, self.recurrent = output, bias, recurrent
-        self.init, self.init_scale = init, init_scale
+        self.init, self.init_scale, self.penalty = init, init_scale, penalty
         self.loss, self.class_weight, self.costs = loss, class_weight, costs
         self.unit_per_class, self.neighbours = unit_per_class, neighbours
         self.budget, self.max_seconds, self.max_steps = budget, max_seconds, max_steps

@@ -15,18 +15,26 @@ from evoann.data.options import Splitting
 from evoann.data.splits import Split, split_rows
 from evoann.errors import InputError
 from evoann.network.options import NetworkOptions
-from evoann.tables.baselines import Autoregression, LastValue
-from evoann.tables.description import describe_table
+from evoann.tables.baselines import Autoregression, LastValue, SeasonalNaive
+from evoann.tables.description import describe_table, score_for
 from evoann.tables.fitting import NetworkMethod, check_voters
 from evoann.tables.method import Method
 from evoann.tables.model import NetworkModel
-from evoann.tables.scores import score, trivial_score
+from evoann.tables.scores import (
+    MAIN_SCORE,
+    every_score,
+    mean_squared_error,
+    score_predictions,
+    trivial_answers,
+)
+from evoann.tables.weighting import cost_table
 from evoann.training.description import ProblemInfo
 from evoann.training.experiment import Repeat, Tested, Trained
 from evoann.training.history import Fit
 from evoann.training.stopping import Stopping
 
 MAX_PREDICTIONS = 5000
+_BLOCKS = 20
 
 
 class Parts(NamedTuple):
@@ -34,14 +42,13 @@ class Parts(NamedTuple):
     training: Dataset
     validation: Dataset | None
     test: Dataset
-    trivial_score: float
 
     @classmethod
     def of(cls, dataset: Dataset, split: Split) -> Self:
         training = dataset.take(split.train)
         validation = dataset.take(split.validation) if split.validation.size else None
         test = training if np.array_equal(split.test, split.train) else dataset.take(split.test)
-        return cls(split, training, validation, test, trivial_score(training, test))
+        return cls(split, training, validation, test)
 
 
 # Learners take turns on each split, so the latest one is kept for as long as its data set lives.
@@ -53,6 +60,7 @@ class TableExperiment:
     dataset: Dataset
     splitting: Splitting
     network: NetworkOptions
+    score: str = "auto"
     learners: Sequence[str] = ("ga-classic", "ga", "es", "backprop", "adam")
 
     @cached_property
@@ -60,6 +68,7 @@ class TableExperiment:
         dataset, scheme = self.dataset, self.splitting.split
         return describe_table(
             None if self.network.costs else self.network.loss,
+            score_for(self.network) if self.score == "auto" else self.score,
             task=dataset.task,
             rows=len(dataset),
             targets=list(dataset.targets.columns),
@@ -75,7 +84,9 @@ class TableExperiment:
         """What a forecast must beat."""
         if not (self.dataset.ordering and self.dataset.ordering.history):
             return []
-        return [LastValue(), *([Autoregression()] if self.dataset.task == "regression" else [])]
+        if self.dataset.task == "regression":
+            return [LastValue(), SeasonalNaive(), Autoregression()]
+        return [LastValue()]
 
     def identity(self, method: Any) -> object:
         dataset, network = self.dataset, None if method.family == "reference" else self.network
@@ -99,21 +110,52 @@ class TableExperiment:
 
     def fit(self, method: Any, hidden: Any, stopping: Stopping, repeat: Repeat) -> Trained:
         parts, method = self._parts(repeat), self._method(method, hidden, stopping)
+        if isinstance(method, SeasonalNaive):
+            return method.fit_within(self.dataset, parts.training)
         return method.fit(parts.training, parts.validation, seed=repeat.seed, n_jobs=1)
 
     def test(self, trained: Trained, repeat: Repeat) -> Tested:
         parts, model = self._parts(repeat), trained.model
         predicted = model.predict(parts.test.inputs)
-        scores = _scores(trained, parts, predicted)
+        scores = _scores(trained, parts, predicted) | self._held_out(model, parts, predicted)
         if isinstance(model, NetworkModel) and self.splitting.split != "training":
             model = model.holding_out(self.dataset, parts.split.test, parts.split.validation)
         return Tested(scores, model, prediction_text(parts.test, predicted))
+
+    def _held_out(self, model: Any, parts: Parts, predicted: np.ndarray) -> dict[str, Any]:
+        """Every score on the test rows: the model's, and that of learning nothing."""
+        test, costs, shares = parts.test, self.network.costs, None
+        table = None if costs is None else cost_table(costs, test.classes)
+        if test.task == "classification" and hasattr(model, "predict_proba"):
+            shares = model.predict_proba(test.inputs)
+
+        def scored(rows: Dataset, *answers: Any) -> dict[str, float]:
+            return {
+                f"test_{name}": x
+                for name, x in every_score(rows, answers[0], answers[1], table).items()
+            }
+
+        baselines = scored(test, *trivial_answers(parts.training, len(test), table))
+        scores: dict[str, Any] = scored(test, predicted, shares) | {"baselines": baselines}
+        scores["trivial_score"] = baselines[f"test_{MAIN_SCORE[test.task]}"]
+        if self.splitting.split == "given" and len(test) > 2:
+            # Repeats cannot show how much these very test rows matter. A jackknife can.
+            places = np.arange(len(test)) if test.groups is None else pd.factorize(test.groups)[0]
+            blocks = places % _BLOCKS if test.moments is None else places * _BLOCKS // len(test)
+            kept = [np.flatnonzero(blocks != block) for block in np.unique(blocks)]
+            left_out = [
+                scored(test.take(x), predicted[x], None if shares is None else shares[x])
+                for x in kept
+                if len(x)
+            ]
+            scores["left_out"] = pd.DataFrame(left_out).to_dict("list")
+        return scores
 
     def _method(self, method: Any, hidden: Any, stopping: Stopping) -> Method:
         if method.family == "reference":
             return method
         network = self.network if hidden is None else replace(self.network, hidden=hidden)
-        return NetworkMethod(network, method, stopping)
+        return NetworkMethod(network, method, stopping, records_accuracy=True)
 
     def _parts(self, repeat: Repeat) -> Parts:
         held, parts = _latest_parts.get(self.dataset, (None, None))
@@ -126,24 +168,30 @@ class TableExperiment:
 
 def _scores(trained: Trained, parts: Parts, predicted: np.ndarray) -> dict[str, Any]:
     """`predicted` is the model's answer on the test rows."""
-    _, training, validation, test, trivial = parts
-    tested = score(trained.model, test, predicted)
-    scores: dict[str, Any] = {f"test_{name}": value for name, value in tested.items()}
-    scores |= {
-        "trivial_score": trivial,
+    (_, training, validation, test), model = parts, trained.model
+    scores: dict[str, Any] = {
         "n_train": len(training),
         "n_validation": len(validation or ()),
         "n_test": len(test),
     }
+    if hasattr(model, "outputs"):
+        scores["test_mse"] = mean_squared_error(model, test)
     if test.task == "classification":
         truth = test.targets.to_numpy()[:, 0]
         scores["one_class"] = len(pd.unique(predicted)) == 1 < len(pd.unique(truth))
-        scores["solved"] = test is training and tested["accuracy"] == 1
-    if trained.fit:
-        final = replace(trained.model, genome=trained.fit.final_genome)
-        same = np.array_equal(final.genome, trained.model.genome)
-        scores["final_test_mse"] = (tested if same else score(final, test))["mse"]
-        scores |= _errors(trained.fit, scores.get("solved", False))
+        scores["solved"] = test is training and bool((predicted == truth).all())
+    if fit := trained.fit:
+        final = replace(model, genome=fit.final_genome)
+        is_picked = np.array_equal(final.genome, model.genome)
+        scores["final_test_mse"] = (
+            scores["test_mse"] if is_picked else mean_squared_error(final, test)
+        )
+        scores |= _errors(fit, scores.get("solved", False))
+        for name, rows in {"train": training, "validation": validation}.items():
+            if rows and test.task == "regression":
+                scores[f"{name}_r2"] = score_predictions(rows, model.predict(rows.inputs))["r2"]
+            elif rows:
+                scores[f"{name}_accuracy"] = fit.columns[f"{name}_accuracy"][fit.picked]
     return scores
 
 

@@ -41,6 +41,7 @@ class NetworkMethod:
     checkpoint: str | Path | None = None
     steps: int | None = None
     """How many time steps a row holds, where no ordering of the data set says so."""
+    records_accuracy: bool = False
 
     @property
     def label(self) -> str:
@@ -94,7 +95,9 @@ class NetworkMethod:
             n_jobs=n_jobs,
             callbacks=self.callbacks,
             checkpoint=self.checkpoint,
-            scores_accuracy=training.truth_table and training.task == "classification",
+            scores_accuracy=training.task == "classification"
+            and (self.records_accuracy or training.truth_table),
+            penalty=self.network.penalty,
         )
         model = NetworkModel(
             coding=coding,

@@ -10,19 +10,17 @@ from evoann.data.dataset import Dataset
 MAIN_SCORE = {"classification": "accuracy", "regression": "r2"}
 
 
-def score(model: Any, dataset: Dataset, predicted: np.ndarray | None = None) -> dict[str, float]:
-    """`score_predictions` for a model, and its `mse` if it has outputs and coded targets.
+def score(model: Any, dataset: Dataset) -> dict[str, float]:
+    """`score_predictions` for a network, and its `mse`."""
+    scores = score_predictions(dataset, model.predict(dataset.inputs))
+    return scores | {"mse": mean_squared_error(model, dataset)}
 
-    `predicted` spares a second prediction, where the caller has made one already.
-    """
-    if predicted is None:
-        predicted = model.predict(dataset.inputs)
-    scores = score_predictions(dataset, predicted)
-    if hasattr(model, "outputs"):
-        errors = model.outputs(dataset.inputs) - model.targets.encode(dataset.targets, dataset.base)
-        squared = np.square(errors, dtype=np.float64).mean(axis=1)
-        scores["mse"] = float(np.average(squared, weights=dataset.weights))
-    return scores
+
+def mean_squared_error(model: Any, dataset: Dataset) -> float:
+    """Of the outputs, against the coded targets."""
+    errors = model.outputs(dataset.inputs) - model.targets.encode(dataset.targets, dataset.base)
+    squared = np.square(errors, dtype=np.float64).mean(axis=1)
+    return float(np.average(squared, weights=dataset.weights))
 
 
 def score_predictions(dataset: Dataset, predicted: np.ndarray) -> dict[str, float]:
@@ -36,14 +34,45 @@ def score_predictions(dataset: Dataset, predicted: np.ndarray) -> dict[str, floa
     return {name: float(values.mean()) for name, values in _fit_of(dataset, predicted).items()}
 
 
+def every_score(
+    dataset: Dataset, predicted: np.ndarray, shares: np.ndarray | None, costs: np.ndarray | None
+) -> dict[str, float]:
+    """`score_predictions`, and for classes f1; auc and log_loss, from the probabilities `shares`
+    (rows, classes); and the mean of the `costs` (true class, predicted class) of the mistakes."""
+    scores = score_predictions(dataset, predicted)
+    if dataset.task == "regression":
+        return scores
+    count, table = len(dataset.classes), _confusion_counts(dataset, predicted)[1]
+    f1 = _shares(2 * np.diag(table), table.sum(axis=0) + table.sum(axis=1))
+    scores["f1"] = float(np.nan_to_num(f1[1]) if count == 2 else np.nanmean(f1))
+    if costs is not None:
+        scores["cost"] = float((table * costs).sum() / table.sum())
+    if shares is not None and not np.isnan(shares).any():
+        truth = pd.Index(dataset.classes).get_indexer(dataset.targets.to_numpy()[:, 0])
+        own = shares[np.arange(len(truth)), truth].clip(1e-15)
+        scores["log_loss"] = float(np.average(-np.log(own), weights=dataset.weights))
+        judged = [1] if count == 2 else np.unique(truth)
+        areas = [area_under_curve(truth == at, shares[:, at], dataset.weights) for at in judged]
+        scores["auc"] = float(np.mean(areas))
+    return scores
+
+
+def trivial_answers(
+    training: Dataset, n_rows: int, costs: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """The commonest (or cheapest) class and the classes' shares, or the mean, for `n_rows` rows."""
+    if training.task == "regression":
+        mean = np.average(training.targets.to_numpy(float), 0, training.weights, keepdims=True)
+        return mean.repeat(n_rows, axis=0), None
+    codes = pd.Index(training.classes).get_indexer(training.targets.to_numpy()[:, 0])
+    counts = np.bincount(codes, training.weights, len(training.classes))
+    guess = counts.argmax() if costs is None else (counts @ costs).argmin()
+    return training.classes[[guess]].repeat(n_rows), np.tile(counts / counts.sum(), (n_rows, 1))
+
+
 def trivial_score(training: Dataset, test: Dataset) -> float:
     """The accuracy of always the commonest training class, or the R² of the training mean."""
-    if training.task == "classification":
-        codes, labels = pd.factorize(training.targets.iloc[:, 0], sort=True)
-        guess = np.asarray(labels)[[np.bincount(codes, training.weights).argmax()]]
-    else:
-        guess = np.average(training.targets.to_numpy(float), 0, training.weights, keepdims=True)
-    return score_predictions(test, guess.repeat(len(test), axis=0))[MAIN_SCORE[test.task]]
+    return score_predictions(test, trivial_answers(training, len(test))[0])[MAIN_SCORE[test.task]]
 
 
 def confusion(dataset: Dataset, predicted: np.ndarray) -> pd.DataFrame:
@@ -78,13 +107,14 @@ def target_scores(model: Any, dataset: Dataset) -> pd.DataFrame:
     return pd.DataFrame({"target": dataset.targets.columns, **scores})
 
 
-def area_under_curve(positive: np.ndarray, scores: np.ndarray) -> float:
+def area_under_curve(
+    positive: np.ndarray, scores: np.ndarray, weights: np.ndarray | None = None
+) -> float:
     """The chance that a positive row outscores a negative one (Mann-Whitney); ties count half."""
-    n_positive, n_negative = int(positive.sum()), int((~positive).sum())
-    if not n_positive or not n_negative:
-        return float("nan")
-    rank_sum = pd.Series(scores).rank().to_numpy()[positive].sum()
-    return float((rank_sum - n_positive * (n_positive + 1) / 2) / (n_positive * n_negative))
+    levels, own = np.unique(scores, return_inverse=True)[1], 1 if weights is None else weights
+    ups, downs = np.bincount(levels, positive * own), np.bincount(levels, ~positive * own)
+    pairs = ups.sum() * downs.sum()
+    return float(ups @ (downs.cumsum() - downs / 2) / pairs) if pairs else float("nan")
 
 
 def _confusion_counts(dataset: Dataset, predicted: np.ndarray) -> tuple[list[Any], np.ndarray]:

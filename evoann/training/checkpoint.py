@@ -104,6 +104,8 @@ class Checkpoint:
                 key = key.replace(old, new) if key.startswith(old) else key
             if key in fresh or key.startswith("search."):
                 arrays[key] = value
+        for key in arrays.keys() & {"monitor.rows", "monitor.picked_row"}:
+            arrays[key] = np.insert(arrays[key], 8, np.nan, axis=-1)  # validation_accuracy
         saved, own = [
             state.get("monitor.rows", np.zeros((1, 7)))[:1, 3:7] for state in (arrays, fresh)
         ]

@@ -33,8 +33,10 @@ class Descent:
         batch_size: int,
         rule: UpdateRule,
         rng: np.random.Generator | None = None,
+        weight_decay: float = 0.0,
     ) -> None:
         self.scorer, self.batch_size, self.kind = scorer, batch_size, rule.kind
+        self.weight_decay = float(weight_decay)
         self.settings = np.array([*rule[1:], 1.0, 1.0])
         self.state = np.zeros((epochs.STATE_ROWS, padded(len(genome)) + LANES), np.float32)
         self.state[epochs.WEIGHTS, : len(genome)] = genome
@@ -65,5 +67,5 @@ class Descent:
         return epochs.descend(
             team_board(len(self.memory[0])), plan.layers, plan.block_rows, *self.memory,
             scorer.inputs, scorer.targets, scorer.weights, self.order, self.stream, count, n_rows,
-            self.batch_size, loss, self.kind, self.settings, self.state,
+            self.batch_size, loss, self.kind, self.settings, self.weight_decay, self.state,
         )  # fmt: skip

@@ -22,6 +22,8 @@ class Scale:
     higher_is_better: bool = False
     form: Literal["share", "plain", "ratio"] = "plain"
     """Shares read as percentages. Ratios are compared as logarithms."""
+    is_unitless: bool = False
+    """Whether 1 is perfect and 0 is poor, as for R²."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +35,13 @@ class ProblemInfo:
     """The held-out score that learners are judged by."""
     loss: str = "loss"
     """The name of what they minimise."""
+    loss_sign: int = 1
+    """-1 where people read the loss's negative, such as a return."""
+    baseline: str = "the starting point"
+    """What gets the `baseline_score`, by learning nothing."""
+    is_solvable: bool = False
+    """Whether a trial can be `solved`."""
+    margin: float | None = None
     least_loss: float | None = None
     """A loss below this is as good as zero. None if losses may be negative."""
     scheme: str = "seeds"

@@ -29,7 +29,7 @@ class Objective(Problem):
     """A network's loss on `rows`. Its cases are the rows, and a tick is one row run forward.
 
     `init`, `init_scale`, `start` and `mask` are those of `Layered`. `scores_accuracy` adds the
-    training accuracy to the history, at twice the scoring time.
+    accuracy to the history. `penalty` times the sum of squared genes joins the training loss.
     """
 
     name = "a table"
@@ -38,7 +38,14 @@ class Objective(Problem):
         "passes",
         "A pass is one run of the network over all training rows; a gradient costs three.",
     )
-    figures = ("train_mse", "validation_mse", "train_loss", "validation_loss", "train_accuracy")
+    figures = (
+        "train_mse",
+        "validation_mse",
+        "train_loss",
+        "validation_loss",
+        "train_accuracy",
+        "validation_accuracy",
+    )
     error_figure = "train_mse"
     encoding: Layered
 
@@ -49,6 +56,7 @@ class Objective(Problem):
         *,
         validation: Rows | None = None,
         loss: Loss = "mse",
+        penalty: float = 0.0,
         budget: float = inf,
         init: Init = "glorot",
         init_scale: float = 1.0,
@@ -59,6 +67,7 @@ class Objective(Problem):
     ) -> None:
         check_loss(loss, architecture.n_outputs, architecture.output)
         self.architecture, self.loss, self.budget = architecture, loss, budget
+        self.penalty = penalty
         self.encoding = Layered(architecture, init, init_scale, start, mask)
         self.scorer = Scorer(architecture, rows, n_jobs)
         self.validation = Scorer(architecture, validation, n_jobs) if validation else None
@@ -85,16 +94,17 @@ class Objective(Problem):
         scorer = self.scorer if part == "train" else self.validation
         if scorer is None or (kind == "accuracy" and not self.scores_accuracy):
             return nan
+        penalty = float(self._penalties(now.genome[None])[0]) if figure == "train_loss" else 0
         if kind == "loss" and self.loss == "mse":
-            return now[f"{part}_mse"]
+            return now[f"{part}_mse"] + penalty
         loss: Any = {"mse": "mse", "loss": self.loss, "accuracy": "error-rate"}[kind]
         value = float(scorer.losses(now.genome[None], loss)[0])
-        return 1 - value if kind == "accuracy" else value
+        return 1 - value if kind == "accuracy" else value + penalty
 
     def identity(self) -> object:
         scorers = filter(None, (self.scorer, self.validation))
         rows = [(scorer.inputs, scorer.targets, scorer.weights) for scorer in scorers]
-        return repr(self.architecture), self.encoding.mask, rows, self.loss
+        return repr(self.architecture), self.encoding.mask, rows, self.loss, self.penalty
 
     def evaluate(
         self,
@@ -118,7 +128,13 @@ class Objective(Problem):
         if weights is not None:
             weights = kernel_matrix(weights[None], self.n_cases, "row weights")[0]
         self.bill(len(genomes) * size)
-        return self.scorer.losses(genomes, self.loss, batches, weights)
+        losses = self.scorer.losses(genomes, self.loss, batches, weights)
+        return losses + self._penalties(genomes) if self.penalty else losses
+
+    def _penalties(self, genomes: np.ndarray) -> np.ndarray:
+        if not self.penalty:
+            return np.zeros(len(genomes))
+        return np.nan_to_num(self.penalty * np.square(genomes, dtype=float).sum(axis=1), nan=inf)
 
     def case_errors(self, genomes: np.ndarray, cases: Any = slice(None)) -> np.ndarray:
         """(count, cases): how far each genome's outputs are from each row's targets."""
@@ -136,7 +152,9 @@ class Objective(Problem):
         descent = self.descent(genome, self.n_cases, UpdateRule())
         total, scale = self.descend(descent, 1)[0], self.scorer.mean_of_sum(self.loss, self.n_cases)
         gradient = descent.summed_gradient * np.float32(2 * scale if self.loss == "mse" else scale)
-        return (total * scale if total < inf else inf), self.encoding.decode(gradient[None])[0]
+        gradient += np.float32(2 * self.penalty) * descent.genome
+        loss = total * scale + self._penalties(descent.genome[None])[0]
+        return (loss if total < inf else inf), self.encoding.decode(gradient[None])[0]
 
     def descent(
         self,
@@ -147,7 +165,9 @@ class Objective(Problem):
     ) -> Descent:
         """An optimiser's state at `genome`, for `descend`. An `rng` shuffles the rows."""
         start = self.encoding.decode(np.asarray(genome)[None])[0]
-        return Descent(self.scorer, start, self.encoding.mask, batch_size, rule, rng)
+        # The kernel's slope is that of half a row's summed squared error.
+        decay = self.penalty * (self.architecture.n_outputs if self.loss == "mse" else 2)
+        return Descent(self.scorer, start, self.encoding.mask, batch_size, rule, rng, decay)
 
     def descend(self, descent: Descent, epochs: int) -> tuple[float, int]:
         """`Descent.run`, for as many epochs or, at the end, batches as the budget covers."""

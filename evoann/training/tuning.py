@@ -63,7 +63,7 @@ def draw_candidates(
     """The learner as it is, then others from `space`: `count` in all, or all there are."""
     space = open_space(learner) if space is None else space
     current = learner.get_params()
-    first = {name: current[name] for name in space}
+    first = {name: current[name] for name in space if name in current}
     others = [candidate for candidate in every_candidate(space) if candidate != first]
     drawn = np.random.default_rng(seed).permutation(len(others))[: count - 1]
     return [first, *(others[at] for at in drawn)]

@@ -1,7 +1,7 @@
-"""Training and validation error against passes and seconds."""
+"""Training and validation loss, or accuracy, against cost, seconds or steps."""
 
 from collections.abc import Sequence
-from typing import Any, Literal, Unpack
+from typing import Any, Literal, NamedTuple, Unpack
 
 import numpy as np
 import pandas as pd
@@ -11,57 +11,71 @@ from matplotlib.figure import Figure
 from evoann.comparison.contests import Choice, Contest, featured, matching_contests
 from evoann.comparison.plots import panels
 from evoann.comparison.plots.looks import MOST_LINES, line_looks
-from evoann.comparison.traces import DIVERGED, Against, bounded, quartiles, values_at
-from evoann.errors import unknown_name
+from evoann.comparison.traces import DIVERGED, Against, quartiles, values_at
+from evoann.errors import InputError, unknown_name
 from evoann.plotting.style import INK, MUTED, Plot, style_axes
+from evoann.plotting.text import capitalised
 from evoann.study.record import StudyRecord
 
-Error = Literal["train", "validation"]
-View = tuple[Error, Against]
-
-_ERRORS = {"train": "Training error", "validation": "Validation error"}
-_AXES = {"cost": "Passes over the training rows", "seconds": "Seconds"}
+_AXES: dict[str, Against] = {"passes": "cost", "cost": "cost", "seconds": "seconds"}
+_AXES |= dict.fromkeys(("steps", "generations", "epochs"), "step")
 _MOST_ROWS = 12
 _MOST_BANDS = 6
-_PICK: dict[str, Any] = {
-    "marker": "o",
-    "markersize": 6,
-    "markeredgecolor": "white",
-    "linestyle": "none",
-}
+_PICK: dict[str, Any] = {"marker": "o", "markersize": 6, "mec": "white", "linestyle": "none"}
+
+
+class View(NamedTuple):
+    part: str
+    """train or validation."""
+    against: Against
+    shown: str = "loss"
 
 
 def plot_curves(
     record: StudyRecord,
     *,
     ax: Axes | None = None,
-    error: Error | None = None,
-    against: Literal["passes", "seconds"] | None = None,
+    error: Literal["train", "validation"] | None = None,
+    against: str | None = None,
+    show: Literal["loss", "accuracy"] = "loss",
     **choice: Unpack[Choice],
 ) -> Figure:
-    """Median error with its interquartile band. A dot marks the weights that were picked.
+    """The median with its interquartile band. A dot marks the weights that were picked.
 
-    By default there is a panel for each `error` and `against`, and a row for each data set.
-    On a given `ax` there is one: the training error against passes, unless others are named.
+    `against` is "cost" (or "passes"), "seconds", or "steps" (or "generations", "epochs").
+    By default there is a panel for each `error`, by cost and by seconds, and a row for each data
+    set. On a given `ax` there is one: the training loss against cost, unless others are named.
     """
-    if error not in (None, *_ERRORS):
-        raise unknown_name("error", error, _ERRORS)
-    if against not in (None, "passes", "seconds"):
-        raise unknown_name("axis", against, ["passes", "seconds"])
+    asked = {"error": (error, ("train", "validation")), "axis": (against, _AXES)}
+    for what, (name, known) in (asked | {"curve": (show, ("loss", "accuracy"))}).items():
+        if name not in (None, *known):
+            raise unknown_name(what, name, known)
     contests = featured(matching_contests(record, **choice))
-    axis = "cost" if against == "passes" else against
-    views = [view for view in views_of(contests) if error in (None, view[0])]
-    views = [view for view in views if axis in (None, view[1])] or [("validation", "cost")]
+    if show == "accuracy" and not any(map(has_accuracy, contests)):
+        raise InputError("Only a table with classes has curves of accuracy.")
+    views = views_of(contests, [_AXES[against]] if against else ["cost", "seconds"], show)
+    views = [view for view in views if error in (None, view.part)] or views[:1]
     if ax is None and len(views) * len(contests) > 1:
         return panels.ready(draw_sheet(contests, views), None)
     return panels.ready(draw_curves(contests[0], views[0], ax), ax)
 
 
-def views_of(contests: Sequence[Contest]) -> list[View]:
-    validated = any((contest.traced["n_validation"] > 0).any() for contest in contests)
-    errors: list[Error] = ["train", "validation"] if validated else ["train"]
-    axes: list[Against] = ["cost", "seconds"]
-    return [(error, against) for against in axes for error in errors]
+def views_of(
+    contests: Sequence[Contest], axes: Sequence[Against] = ("cost", "seconds"), shown: str = "loss"
+) -> list[View]:
+    parts = ["train", *["validation"] * any(contest.validates for contest in contests)]
+    return [View(part, against, shown) for against in axes for part in parts]
+
+
+def has_accuracy(contest: Contest) -> bool:
+    curves = (trace.get("train_accuracy", np.nan) for trace in contest.traces(contest.traced[:1]))
+    return any(np.isfinite(curve).any() for curve in curves)
+
+
+def axis_name(contests: Sequence[Contest], against: str) -> str:
+    units = {contest.info.unit.many for contest in contests}
+    cost = capitalised(units.pop()) if len(units) == 1 else "Cost"
+    return {"cost": cost, "seconds": "CPU seconds", "step": "Generations or epochs"}[against]
 
 
 def drawn_learners(contest: Contest) -> dict[str, pd.DataFrame]:
@@ -70,14 +84,14 @@ def drawn_learners(contest: Contest) -> dict[str, pd.DataFrame]:
     groups = contest.by_learner(trials)
     if len(groups) <= MOST_LINES:
         return groups
-    errors = trials.groupby(["method", "learner"])["final_train_mse"].median().sort_values()
+    errors = trials.groupby(["method", "learner"])["final_train_loss"].median().sort_values()
     places = errors.groupby("method").rank(method="first")
     kept = places.nsmallest(MOST_LINES).index.get_level_values("learner")
     return {label: group for label, group in groups.items() if label in kept}
 
 
 def draw_curves(contest: Contest, view: View, ax: Axes | None = None) -> Figure:
-    figure, ax = panels.line_panel(_legend([contest]), ax)
+    figure, ax = panels.line_panel(legend_of([contest]), ax)
     _draw_view(ax, contest, view)
     return figure
 
@@ -88,15 +102,15 @@ def draw_sheet(contests: Sequence[Contest], views: Sequence[View]) -> Figure:
     columns = max(1, min(len(views), 2) if len(contests) == 1 else len(views))
     cells = [(contest, view) for contest in contests for view in views]
     rows, (wide, high) = -(-len(cells) // columns), (4.6, 3.2) if columns <= 2 else (4.0, 2.8)
-    legend = _legend(contests)
-    if any(view[0] == "validation" for view in views):
+    legend = legend_of(contests)
+    if any(view.part == "validation" for view in views):
         legend["picked weights"] = _PICK | {"color": MUTED}
     legend_columns, room = panels.legend_shape(legend, wide * columns - 0.4)
     width, height = wide * columns, high * rows + room + 0.1
     figure = Plot((width, height), facecolor="white")
     figure.set_layout_engine("none")
     for place, (contest, view) in enumerate(cells):
-        if view not in views_of([contest]):
+        if view.part == "validation" and not contest.validates:
             continue
         row, column = divmod(place, columns)
         left, bottom = column * wide + panels.LEFT, height - (row + 1) * high + panels.BOTTOM
@@ -120,62 +134,63 @@ def marks_of(contest: Contest, trials: pd.DataFrame) -> np.ndarray:
     return marks[marks > 0]
 
 
-def _legend(contests: Sequence[Contest]) -> dict[str, dict]:
+def legend_of(contests: Sequence[Contest]) -> dict[str, dict]:
     drawn = {label for contest in contests for label in drawn_learners(contest)}
     looks = line_looks(contests[0].record) if contests else {}
     return {label: look for label, look in looks.items() if label in drawn}
 
 
 def _draw_view(ax: Axes, contest: Contest, view: View) -> None:
-    (error, against), looks, groups = view, line_looks(contest.record), drawn_learners(contest)
-    panels.name_panel(ax, contest, _ERRORS[error], _AXES[against], "MSE")
+    (part, against, shown), looks, groups = (
+        view,
+        line_looks(contest.record),
+        drawn_learners(contest),
+    )
+    name, sign = (contest.info.loss, contest.info.loss_sign) if shown == "loss" else (shown, 1)
+    title = f"{'Training' if part == 'train' else 'Validation'} {name}"
+    panels.name_panel(ax, contest, title, axis_name([contest], against), capitalised(name))
     medians = []
     for label, trials in groups.items():
         trials = contest.timed(trials) if against == "seconds" else trials
         points = _points(contest, trials, against)
-        if not len(points):
+        values = values_at(contest.traces(trials), f"{part}_{shown}", against, points)
+        if not values.size:
             continue
-        errors = values_at(contest.traces(trials), f"{error}_mse", against, points)
-        low, median, high = bounded(quartiles(errors))
-        if not (median < DIVERGED).any():
+        low, median, high = quartiles(values)
+        if not (known := median < DIVERGED).any():
             continue
         look = looks[label]
-        ax.plot(points, median, **look)
+        ax.plot(points, sign * median, **look)
         if len(groups) <= _MOST_BANDS:
-            ax.fill_between(points, low, high, color=look["color"], alpha=0.14, linewidth=0)
-        if (trials["n_validation"] > 0).any():
-            known = ~np.isnan(median)
+            ax.fill_between(points, sign * low, sign * high, color=look["color"], alpha=0.14, lw=0)
+        if contest.validates:
             picked = np.clip(_picked(contest, trials, against), points[known][0], points[-1])
-            height = np.exp(np.interp(np.log(picked), np.log(points[known]), np.log(median[known])))
-            ax.plot(picked, height, color=look["color"], zorder=3, **_PICK)
-        medians.append(median)
+            height = np.interp(picked, points[known], median[known])
+            ax.plot(picked, sign * height, color=look["color"], zorder=3, **_PICK)
+        medians.append(median[known])
     if not medians:
         ax.set(xticks=[], yticks=[])
         ax.text(0.5, 0.5, "Nothing to draw", color=INK, ha="center", transform=ax.transAxes)
         return
-    lowest = min(np.nanmin(median) for median in medians)
-    # Validation rows may start far above the training rows, as in a series that drifts.
-    start = max(contest.untrained_error, min(median[~np.isnan(median)][0] for median in medians))
     ax.set_xlim(ax.dataLim.x0 / 1.15, ax.dataLim.x1 * 1.15)
     panels.log_scale(ax, "x")
-    # A curve that diverges leaves by the top, and one that fits exactly by the bottom.
-    panels.error_scale(ax, max(lowest / 3, contest.exact_fit), 10 * start)
+    if shown == "accuracy":
+        panels.linear_ticks(ax.yaxis, share=True)
+    else:  # A curve that diverges leaves by the top.
+        lowest, start = min(x.min() for x in medians), np.median([x[0] for x in medians])
+        panels.loss_scale(ax, contest, lowest, 10 * start)
 
 
 def _points(contest: Contest, trials: pd.DataFrame, against: Against) -> np.ndarray:
     if trials.empty:
         return np.array([])
-    marks, traces = marks_of(contest, trials), contest.traces(trials)
+    marks = marks_of(contest, trials)
     if against == "cost":
         return marks
-    times = quartiles(values_at(traces, "seconds", "cost", marks))[1]
-    times = times[times > 0]
-    return np.geomspace(times[0], times[-1], 60) if len(times) else times
+    points = quartiles(values_at(contest.traces(trials), against, "cost", marks))[1]
+    return np.unique(points[points > 0])
 
 
 def _picked(contest: Contest, trials: pd.DataFrame, against: Against) -> float:
-    costs = trials["picked_cost"].to_numpy()
-    if against == "cost":
-        return float(np.median(costs))
-    pairs = zip(costs, contest.traces(trials), strict=True)
-    return float(np.median([np.interp(cost, one["cost"], one["seconds"]) for cost, one in pairs]))
+    pairs = zip(trials["picked_cost"], contest.traces(trials), strict=True)
+    return float(np.median([np.interp(cost, one["cost"], one[against]) for cost, one in pairs]))

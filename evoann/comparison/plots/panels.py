@@ -78,6 +78,14 @@ def error_scale(ax: Axes, least: float, most: float = math.inf) -> None:
     log_scale(ax, "y")
 
 
+def loss_scale(ax: Axes, contest: Contest, lowest: float, most: float = math.inf) -> None:
+    """Logarithmic if no loss is negative. An exact fit then leaves by the bottom."""
+    if lowest < 0 or contest.info.loss_sign < 0:
+        linear_ticks(ax.yaxis)
+    else:
+        error_scale(ax, max(lowest / 3, contest.info.least_loss or 1e-16), most)
+
+
 def text_width(texts: Sequence[str], size: float = 9) -> float:
     """About the inches that the widest of `texts` takes."""
     font = FontProperties(size=size)

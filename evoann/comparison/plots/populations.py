@@ -9,10 +9,12 @@ from matplotlib.figure import Figure
 
 from evoann.comparison.contests import Choice, Contest, pick_contest
 from evoann.comparison.plots import panels
-from evoann.comparison.plots.curves import drawn_learners, marks_of
-from evoann.comparison.plots.looks import learner_colours, line_looks
+from evoann.comparison.plots.curves import axis_name, drawn_learners, marks_of
+from evoann.comparison.plots.looks import line_looks
 from evoann.comparison.traces import bounded, quartiles, values_at
 from evoann.errors import InputError, unknown_name
+from evoann.plotting.style import PALETTE
+from evoann.plotting.text import capitalised
 from evoann.study.record import StudyRecord
 
 
@@ -34,7 +36,7 @@ def plot_generations(
 def plot_diversity(
     record: StudyRecord, *, ax: Axes | None = None, **choice: Unpack[Choice]
 ) -> Figure:
-    """How far apart each learner's genomes are, against passes."""
+    """How far apart each learner's genomes are, against cost."""
     contest = pick_contest(record, **choice)
     _required(contest, "diversity")
     return panels.ready(draw_diversity(contest, ax), ax)
@@ -45,26 +47,25 @@ def populations(contest: Contest, column: str) -> dict[str, pd.DataFrame]:
     return {
         label: trials
         for label, trials in contest.by_learner(contest.traced).items()
-        if (_median(contest, trials, column) > 0).any()
+        if (np.abs(_median(contest, trials, column)) > 0).any()
     }
 
 
 def draw_generations(contest: Contest, learner: str, ax: Axes | None = None) -> Figure:
-    colour = learner_colours(contest.record)[learner]
     legend: panels.Legend = {
-        "best": {"color": colour, "linewidth": 1.8},
-        "mean": {"color": colour, "linewidth": 1.3, "linestyle": (0, (4, 1.5))},
-        "worst": {"color": colour, "linewidth": 1.1, "linestyle": (0, (1, 1.5))},
+        "best": {"color": PALETTE[0], "linewidth": 1.8, "zorder": 3},
+        "mean": {"color": PALETTE[3], "linewidth": 1.4, "linestyle": (0, (4, 1.5))},
+        "worst": {"color": PALETTE[7], "linewidth": 1.2, "linestyle": (0, (1, 1.2))},
     }
     figure, ax = panels.line_panel(legend, ax)
-    trials = contest.traced[contest.traced["learner"] == learner]
+    trials, info = contest.traced[contest.traced["learner"] == learner], contest.info
     steps = _median(contest, trials, "step")
-    fitness = {name: bounded(_median(contest, trials, f"population_{name}")) for name in legend}
+    losses = {name: _median(contest, trials, f"population_{name}") for name in legend}
     for name, look in legend.items():
-        ax.plot(steps, fitness[name], **look)
-    ax.fill_between(steps, fitness["best"], fitness["worst"], color=colour, alpha=0.08, linewidth=0)
-    panels.error_scale(ax, contest.exact_fit)
-    panels.name_panel(ax, contest, f"Fitness of {learner}", "Generation", "Training loss")
+        ax.plot(steps, info.loss_sign * losses[name], **look)
+    panels.log_scale(ax, "x")
+    panels.loss_scale(ax, contest, np.nanmin(losses["best"]))
+    panels.name_panel(ax, contest, f"Fitness of {learner}", "Generation", capitalised(info.loss))
     return figure
 
 
@@ -78,9 +79,7 @@ def draw_diversity(contest: Contest, ax: Axes | None = None) -> Figure:
         ax.plot(marks_of(contest, trials), spread, **looks[label])
     panels.log_scale(ax, "x")
     panels.error_scale(ax, 1e-9)
-    panels.name_panel(
-        ax, contest, "Diversity", "Passes over the training rows", "Spread of weights"
-    )
+    panels.name_panel(ax, contest, "Diversity", axis_name([contest], "cost"), "Spread of genes")
     return figure
 
 

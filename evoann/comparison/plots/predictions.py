@@ -70,7 +70,8 @@ def plot_forecast(
 
 
 def is_forecast(contest: Contest) -> bool:
-    return contest.info.scheme == "time" and contest.info.task == "regression"
+    is_timed = contest.info.scheme == "time" and contest.info.task == "regression"
+    return is_timed and "time" in contest.record.predictions(contest.finished["key"].iloc[0])
 
 
 def best_first(score: Measure) -> list[str]:

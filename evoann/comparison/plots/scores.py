@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from evoann.comparison.contests import Choice, pick_contest
-from evoann.comparison.measures import QUESTIONS, RMSE, SUCCESS, Measure, Question, measure
+from evoann.comparison.measures import QUESTIONS, Measure, Question, measure
 from evoann.comparison.plots import panels
 from evoann.comparison.plots.looks import learner_colours
 from evoann.errors import InputError, unknown_name
@@ -46,7 +46,7 @@ def draw_scores(scores: Measure, ax: Axes | None = None) -> Figure:
     colours = learner_colours(contest.record)
     figure, ax = panels.row_panel(list(values), ax)
     for row, (label, column) in enumerate(values.items()):
-        if scale is SUCCESS:
+        if scale.column == "solved":
             ax.barh(row, column.mean(), height=0.55, color=colours[label])
             continue
         # Sorted, then dealt to five heights in turn, equal scores do not hide each other.
@@ -54,12 +54,12 @@ def draw_scores(scores: Measure, ax: Axes | None = None) -> Figure:
         heights = row + np.resize([0, 0.11, -0.11, 0.22, -0.22], len(dots))
         ax.plot(dots, heights, "o", color=colours[label], markersize=5, alpha=0.6, mew=0)
         ax.plot([column.mean()] * 2, [row - 0.34, row + 0.34], color=INK, linewidth=1.5)
-    if scale is SUCCESS:
+    if scale.column == "solved":
         ax.set_xlim(0, 1)
-    elif scale is not RMSE:
-        _mark_trivial(ax, contest.finished["trivial_score"].mean())
+    else:
+        _mark_trivial(ax, contest.baseline)
     panels.linear_ticks(ax.xaxis, share=scale.form == "share")
-    title = "Training scores" if contest.is_truth_table else "Test scores"
+    title = "Training scores" if contest.info.scheme == "training" else "Test scores"
     panels.name_panel(ax, contest, title, scale.name[0].upper() + scale.name[1:])
     return figure
 
@@ -80,15 +80,15 @@ def draw_differences(asked: Measure, ax: Axes | None = None) -> Figure:
         panels.log_scale(ax, "x")
     else:
         panels.linear_ticks(ax.xaxis)
-    unit = {"ratio": "Times lower", "share": "Points of", "plain": "Difference in"}[form]
+    unit = {"ratio": "Times fewer", "share": "Points of", "plain": "Difference in"}[form]
     panels.name_panel(ax, asked.contest, f"Lead of {best}", f"{unit} {asked.scale.name}")
     return figure
 
 
 def _mark_trivial(ax: Axes, trivial: float) -> None:
-    """Unless it lies so far below that it would squeeze the learners together."""
+    """Unless it lies so far off that it would squeeze the learners together."""
     low, high = ax.dataLim.intervalx
-    if trivial >= low - (high - low):
+    if low - (high - low) <= trivial <= high + (high - low):
         ax.axvline(trivial, color=MUTED, linewidth=0.9, linestyle=(0, (3, 2)), zorder=1)
         ax.text(
             trivial,

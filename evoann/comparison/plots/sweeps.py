@@ -1,6 +1,7 @@
 """A result against one swept setting, or as a heat map against two."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal, Unpack
 
 import numpy as np
@@ -9,18 +10,21 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from evoann.comparison.contests import Choice, Contest, is_rival, matching_contests, value_text
-from evoann.comparison.measures import TRAINING_MSE, Scale, score_scale
+from evoann.comparison.measures import text_of
 from evoann.comparison.plots import panels
 from evoann.comparison.plots.cells import draw_cells
+from evoann.comparison.plots.curves import legend_of
 from evoann.comparison.plots.looks import MOST_LINES, line_looks
 from evoann.errors import InputError, unknown_name
-from evoann.plotting.style import label_axes, plain_text
+from evoann.plotting.style import MUTED, label_axes, plain_text
+from evoann.plotting.text import capitalised
 from evoann.study.record import StudyRecord
+from evoann.training.description import Scale
 
 Shown = Literal["score", "error", "seconds"]
 
 _SCALES = {
-    "error": Scale("final_train_mse", f"final {TRAINING_MSE.name}", False, "ratio"),
+    "error": Scale("final_train_loss", "final training loss", False, "ratio"),
     "seconds": Scale("seconds", "seconds", False, "ratio"),
 }
 _MOST_TICKS = 8
@@ -105,6 +109,39 @@ def draw_sweep(
     return figure
 
 
+def plot_learning_curves(
+    record: StudyRecord, *, ax: Axes | None = None, **choice: Unpack[Choice]
+) -> Figure:
+    """Training and validation score against the number of training rows."""
+    if "train_fraction" not in record.varied:
+        raise InputError("Learning curves need a sweep, such as --set train_fraction=0.25,0.5,1.")
+    contests = matching_contests(record, **choice)
+    contests = [contest for contest in contests if contest.dataset == contests[0].dataset]
+    return panels.ready(draw_learning_curves(contests, ax), ax)
+
+
+def draw_learning_curves(contests: Sequence[Contest], ax: Axes | None = None) -> Figure:
+    """`contests` are those of one data set."""
+    trials, looks = pd.concat([x.traced for x in contests]), legend_of(contests)
+    name, words = ("accuracy",) * 2 if contests[0].info.classes else ("r2", "R²")
+    parts: dict[str, dict] = {
+        "validation": {},
+        "train": {"linestyle": (0, (1, 1.2)), "mfc": "white"},
+    }
+    legend = {label: look | {"linestyle": "-"} for label, look in looks.items()}
+    keys = {"validation": {"color": MUTED}, "training": {"color": MUTED} | parts["train"]}
+    figure, ax = panels.line_panel(legend | keys, ax)
+    for label, look in legend.items():
+        means = trials[trials["learner"] == label].groupby("train_fraction").mean(numeric_only=True)
+        for part, style in parts.items():
+            if (column := f"{part}_{name}") in means:
+                (line,) = ax.plot(means["n_train"], means[column], marker="o", markersize=4)
+                line.set(**look | style)
+    panels.linear_ticks(ax.yaxis, share=name == "accuracy")
+    label_axes(ax, "Learning curves", "Training rows", capitalised(words))
+    return figure
+
+
 def draw_heat_map(
     contests: Sequence[Contest],
     names: Sequence[str],
@@ -120,7 +157,9 @@ def draw_heat_map(
     merit = (np.log(table) if scale.form == "ratio" else table).to_numpy(float)
     merit = np.where(np.isfinite(merit), merit if scale.higher_is_better else -merit, np.nan)
     worst, best = np.fmin.reduce(merit, axis=None), np.fmax.reduce(merit, axis=None)
-    texts = table.map(scale.text).rename(index=value_text, columns=value_text)
+    texts = table.map(lambda value: text_of(scale, value)).rename(
+        index=value_text, columns=value_text
+    )
     figure, ax = draw_cells((merit - worst) / (best - worst or 1), texts, ax, size=(4.8, 3.2))
     label_axes(ax, f"{_title(scale, contests)}: {method}", across, down)
     return figure
@@ -135,10 +174,12 @@ def _pooled(contests: Sequence[Contest]) -> pd.DataFrame:
 def _results(contests: Sequence[Contest], show: Shown) -> tuple[Scale, pd.DataFrame]:
     trials = _pooled(contests)
     if show == "score":
-        return score_scale(contests[0]), trials
+        return contests[0].info.score, trials
     scale = _SCALES[show]
     trials = contests[0].timed(trials) if show == "seconds" else trials
-    least = contests[0].exact_fit if show == "error" else _LEAST_SECONDS
+    if show == "error" and (trials[scale.column] <= 0).any() and not contests[0].info.least_loss:
+        scale = replace(scale, form="plain")
+    least = contests[0].info.least_loss if show == "error" else _LEAST_SECONDS
     return scale, trials.assign(**{scale.column: trials[scale.column].clip(least)})[
         is_rival(trials)
     ]

@@ -1,17 +1,19 @@
-"""The share of trials that have reached a target error, against passes."""
+"""The share of trials that have reached the target, against their cost."""
 
+from collections.abc import Sequence
 from typing import Unpack
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from evoann.comparison.contests import Choice, Contest, pick_contest
 from evoann.comparison.plots import panels
-from evoann.comparison.plots.curves import drawn_learners
-from evoann.comparison.plots.looks import line_looks
-from evoann.comparison.targets import choose_target, costs_to_reach
+from evoann.comparison.plots.curves import axis_name, legend_of
+from evoann.comparison.targets import race
 from evoann.errors import InputError
+from evoann.plotting.style import label_axes
 from evoann.study.record import StudyRecord
 
 
@@ -22,31 +24,44 @@ def plot_cost_to_target(
     target: float | None = None,
     **choice: Unpack[Choice],
 ) -> Figure:
-    """`target` is a training MSE. By default it is one that three quarters of the picked networks
-    reach, or on a truth table, getting every row right."""
+    """`target` is a training loss. By default it is the answer's shared target."""
     contest = pick_contest(record, **choice)
     if contest.traced.empty:
-        raise InputError(f"No learner on {contest.title} has an error curve.")
-    return panels.ready(draw_cost_to_target(contest, choose_target(contest, target), ax), ax)
+        raise InputError(f"No learner on {contest.title} has a curve.")
+    return panels.ready(draw_cost_to_target(contest, "cost", target, ax), ax)
 
 
-def draw_cost_to_target(contest: Contest, target: float | None, ax: Axes | None = None) -> Figure:
-    looks, groups = line_looks(contest.record), drawn_learners(contest)
-    figure, ax = panels.line_panel({label: looks[label] for label in groups}, ax)
-    costs = {label: costs_to_reach(contest, trials, target) for label, trials in groups.items()}
-    end = max(contest.traced["cost"].max(), 2)
-    start = max(np.fmin.reduce([end / 5, *np.concatenate(list(costs.values()))]), 1) / 1.5
-    for label, spent in costs.items():
-        reached = np.sort(spent[~np.isnan(spent)]).clip(min=start)
-        shares = np.arange(len(reached) + 1) / len(spent)
-        ax.step([start, *reached, end], [*shares, shares[-1]], where="post", **looks[label])
-    ax.set(xlim=(start, end * 1.1), ylim=(-0.03, 1.03))
+def draw_cost_to_target(
+    contest: Contest, against: str, target: float | None = None, ax: Axes | None = None
+) -> Figure:
+    figure, ax = panels.line_panel(legend_of([contest]), ax)
+    draw_reached(ax, [contest], against, target)
+    return figure
+
+
+def draw_reached(
+    ax: Axes, contests: Sequence[Contest], against: str, target: float | None = None
+) -> None:
+    trials = pd.concat(
+        [race(x, target) if against == "cost" else x.timed(race(x, target)) for x in contests]
+    )
+    if trials.empty:
+        return
+    start, end = trials[against].min() / 1.5, trials[against].max() * 1.5
+    for label, look in legend_of(contests).items():
+        own = trials[trials["learner"] == label]
+        reached = np.sort(own[against][own["reached"]])
+        shares = np.arange(len(reached) + 1) / max(len(own), 1)
+        ax.step([start, *reached, end], [*shares, shares[-1]], where="post", **look)
+    ax.set(xlim=(start, end), ylim=(-0.03, 1.03))
     panels.log_scale(ax, "x")
     panels.linear_ticks(ax.yaxis, share=True)
-    title = (
-        "Every row right"
-        if target is None
-        else f"Training MSE of {panels.tick_text(target)} reached"
-    )
-    panels.name_panel(ax, contest, title, "Passes over the training rows", "Share of trials")
-    return figure
+    title = "Solved" if all(x.races_to_solve for x in contests) else "Target reached"
+    if target is not None:
+        title = f"Training {contests[0].info.loss} of {panels.tick_text(target)} reached"
+    if len(contests) == 1:
+        panels.name_panel(ax, contests[0], title, axis_name(contests, against), "Share of trials")
+    else:
+        label_axes(
+            ax, f"{title}, over all problems", axis_name(contests, against), "Share of trials"
+        )

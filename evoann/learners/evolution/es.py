@@ -119,7 +119,6 @@ class ES(Learner):
     tuning_space: ClassVar = {
         "learning_rate": (0.01, 0.03, 0.06),
         "sigma": (0.01, 0.03, 0.1),
-        "weight_decay": (0.0, 4.0, 12.0),
         "population": (32, 64, 128),
     }
 
@@ -130,7 +129,7 @@ class ES(Learner):
     learning_rate: PositiveFloat = 0.03
     """The first size of the centre's moves, likewise."""
     momentum: Decay = 0.8
-    weight_decay: NonNegativeFloat = 4.0
+    weight_decay: NonNegativeFloat = 0.0
     """Shrinks hidden units' weights, which noise would inflate, by this times the squared rate."""
     batch_size: BatchSize = "auto"
     """Rows for each pair. By default 16, growing to 128, or all for a loss with no gradient."""

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from inspect import signature
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from deap import tools
@@ -71,6 +71,7 @@ _UNSUITED = {
         ("selNSGA2", "selNSGA3", "selSPEA2", "selTournamentDCD"), "needs several objectives"
     ),
 }
+_USUAL = {"select": "selTournament", "mate": "cxTwoPoint", "mutate": "mutGaussian"}
 _POSITIONAL_ARGUMENTS = {"select": 2, "mate": 2, "mutate": 1}
 # Down-sampled lexicase selection (Hernandez et al., 2019) draws this many rows a generation.
 _LEXICASE_CASES = 32
@@ -129,6 +130,15 @@ class OperatorSlots(Learner):
                 )
             space = {name: x for name, x in self.tuning_space.items() if name not in unused}
             vars(self)["tuning_space"] = space
+
+    def with_settings(self, **values: Any) -> Self:
+        """A key such as `mutate.sigma` is an argument of that slot's operator, or DEAP's usual."""
+        for key in [key for key in values if key.partition(".")[0] in STOCK and "." in key]:
+            slot, _, argument = key.partition(".")
+            operator = values.get(slot) or getattr(self, slot) or _USUAL[slot]
+            named = operator if isinstance(operator, dict) else {"name": operator}
+            values[slot] = named | {argument: values.pop(key)}
+        return super().with_settings(**values)
 
     @property
     def needs(self) -> tuple[Need, ...]:

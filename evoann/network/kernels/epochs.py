@@ -58,7 +58,9 @@ def _collect(layers: np.ndarray, sums: np.ndarray, chunks: int, gradient: Floats
 
 
 @inlined
-def _update(rule: int, settings: np.ndarray, state: np.ndarray, scale: float) -> None:
+def _update(
+    rule: int, settings: np.ndarray, state: np.ndarray, scale: float, weight_decay: float
+) -> None:
     """One step. `settings` is rate, momentum, Adam's second decay, and both decays' powers."""
     rate, momentum, decay, size = settings[0], settings[1], settings[2], state.shape[1]
     weights, gradient = address(state) + WEIGHTS * size, address(state) + GRADIENT * size
@@ -70,7 +72,8 @@ def _update(rule: int, settings: np.ndarray, state: np.ndarray, scale: float) ->
         correction = np.sqrt(1 - settings[4])
         rate, floor = rate * correction * (1 - momentum) / (1 - settings[3]), 1e-8 * correction
     for i in range(0, size, LANES):
-        slope = if_above(load(mask + i), 0.0, load(gradient + i) * scale, 0.0)
+        slope = load(gradient + i) * scale + load(weights + i) * weight_decay
+        slope = if_above(load(mask + i), 0.0, slope, 0.0)
         step = load(velocity + i) * momentum + slope
         # Averages that decay for ever would become denormal numbers, which are very slow.
         step = if_above(1e-25, magnitude(step), 0.0, step)
@@ -106,6 +109,7 @@ def descend(
     loss: int,
     rule: int,
     settings: np.ndarray,
+    weight_decay: float,
     state: np.ndarray,
 ) -> tuple[float, int]:
     """Take a step for each batch of the first `n_rows` rows, `epochs` times over.
@@ -135,7 +139,7 @@ def descend(
                 total += losses[chunk]
             _collect(borrowed(layers), borrowed(sums), chunks, address(state) + state.shape[1])
             if rule != STAY:
-                _update(rule, borrowed(settings), borrowed(state), 1 / count)
+                _update(rule, borrowed(settings), borrowed(state), 1 / count, weight_decay)
         if not total < np.inf:
             return total, epoch + 1
     return total, epochs
