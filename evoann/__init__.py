@@ -7,6 +7,12 @@ __version__ = "0.2.0"
 
 # Names load on first use, so that importing evoann costs nothing.
 _HOMES = {
+    "Function": "functions.function",
+    "NetworkFitness": "control.in_python",
+    "Optimizer": "functions.minimize",
+    "Policy": "control.policy",
+    "minimize": "functions.minimize",
+    "play": "control.animation",
     "HebbClassifier": "tables.perceptrons.estimators",
     "InputError": "errors",
     "NetworkClassifier": "tables.estimators",
@@ -38,6 +44,9 @@ if TYPE_CHECKING:
     from evoann.api import report as report
     from evoann.api import run as run
     from evoann.comparison.results import Results as Results
+    from evoann.control.animation import play as play
+    from evoann.control.in_python import NetworkFitness as NetworkFitness
+    from evoann.control.policy import Policy as Policy
     from evoann.data.inspection import inspect as inspect
     from evoann.data.reading import read_table as read_table
     from evoann.errors import InputError as InputError
@@ -46,6 +55,9 @@ if TYPE_CHECKING:
     from evoann.explain.rules.api import rules as rules
     from evoann.explain.rules.estimator import RuleClassifier as RuleClassifier
     from evoann.fitting import fit as fit
+    from evoann.functions.function import Function as Function
+    from evoann.functions.minimize import Optimizer as Optimizer
+    from evoann.functions.minimize import minimize as minimize
     from evoann.som.api import cluster as cluster
     from evoann.som.estimator import SelfOrganizingMap as SelfOrganizingMap
     from evoann.storage.loading import load as load

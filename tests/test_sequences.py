@@ -39,7 +39,7 @@ def network(recurrent):
 @pytest.mark.parametrize("contestant", [network(None), network("elman"), Autoregression()])
 @pytest.mark.parametrize(("window", "horizon", "repeat"), [(3, 1, 0), (4, 3, 2), (1, 2, 1)])
 def test_the_test_period_changes_nothing_in_the_model(contestant, window, horizon, repeat):
-    options = DataOptions(order="date", series="shop", window=window, horizon=horizon)
+    options = DataOptions(order="date", series="shop", window=window, horizon=horizon, numeric="y")
     original = load_dataset(sales(), options)
     first_test = original.times.iloc[make_split(original, repeat).test[0]]
     changed = sales()

@@ -1,8 +1,12 @@
 """The `evoann` program: its commands, and how a user's mistake ends it."""
 
+import codecs
 import gc
+import io
 import sys
+import unicodedata
 from collections.abc import Sequence
+from typing import Any
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -45,7 +49,11 @@ for position, (name, summary) in enumerate(COMMANDS.items()):
 def main(arguments: Sequence[str] | None = None) -> None:
     try:
         with showing_notes():
-            app(arguments, exit_on_error=False, print_error=False)
+            app(
+                _with_defaults(sys.argv[1:] if arguments is None else arguments),
+                exit_on_error=False,
+                print_error=False,
+            )
     except BrokenPipeError:
         sys.exit(141)
     except (InputError, CycloptsError, OSError) as error:
@@ -53,13 +61,30 @@ def main(arguments: Sequence[str] | None = None) -> None:
         sys.exit(2)
 
 
+def _with_defaults(words: Sequence[str]) -> list[str]:
+    """`--ahead` may stand without its number, which cyclopts cannot express."""
+    return [
+        "--ahead=horizon" if word == "--ahead" and not after.lstrip("-").isdecimal() else word
+        for word, after in zip(words, [*words[1:], ""], strict=False)
+    ]
+
+
 def launch() -> None:
     """The program itself. Imports and exit would spend half a second looking for garbage."""
     gc.set_threshold(20_000)
+    codecs.register_error("evoann", _stand_in)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="evoann")
     try:
         main()
     finally:
         gc.freeze()
+
+
+def _stand_in(error: Any) -> tuple[str, int]:
+    """For characters that the terminal's encoding lacks: R2 for R², and an escape for the rest."""
+    text = unicodedata.normalize("NFKC", error.object[error.start : error.end]).replace("±", "+-")
+    return text.encode("ascii", "backslashreplace").decode(), error.end
 
 
 def _message(error: Exception) -> str:

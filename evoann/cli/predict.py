@@ -2,9 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
-
-from cyclopts import Parameter
+from typing import Literal
 
 import evoann
 from evoann.cli.options import JsonFlag, ReadFlags, flag_values
@@ -17,7 +15,7 @@ def predict(
     /,
     *,
     out: Path | None = None,
-    ahead: Annotated[bool, Parameter(negative=())] = False,
+    ahead: int | Literal["horizon"] | None = None,
     json: JsonFlag = False,
     reading: ReadFlags = None,
 ) -> None:
@@ -32,11 +30,12 @@ def predict(
     out
         The CSV file to write. Default: standard output.
     ahead
-        For a forecast, add a row for each time beyond the table's end that can be predicted.
+        For a forecast, add this many times beyond the table's end; alone, the model's horizon.
     """
     from evoann.storage.writing import write_csv
 
-    results = evoann.predict(model, data, out=out, ahead=ahead, **flag_values(reading))
+    steps = ahead if isinstance(ahead, int) else bool(ahead)
+    results = evoann.predict(model, data, out=out, ahead=steps, **flag_values(reading))
     if out:
         show_note(f"Wrote {len(results):,} rows to {out}.")
     if json:

@@ -136,8 +136,10 @@ class Contest:
 
     def dependence(self, is_test_score: bool) -> Dependence:
         """That of a test score or, if not, of a figure from the validation or training rows."""
-        if self.info.scheme in ("training", "given", "seeds") or self.finished.empty:
-            return Dependence()  # Only the seed changes between repeats.
+        # A given split's rows are allowed for by a jackknife in a score, and as overlap in a cost.
+        is_fixed = self.info.scheme in ("training", "seeds", *["given"] * is_test_score)
+        if is_fixed or self.finished.empty:
+            return Dependence()
         train, validation, test = self._sizes
         used = test if is_test_score else validation or train
         others = train / self.conditions.get("train_fraction", 1) + validation + test - used

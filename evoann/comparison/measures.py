@@ -15,7 +15,6 @@ from evoann.comparison.statistics import (
     LEVEL,
     Difference,
     holm,
-    jackknife_variance,
     paired_difference,
     signed_rank_test,
 )
@@ -28,7 +27,8 @@ Question = Literal["score", "passes", "seconds"]
 QUESTIONS: tuple[Question, ...] = ("score", "passes", "seconds")
 FAMILIES = ("evolution", "gradient")
 
-_MARK_SPACING = log(2) / 6
+_MARK_ERROR = log(2) / 6 / 12**0.5
+"""Costs are read at marks. This is the deviation of that rounding, which repeats may share."""
 
 
 def text_of(scale: Scale, value: float) -> str:
@@ -50,8 +50,8 @@ class Measure:
     """(repeats, learners or families), best first; logarithms if the scale is a ratio."""
     never: frozenset[str] = frozenset()
     """Those that never reached the target, whose costs are only lower bounds."""
-    left_out: dict[str, np.ndarray] = field(default_factory=dict)
-    """Where all repeats share their test rows: each one's score with a block of them left out."""
+    left_out: dict[str, pd.DataFrame] = field(default_factory=dict)
+    """Each one's scores (repeats, blocks) without each block of the table's rows."""
 
     @cached_property
     def centres(self) -> pd.Series:
@@ -73,13 +73,13 @@ class Measure:
         """How much better `first` is than `second`."""
         sign, contest = 1 if self.scale.higher_is_better else -1, self.contest
         leads = sign * (self.values[first].to_numpy() - self.values[second].to_numpy())
-        # Scores come in whole rows and costs in whole marks, so repeats can agree by chance. One
-        # more step each way keeps that from counting as certainty (Agresti and Min, 2005).
-        steps = {"share": 1 / contest.scored_cases, "ratio": _MARK_SPACING / len(leads), "plain": 0}
-        shared = 2 * steps[self.scale.form] ** 2
+        steps = {"share": 1 / contest.scored_cases, "ratio": _MARK_ERROR, "plain": 0}
+        blocks = None
         if first in self.left_out and second in self.left_out:
-            shared += jackknife_variance(self.left_out[first] - self.left_out[second])
-        return paired_difference(leads, contest.dependence(self.question == "score"), shared)
+            blocks = (self.left_out[first] - self.left_out[second]).reindex(self.values.index)
+        dependence = contest.dependence(self.question == "score")
+        left_out = None if blocks is None else blocks.to_numpy()
+        return paired_difference(leads, dependence, steps[self.scale.form], left_out)
 
 
 @lru_cache(maxsize=256)
@@ -95,9 +95,10 @@ def measure(contest: Contest, question: Question, by: str = "learner") -> Measur
                 ["first", contest.judged_loss], kind="stable"
             )
             trials = order.drop_duplicates(["repeat", "family"])
-        for label, keys in trials["key"].groupby(trials[by]):
-            if all(key in contest.record.left_out for key in keys):
-                left_out[label] = np.mean([contest.record.left_out[key] for key in keys], axis=0)
+        for label, own in trials.groupby(by):
+            if set(own["key"]) <= contest.record.left_out.keys():
+                blocks = [contest.record.left_out[key] for key in own["key"]]
+                left_out[label] = pd.DataFrame(np.array(blocks), own["repeat"])
     else:
         column, name = (
             ("cost", contest.info.unit.many) if question == "passes" else ("seconds", "CPU seconds")

@@ -28,24 +28,46 @@ class Dependence(NamedTuple):
 
 
 def paired_difference(
-    differences: np.ndarray, dependence: Dependence, shared_variance: float = 0.0
+    differences: np.ndarray,
+    dependence: Dependence,
+    step: float = 0.0,
+    left_out: np.ndarray | None = None,
 ) -> Difference:
     """The corrected t-test of paired `differences` (repeats,), with a 95% interval.
 
-    `shared_variance` is that of an error common to all repeats, which their spread cannot show.
+    `step` is the least amount by which their mean can change. `left_out` (repeats, blocks) are
+    the differences without each block of the table's rows.
     """
-    differences = differences[~np.isnan(differences)]
-    pairs = len(differences)
+    known = ~np.isnan(differences)
+    differences, pairs = differences[known], int(known.sum())
     mean = float(differences.mean()) if pairs else math.nan
     if pairs < 2:
         return Difference(mean, math.nan, math.nan, math.nan, pairs)
-    variance = float(differences.var(ddof=1)) * (1 / pairs + dependence.overlap)
+    variance, freedom = float(differences.var(ddof=1)) / pairs, pairs - 1
+    if left_out is not None and np.isfinite(left_out[known]).all():
+        variance, freedom = _crossed_variance(variance, left_out[known], dependence.overlap > 0)
+    else:
+        variance *= 1 + pairs * dependence.overlap
     if dependence.is_serial:
         variance *= _serial_inflation(differences - mean)
-    error = max(math.sqrt(variance + shared_variance), 1e-300)
-    margin = error * float(special.stdtrit(pairs - 1, 1 - LEVEL / 2))
-    p = 2 * float(special.stdtr(pairs - 1, -min(abs(mean) / error, 1e100)))
+    # Repeats can agree by chance. One more step each way keeps that from counting as certainty
+    # (Agresti and Min, 2005).
+    error = max(math.sqrt(variance + 2 * step**2), 1e-300)
+    margin = error * float(special.stdtrit(freedom, 1 - LEVEL / 2))
+    p = 2 * float(special.stdtr(freedom, -min(abs(mean) / error, 1e100)))
     return Difference(mean, mean - margin, mean + margin, p, pairs)
+
+
+def _crossed_variance(of_repeats: float, left_out: np.ndarray, retrains: bool) -> tuple[float, int]:
+    """Repeats and rows as crossed effects. More repeats average noise away, but not the rows."""
+    repeats, blocks = left_out.shape
+    noise = float(left_out.var(axis=1).sum()) * (blocks - 1) / repeats**2
+    of_rows = float(left_out.mean(axis=0).var()) * (blocks - 1)
+    if not retrains:
+        return of_repeats + of_rows, min(repeats, blocks) - 1
+    # Where repeats test different rows, the noise holds part of the rows' own effect, and those
+    # rows also act through training. Both are allowed for at the same size as the rest.
+    return max(of_repeats, noise) + 3 * max(of_rows - noise, 0), min(2 * repeats, blocks) - 1
 
 
 def _serial_inflation(centred: np.ndarray) -> float:
@@ -53,11 +75,6 @@ def _serial_inflation(centred: np.ndarray) -> float:
     r = centred[1:] @ centred[:-1] / (centred @ centred or 1)
     r = min(max(r + (1 + 3 * r) / len(centred), 0), 0.95)
     return float((1 + r) / (1 - r))
-
-
-def jackknife_variance(left_out: np.ndarray) -> float:
-    """The variance of a score, from its values (blocks,) with each block of rows left out."""
-    return float(left_out.var() * (len(left_out) - 1))
 
 
 def signed_rank_test(differences: np.ndarray) -> Difference:

@@ -36,7 +36,7 @@ def shared_targets(contest: Contest) -> pd.Series:
     start = losses["first"].groupby(trials["repeat"]).max()
     reached = losses["lowest"].groupby([trials["repeat"], side]).min().groupby("repeat")
     best, weaker = reached.min(), reached.max()
-    if (best > 0).all():  # Such losses fall by factors.
+    if contest.info.falls_by_factors and (best > 0).all():
         eased = weaker * (start / weaker) ** SLACK
     else:
         eased = weaker + SLACK * (start - weaker)

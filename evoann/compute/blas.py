@@ -61,6 +61,8 @@ if hasattr(os, "register_at_fork"):
 def one_blas_thread() -> Iterator[None]:
     _limit.acquire()
     try:
-        yield
+        # An OpenMP build keeps a limit for each thread, so the keeper's does not hold here.
+        with _libraries().select(threading_layer="openmp").limit(limits=1):
+            yield
     finally:
         _limit.release()

@@ -29,7 +29,13 @@ def cache_folder() -> Path | None:
     that a kernel may call into.
     """
     package = Path(__file__).parents[1]
-    shared = sorted([*package.glob("compute/*.py"), *package.glob("*/kernels/*.py")])
+    shared = sorted(
+        [
+            *package.glob("compute/*.py"),
+            *package.glob("*/kernels/*.py"),
+            *package.glob("learners/neat/*.py"),
+        ]
+    )
     sources = b"".join(path.read_bytes() for path in shared)
     root = Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("evoann"))
     folder = root / f"kernels-{hashlib.sha256(sources).hexdigest()[:16]}"

@@ -177,14 +177,21 @@ def store(typing: Any, target: Any, vector: Any) -> Any:
     return types.void(floats_type, vector), generate
 
 
-@intrinsic
-def filled(typing: Any, number: Any) -> Any:
-    """Eight lanes that all hold `number`."""
+def _filler(lanes: int) -> Any:
+    @intrinsic
+    def filled(typing: Any, number: Any) -> Any:
+        """Lanes that all hold `number`."""
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return emit_broadcast(builder, arguments[0], LANES)
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return emit_broadcast(builder, arguments[0], lanes)
 
-    return VectorType(LANES)(types.float32), generate
+        return VectorType(lanes)(types.float32), generate
+
+    return filled
+
+
+filled = _filler(LANES)
+filled_wide = _filler(WIDE)
 
 
 @intrinsic

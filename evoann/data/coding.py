@@ -10,7 +10,6 @@ import pandas as pd
 
 from evoann.data.column_fitting import fit_category, fit_date, fit_numbers
 from evoann.data.columns import (
-    LARGEST_INPUT,
     Column,
     NumberColumn,
     as_numbers,
@@ -142,7 +141,7 @@ class Coding:
     def _plan(self) -> np.ndarray | None:
         """What `scale` needs, if every column is a number that is only scaled."""
         rows = [
-            (column.fill, column.center, 1 / column.scale, column.flag)
+            (column.fill, column.center, 1 / column.scale, column.flag, column.limit)
             for column in self.columns
             if isinstance(column, NumberColumn)
             and column.kind == "numeric"
@@ -153,7 +152,7 @@ class Coding:
 
     def _scale(self, values: np.ndarray, plan: np.ndarray, n_jobs: int) -> np.ndarray:
         coded = np.empty((len(values), self.width), np.float32)
-        if not scale(values, plan, LARGEST_INPUT, coded, n_jobs):
+        if not scale(values, plan, coded, n_jobs):
             refuse_infinities(values, [column.name for column in self.columns])
         return coded
 

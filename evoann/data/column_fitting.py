@@ -5,10 +5,11 @@ from typing import NamedTuple, get_args
 
 import numpy as np
 
-from evoann.data.columns import CategoryColumn, NumberColumn
+from evoann.data.columns import LARGEST_INPUT, CategoryColumn, NumberColumn
 from evoann.data.options import CategoryCode, CodingOptions, NumberCode
 from evoann.errors import InputError
 
+_FAR, _SAMPLE_ROWS = 10, 1000
 MAX_LEVELS = 200
 THERMOMETER_INTERVALS = 10
 CYCLES_IN_DAYS = (1.0, 7.0, 365.2425)
@@ -22,10 +23,45 @@ class Spread(NamedTuple):
     low: np.ndarray
     high: np.ndarray
     has_missing: np.ndarray
+    reach: np.ndarray
+    """How far from the mean a cell may lie. Infinite, unless wild cells were left out."""
 
 
-def measure_spread(values: np.ndarray) -> Spread:
-    """Describe `values` (rows, columns). A constant column gets its own size as its deviation."""
+def measure_spread(values: np.ndarray, flattened: float = 5) -> Spread:
+    """Describe `values` (rows, columns), without the cells that would flatten a column.
+
+    Those lie far beyond its middle 80%, and make its deviation `flattened` times larger.
+    """
+    spread = _plain_spread(values)
+    low, high = _fences(values)
+    if not (suspects := np.flatnonzero((spread.low < low) | (spread.high > high))).size:
+        return spread
+    cells, low, high = values[:, suspects], low[suspects], high[suspects]
+    tame = _plain_spread(np.where((cells < low) | (cells > high), np.nan, cells))
+    tame = tame._replace(has_missing=spread.has_missing[suspects], reach=(high - low) / 2)
+    is_wild = spread.deviation[suspects] / flattened > tame.deviation
+    for whole, part in zip(spread, tame, strict=True):
+        whole[suspects[is_wild]] = part[is_wild]
+    return spread
+
+
+def _fences(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    sample = np.sort(values[:: len(values) // _SAMPLE_ROWS + 1], axis=0).astype(float)
+    count, columns = (sample == sample).sum(axis=0), np.arange(values.shape[1])
+
+    def ends(tail: np.ndarray) -> np.ndarray:
+        return sample[np.clip([tail, count - 1 - tail], 0, len(sample) - 1), columns]
+
+    low, high = ends(count // 10 + 1)
+    # A column that is mostly one value has its spread in the few other cells.
+    low, high = np.where(low < high, [low, high], ends(np.ones_like(count)))
+    with np.errstate(over="ignore", invalid="ignore"):
+        reach = np.where((low < high) & (count >= 10), _FAR * (high - low), np.inf)
+        return low - reach, high + reach
+
+
+def _plain_spread(values: np.ndarray) -> Spread:
+    """A constant column gets its own size as its deviation."""
     # One row of memory a column, so that sums do not depend on the layout or on other columns.
     cells = np.array(values.T, dtype=np.float64, order="C")
     missing = np.isnan(cells)
@@ -47,6 +83,7 @@ def measure_spread(values: np.ndarray) -> Spread:
         low,
         high,
         present < len(values),
+        np.full(len(mean), np.inf),
     )
 
 
@@ -57,7 +94,7 @@ def fit_numbers(
     columns = []
     spreads = zip(*(part.tolist() for part in measure_spread(values)), strict=True)
     for place, (name, spread) in enumerate(zip(names, spreads, strict=True)):
-        mean, deviation, low, high, flag = spread
+        mean, deviation, low, high, flag, reach = spread
         code = "thermometer" if name in options.cuts else options.code.get(name, options.numbers)
         center, scale = 0.0, 1.0
         cuts: tuple[float, ...] = ()
@@ -77,6 +114,7 @@ def fit_numbers(
                 scaled=scaled,
                 center=center,
                 scale=scale,
+                limit=LARGEST_INPUT if code == "raw" else min(reach / scale, LARGEST_INPUT),
                 cuts=cuts,
                 flag=flag,
             )

@@ -44,7 +44,7 @@ class CodedColumn:
 class NumberColumn(CodedColumn):
     """A number x, or a date as days since 1970. Its inputs are, in this order:
 
-    - (x - center) / scale, if `scaled`;
+    - (x - center) / scale, within ± `limit`, if `scaled`;
     - x >= cut for each of `cuts`;
     - the sine and cosine of 2 pi x / period for each of `periods`;
     - whether x is missing, if `flag`.
@@ -57,6 +57,7 @@ class NumberColumn(CodedColumn):
     scaled: bool = True
     center: FiniteFloat = 0.0
     scale: Positive = 1.0
+    limit: Positive = LARGEST_INPUT
     cuts: tuple[float, ...] = ()
     periods: tuple[Positive, ...] = ()
     flag: bool = False
@@ -78,7 +79,7 @@ class NumberColumn(CodedColumn):
         if self.scaled:
             with np.errstate(over="ignore"):
                 scaled = (filled - self.center) * (1 / self.scale)
-            out[:, 0] = scaled.clip(-LARGEST_INPUT, LARGEST_INPUT)
+            out[:, 0] = scaled.clip(-self.limit, self.limit)
             at = 1
         if self.cuts:
             out[:, at : at + len(self.cuts)] = filled[:, None] >= np.array(self.cuts)

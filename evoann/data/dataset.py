@@ -1,17 +1,17 @@
-"""A table made ready to learn from: inputs, targets, and what is known about its rows."""
+"""From a table to a data set: what each column is for, and which rows belong together."""
 
-import hashlib
 import logging
-from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Any, Self
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from evoann.data.columns import as_numbers, refuse_infinities
+from evoann.data.dependence import group_column, row_groups, row_times
+from evoann.data.examples import TEST, TRAIN, VALIDATION, Dataset
 from evoann.data.kinds import column_kind, conform, find_columns
 from evoann.data.options import CodingOptions, DataOptions, Task
+from evoann.data.refusals import refuse_copies, refuse_wild_targets
 from evoann.data.roles import (
     check_targets,
     choose_targets,
@@ -20,113 +20,15 @@ from evoann.data.roles import (
     unusable_columns,
 )
 from evoann.data.sources import Source, load_table, source_name
-from evoann.data.targets import classes_of
 from evoann.data.timeline import with_index_columns
-from evoann.data.warnings import input_warnings
-from evoann.data.windows import Ordering, choose_ordering, ordering_columns
+from evoann.data.windows import choose_ordering, ordering_columns
 from evoann.errors import InputError
 
 log = logging.getLogger(__name__)
 
-TRAIN, VALIDATION, TEST = range(3)
 _PARTS = {"train": TRAIN, "training": TRAIN, "test": TEST, "testing": TEST} | dict.fromkeys(
     ("validation", "validate", "valid", "val", "dev"), VALIDATION
 )
-
-
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Dataset:
-    """The frames' index is each row's place in the table that it came from, counted from 0."""
-
-    inputs: pd.DataFrame
-    targets: pd.DataFrame
-    task: Task
-    name: str = "table"
-    ids: pd.DataFrame = field(default_factory=pd.DataFrame)
-    weights: np.ndarray | None = None
-    notes: tuple[str, ...] = ()
-    truth_table: bool = False
-    given_split: np.ndarray | None = None
-    """TRAIN, VALIDATION or TEST for each row."""
-    ordering: Ordering | None = None
-    times: pd.Series | None = None
-    """The time that each row's target belongs to, if splits must follow time. Rows are sorted."""
-    moments: np.ndarray | None = None
-    """The same times, as counts of steps."""
-    groups: np.ndarray | None = None
-    """A number for each row. Rows that share one, as copies or one subject's do, stay together."""
-    coding: CodingOptions = field(default_factory=CodingOptions)
-    options: DataOptions | None = None
-    """What it was loaded with."""
-    table_columns: tuple[str, ...] = ()
-    """Every column of the table, in its own order."""
-    all_classes: np.ndarray | None = None
-    """The classes of the data that these rows were taken from."""
-
-    def __len__(self) -> int:
-        return len(self.inputs)
-
-    @cached_property
-    def classes(self) -> np.ndarray:
-        """The sorted labels. Rows that are taken keep them all, even if they lack some."""
-        if self.all_classes is not None:
-            return self.all_classes
-        labelled = self.task == "classification" and self.targets.shape[1] == 1
-        return classes_of(self.targets) if labelled else np.empty(0)
-
-    @property
-    def steps(self) -> int:
-        """How many time steps a row of inputs holds."""
-        return self.ordering.window if self.ordering else 1
-
-    @property
-    def base(self) -> np.ndarray | None:
-        """What forecasts of a change are added to. See `Ordering.base`."""
-        return self.ordering.base(self.inputs) if self.ordering else None
-
-    @property
-    def reading(self) -> dict[str, Any]:
-        """The `ReadOptions` that say what cells mean, and so hold for later tables too."""
-        names = ("missing", "not_missing", "day_first")
-        values = {name: getattr(self.options, name, None) for name in names}
-        return {name: value for name, value in values.items() if value not in (None, ())}
-
-    def take(self, rows: np.ndarray) -> Self:
-        parts: dict[str, Any] = {
-            name: part.take(rows)
-            for name in (
-                "inputs",
-                "targets",
-                "ids",
-                "weights",
-                "given_split",
-                "times",
-                "moments",
-                "groups",
-            )
-            if (part := getattr(self, name)) is not None and len(part)
-        }
-        return replace(self, all_classes=self.classes, **parts)
-
-    @cached_property
-    def fingerprint(self) -> str:
-        """A hash of everything that training depends on, whatever file the table came from."""
-        digest = hashlib.sha256()
-        facts = (self.task, self.truth_table, self.ordering, self.coding)
-        digest.update(repr(facts).encode())
-        for frame in (self.inputs, self.targets):
-            for name, column in frame.items():
-                kind = column_kind(column)
-                digest.update(repr((name, kind)).encode())
-                if kind == "numeric" or kind == "date":
-                    digest.update(np.nan_to_num(as_numbers(column, kind), nan=np.inf).tobytes())
-                else:
-                    levels = column.astype("category").cat.remove_unused_categories().cat
-                    digest.update(repr(levels.categories.tolist()).encode())
-                    digest.update(levels.codes.to_numpy(np.int32).tobytes())
-        for part in (self.weights, self.given_split, self.moments):
-            digest.update(b"none" if part is None else np.asarray(part, np.float64).tobytes())
-        return digest.hexdigest()[:32]
 
 
 def load_dataset(
@@ -141,14 +43,15 @@ def load_dataset(
     Without `need_target` every row is kept, and a target is only set apart from the inputs.
     """
     options = options or DataOptions()
-    table = with_index_columns(load_table(source, options), [*options.order, options.series])
+    placing = [*options.order, options.series, options.group, options.by_time]
+    table = with_index_columns(load_table(source, options), placing)
     if table.empty:
         raise InputError("The table is empty. It needs rows and columns to learn from.")
     target_names = choose_targets(table, options, need_target)
     attrs, table.attrs = table.attrs, {}  # pandas would copy them in every later operation
     options, notes = replace(options, **attrs.get("reading", {})), _Notes()
     for target in target_names:
-        table[target] = _as_plain_target(table[target])
+        table[target] = _as_plain_target(table[target], options.task)
     own_target = target_names == list(attrs.get("target", ()))
     task = choose_task(
         table[target_names],
@@ -165,6 +68,11 @@ def load_dataset(
         options = replace(options, order=attrs["order"], **built_in)
     order, series = ordering_columns(table, options, notes.add)
     inputs, ids = _sort_columns(table, target_names, task, [*order, *series], options, notes)
+    group = group_column(table, inputs, target_names, options, notes.add) if need_target else None
+    if group in target_names:
+        raise InputError(f"{group!r} is the target, so it cannot be the group too.")
+    if group in inputs:
+        inputs, ids = [x for x in inputs if x != group], [x for x in table if x in (*ids, group)]
     for used, column in table[inputs + target_names].items():
         if column.dtype.kind == "f":
             refuse_infinities(column.to_numpy(np.float64, na_value=np.nan)[:, None], [used])
@@ -179,9 +87,15 @@ def load_dataset(
         coding=_coding(table, inputs + target_names * bool(order), options),
         options=options,
         table_columns=tuple(table.columns),
+        units=attrs.get("units", {}),
     )
-    for line in input_warnings(dataset.inputs, dataset.targets, task):
-        notes.add(line, logging.WARNING)
+    if need_target:
+        kept = find_columns(table, [*options.numeric, *options.categorical])
+        if not order or options.horizon == 0:
+            refuse_copies(dataset.inputs, dataset.targets, task, kept)
+        if task == "regression":
+            refuse_wild_targets(dataset.targets, kept)
+        dataset = _with_dependence(dataset, table, group, options, notes)
     if order:
         dataset = _in_windows(dataset, table, order, series, options, notes)
     if dataset.inputs.shape[1] == 0:
@@ -201,8 +115,10 @@ class _Notes:
         log.log(level, "%s", line)
 
 
-def _as_plain_target(column: pd.Series) -> pd.Series:
+def _as_plain_target(column: pd.Series, task: Task | None) -> pd.Series:
     """Labels become categories that can be saved: text, even if pandas.cut made them."""
+    if column_kind(column) == "date" and task == "classification":
+        return column.astype(str).where(column.notna()).astype("category")
     if column_kind(column) == "text":
         return conform(column, "categorical")
     if isinstance(column.dtype, pd.CategoricalDtype):
@@ -274,6 +190,19 @@ def _given_split(table: pd.DataFrame, attrs: dict, options: DataOptions) -> np.n
     counts = attrs.get("split", ())
     # A frame keeps its attrs when it is filtered, and the counts then mean nothing.
     return np.repeat(np.arange(3, dtype=np.int8), counts) if sum(counts) == len(table) else None
+
+
+def _with_dependence(
+    dataset: Dataset, table: pd.DataFrame, group: str | None, options: DataOptions, notes: _Notes
+) -> Dataset:
+    if not options.order and (group is None or options.by_time is not None):
+        times = row_times(table, list(dataset.targets), dataset.task, options, notes.add)
+        if times is not None:
+            # A row without a time comes first, and so is never tested.
+            return replace(dataset, times=times, moments=pd.factorize(times, sort=True)[0])
+    subjects = None if group is None else table[group]
+    finds_copies = not (options.independent_rows or options.order)
+    return replace(dataset, groups=row_groups(dataset.inputs, subjects, finds_copies, notes.add))
 
 
 def _in_windows(

@@ -41,15 +41,21 @@ class DataOptions(CodingOptions, ReadOptions):
     """A column that says how much each row counts in training."""
     split_column: str | int | None = None
     """A column that marks each row as train, validation or test."""
+    group: str | int | None = None
+    """A column, such as a patient, whose rows stay on one side of every split. Default: guessed."""
+    by_time: str | int | None = None
+    """A column of dates or times: the latest rows are held out. Default: guessed."""
+    independent_rows: bool = False
+    """Split rows one by one, even where they look like copies, groups or a time series."""
     truth_table: bool | None = None
     """Whether the rows are all the cases there are, and so all are trained on. Default: guessed."""
     order: Columns = ()
     """The column that puts rows in time order. Repeat it for a separate date and time."""
     series: str | int | None = None
     """The column that separates series or sequences."""
-    window: Annotated[int, Field(ge=1)] | None = None
+    window: Annotated[int, Field(ge=1, le=10**9)] | None = None
     """How many time steps the network sees. Default for whole sequences: all of them."""
-    horizon: Annotated[int, Field(ge=0)] | None = None
+    horizon: Annotated[int, Field(ge=0, le=10**9)] | None = None
     """How many steps ahead to forecast (default 1). 0 predicts the present from other columns."""
     forecast: Literal["change", "level"] = "change"
     """Whether the network learns the change from the last value, or the value itself."""

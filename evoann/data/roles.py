@@ -1,6 +1,7 @@
 """Which column is the target, what kind of problem it sets, and which columns are no inputs."""
 
 import re
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -31,7 +32,7 @@ _MEASURE_NAME = re.compile(
 )
 
 
-def _words(name: str) -> str:
+def words_of(name: str) -> str:
     """`PassengerId` and `passenger_id` both become `passenger id`."""
     return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).casefold()
 
@@ -41,10 +42,10 @@ def choose_targets(table: pd.DataFrame, options: DataOptions, needed: bool) -> l
         return find_columns(table, options.target)
     ignored = find_columns(table, options.ignore)
     declared = [name for name in table.attrs.get("target", ()) if name in table]
-    named = [name for name in table if _TARGET_NAME.fullmatch(_words(name))]
+    named = [name for name in table if _TARGET_NAME.fullmatch(words_of(name))]
     # Beside a column x, y may be a coordinate: a class column is then the likelier target.
-    if len(named) > 1 or (not needed and "x" in map(_words, table)):
-        named = [name for name in named if _words(name) != "y"]
+    if len(named) > 1 or (not needed and "x" in map(words_of, table)):
+        named = [name for name in named if words_of(name) != "y"]
     found = [name for name in declared or named if name not in ignored]
     if found and (declared or len(found) == 1):
         return found
@@ -69,12 +70,12 @@ def choose_task(targets: pd.DataFrame, given: Task | None, needed: bool = True) 
         return "regression"
     ((name, column),) = targets.items()
     if column_kind(column) != "numeric":
-        return "classification"
+        return "regression" if column_kind(column) == "date" else "classification"
     values = np.unique(column.dropna())
     whole = bool((values == np.round(values)).all())
     # Weka's files call any target "class", even a quantity whose values hardly repeat.
     repeats = len(values) <= max(20, column.count() / 3)
-    if len(values) <= 2 or (whole and repeats and _CLASS_NAME.fullmatch(_words(name))):
+    if len(values) <= 2 or (whole and repeats and _CLASS_NAME.fullmatch(words_of(name))):
         return "classification"
     if whole and len(values) <= min(10, column.count() - 1):
         if not needed:
@@ -99,7 +100,7 @@ def check_targets(targets: pd.DataFrame, task: Task) -> None:
                 f"The target {name!r} has {holds}, so there is nothing to learn. "
                 "Add rows with other values, or choose another --target."
             )
-        if kind == "date" or (task == "regression" and kind != "numeric"):
+        if task == "regression" and kind != "numeric":
             raise InputError(
                 f"The target {name!r} is {'a date' if kind == 'date' else kind}, and regression "
                 "needs numbers. Choose another --target, or one alone with --task classification."
@@ -125,8 +126,8 @@ def unusable_columns(
             reasons[name] = "free text"
         elif name not in forced and _counts_rows(name, column, targets, task):
             leaks[name] = "row number"
-    target_words = set(_words(" ".join(map(str, targets))).split()) - {"column"}
-    named_alike = [name for name in inputs if target_words.intersection(_words(name).split())]
+    target_words = set(words_of(" ".join(map(str, targets))).split()) - {"column"}
+    named_alike = [name for name in inputs if target_words.intersection(words_of(name).split())]
     for name in copies_of_target(inputs[named_alike], targets, task):
         if name not in forced and name not in reasons:
             leaks[name] = "copy of the target"
@@ -135,18 +136,22 @@ def unusable_columns(
 
 
 def copies_of_target(inputs: pd.DataFrame, targets: pd.DataFrame, task: Task) -> list[str]:
-    """The columns that have one value for each class, as `species_code` has for `species`."""
-    if task != "classification" or targets.shape[1] != 1:
+    """Those with one value for each class, as `species_code` has, or equal to a quantity."""
+    if targets.shape[1] != 1:
         return []
     labelled = np.flatnonzero(targets.iloc[:, 0].notna())
     if len(labelled) < _FEWEST_FOR_COPY:
         return []
-    classes = pd.factorize(targets.iloc[labelled, 0])[0]
+
+    def pattern(values: Any) -> np.ndarray:
+        return pd.factorize(values)[0] if task == "classification" else np.asarray(values)
+
+    classes = pattern(targets.iloc[labelled, 0].values)
     return [
         name
         for name, column in inputs.items()
         if all(
-            np.array_equal(pd.factorize(column.values[rows])[0], classes[: len(rows)])
+            np.array_equal(pattern(column.values[rows]), classes[: len(rows)])
             for rows in (labelled[:_FIRST_ROWS], labelled)
         )
     ]
@@ -168,7 +173,7 @@ def _whole_numbers(column: pd.Series) -> np.ndarray | None:
 
 
 def _is_identifier(name: str, column: pd.Series) -> bool:
-    kind, words = column_kind(column), _words(name)
+    kind, words = column_kind(column), words_of(name)
     named = _IDENTIFIER_NAME.fullmatch(words)
     if kind in ("text", "categorical"):
         share = column.nunique() / max(column.count(), 1)
@@ -191,7 +196,7 @@ def _is_identifier(name: str, column: pd.Series) -> bool:
 
 def _counts_rows(name: str, column: pd.Series, targets: pd.DataFrame, task: Task) -> bool:
     """Whether a column with no telling name numbers the rows."""
-    words = _words(name)
+    words = words_of(name)
     if len(column) < 8 or _MEASURE_NAME.fullmatch(words):
         return False
     values = _whole_numbers(column)

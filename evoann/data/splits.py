@@ -7,13 +7,14 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
-from evoann.data.dataset import TEST, TRAIN, VALIDATION, Dataset
+from evoann.data.examples import TEST, TRAIN, VALIDATION, Dataset
 from evoann.data.options import Scheme, Splitting
 from evoann.errors import InputError
 
 log = logging.getLogger(__name__)
 
 CROSS_VALIDATE_BELOW = 500
+BLOCKS = 20
 _QUANTILES = 10
 
 
@@ -30,9 +31,12 @@ def choose_scheme(dataset: Dataset, wanted: Scheme | Literal["auto"] = "auto") -
     if wanted == "given" and not given:
         raise InputError(f"{dataset.name} has no split of its own. Name a --split-column.")
     if wanted == "time" and not timed:
-        raise InputError(f"Splitting {dataset.name} by time needs --order and --window.")
+        raise InputError(f"Splitting {dataset.name} by time needs --by-time, or --order.")
     if wanted in ("hold-out", "k-fold") and timed:
-        raise InputError(f"A {wanted} split would train on the future of {dataset.name}. Use time.")
+        remedy = "" if dataset.ordering else ", or --independent-rows if time does not matter"
+        raise InputError(
+            f"A {wanted} split would train on the future of {dataset.name}. Use time{remedy}."
+        )
     if wanted != "auto":
         return wanted
     if given or timed:
@@ -93,8 +97,10 @@ def make_split(
     else:
         rest, test = _divide(dataset, rows, strata, test_fraction or 0.2, rng)
     if not rest.size or not test.size:
+        what = "rows" if dataset.groups is None else "groups of rows"
+        count = len(_heads(dataset, rows))
         raise InputError(
-            f"{dataset.name} has too few rows ({len(dataset)}) for a {scheme} split. "
+            f"{dataset.name} has too few {what} ({count}) for a {scheme} split. "
             "Give more, or train on them all with --truth-table."
         )
     if validation is None:
@@ -102,7 +108,7 @@ def make_split(
     if train_fraction < 1:
         kept = max(round(train_fraction * len(rest)), 2)
         if dataset.moments is not None:
-            rest = rest[-kept:]
+            rest = np.sort(rest[np.argsort(dataset.moments[rest], kind="stable")[-kept:]])
         else:
             dealt, n_classes = _deal(rest, strata, rng)
             rest = np.sort(dealt[: max(kept, n_classes * (dataset.task == "classification"))])
@@ -113,6 +119,18 @@ def hold_out_rows(dataset: Dataset, fraction: float, seed: int) -> tuple[np.ndar
     """The rows that stay and those held out: the latest if they follow time, else stratified."""
     rng = np.random.default_rng(seed)
     return _divide(dataset, np.arange(len(dataset)), _strata(dataset), fraction, rng)
+
+
+def jackknife_blocks(dataset: Dataset, test: np.ndarray, scheme: str) -> np.ndarray | None:
+    """Each test row's block, which is the same in every repeat. Periods in time need none."""
+    if scheme in ("time", "training"):
+        return None
+    if dataset.moments is not None:
+        return np.argsort(np.argsort(dataset.moments[test], kind="stable")) * BLOCKS // len(test)
+    groups = test if dataset.groups is None else dataset.groups[test]
+    if scheme == "given":
+        return pd.factorize(groups)[0] % BLOCKS
+    return (pd.util.hash_array(groups) % BLOCKS).astype(int)
 
 
 def _strata(dataset: Dataset) -> np.ndarray:
@@ -145,36 +163,49 @@ def _divide(
 ) -> tuple[np.ndarray, np.ndarray]:
     if fraction == 0:
         return rows, rows[:0]
-    kept = len(rows) - max(round(fraction * len(rows)), 1)
     if dataset.moments is not None:
         moments = dataset.moments[rows]
-        before = moments < moments[kept]
+        before = moments < np.sort(moments)[-max(round(fraction * len(rows)), 1)]
         return (rows[before], rows[~before]) if before.sum() > 1 else (rows, rows[:0])
-    dealt, n_strata = _deal(rows, strata, rng)
-    kept = max(kept, n_strata, 2)
-    return np.sort(dealt[:kept]), np.sort(dealt[kept:])
+    dealt, n_strata = _deal(_heads(dataset, rows), strata, rng)
+    kept = max(len(dealt) - max(round(fraction * len(dealt)), 1), n_strata, 2)
+    return _apart(dataset, rows, dealt[kept:])
+
+
+def _heads(dataset: Dataset, rows: np.ndarray) -> np.ndarray:
+    """One of `rows` for each group. The others go where it goes."""
+    if dataset.groups is None:
+        return rows
+    return rows[np.unique(dataset.groups[rows], return_index=True)[1]]
+
+
+def _apart(dataset: Dataset, rows: np.ndarray, heads: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`rows` as those that stay, and those in the groups of `heads`."""
+    groups = np.arange(len(dataset)) if dataset.groups is None else dataset.groups
+    is_held = np.isin(groups[rows], groups[heads])
+    return rows[~is_held], rows[is_held]
 
 
 def _fold(
     dataset: Dataset, strata: np.ndarray, fold: int, folds: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    rows = rng.permutation(len(dataset))
-    rows = rows[np.bincount(strata)[strata[rows]] > 1]  # a class's only row is always trained on
-    tested = np.zeros(len(dataset), bool)
-    if len(rows) >= folds:
-        tested[rows[np.argsort(strata[rows], kind="stable")][fold::folds]] = True
-    return np.flatnonzero(~tested), np.flatnonzero(tested)
+    rows = np.arange(len(dataset))
+    heads = rng.permutation(_heads(dataset, rows))
+    # A class's only row is always trained on.
+    heads = heads[np.bincount(strata[heads])[strata[heads]] > 1]
+    tested = heads[np.argsort(strata[heads], kind="stable")][fold::folds]
+    return _apart(dataset, rows, tested if len(heads) >= folds else heads[:0])
 
 
 def _rolling_origin(
     dataset: Dataset, fold: int, folds: int, test_fraction: float | None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Test periods roll back from the end to the middle. Each trains on all that was known then."""
-    assert dataset.moments is not None and dataset.ordering is not None
+    assert dataset.moments is not None
     moments, length = dataset.moments, test_fraction or 0.5 / max(folds, 2)
     origin = np.linspace(1 - length, min(0.5, 1 - length), folds)[fold]
-    padded = np.append(moments, moments[-1] + 1)
+    padded = np.append(np.sort(moments), moments.max() + 1)
     first, stop = (padded[round(share * len(moments))] for share in (origin, origin + length))
     # The first test forecast is made `horizon` steps early, when later targets were unknown.
-    known = moments <= first - max(dataset.ordering.horizon, 1)
+    known = moments <= first - max(dataset.ordering.horizon if dataset.ordering else 1, 1)
     return np.flatnonzero(known), np.flatnonzero((moments >= first) & (moments < stop))

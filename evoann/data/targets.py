@@ -58,7 +58,7 @@ class TargetCoding:
             return cls(task, names, tuple(labels.tolist()), dtype, one_each, *marks)
         values = _quantities(targets, base)
         refuse_infinities(values, list(names))
-        spread = measure_spread(values)
+        spread = measure_spread(values, flattened=np.inf)
         center, scale = spread.mean, spread.deviation
         if low is not None and high is not None:
             span = np.where(spread.high > spread.low, spread.high - spread.low, scale)
@@ -80,6 +80,8 @@ class TargetCoding:
     def class_numbers(self, targets: Targets) -> np.ndarray:
         """Each row's place in `classes`, or -1 for a class that training never saw."""
         codes, found = _factorize(targets)
+        if self.classes.dtype.kind in "Mm":
+            found = found.astype(self.classes.dtype)
         places = {label: place for place, label in enumerate(self.classes.tolist())}
         return np.array([places.get(label, -1) for label in found.tolist()] + [-1])[codes]
 

@@ -3,11 +3,12 @@
 import logging
 import re
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from evoann.data.calendars import Calendar, calendar_of
 from evoann.data.kinds import Kind, column_kind
 from evoann.errors import InputError
 
@@ -130,29 +131,6 @@ def _report_duplicates(repeated: pd.Series, n_rows: int, note: Note) -> None:
     note(f"{found} The last row of each is used.", logging.WARNING)
 
 
-def _calendar(line: Timeline) -> tuple[pd.Series, Callable[[Any], Any]]:
-    """The distance from each step to the one before, and how to make one an offset in time.
-
-    Monthly figures are counted in months, and those of weekdays alone in working days.
-    """
-    times, follows = line.times.reset_index(drop=True), line.age > 0
-    spacings = times.diff()[follows]
-    if times.dtype.kind != "M":
-        return spacings, lambda distance: distance
-    local = times.dt.tz_localize(None)
-    if spacings.min() >= pd.Timedelta(days=27):
-        months = (12 * local.dt.year + local.dt.month).diff()[follows]
-        if local.dt.is_month_end.all():
-            return months, lambda distance: pd.offsets.MonthEnd(int(distance))
-        if local.dt.day.nunique() == 1:
-            return months, lambda distance: pd.DateOffset(months=int(distance))
-    daily = local.diff()[follows].quantile(0.5, "lower") == pd.Timedelta(days=1)
-    if daily and local.dt.day_of_week.max() < 5 and spacings.max() > pd.Timedelta(days=2):
-        days = np.busday_count("1970-01-01", local.to_numpy("datetime64[D]"))
-        return pd.Series(days).diff()[follows], lambda distance: pd.offsets.BDay(int(distance))
-    return spacings, lambda distance: distance
-
-
 def _is_measurable(line: Timeline) -> bool:
     return line.times.dtype.kind in "iufM" and bool(line.age.any())
 
@@ -160,7 +138,7 @@ def _is_measurable(line: Timeline) -> bool:
 def _report_gaps(line: Timeline, note: Note) -> None:
     if not _is_measurable(line):
         return
-    spacings = _calendar(line)[0]
+    spacings = _spacings(line)[1]
     skipped = (spacings / spacings.quantile(0.5, "lower")).round() - 1
     if not (gaps := skipped[skipped > 0]).empty:
         note(
@@ -170,10 +148,16 @@ def _report_gaps(line: Timeline, note: Note) -> None:
         )
 
 
-def later_times(line: Timeline, steps: np.ndarray, ahead: int) -> pd.Series:
-    """The time `ahead` usual spacings after each of `steps`."""
+def later_times(line: Timeline, steps: np.ndarray, count: int) -> list[pd.Series]:
+    """The times that follow each of `steps`, at each of the next `count` usual spacings."""
     if not _is_measurable(line):
         raise InputError("Cannot tell what times come next. Add rows for them to the table.")
-    spacings, as_offset = _calendar(line)
-    times = line.times.iloc[steps]
-    return (times + as_offset(spacings.quantile(0.5, "lower") * ahead)).astype(times.dtype)
+    calendar, spacings = _spacings(line)
+    times, usual = line.times.iloc[steps], spacings.quantile(0.5, "lower")
+    return [calendar.later(times, usual * (at + 1)).astype(times.dtype) for at in range(count)]
+
+
+def _spacings(line: Timeline) -> tuple[Calendar, pd.Series]:
+    """The calendar, and on it the distance from each step to the one before."""
+    calendar = calendar_of(line.times.reset_index(drop=True), line.age > 0)
+    return calendar, calendar.places.diff()[line.age > 0]

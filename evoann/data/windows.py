@@ -7,6 +7,7 @@ from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+import psutil
 from pydantic import Field
 
 from evoann.data.coding import MAX_CELLS, MAX_WIDTH, missing_columns
@@ -27,9 +28,17 @@ from evoann.storage.archive import restored
 
 log = logging.getLogger(__name__)
 
+MOST_AHEAD = 10_000
+_BYTES_A_CELL = 64
+"""The windows, their split and their coding, with the copies made on the way."""
+
 
 def _log(line: str, level: int) -> None:
     log.log(level, "%s", line)
+
+
+def quietly(line: str, level: int) -> None:
+    pass
 
 
 class Windows(NamedTuple):
@@ -119,18 +128,11 @@ class Ordering:
 
     def windows(self, table: pd.DataFrame, note: Note = _log) -> Windows:
         """Cut `table` into windows. None of them holds anything later than its newest step."""
-        table = self._typed_table(table)
-        line = self._lay_out(table, note)
+        table = self.typed_table(table)
+        line = self.timeline(table, note)
         shown = self._steps(table, line)
         steps = self._predicted_steps(shown, line)
-        if (
-            len(steps) * self.window * len(shown) > MAX_CELLS
-            or self.window * len(shown) > MAX_WIDTH
-        ):
-            raise InputError(
-                f"{len(steps):,} windows of {self.window:,} steps by {len(shown)} columns are past "
-                f"the limit of {MAX_WIDTH:,} inputs and {MAX_CELLS:,} cells. Shorten --window."
-            )
+        _check_size(len(steps), self.window, len(shown))
         columns = {}
         for back in reversed(range(self.window)):
             lag = self.horizon + back
@@ -144,11 +146,11 @@ class Ordering:
         else:
             window_of_step[steps] = np.arange(len(steps))
         rows = line.rows[steps]
-        inputs = pd.DataFrame(columns, index=rows)
+        inputs = pd.DataFrame(columns, index=rows, copy=False)
         places = window_of_step[line.step_of_row]
         return Windows(inputs, rows, places, line.times.iloc[steps], line.moments[steps])
 
-    def _typed_table(self, table: pd.DataFrame) -> pd.DataFrame:
+    def typed_table(self, table: pd.DataFrame) -> pd.DataFrame:
         needed = [*self.column_kinds, *([self.series] if self.series else [])]
         table = with_index_columns(table, needed)
         if lacking := [name for name in needed if name not in table]:
@@ -158,7 +160,7 @@ class Ordering:
                 table[name] = conform(table[name], kind)
         return table
 
-    def _lay_out(self, table: pd.DataFrame, note: Note) -> Timeline:
+    def timeline(self, table: pd.DataFrame, note: Note) -> Timeline:
         series = table[self.series] if self.series else None
         return lay_out(time_keys(table, self.order), series, note)
 
@@ -190,18 +192,18 @@ class Ordering:
             )
         return steps[np.argsort(line.moments[steps], kind="stable")]
 
-    def extended(self, table: pd.DataFrame) -> pd.DataFrame:
-        """`table`, followed by a blank row for each time beyond its end that can be forecast."""
+    def extended(self, table: pd.DataFrame, count: int | None = None) -> pd.DataFrame:
+        """`table`, followed by a blank row for each of the next `count` (or `horizon`) times."""
         if self.horizon == 0:
             raise InputError("This model has no horizon, so it cannot look beyond the table's end.")
-        table = self._typed_table(table)
-        line = self._lay_out(table, lambda line, level: None)
+        if count is not None and not 0 < count <= MOST_AHEAD:
+            raise InputError(f"--ahead takes from 1 to {MOST_AHEAD:,} steps, not {count}.")
+        table = self.typed_table(table)
+        line = self.timeline(table, quietly)
         ends = np.flatnonzero(np.append(line.age[1:] == 0, True))
         last_rows = table.iloc[line.rows[ends]][[self.series] if self.series else []]
-        blocks = [
-            last_rows.assign(**as_columns(later_times(line, ends, ahead + 1), self.order))
-            for ahead in range(self.horizon)
-        ]
+        times = later_times(line, ends, count or self.horizon)
+        blocks = [last_rows.assign(**as_columns(each, self.order)) for each in times]
         return pd.concat([table, *blocks], ignore_index=True)
 
     def to_dict(self) -> dict[str, Any]:
@@ -210,6 +212,15 @@ class Ordering:
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> Self:
         return restored(cls, stored)
+
+
+def _check_size(windows: int, steps: int, columns: int) -> None:
+    room = min(MAX_CELLS, psutil.virtual_memory().total // _BYTES_A_CELL)
+    if windows * steps * columns > room or steps * columns > MAX_WIDTH:
+        raise InputError(
+            f"{windows:,} windows of {steps:,} steps by {columns} columns are past the limit of "
+            f"{MAX_WIDTH:,} inputs and, in this machine's memory, {room:,} cells. Shorten --window."
+        )
 
 
 def _take(column: pd.Series, source: np.ndarray) -> Any:

@@ -1,5 +1,6 @@
 """Everything that can be said about one trained network. Each part is worked out on first use."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from evoann.data.dataset import Dataset
+from evoann.data.reading.table import Table
 from evoann.errors import InputError, unknown_name
 from evoann.explain import influence
 from evoann.explain.extraction import refuse_unsuited, rules_for_network
@@ -17,6 +19,7 @@ from evoann.explain.pruning.stepwise import choose_learner, prune_stepwise
 from evoann.explain.rows import divide
 from evoann.explain.rules.assessment import RuleAssessment
 from evoann.explain.rules.model import RuleModel
+from evoann.explain.rules.sql import for_table
 from evoann.tables.model import NetworkModel
 from evoann.tables.scores import score_predictions
 
@@ -30,10 +33,15 @@ def network_of(model: Any) -> NetworkModel:
             f"Only a trained network can be explained or pruned, and this is a {kind!r} model. "
             "Give one from fit, rules, NetworkClassifier or NetworkRegressor."
         )
+    if network.is_grown:
+        raise InputError("Explaining takes a layered network, and neat has grown this one.")
     return network
 
 
 class Analysis:
+    table: Table | None = None
+    """As the user has it, for the SQL of the rules."""
+
     def __init__(
         self,
         network: NetworkModel,
@@ -66,6 +74,11 @@ class Analysis:
             raise unknown_name("attribute", attribute, self.responses)
         return self.responses[attribute]
 
+    def mean_response(self, attribute: str) -> pd.DataFrame:
+        """The outputs averaged over the rows, with `attribute` set to each value in all of them."""
+        values, rng = self.response(attribute).index, np.random.default_rng(self.seed)
+        return influence.partial_dependence(self.network, self.parts.whole, values, rng)
+
     @cached_property
     def importance(self) -> pd.DataFrame:
         """How far balanced accuracy or R² falls when each attribute is shuffled."""
@@ -92,6 +105,8 @@ class Analysis:
         """Rules that imitate the network, with their accuracy and fidelity."""
         options = RuleOptions(max_rules=self.options.max_rules)
         model = rules_for_network(self.network, self.parts.training, options, self.seed)
+        if self.table:
+            model = replace(model, rule_set=for_table(model.rule_set, self.table))
         return RuleAssessment.measure(model, self.parts.training, self.parts.test)
 
     @property

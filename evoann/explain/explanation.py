@@ -14,6 +14,7 @@ from matplotlib.figure import Figure
 from evoann.data.columns import as_numbers
 from evoann.data.kinds import find_columns
 from evoann.data.reading.options import ReadOptions
+from evoann.data.sources import as_pandas
 from evoann.errors import InputError
 from evoann.explain import diagram, page, plots
 from evoann.explain.analysis import Analysis, network_of
@@ -101,8 +102,9 @@ def explain_model(
     if hasattr(model, "fit") and not hasattr(model, "model_"):
         raise InputError(f"This {type(model).__name__} is no fitted evoann network. Fit one.")
     network = network_of(load_model(model) if is_file else getattr(model, "model_", None))
-    table = table_for(network, X, reading)
-    targets = None if y is None else pd.DataFrame(np.atleast_1d(y))
+    whole = table_for(network, X, reading, cells=None)
+    table = whole.values
+    targets = None if y is None else pd.DataFrame(np.atleast_1d(as_pandas(y)))
     weights = None if sample_weight is None else np.asarray(sample_weight, float)
     if target:
         targets = table[find_columns(table, [target] if isinstance(target, str) else target)]
@@ -110,7 +112,7 @@ def explain_model(
         weights = as_numbers(table[find_columns(table, [weight])[0]], "numeric")
     dataset = labelled_rows(network, table, targets, weights)
     explanation = Explanation(network, dataset, settings, learner, seed)
-    explanation.sources = model, X
+    explanation.sources, explanation.table = (model, X), whole
     if out:
         explanation.save(out)
     return explanation

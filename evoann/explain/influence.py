@@ -12,6 +12,7 @@ from evoann.tables.model import NetworkModel
 from evoann.tables.scores import score_predictions
 
 _POINTS, _LEVELS = 41, 20
+_VARIED_CELLS = 2_000_000
 _SHUFFLED_ROWS = 10_000  # For each attribute, over all its shuffles.
 
 
@@ -35,6 +36,19 @@ def sensitivity(model: NetworkModel, inputs: pd.DataFrame) -> Sensitivity:
         rows.append((rank, {"attribute": name, "average": average[name].iloc[0], **effect}))
     table = pd.DataFrame(row for _, row in sorted(rows, key=lambda item: item[0], reverse=True))
     return Sensitivity(table, {name: responses[name] for name in table["attribute"]})
+
+
+def partial_dependence(
+    model: NetworkModel, dataset: Dataset, values: pd.Index, rng: np.random.Generator
+) -> pd.DataFrame:
+    """Friedman's (2001), for the attribute that `values` is named after."""
+    most = max(min(_SHUFFLED_ROWS, _VARIED_CELLS // model.coding.width // len(values)), 50)
+    sample = dataset.take(rng.permutation(len(dataset))[:most])
+    varied = sample.inputs.take(np.tile(np.arange(len(sample)), len(values)))
+    varied[values.name] = values.repeat(len(sample)).array
+    outputs = _outputs(model, varied)
+    by_value = outputs.to_numpy().reshape(len(values), len(sample), -1)
+    return pd.DataFrame(np.average(by_value, 1, sample.weights), values, outputs.columns)
 
 
 def permutation_importance(

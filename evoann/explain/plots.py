@@ -45,9 +45,9 @@ def plot_importance(analysis: Analysis, *, ax: Axes | None = None) -> Figure:
 
 
 def plot_responses(analysis: Analysis, attributes: list[str] | None = None) -> Figure:
-    """The response curves of `attributes`. Default: the six with the largest effect."""
+    """Responses to `attributes`, averaged over the rows. Default: the six of largest effect."""
     names = attributes or list(analysis.responses)[:_MOST_CURVES]
-    curves = {name: analysis.response(name) for name in names}
+    curves = {name: analysis.mean_response(name) for name in names}
     targets, across = analysis.network.targets, min(len(names), 3)
     down = -(-len(names) // across)
     figure = Plot((0.9 + 3.0 * across, 0.3 + 2.4 * down), facecolor="white", layout="constrained")
@@ -61,7 +61,7 @@ def plot_responses(analysis: Analysis, attributes: list[str] | None = None) -> F
         if targets.task == "classification":
             unit = f"probability of {unit}" if len(shown) == 1 else "probability"
             ax.set_ylim(-0.03, 1.03)
-        label_axes(ax, x=name, y="" if place % across else unit)
+        label_axes(ax, x=name, y="" if place % across else f"mean {unit}")
     for ax in axes[len(names) :]:
         ax.remove()
     if len(shown) > 1:

@@ -10,6 +10,7 @@ import pandas as pd
 from evoann.data.coding import missing_columns
 from evoann.data.columns import as_numbers, level_codes, level_text
 from evoann.data.dataset import Dataset
+from evoann.data.dependence import row_groups
 from evoann.data.kinds import conform, type_columns
 from evoann.data.reading.options import ReadOptions
 from evoann.data.roles import is_truth_table
@@ -82,6 +83,7 @@ def labelled_rows(
         weights=weights,
         ordering=ordering,
         moments=moments,
+        groups=None if ordering else row_groups(inputs, None, True, log.debug),
         all_classes=model.targets.classes,
     ).take(known)
     return replace(
@@ -95,6 +97,8 @@ def divide(model: NetworkModel, dataset: Dataset, seed: int) -> RowRoles:
     if held := model.held_out_rows(dataset):
         test, validation = held.rows, held.validation
         training = np.setdiff1d(everything, np.append(test, validation))
+        training = training if training.size else np.setdiff1d(everything, test)
+        training = training if training.size else test
         note = f"Scores are on the {len(test):,} rows that were held out of training."
         if not validation.size:
             training, validation = _held_out(dataset, training, seed)

@@ -13,7 +13,9 @@ from evoann.learners.evolution.stock import OPERATORS, register_operator
 from evoann.learners.gradient.adam import Adam
 from evoann.learners.gradient.backprop import Backprop
 from evoann.learners.gradient.lbfgs import LBFGS
+from evoann.learners.gradient.ppo import PPO
 from evoann.learners.gradient.rprop import Rprop
+from evoann.learners.neat.learner import NEAT
 from evoann.learners.search.annealing import Annealing
 from evoann.learners.search.hill_climbing import HillClimbing
 from evoann.learners.search.random_search import RandomSearch
@@ -22,14 +24,15 @@ from evoann.training.learner import Learner
 from evoann.training.search import Search
 
 __all__ = [
-    "CMA", "ES", "GA", "LBFGS", "LEARNERS", "OPERATORS", "Adam", "Annealing", "Backprop",
+    "CMA", "ES", "GA", "LBFGS", "LEARNERS", "NEAT", "OPERATORS", "PPO",
+    "Adam", "Annealing", "Backprop",
     "ClassicGA", "DifferentialEvolution", "HillClimbing", "Learner", "Memetic", "RandomSearch",
     "Rprop", "Search", "register", "register_operator", "resolve_learner", "settings",
 ]  # fmt: skip
 
 _BUILT_IN: tuple[type[Learner], ...] = (
     ClassicGA, GA, ES, CMA, DifferentialEvolution, Annealing, HillClimbing, RandomSearch, Memetic,
-    Backprop, Adam, Rprop, LBFGS,
+    Backprop, Adam, Rprop, LBFGS, PPO, NEAT,
 )  # fmt: skip
 LEARNERS = {learner.name: learner for learner in _BUILT_IN}
 

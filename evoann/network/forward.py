@@ -5,6 +5,7 @@ import numpy as np
 from evoann.compute.threads import team_board, thread_count
 from evoann.errors import InputError
 from evoann.network.architecture import Architecture
+from evoann.network.circuit import Circuit
 from evoann.network.kernels import scoring
 from evoann.network.kernels.plan import plan_for
 
@@ -27,7 +28,7 @@ def kernel_matrix(values: np.ndarray, columns: int, what: str) -> np.ndarray:
 
 
 def population_outputs(
-    network: Architecture,
+    network: Architecture | Circuit,
     genomes: np.ndarray,
     inputs: np.ndarray,
     n_jobs: int | None = 1,
@@ -36,6 +37,8 @@ def population_outputs(
     """(genomes, rows, units): the outputs of the layer at `depth`, by default the last."""
     genomes = kernel_matrix(genomes, network.n_genes, "genomes")
     inputs = kernel_matrix(inputs, network.n_inputs, "inputs")
+    if isinstance(network, Circuit):
+        return network.outputs(genomes, inputs)
     plan, row_runs = plan_for(network), len(genomes) * len(inputs)
     threads = useful_threads(thread_count(n_jobs), network, row_runs)
     memory = np.empty((threads, plan.forward_floats), np.float32)
@@ -47,7 +50,7 @@ def population_outputs(
 
 
 def outputs(
-    network: Architecture, genome: np.ndarray, inputs: np.ndarray, n_jobs: int | None = 1
+    network: Architecture | Circuit, genome: np.ndarray, inputs: np.ndarray, n_jobs: int | None = 1
 ) -> np.ndarray:
     """(rows, n_outputs) for `inputs` (rows, n_inputs)."""
     return population_outputs(network, np.asarray(genome)[None], inputs, n_jobs)[0]

@@ -1,6 +1,7 @@
 """The look of every figure. Nothing here uses pyplot or leaves matplotlib's settings changed."""
 
 import io
+import threading
 from functools import cache
 from pathlib import Path
 from typing import IO, Any
@@ -27,13 +28,15 @@ _MOST_PIXELS = 2000  # across a saved figure; more is slow to write, and no scre
 SOFTWARE = "evoann"
 _FONT = "DejaVu Sans"
 
+_settings_lock = threading.RLock()
+
 
 class Plot(Figure):
     """A figure that a notebook shows although pyplot does not know it."""
 
     def savefig(self, *arguments: Any, **options: Any) -> None:
         # Publishers refuse the Type 3 fonts that matplotlib embeds by default.
-        with rc_context({"pdf.fonttype": 42, "ps.fonttype": 42}):
+        with _settings_lock, rc_context({"pdf.fonttype": 42, "ps.fonttype": 42}):
             super().savefig(*arguments, **options)
 
     def _repr_png_(self) -> bytes:

@@ -7,7 +7,8 @@ from typing import Any
 
 from evoann.data.dataset import load_dataset
 from evoann.data.options import DataOptions
-from evoann.data.sources import Source, load_table, source_name
+from evoann.data.reading.table import Request
+from evoann.data.sources import Source, load_with_cells, source_name
 from evoann.settings import grouped
 from evoann.som.clustering import Clustering
 from evoann.som.model import fit_som
@@ -34,13 +35,13 @@ def cluster(
     options, roles = grouped(settings, MapOptions, DataOptions)
     if out:
         check_folder(Path(out), CLUSTER_FILES, [data])
-    table = load_table(data, roles)
-    dataset = load_dataset(table, roles, name=source_name(data), need_target=False)
+    table = load_with_cells(data, roles, Request(cells=None if out else ()))
+    dataset = load_dataset(table.values, roles, name=source_name(data), need_target=False)
     if not roles.target and (kept_out := list(dataset.targets)):
         log.info("Kept out of training, as the target: %s.", ", ".join(map(repr, kept_out)))
     clustering = Clustering(dataset, *fit_som(dataset, options, seed, n_jobs), options, seed)
     for note in blank_note(clustering):
         log.info("%s", note)
     if out:
-        write_clusters(clustering, table, Path(out))
+        write_clusters(clustering, table.cells, Path(out))
     return clustering

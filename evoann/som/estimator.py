@@ -10,6 +10,7 @@ from sklearn.base import ClusterMixin, TransformerMixin
 from evoann.data.dataset import Dataset
 from evoann.data.kinds import type_columns
 from evoann.data.roles import unusable_columns
+from evoann.data.sources import as_pandas
 from evoann.errors import InputError
 from evoann.som.map import Placement
 from evoann.som.model import SomModel, fit_som
@@ -72,7 +73,7 @@ class SelfOrganizingMap(ClusterMixin, TransformerMixin, TableEstimator):
         values = self.get_params(deep=False)
         del values["n_jobs"], values["random_state"]
         options = MapOptions(clusters=values.pop("n_clusters"), **values)
-        table = self._table(X)
+        table = self._table(X := as_pandas(X))
         if table.empty:
             raise InputError("X is empty. It needs rows and columns to learn from.")
         if isinstance(X, pd.DataFrame) or any(x.kind not in "iuf" for x in table.dtypes.tolist()):

@@ -12,6 +12,7 @@ from evoann.compute.threads import run_chunks
 from evoann.data.coding import Coding, Inputs, missing_columns
 from evoann.data.column_fitting import Spread, fit_category, measure_spread
 from evoann.data.columns import (
+    LARGEST_INPUT,
     CategoryColumn,
     NumberColumn,
     as_numbers,
@@ -20,6 +21,7 @@ from evoann.data.columns import (
 )
 from evoann.data.kinds import column_kind
 from evoann.data.options import CodingOptions
+from evoann.errors import InputError
 
 log = logging.getLogger(__name__)
 
@@ -126,6 +128,9 @@ def _fit_numbers(
     """Unscaled numbers are still centred and share one unit, so that float32 holds them well."""
     refuse_infinities(values, list(kinds))
     spread = _measure(values, n_jobs)
+    if (largest := np.maximum(-spread.low, spread.high)).max(initial=0) > 1e300:
+        name = list(kinds)[largest.argmax()]
+        raise InputError(f"Column {name!r} holds numbers beyond 1e300. Scale it down.")
     deviations, unit = spread.deviation, 1.0
     if not scale and len(varying := deviations[spread.high > spread.low]):
         unit = float(varying.max() * np.sqrt(np.square(varying / varying.max()).mean()))
@@ -133,7 +138,13 @@ def _fit_numbers(
     means = spread.mean.tolist()
     columns = [
         NumberColumn(
-            name=name, start=at, kind=kind, fill=means[at], center=means[at], scale=scales[at]
+            name=name,
+            start=at,
+            kind=kind,
+            fill=means[at],
+            center=means[at],
+            scale=scales[at],
+            limit=min(float(spread.reach[at]) / scales[at], LARGEST_INPUT),
         )
         for at, (name, kind) in enumerate(kinds.items())
     ]

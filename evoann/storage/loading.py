@@ -15,6 +15,7 @@ class _Classes(NamedTuple):
 # Named, not imported: predicting from the command line must not wait for scikit-learn.
 _KINDS = {
     "network": _Classes("tables.model:NetworkModel", "tables.estimators:NetworkEstimator"),
+    "policy": _Classes("control.controller:Controller", "control.policy:Policy"),
     "som": _Classes("som.model:SomModel", "som.estimator:SelfOrganizingMap"),
     "rules": _Classes("explain.rules.model:RuleModel", "explain.rules.estimator:RuleClassifier"),
     "hebb": _Classes(
@@ -38,7 +39,9 @@ def load_model(source: Location) -> Any:
 
 def model_of(source: Any) -> Any:
     """The model in a file, or in a fitted estimator."""
-    return source._fitted() if hasattr(source, "_fitted") else load_model(source)
+    if hasattr(source, "_fitted"):
+        return source._fitted()
+    return source if hasattr(source, "to_archive") else load_model(source)
 
 
 def _build(source: Location, role: str) -> Any:

@@ -13,8 +13,10 @@ from evoann.errors import InputError
 if TYPE_CHECKING:
     import pandas as pd
 
-# A spreadsheet runs a cell that starts with these signs, unless it is a number or a bare sign.
-_FORMULA = re.compile(r"(?![+-]((\d+\.?\d*|\.\d+)([eE][+-]?\d+)?)?\Z)(\s*[=+\-@]|[\t\r])")
+# A spreadsheet runs a cell that starts with these signs, unless a number or a bare word follows:
+# with no bracket, operator or cell to call or read, it can do nothing.
+_HARMLESS = r"[+-]+([$€£]?[\d.,]+([eE][+-]?\d+)? ?(%|[^\W\d]+)?|[^\W\d]+( [^\W\d]+)*)?\Z"
+_FORMULA = re.compile(rf"(?!{_HARMLESS})(\s*[=+\-@]|[\t\r])")
 
 
 @contextmanager

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from evoann.control.experiment import ControlExperiment
+from evoann.control.sources import is_task, task_of
 from evoann.data.dataset import Dataset, load_dataset
 from evoann.data.options import DataOptions
 from evoann.data.sources import is_built_in, is_table, source_name
@@ -39,6 +41,9 @@ class Loader:
             dataset, settled(setup.splitting, dataset), setup.network, setup.design.score
         )
 
+    def _control(self, name: str, source: Any, setup: Setup) -> Experiment:
+        return ControlExperiment(task_of(source), setup.network)
+
     def _problem(self, name: str, source: Any, setup: Setup) -> Experiment:
         return SeededExperiment(source)
 
@@ -51,6 +56,7 @@ class ProblemKind(NamedTuple):
 
 KINDS = [
     ProblemKind(lambda source: isinstance(source, Problem), lambda x: x.name, Loader._problem),
+    ProblemKind(is_task, lambda x: task_of(x).name.replace("/", "-"), Loader._control),
     ProblemKind(is_table, source_name, Loader._table),
 ]
 
@@ -60,7 +66,7 @@ def kind_of(source: Any) -> ProblemKind:
         if kind.accepts(source):
             return kind
     raise InputError(
-        "Data must be a DataFrame, a file, a built-in name or a Problem, "
+        "Data must be a DataFrame, a file, a built-in name, a task or a Function, "
         f"not {type(source).__name__}."
     )
 
@@ -73,4 +79,4 @@ def locate(source: Any, words: dict[str, Any], folder: Path) -> Any:
     for word, value in words.items():
         text = text.replace(f"{{{word}}}", str(value))
     path = folder / Path(text).expanduser()
-    return text if is_built_in(text) and not path.is_file() else path
+    return text if (is_built_in(text) or is_task(text)) and not path.is_file() else path

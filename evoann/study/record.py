@@ -59,7 +59,7 @@ class StudyRecord:
     setup: str = ""
     """A hash of all that the study's learners share."""
     left_out: dict[str, np.ndarray] = field(default_factory=dict)
-    """By trial key, where all repeats share their test rows: the score without each block."""
+    """By trial key: the test score without each block of the table's rows."""
 
     @cached_property
     def methods(self) -> dict[str, str]:

@@ -1,7 +1,6 @@
 """What all scikit-learn estimators share: from X and y to a data set, and saving."""
 
 import logging
-import numbers
 import os
 from collections.abc import Callable
 from dataclasses import replace
@@ -11,19 +10,23 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.exceptions import NotFittedError
-from sklearn.utils import check_array, check_random_state, column_or_1d
+from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
 from evoann.data.coding import Inputs
 from evoann.data.dataset import Dataset, load_dataset
+from evoann.data.dependence import row_groups
 from evoann.data.options import DataOptions, Task
+from evoann.data.refusals import refuse_wild_targets
 from evoann.data.roles import is_truth_table
+from evoann.data.sources import as_pandas
 from evoann.data.targets import classes_of
 from evoann.data.timeline import with_index_columns
 from evoann.errors import InputError
 from evoann.storage.archive import Archive, write_archive
 from evoann.tables.later_tables import conform_for
 from evoann.tables.predictions import for_each_row
+from evoann.training.driver import seed_of
 
 log = logging.getLogger(__name__)
 
@@ -71,19 +74,11 @@ class TableEstimator(BaseEstimator):
         return self.model_
 
     def _seed(self) -> int:
-        """`random_state` as a number. None gives a fresh one, and leaves numpy's state alone."""
-        state = self.random_state
-        if state is None or isinstance(state, np.random.Generator):
-            return int(np.random.default_rng(state).integers(2**32))
-        if isinstance(state, numbers.Integral) and state >= 0:  # type: ignore[operator]
-            return int(state)
-        return int(check_random_state(state).randint(2**31))
+        return seed_of(self.random_state)
 
     def _table(self, X: Any) -> pd.DataFrame:
         """X as a frame with text for column names, which are remembered. Call it in `fit`."""
-        if not isinstance(X, pd.DataFrame) and hasattr(X, "to_pandas"):
-            X = X.to_pandas()
-        if isinstance(X, pd.DataFrame):
+        if isinstance(X := as_pandas(X), pd.DataFrame):
             named = all(isinstance(name, str) for name in X.columns)
             self._remember_columns([str(name) for name in X.columns], named)
             return X.set_axis(self._columns, axis=1).reset_index(drop=True)
@@ -95,7 +90,7 @@ class TableEstimator(BaseEstimator):
         self, X: Any, y: Any, sample_weight: Any = None, options: DataOptions | None = None
     ) -> Dataset:
         """The rows to learn from. `options` may set the coding and the ordering."""
-        options = options or DataOptions()
+        options, X, y = options or DataOptions(), as_pandas(X), as_pandas(y)
         task: Task = "classification" if is_classifier(self) else "regression"
         table = self._table(X)
         values = _checked_targets(y, task, len(table), type(self).__name__)
@@ -103,14 +98,18 @@ class TableEstimator(BaseEstimator):
         # From the array, since a frame would not keep the dtype of text labels.
         classes = classes_of(values) if task == "classification" else None
         weights = _weights(sample_weight, len(table))
-        if isinstance(X, pd.DataFrame) and options.order:
-            table = with_index_columns(table.set_axis(X.index), [*options.order, options.series])
+        if isinstance(X, pd.DataFrame):
+            placing = [*options.order, options.series, options.group, options.by_time]
+            table = with_index_columns(table.set_axis(X.index), placing)
         if isinstance(X, pd.DataFrame) or _has_text(table) or _goes_beyond_coding(options):
             dataset = _like_a_file(table, targets, task, options)
             weights = dataset.weights if weights is None else weights[dataset.inputs.index]
             return replace(dataset, weights=weights, all_classes=classes)
+        if task == "regression":
+            refuse_wild_targets(targets, ())
         return Dataset(
             inputs=table,
+            groups=row_groups(table, None, True, log.info),
             targets=targets,
             task=task,
             weights=weights,
@@ -123,9 +122,7 @@ class TableEstimator(BaseEstimator):
     def _inputs(self, X: Any) -> Inputs:
         """X as the fitted model takes it: a frame by name, or an array by position."""
         model = self._fitted()
-        if not isinstance(X, pd.DataFrame) and hasattr(X, "to_pandas"):
-            X = X.to_pandas()
-        if isinstance(X, pd.DataFrame):
+        if isinstance(X := as_pandas(X), pd.DataFrame):
             if not self._named and sorted(map(str, X.columns)) != sorted(self._columns):
                 self._check_width(X.shape[1])
                 X = X.set_axis(self._columns, axis=1)
@@ -143,12 +140,13 @@ class TableEstimator(BaseEstimator):
         if ordering is None:
             return method(inputs, *arguments, warn=True)
         results = for_each_row(
-            inputs, ordering, lambda rows: pd.DataFrame(method(rows, *arguments, warn=True))
+            inputs, self.model_, lambda rows: pd.DataFrame(method(rows, *arguments, warn=True))
         )
         return (results[0] if results.shape[1] == 1 else results).to_numpy()
 
     def _array(self, X: Any, fewest_rows: int) -> np.ndarray:
         """X as a 2-D array: of numbers if it holds nothing else, or else of objects."""
+        X = _unmasked(X)
         ready = type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind in "fiu"
         if ready and X.shape[1] and len(X) >= fewest_rows:
             return X  # check_array would take longer than predicting a row does.
@@ -182,6 +180,14 @@ class TableEstimator(BaseEstimator):
         return tags
 
 
+def _unmasked(values: Any) -> Any:
+    if not isinstance(values, np.ma.MaskedArray):
+        return values
+    if not np.ma.is_masked(values):
+        return values.data
+    return np.ma.filled(values.astype(float if values.dtype.kind in "fiub" else object), np.nan)
+
+
 def _frame(values: np.ndarray, columns: tuple[str, ...]) -> pd.DataFrame:
     frame = pd.DataFrame(values, columns=columns, copy=False)
     return frame.infer_objects() if values.dtype == object else frame
@@ -199,7 +205,7 @@ def _checked_targets(y: Any, task: Task, n_rows: int, owner: str) -> np.ndarray:
     """(rows, targets). Some messages have the wording that scikit-learn's checks look for."""
     if y is None:
         raise InputError(f"{owner} requires y to be passed, but the target y is None.")
-    values = np.asarray(y)
+    values = np.asarray(_unmasked(y))
     if len(np.atleast_1d(values)) != n_rows:
         raise InputError(f"X has {n_rows} rows and y has {len(np.atleast_1d(values))}. Match them.")
     if pd.isna(values).any():
@@ -208,7 +214,7 @@ def _checked_targets(y: Any, task: Task, n_rows: int, owner: str) -> np.ndarray:
         values = check_array(values, dtype=np.float64, ensure_2d=False, input_name="y")
     else:
         values = values if values.ndim == 1 else column_or_1d(values, warn=True)
-        if values.dtype.kind not in "biuU":
+        if values.dtype.kind not in "biuUMm":
             check_classification_targets(check_array(values, dtype=None, ensure_2d=False))
         if (values == values[0]).all():
             raise InputError("y has only one class, so there is nothing to learn. Add others.")

@@ -22,9 +22,11 @@ class TableModel(ABC):
     """Every column of the training table, in order: all there is to match a headerless file by."""
     reading: dict[str, Any] = field(default_factory=dict)
     """The `ReadOptions` that say what cells mean, and so hold for later tables too."""
+    units: dict[str, str] | None = None
+    """Those that numbers were written with. None where that was not recorded."""
 
     def prediction_table(self, table: pd.DataFrame) -> pd.DataFrame:
-        return with_identifiers(for_each_row(table, self.ordering, self._results), table, self.ids)
+        return with_identifiers(for_each_row(table, self, self._results), table, self.ids)
 
     @abstractmethod
     def _results(self, inputs: pd.DataFrame) -> pd.DataFrame:
@@ -42,6 +44,7 @@ class TableModel(ABC):
             "ids": self.ids,
             "table_columns": self.table_columns,
             "reading": self.reading,
+            "units": self.units,
         }
 
 
@@ -52,6 +55,7 @@ def table_fields(dataset: Dataset) -> dict[str, Any]:
         "ids": tuple(dataset.ids.columns),
         "table_columns": dataset.table_columns,
         "reading": dataset.reading,
+        "units": dataset.units,
     }
 
 
@@ -63,4 +67,5 @@ def stored_table_fields(meta: dict[str, Any]) -> dict[str, Any]:
         "ids": tuple(map(str, meta["ids"])),
         "table_columns": tuple(map(str, meta["table_columns"])),
         "reading": meta["reading"],
+        "units": (units := meta.get("units")) and {x: str(y) for x, y in units.items()},
     }

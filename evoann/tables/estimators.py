@@ -1,9 +1,10 @@
 """Networks as scikit-learn estimators, trained by any learner."""
 
+import logging
 import os
 import warnings
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import fields
+from dataclasses import fields, replace
 from numbers import Real
 from typing import Any, Self
 
@@ -15,6 +16,7 @@ from sklearn.metrics import accuracy_score, r2_score
 
 from evoann.data.columns import level_text
 from evoann.data.dataset import Dataset
+from evoann.data.dependence import row_groups
 from evoann.data.options import DataOptions
 from evoann.data.splits import hold_out_rows
 from evoann.errors import InputError
@@ -26,6 +28,8 @@ from evoann.tables.fitting import NetworkMethod
 from evoann.tables.model import NetworkModel
 from evoann.training.progress import progress_callbacks
 from evoann.training.stopping import Stopping
+
+log = logging.getLogger(__name__)
 
 
 class NetworkEstimator(TableEstimator):
@@ -54,6 +58,8 @@ class NetworkEstimator(TableEstimator):
         Whether to show a progress bar.
     checkpoint
         A file that training is saved to as it goes, and resumes from if it exists.
+    warm_start
+        Whether `fit` goes on from the fitted weights, with their coding and a new budget.
     n_jobs, random_state
         Threads, and the seed. A seed gives the same weights for any number of threads.
 
@@ -98,6 +104,7 @@ class NetworkEstimator(TableEstimator):
         callbacks: Iterable[Callable[..., Any]] = (),
         progress: bool = False,
         checkpoint: str | os.PathLike[str] | None = None,
+        warm_start: bool = False,
         n_jobs: int | None = -1,
         random_state: Any = 0,
     ) -> None:
@@ -110,17 +117,29 @@ class NetworkEstimator(TableEstimator):
         self.target_error, self.target_rms, self.patience = target_error, target_rms, patience
         self.pick, self.validation_fraction, self.data = pick, validation_fraction, data
         self.callbacks, self.progress, self.checkpoint = callbacks, progress, checkpoint
-        self.n_jobs, self.random_state = n_jobs, random_state
+        self.warm_start, self.n_jobs, self.random_state = warm_start, n_jobs, random_state
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """X is a table, or sequences as an array (rows, steps, features)."""
-        self.__dict__.pop("model_", None)  # A failed fit must not leave half of an earlier one.
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """X is a table, or sequences as an array (rows, steps, features).
+
+        Rows that share a value of `groups` are all trained on, or all validated on.
+        """
+        start = self.__dict__.get("model_") if self.warm_start else None
+        if start is None:
+            self.__dict__.pop("model_", None)  # A failed fit must not leave half of an earlier one.
+        else:
+            self._inputs(X)  # Refuses other columns before anything is changed.
         fraction, seed = self.validation_fraction, self._seed()
         if not (isinstance(fraction, Real) and 0 <= float(fraction) < 1):
             raise InputError(f"validation_fraction must be from 0 to below 1, not {fraction!r}.")
         network, stopping = _picked(NetworkOptions, vars(self)), _picked(Stopping, vars(self))
         learner = resolve_learner(self.learner)
         dataset = self._dataset(X, y, sample_weight, DataOptions(**self.data or {}))
+        if groups is not None:
+            if len(subjects := np.asarray(groups)) != len(y):
+                raise InputError(f"There are {len(y)} rows and {len(subjects)} groups. Match them.")
+            subjects = subjects[dataset.inputs.index]
+            dataset = replace(dataset, groups=row_groups(dataset.inputs, subjects, True, log.info))
         with progress_callbacks("passes", self.progress) as shown:
             method = NetworkMethod(
                 network,
@@ -129,6 +148,7 @@ class NetworkEstimator(TableEstimator):
                 callbacks=(*shown, *_listed(self.callbacks)),
                 checkpoint=self.checkpoint,
                 steps=X.shape[1] if getattr(X, "ndim", 2) == 3 else None,
+                start=start,
             )
             method.check_options(dataset)
             self.model_ = _train(method, dataset, float(fraction), seed, self.n_jobs)
@@ -161,6 +181,16 @@ class NetworkEstimator(TableEstimator):
         return self._fitted().architecture
 
     @property
+    def n_hidden_(self) -> int:
+        """For `neat`, only the nodes that reach an output."""
+        return sum(self.architecture_.hidden)
+
+    @property
+    def n_links_(self) -> int:
+        """Likewise, with biases included."""
+        return int(np.count_nonzero(self.genome_))
+
+    @property
     def history_(self) -> pd.DataFrame:
         return self._fitted().history
 
@@ -176,7 +206,7 @@ class NetworkEstimator(TableEstimator):
     def from_archive(cls, archive: Archive) -> "NetworkEstimator":
         model = NetworkModel.from_archive(archive)
         kind = NetworkClassifier if model.targets.task == "classification" else NetworkRegressor
-        shape = ("hidden", "activation", "bias", "recurrent")
+        shape = ("activation",) if model.is_grown else ("hidden", "activation", "bias", "recurrent")
         estimator = kind(**{name: getattr(model.architecture, name) for name in shape})
         estimator._restore(model, archive)
         if isinstance(stored := estimator.learner, dict):

@@ -12,7 +12,7 @@ import pandas as pd
 
 from evoann.data.dataset import Dataset
 from evoann.data.options import Splitting
-from evoann.data.splits import Split, split_rows
+from evoann.data.splits import BLOCKS, Split, jackknife_blocks, split_rows
 from evoann.errors import InputError
 from evoann.network.options import NetworkOptions
 from evoann.tables.baselines import Autoregression, LastValue, SeasonalNaive
@@ -22,9 +22,10 @@ from evoann.tables.method import Method
 from evoann.tables.model import NetworkModel
 from evoann.tables.scores import (
     MAIN_SCORE,
-    every_score,
     mean_squared_error,
+    row_weights,
     score_predictions,
+    scorer,
     trivial_answers,
 )
 from evoann.tables.weighting import cost_table
@@ -34,7 +35,6 @@ from evoann.training.history import Fit
 from evoann.training.stopping import Stopping
 
 MAX_PREDICTIONS = 5000
-_BLOCKS = 20
 
 
 class Parts(NamedTuple):
@@ -118,6 +118,8 @@ class TableExperiment:
         parts, model = self._parts(repeat), trained.model
         predicted = model.predict(parts.test.inputs)
         scores = _scores(trained, parts, predicted) | self._held_out(model, parts, predicted)
+        if isinstance(model, NetworkModel):
+            scores["n_genes"] = model.genome.size
         if isinstance(model, NetworkModel) and self.splitting.split != "training":
             model = model.holding_out(self.dataset, parts.split.test, parts.split.validation)
         return Tested(scores, model, prediction_text(parts.test, predicted))
@@ -129,26 +131,18 @@ class TableExperiment:
         if test.task == "classification" and hasattr(model, "predict_proba"):
             shares = model.predict_proba(test.inputs)
 
-        def scored(rows: Dataset, *answers: Any) -> dict[str, float]:
-            return {
-                f"test_{name}": x
-                for name, x in every_score(rows, answers[0], answers[1], table).items()
-            }
+        def columns(scores: dict[str, float]) -> dict[str, Any]:
+            return {f"test_{name}": value for name, value in scores.items()}
 
-        baselines = scored(test, *trivial_answers(parts.training, len(test), table))
-        scores: dict[str, Any] = scored(test, predicted, shares) | {"baselines": baselines}
-        scores["trivial_score"] = baselines[f"test_{MAIN_SCORE[test.task]}"]
-        if self.splitting.split == "given" and len(test) > 2:
-            # Repeats cannot show how much these very test rows matter. A jackknife can.
-            places = np.arange(len(test)) if test.groups is None else pd.factorize(test.groups)[0]
-            blocks = places % _BLOCKS if test.moments is None else places * _BLOCKS // len(test)
-            kept = [np.flatnonzero(blocks != block) for block in np.unique(blocks)]
-            left_out = [
-                scored(test.take(x), predicted[x], None if shares is None else shares[x])
-                for x in kept
-                if len(x)
-            ]
-            scores["left_out"] = pd.DataFrame(left_out).to_dict("list")
+        scored, weights = scorer(test, predicted, shares, table), row_weights(test)
+        trivial = scorer(test, *trivial_answers(parts.training, len(test), table), table)
+        scores = columns(scored(weights)) | {"baselines": columns(trivial(weights))}
+        scores["trivial_score"] = scores["baselines"][f"test_{MAIN_SCORE[test.task]}"]
+        blocks = jackknife_blocks(self.dataset, parts.split.test, self.splitting.split)
+        if blocks is not None and len(np.unique(blocks[weights > 0])) > 1:
+            # Repeats cannot show how much these very rows matter. A jackknife can.
+            left_out = [columns(scored(weights * (blocks != at))) for at in range(BLOCKS)]
+            scores["left_out"] = {name: [x[name] for x in left_out] for name in left_out[0]}
         return scores
 
     def _method(self, method: Any, hidden: Any, stopping: Stopping) -> Method:

@@ -42,6 +42,8 @@ class NetworkMethod:
     steps: int | None = None
     """How many time steps a row holds, where no ordering of the data set says so."""
     records_accuracy: bool = False
+    start: NetworkModel | None = None
+    """A model to go on from."""
 
     @property
     def label(self) -> str:
@@ -98,12 +100,17 @@ class NetworkMethod:
             scores_accuracy=training.task == "classification"
             and (self.records_accuracy or training.truth_table),
             penalty=self.network.penalty,
+            start=self.start and self.start.genome,
         )
+        shape, genome = architecture, fit.genome
+        if "graph" in self.learner.needs:
+            shape, genome = self.learner.encoding(architecture).champion(genome)
         model = NetworkModel(
             coding=coding,
             targets=targets,
-            architecture=architecture,
-            genome=fit.genome,
+            architecture=shape,
+            genome=genome,
+            species=fit.species,
             history=fit.history,
             **table_fields(training),
             training=self._record(fit, targets, per_class),
@@ -132,8 +139,14 @@ class NetworkMethod:
         counted = _counted(dataset)
         if not counted:
             raise _weightless()
-        coding = Coding.fit(counted.inputs, dataset.coding, steps)
         targets, output = _code_targets(counted, network)
+        coding = (
+            self.start.coding if self.start else Coding.fit(counted.inputs, dataset.coding, steps)
+        )
+        if self.start:
+            if unknown := [x for x in targets.labels if x not in self.start.targets.labels]:
+                raise InputError(f"The class {unknown[0]!r} is new. Fit without warm_start.")
+            targets, output = self.start.targets, self.start.architecture.output
         architecture = Architecture(
             coding.width,
             network.hidden,
@@ -144,6 +157,8 @@ class NetworkMethod:
             recurrent=network.recurrent,
             steps=steps if network.recurrent else 1,
         )
+        if self.start and architecture != self.start.architecture:
+            raise InputError("The network's shape has changed. Fit without warm_start.")
         return coding, targets, architecture
 
     def _loss(self, targets: TargetCoding) -> Any:

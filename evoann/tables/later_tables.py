@@ -2,6 +2,7 @@
 
 import logging
 import os
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,38 +10,46 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from evoann.data.columns import CategoryColumn
+from evoann.data.columns import CategoryColumn, NumberColumn
 from evoann.data.reading.inference import TypeInference
 from evoann.data.reading.names import are_numbered, header_names
 from evoann.data.reading.options import ReadOptions
-from evoann.data.reading.table import Request, read
-from evoann.data.sources import is_built_in, load_table
+from evoann.data.reading.table import Request, Table, read
+from evoann.data.sources import as_pandas, is_built_in, load_table
+from evoann.data.units import in_unit
 from evoann.errors import InputError
 
 log = logging.getLogger(__name__)
 
 
-def table_for(model: Any, data: Any, options: ReadOptions | None = None) -> pd.DataFrame:
-    """A file, a built-in name, a frame or an array, as a raw table that `model` can read."""
+def table_for(
+    model: Any,
+    data: Any,
+    options: ReadOptions | None = None,
+    *,
+    every_row: bool = False,
+    cells: Collection[str] | None = (),
+) -> Table:
+    """A file, a built-in name, a frame or an array, with each column as it was in training."""
+    options, data = _with_remembered(options or ReadOptions(), model.reading), as_pandas(data)
+    if is_built_in(data):
+        data = load_table(data, options)
     if isinstance(data, str | os.PathLike):
-        return read_for(model, os.fspath(data), options)
-    if isinstance(data, pd.DataFrame):
-        return conform_for(model, data)
-    values, names = np.asarray(data), model.coding.names
-    if values.ndim < 2 or values[:1].size != len(names):
-        raise InputError(f"Give a DataFrame, or an array with the model's {len(names)} columns.")
-    frame = pd.DataFrame(values.reshape(len(values), -1), columns=names)
-    return conform_for(model, frame.infer_objects())
-
-
-def read_for(model: Any, source: str, options: ReadOptions | None = None) -> pd.DataFrame:
-    """The raw table at `source`, with each column of the kind that it had in training."""
-    options = _with_remembered(options or ReadOptions(), model.reading)
-    if is_built_in(source):
-        return load_table(source, options)
-    table = read(Path(source), options, Request(model.column_kinds, _levels(model))).values
-    nameless = are_numbered(model.table_columns)
-    return _by_position(model, table, source) if nameless else table
+        request = Request(model.column_kinds, _levels(model), every_row, cells)
+        table = read(Path(data).expanduser(), options, request)
+        values = _in_trained_units(model, table.values, table.values.attrs["units"], is_file=True)
+        if are_numbered(model.table_columns):
+            values = _by_position(model, values, os.fspath(data))
+        return table._replace(values=values)
+    if not isinstance(data, pd.DataFrame):
+        array, names = np.asarray(data), model.coding.names
+        if array.ndim < 2 or array[:1].size != len(names):
+            raise InputError(
+                f"Give a DataFrame, or an array with the model's {len(names)} columns."
+            )
+        data = pd.DataFrame(array.reshape(len(array), -1), columns=names).infer_objects()
+    values = conform_for(model, data)
+    return Table(values, data.set_axis(values.columns, axis=1))
 
 
 def _by_position(model: Any, table: pd.DataFrame, source: str) -> pd.DataFrame:
@@ -65,12 +74,30 @@ def conform_for(model: Any, frame: pd.DataFrame) -> pd.DataFrame:
     if not model.reading.get("missing") and all(
         dtype.kind in "iuf" for dtype in frame.dtypes.tolist()
     ):
-        return frame
+        return _in_trained_units(model, frame, frame.attrs.get("units", {}))
     kinds = {name: kind for name, kind in model.column_kinds.items() if kind != "text"}
     typed = frame.set_axis(header_names(list(map(str, frame.columns)), kinds, []), axis=1)
     unread = [name for name in typed if name not in kinds]
     inference = TypeInference(_with_remembered(ReadOptions(), model.reading), kinds, _levels(model))
-    return typed.assign(**inference.type_frame(typed.drop(columns=unread)))
+    typed = typed.assign(**inference.type_frame(typed.drop(columns=unread)))
+    return _in_trained_units(model, typed, frame.attrs.get("units", {}) | inference.units)
+
+
+def _in_trained_units(
+    model: Any, table: pd.DataFrame, units: dict[str, str], is_file: bool = False
+) -> pd.DataFrame:
+    if model.units is None or units == model.units:
+        return table
+    coded, converted = {column.name: column for column in model.coding.columns}, {}
+    for name in (units.keys() | model.units.keys()) & set(table):
+        column = coded.get(model.ordering.lagged(name) if model.ordering else name)
+        if isinstance(column, NumberColumn):
+            usual = (column.fill, column.scale) if column.center == column.fill else None
+            pair = units.get(name, ""), model.units.get(name, "")
+            converted[name] = in_unit(table[name], *pair, usual, is_file)
+    table = table.assign(**converted)
+    table.attrs["units"] = model.units
+    return table
 
 
 def _with_remembered(options: ReadOptions, reading: dict[str, Any]) -> ReadOptions:

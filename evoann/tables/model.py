@@ -16,21 +16,24 @@ from evoann.data.targets import TargetCoding
 from evoann.errors import InputError
 from evoann.network import forward
 from evoann.network.architecture import Architecture
+from evoann.network.circuit import Circuit
 from evoann.storage.archive import Archive, restored
 from evoann.tables.base_model import TableModel, stored_table_fields
 from evoann.tables.neighbours import NeighbourVote
 from evoann.tables.predictions import prediction_columns
 
 _CHUNK_CELLS = 200_000
+BY_ROW = "by row"
 
 
 class HeldOut(NamedTuple):
-    """The rows that a model was not trained on, in the data set that has this fingerprint."""
+    """The rows that a model was not trained on, as hashes of what the network sees of them."""
 
-    fingerprint: str
     rows: np.ndarray
     """The test rows, or the validation rows where there were none."""
     validation: np.ndarray
+    fingerprint: str = BY_ROW
+    """A file of format 1 has the hash of the whole table here, and row numbers above."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -39,13 +42,15 @@ class NetworkModel(TableModel):
 
     coding: Coding
     targets: TargetCoding
-    architecture: Architecture
+    architecture: Any
+    """An `Architecture`, or the `Circuit` that NEAT has grown."""
     genome: np.ndarray
     history: pd.DataFrame = field(default_factory=pd.DataFrame)
     vote: NeighbourVote | None = None
     training: dict[str, Any] = field(default_factory=dict)
     """The learner's label, the cost, the seconds and the reason for stopping."""
     held_out: HeldOut | None = None
+    species: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         # The kernels check no bounds, so nothing inconsistent may get past here.
@@ -54,6 +59,8 @@ class NetworkModel(TableModel):
             raise ValueError("the coding does not fit the architecture")
         if self.genome.shape != (shape.n_genes,) or self.genome.dtype != np.float32:
             raise ValueError("the weights do not fit the architecture")
+        if self.is_grown and shape.recurrent:
+            raise ValueError("a table's grown network is feed-forward")
         if not np.isfinite(self.genome).all():
             raise ValueError("some weights are not finite")
         if self.ordering and not (
@@ -68,6 +75,10 @@ class NetworkModel(TableModel):
             and 1 <= vote.count <= len(vote.members)
         ):
             raise ValueError("the held-out outputs do not fit the architecture")
+
+    @property
+    def is_grown(self) -> bool:
+        return isinstance(self.architecture, Circuit)
 
     @property
     def column_kinds(self) -> dict[str, Kind]:
@@ -88,19 +99,35 @@ class NetworkModel(TableModel):
         """This model, remembering which rows of `dataset` it was not trained on."""
         if dataset.truth_table or not (test.size or validation.size):
             return self
-        rows = test if test.size else validation
-        return replace(self, held_out=HeldOut(self._fingerprint(dataset), rows, validation))
+        tested, validated = (self._hashes(dataset.take(rows)) for rows in (test, validation))
+        return replace(self, held_out=HeldOut(tested if test.size else validated, validated))
 
     def held_out_rows(self, dataset: Dataset) -> HeldOut | None:
-        """What `holding_out` was told, if `dataset` holds the same rows in the same order."""
-        known = self.held_out and self.held_out.fingerprint == self._fingerprint(dataset)
-        return self.held_out if known else None
+        """The numbers of those rows in `dataset`, in any order, if it holds most of them."""
+        if (held := self.held_out) is None:
+            return None
+        if held.fingerprint != BY_ROW:
+            digest = hashlib.sha256(b"".join(part.tobytes() for part in self._coded(dataset)))
+            return held if held.fingerprint == digest.hexdigest() else None
+        is_one_part = np.array_equal(held.rows, held.validation)
+        wanted = held.rows if is_one_part else np.append(held.rows, held.validation)
+        places = _numbered(self._hashes(dataset)).get_indexer(_numbered(wanted))
+        test = places[: len(held.rows)]
+        if (test >= 0).mean() < 0.5:
+            return None
+        validation = test if is_one_part else places[len(test) :]
+        return HeldOut(np.sort(test[test >= 0]), np.sort(validation[validation >= 0]))
 
-    def _fingerprint(self, dataset: Dataset) -> str:
-        """A hash of what the network sees, whatever else the table holds or was read with."""
-        digest = hashlib.sha256(self.coding.transform(dataset.inputs).data)
-        digest.update(self.targets.encode(dataset.targets, dataset.base).tobytes())
-        return digest.hexdigest()
+    def _coded(self, dataset: Dataset) -> list[np.ndarray]:
+        inputs = self.coding.transform(dataset.inputs)
+        return [inputs, self.targets.encode(dataset.targets, dataset.base)]
+
+    def _hashes(self, dataset: Dataset) -> np.ndarray:
+        if not len(dataset):
+            return np.empty(0, np.uint32)
+        bits = np.ascontiguousarray(np.hstack(self._coded(dataset)) + np.float32(0)).view(np.uint32)
+        factors = pd.util.hash_array(np.arange(1, bits.shape[1] + 1)) | np.uint64(1)
+        return pd.util.hash_array(np.einsum("ij,j->i", bits, factors)).astype(np.uint32)
 
     def _in_chunks(
         self,
@@ -161,7 +188,9 @@ class NetworkModel(TableModel):
         meta = {
             "coding": self.coding.to_dict(),
             "targets": self.targets.to_dict(),
-            "architecture": asdict(self.architecture),
+            "circuit" if self.is_grown else "architecture": self.architecture.to_dict()
+            if self.is_grown
+            else asdict(self.architecture),
             "neighbours": self.vote and self.vote.count,
             **self._table_meta(),
             "training": self.training,
@@ -169,6 +198,8 @@ class NetworkModel(TableModel):
             "held_out": self.held_out and self.held_out.fingerprint,
         }
         arrays = {"genome": self.genome, "history": self.history.to_numpy(np.float64)}
+        if self.species is not None:
+            arrays["species"] = self.species
         if self.vote:
             arrays |= {"vote/outputs": self.vote.outputs, "vote/members": self.vote.members}
         if self.held_out:
@@ -182,14 +213,18 @@ class NetworkModel(TableModel):
         history = pd.DataFrame(arrays["history"], columns=meta["history"])
         vote = held_out = None
         if meta["held_out"]:
-            parts = (arrays[f"held_out/{name}"] for name in ("rows", "validation"))
-            held_out = HeldOut(meta["held_out"], *parts)
+            held_out = HeldOut(
+                arrays["held_out/rows"], arrays["held_out/validation"], meta["held_out"]
+            )
         if meta["neighbours"]:
             vote = NeighbourVote(meta["neighbours"], arrays["vote/outputs"], arrays["vote/members"])
         model = cls(
             coding=Coding.from_dict(meta["coding"]),
             targets=TargetCoding.from_dict(meta["targets"]),
-            architecture=restored(Architecture, meta["architecture"]),
+            architecture=Circuit.from_dict(meta["circuit"])
+            if "circuit" in meta
+            else restored(Architecture, meta["architecture"]),
+            species=arrays.get("species"),
             genome=arrays["genome"],
             history=history.astype({"step": int}) if len(history) else history,
             vote=vote,
@@ -204,3 +239,9 @@ class NetworkModel(TableModel):
         """Predict a blank row, so that a stored value of the wrong kind fails while loading."""
         with np.errstate(divide="raise", invalid="raise"):
             self._results(pd.DataFrame(np.nan, range(1), list(self.coding.kinds)))
+
+
+def _numbered(hashes: np.ndarray) -> pd.Index:
+    """Equal rows are told apart by a count, since only some of them may have been held out."""
+    counts = pd.Series(hashes).groupby(hashes).cumcount().to_numpy(np.int64)
+    return pd.Index((counts << 32) + hashes)

@@ -1,10 +1,12 @@
 """`evoann.predict`: apply a saved model to a table."""
 
 import os
+import warnings
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from pandas.tseries.api import guess_datetime_format
 
 from evoann.data.reading.options import ReadOptions
 from evoann.errors import InputError
@@ -35,14 +37,36 @@ def predict(
             f"Predictions are written as CSV. Give --out {Path(out).with_suffix('.csv')}."
         )
     fitted = model_of(model)
-    table = table_for(fitted, data, ReadOptions(**reading))
-    if ahead:
+    table = table_for(fitted, data, ReadOptions(**reading), every_row=True, cells=fitted.ids)
+    values, cells = table.values, table.cells
+    if ahead is not False:
         if not (ordering := fitted.ordering):
             raise InputError(
                 "--ahead is for forecasts, which are fitted with --order and --window."
             )
-        table = ordering.extended(table)
-    results = fitted.prediction_table(table)
+        values = ordering.extended(values, None if ahead is True else ahead)
+    results = fitted.prediction_table(values)
+    for name in set(fitted.ids) & set(cells) & set(results):
+        if isinstance(data, str | os.PathLike):
+            added = _written_alike(values[name].iloc[len(cells) :], cells[name], table.values[name])
+            results[name] = [*cells[name], *added]
     if out:
         write_csv(results, out)
     return results
+
+
+def _written_alike(added: pd.Series, cells: pd.Series, values: pd.Series) -> Any:
+    """New times in the form, and the time zone, of the latest one in the file."""
+    if added.empty or added.dtype.kind != "M":
+        return added
+    text, latest = cells[values.idxmax()], values.max()
+    for day_first in (False, True) if isinstance(text, str) else ():
+        with warnings.catch_warnings(action="ignore"):  # It warns of the order that it finds.
+            form = guess_datetime_format(text, day_first)
+        if form and (sample := pd.to_datetime(text, format=form)).tz:
+            return added.dt.tz_localize("UTC").dt.tz_convert(sample.tz).map(pd.Timestamp.isoformat)
+        if form and sample == latest:
+            same = pd.to_datetime(cells.dropna(), format=form, errors="coerce").dropna()
+            if (same == values[same.index]).all():
+                return added.dt.strftime(form)
+    return added.astype(str)

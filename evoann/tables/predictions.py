@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from evoann.data.windows import Ordering
+from evoann.data.future import with_forecasts
 
 
 def prediction_columns(
@@ -28,12 +28,14 @@ def prediction_columns(
 
 def for_each_row(
     table: pd.DataFrame,
-    ordering: Ordering | None,
+    model: Any,
     predict: Callable[[pd.DataFrame], pd.DataFrame],
 ) -> pd.DataFrame:
     """Apply `predict` to a raw table, or to its windows. A row with too short a past gets NaN."""
-    if ordering is None:
+    if (ordering := model.ordering) is None:
         return predict(table)
+    if model.targets:
+        table = with_forecasts(ordering, table, model.predict)
     windows = ordering.windows(table)
     return windows.spread(predict(windows.inputs))
 

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from evoann.data.columns import level_text
 from evoann.plotting.terminal import show_table
 from evoann.plotting.text import counted, error_text, number, one_line
 from evoann.tables.assessment import Assessment
@@ -24,11 +25,12 @@ def print_assessment(assessment: Assessment) -> None:
         print(f"Always predicting {name} gives an {measure} of {number(value)} on the {rows}.")
     print()
     if len(assessment.details) > 1:
-        show_table(
-            _headed(assessment.details), f"By {assessment.details.columns[0]}, on the {rows}"
-        )
+        name = assessment.details.columns[0]
+        details = assessment.details.assign(**{name: assessment.details[name].map(level_text)})
+        show_table(_headed(details), f"By {name}, on the {rows}")
     if assessment.confusion is not None and len(assessment.confusion) <= _LARGEST_CONFUSION:
-        table = assessment.confusion.reset_index(names="true", allow_duplicates=True)
+        table = assessment.confusion.rename(index=level_text, columns=level_text)
+        table = table.reset_index(names="true", allow_duplicates=True)
         show_table(table, "Confusion: a column for each predicted class")
 
 

@@ -1,5 +1,6 @@
 """How well a model predicts, in the user's own labels and units."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -25,35 +26,47 @@ def mean_squared_error(model: Any, dataset: Dataset) -> float:
 
 def score_predictions(dataset: Dataset, predicted: np.ndarray) -> dict[str, float]:
     """Accuracy and balanced_accuracy for classes; r2, rmse and mae, averaged over the targets."""
-    if dataset.task == "classification":
-        table = _confusion_counts(dataset, predicted)[1]
-        return {
-            "accuracy": float(np.trace(table) / table.sum()),
-            "balanced_accuracy": float(np.nanmean(_shares(np.diag(table), table.sum(axis=1)))),
-        }
-    return {name: float(values.mean()) for name, values in _fit_of(dataset, predicted).items()}
+    scores = scorer(dataset, predicted)(row_weights(dataset))
+    return {name: value for name, value in scores.items() if name != "f1"}
 
 
-def every_score(
-    dataset: Dataset, predicted: np.ndarray, shares: np.ndarray | None, costs: np.ndarray | None
-) -> dict[str, float]:
-    """`score_predictions`, and for classes f1; auc and log_loss, from the probabilities `shares`
-    (rows, classes); and the mean of the `costs` (true class, predicted class) of the mistakes."""
-    scores = score_predictions(dataset, predicted)
+def row_weights(dataset: Dataset) -> np.ndarray:
+    return np.ones(len(dataset)) if dataset.weights is None else dataset.weights
+
+
+def scorer(
+    dataset: Dataset,
+    predicted: np.ndarray,
+    shares: np.ndarray | None = None,
+    costs: np.ndarray | None = None,
+) -> Callable[[np.ndarray], dict[str, float]]:
+    """From the rows' weights to `score_predictions`, and for classes f1; auc and log_loss, from
+    the probabilities `shares` (rows, classes); and the mean of the mistakes' `costs`."""
     if dataset.task == "regression":
-        return scores
-    count, table = len(dataset.classes), _confusion_counts(dataset, predicted)[1]
-    f1 = _shares(2 * np.diag(table), table.sum(axis=0) + table.sum(axis=1))
-    scores["f1"] = float(np.nan_to_num(f1[1]) if count == 2 else np.nanmean(f1))
+        truth = dataset.targets.to_numpy(np.float64)
+        return lambda weights: {
+            name: float(x.mean()) for name, x in _fit_of(truth, predicted, weights).items()
+        }
+    classes, true, guessed = _class_numbers(dataset, predicted)
+    is_binary, by_row, ranks = len(dataset.classes) == 2, {"accuracy": true == guessed}, {}
     if costs is not None:
-        scores["cost"] = float((table * costs).sum() / table.sum())
+        by_row["cost"] = costs[true, guessed]
     if shares is not None and not np.isnan(shares).any():
-        truth = pd.Index(dataset.classes).get_indexer(dataset.targets.to_numpy()[:, 0])
-        own = shares[np.arange(len(truth)), truth].clip(1e-15)
-        scores["log_loss"] = float(np.average(-np.log(own), weights=dataset.weights))
-        judged = [1] if count == 2 else np.unique(truth)
-        areas = [area_under_curve(truth == at, shares[:, at], dataset.weights) for at in judged]
-        scores["auc"] = float(np.mean(areas))
+        by_row["log_loss"] = -np.log(shares[np.arange(len(true)), true].clip(1e-15))
+        ranks = {at: _ranks(shares[:, at]) for at in ([1] if is_binary else np.unique(true))}
+
+    def scores(weights: np.ndarray) -> dict[str, float]:
+        found = {name: float((x * weights).sum() / weights.sum()) for name, x in by_row.items()}
+        right = np.bincount(true, weights * by_row["accuracy"], len(classes))
+        actual, called = (np.bincount(x, weights, len(classes)) for x in (true, guessed))
+        f1 = _shares(2 * right, actual + called)
+        found["balanced_accuracy"] = _known_mean(_shares(right, actual))
+        found["f1"] = float(np.fmax(f1[1], 0)) if is_binary else _known_mean(f1)
+        if ranks:
+            areas = [_area(true == at, own, weights) for at, own in ranks.items()]
+            found["auc"] = _known_mean(np.array(areas))
+        return found
+
     return scores
 
 
@@ -77,8 +90,9 @@ def trivial_score(training: Dataset, test: Dataset) -> float:
 
 def confusion(dataset: Dataset, predicted: np.ndarray) -> pd.DataFrame:
     """How often each true class (a row) was taken for each class (a column)."""
-    classes, counts = _confusion_counts(dataset, predicted)
-    return pd.DataFrame(counts, index=classes, columns=classes)
+    classes, true, guessed = _class_numbers(dataset, predicted)
+    counts = np.bincount(true * len(classes) + guessed, dataset.weights, len(classes) ** 2)
+    return pd.DataFrame(counts.reshape(len(classes), -1), index=classes, columns=classes)
 
 
 def class_scores(model: Any, dataset: Dataset) -> pd.DataFrame:
@@ -103,45 +117,58 @@ def class_scores(model: Any, dataset: Dataset) -> pd.DataFrame:
 
 def target_scores(model: Any, dataset: Dataset) -> pd.DataFrame:
     """For each target of a regression: r2, rmse and mae."""
-    scores = _fit_of(dataset, model.predict(dataset.inputs))
+    truth = dataset.targets.to_numpy(np.float64)
+    scores = _fit_of(truth, model.predict(dataset.inputs), row_weights(dataset))
     return pd.DataFrame({"target": dataset.targets.columns, **scores})
 
 
-def area_under_curve(
-    positive: np.ndarray, scores: np.ndarray, weights: np.ndarray | None = None
-) -> float:
+def area_under_curve(positive: np.ndarray, scores: np.ndarray) -> float:
     """The chance that a positive row outscores a negative one (Mann-Whitney); ties count half."""
-    levels, own = np.unique(scores, return_inverse=True)[1], 1 if weights is None else weights
-    ups, downs = np.bincount(levels, positive * own), np.bincount(levels, ~positive * own)
+    return _area(positive, _ranks(scores), np.ones(len(scores)))
+
+
+def _ranks(scores: np.ndarray) -> np.ndarray:
+    return np.unique(scores, return_inverse=True)[1]
+
+
+def _area(positive: np.ndarray, ranks: np.ndarray, weights: np.ndarray) -> float:
+    ups, downs = np.bincount(ranks, positive * weights), np.bincount(ranks, ~positive * weights)
     pairs = ups.sum() * downs.sum()
     return float(ups @ (downs.cumsum() - downs / 2) / pairs) if pairs else float("nan")
 
 
-def _confusion_counts(dataset: Dataset, predicted: np.ndarray) -> tuple[list[Any], np.ndarray]:
+def _class_numbers(
+    dataset: Dataset, predicted: np.ndarray
+) -> tuple[list[Any], np.ndarray, np.ndarray]:
+    """The classes, and the place among them of each row's true and predicted one."""
     truth = dataset.targets.to_numpy(object)[:, 0]
     # With the known classes first, they are numbered in their own order.
-    labels = np.concatenate([dataset.classes, truth, predicted], dtype=object)
+    parts = (dataset.classes, truth, predicted)
+    labels = np.concatenate([pd.Index(x).to_numpy(object) for x in parts])
     codes, classes = pd.factorize(labels, use_na_sentinel=False)
     true, guessed = codes[len(dataset.classes) :].reshape(2, -1)
-    counts = np.bincount(true * len(classes) + guessed, dataset.weights, len(classes) ** 2)
-    return classes.tolist(), counts.reshape(len(classes), -1)
+    return classes.tolist(), true, guessed
 
 
-def _fit_of(dataset: Dataset, predicted: np.ndarray) -> dict[str, np.ndarray]:
+def _fit_of(truth: np.ndarray, predicted: np.ndarray, weights: np.ndarray) -> dict[str, np.ndarray]:
     """R², RMSE and MAE, each (targets,). R² is NaN for a target that does not vary."""
-    truth = dataset.targets.to_numpy(np.float64)
     errors = np.asarray(predicted, np.float64).reshape(truth.shape) - truth
 
     def mean(values: np.ndarray) -> np.ndarray:
-        return np.average(values, axis=0, weights=dataset.weights)
+        return np.einsum("i,ij->j", weights, values) / weights.sum()
 
     squared = mean(errors**2)
-    variance = np.where(np.ptp(truth, axis=0) > 0, mean((truth - mean(truth)) ** 2), 0)
+    varies = np.ptp(truth[weights > 0], axis=0) > 0
     return {
-        "r2": 1 - _shares(squared, variance),
+        "r2": 1 - _shares(squared, varies * mean((truth - mean(truth)) ** 2)),
         "rmse": np.sqrt(squared),
         "mae": mean(np.abs(errors)),
     }
+
+
+def _known_mean(values: np.ndarray) -> float:
+    known = values[~np.isnan(values)]
+    return float(known.mean()) if len(known) else float("nan")
 
 
 def _shares(parts: np.ndarray, wholes: np.ndarray) -> np.ndarray:

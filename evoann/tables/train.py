@@ -8,6 +8,7 @@ import numpy as np
 
 from evoann.network.architecture import Architecture
 from evoann.network.losses import Loss
+from evoann.tables.graphs import GraphObjective
 from evoann.training.driver import check_match, solve
 from evoann.training.history import Fit
 from evoann.training.learner import Learner
@@ -29,7 +30,7 @@ def train(
     **options: Any,
 ) -> Fit:
     """Let `learner` spend a budget of passes on `rows`. `options` are those of `Objective`."""
-    objective = Objective(architecture, rows, **options)
+    objective = _kind(learner)(architecture, rows, **options)
     return solve(
         objective, learner, stopping, seed=seed, callbacks=callbacks, checkpoint=checkpoint
     )
@@ -38,4 +39,8 @@ def train(
 def check_trainable(architecture: Architecture, learner: Learner, loss: Loss = "mse") -> None:
     """Raise InputError if this learner cannot train this network on this loss, on any rows."""
     row = Rows(np.zeros((1, architecture.n_inputs)), np.zeros((1, architecture.n_outputs)))
-    check_match(Objective(architecture, row, loss=loss), learner)
+    check_match(_kind(learner)(architecture, row, loss=loss), learner)
+
+
+def _kind(learner: Learner) -> type[Objective]:
+    return GraphObjective if "graph" in learner.needs else Objective

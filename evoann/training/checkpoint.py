@@ -31,8 +31,8 @@ class Checkpoint:
         search, learner = monitor.search, monitor.search.learner
         if not search.can_resume:
             raise InputError(
-                f"{learner.name} runs in a library's own loop, which cannot be saved "
-                "midway. Leave the checkpoint out, or choose another learner."
+                f"{learner.name} runs here in a library's own loop or environment, which "
+                "cannot be saved midway. Leave the checkpoint out, or choose another learner."
             )
         self.path, self.monitor, self.saved_at = Path(path), monitor, monotonic()
         self.stop_reason = ""
@@ -88,7 +88,7 @@ class Checkpoint:
             restore_numbers(monitor, _part(archive, "monitor"))
             restore_numbers(problem, _part(archive, "objective"))
             monitor.search.restore(_part(archive, "search"))
-        if problem.remaining < 0:
+        if problem.cost > problem.budget:
             raise InputError(
                 f"{self.path} has spent {problem.cost:,.0f} {problem.unit.many} already, which is "
                 "more than the budget. Raise the budget, or name another file."

@@ -69,3 +69,21 @@ class Descent:
             scorer.inputs, scorer.targets, scorer.weights, self.order, self.stream, count, n_rows,
             self.batch_size, loss, self.kind, self.settings, self.weight_decay, self.state,
         )  # fmt: skip
+
+
+class PlainDescent:
+    """The same rules on a plain vector, whose gradient comes from elsewhere."""
+
+    def __init__(self, genome: np.ndarray, rule: UpdateRule) -> None:
+        self.genome, self.rule, self.steps = genome.copy(), rule, 0
+        self.velocity, self.squares = np.zeros_like(genome), np.zeros_like(genome)
+
+    def step(self, slope: np.ndarray) -> None:
+        kind, rate, momentum, decay = self.rule
+        self.steps += 1
+        move = self.velocity = momentum * self.velocity + slope
+        if kind == epochs.ADAM:
+            self.squares = decay * self.squares + (1 - decay) * slope**2
+            size = np.sqrt(self.squares / (1 - decay**self.steps)) + 1e-8
+            move = move * (1 - momentum) / (1 - momentum**self.steps) / size
+        self.genome = self.genome - rate * move

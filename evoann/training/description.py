@@ -44,6 +44,8 @@ class ProblemInfo:
     margin: float | None = None
     least_loss: float | None = None
     """A loss below this is as good as zero. None if losses may be negative."""
+    falls_by_factors: bool = False
+    """Whether progress is the logarithm of a positive loss, as on a test function."""
     scheme: str = "seeds"
     """How repeats differ: by the seed alone, or by a table's kind of split."""
     folds: int | None = None

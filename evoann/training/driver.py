@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from math import inf
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -41,6 +42,17 @@ def check_match(problem: Problem, learner: Learner) -> None:
             f"genes, and the limit is {MEMORY_LIMIT // 2**30} GB. Use fewer hidden units or "
             "inputs, or a smaller population."
         )
+
+
+def seed_of(random_state: Any) -> int:
+    """None gives a fresh seed, and leaves numpy's own state alone."""
+    if random_state is None or isinstance(random_state, np.random.Generator):
+        return int(np.random.default_rng(random_state).integers(2**32))
+    if isinstance(random_state, np.random.RandomState):
+        return int(random_state.randint(2**31))
+    if isinstance(random_state, int | np.integer) and random_state >= 0:
+        return int(random_state)
+    raise InputError(f"random_state is a whole number from 0, or None, not {random_state!r}.")
 
 
 def solve(

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from evoann.errors import InputError
 from evoann.network.architecture import Architecture
+from evoann.network.circuit import Circuit, circuit_of
 from evoann.network.forward import kernel_matrix
 from evoann.network.names import Init
 
@@ -62,6 +63,12 @@ class Layered:
         genomes = self._checked(genomes)
         return genomes if self.mask is None else np.where(self.mask, genomes, np.float32(0))
 
+    def circuit(self, genomes: np.ndarray) -> tuple[Circuit, np.ndarray]:
+        return circuit_of(self.architecture), genomes
+
+    def champion(self, genome: np.ndarray) -> tuple[Circuit, np.ndarray]:
+        return circuit_of(self.architecture), genome
+
     def _checked(self, genomes: np.ndarray) -> np.ndarray:
         return kernel_matrix(genomes, self.n_genes, "genomes")
 
@@ -82,6 +89,7 @@ class Vector:
         self.low, self.high = _limits(bounds, self.x0)
         self.is_boxed = np.isfinite(self.low) & np.isfinite(self.high)
         self.is_half_open = np.isfinite(self.low) ^ np.isfinite(self.high)
+        self.is_bounded = bool((self.is_boxed | self.is_half_open).any())
         self.scale = np.maximum(np.abs(self.x0), 1)
         self.start = self._encode(self.x0)
 
@@ -94,6 +102,8 @@ class Vector:
 
     def decode(self, genomes: np.ndarray) -> np.ndarray:
         points = self.x0 + self.scale * genomes
+        if not self.is_bounded:
+            return points
         if (at := self.is_boxed).any():
             share = (np.sin(genomes[:, at]) + 1) / 2
             points[:, at] = self.low[at] * (1 - share) + self.high[at] * share
@@ -103,6 +113,17 @@ class Vector:
                 np.isfinite(self.low[at]), self.low[at] + distance, self.high[at] - distance
             )
         return np.minimum(np.maximum(points, self.low, out=points), self.high, out=points)
+
+    def slopes(self, genome: np.ndarray) -> np.ndarray:
+        """How fast each number moves with its gene."""
+        slopes = self.scale.copy()
+        at = self.is_boxed
+        slopes[at] = np.cos(genome[at]) * (self.high[at] - self.low[at]) / 2
+        at = self.is_half_open
+        slopes[at] *= (
+            np.where(np.isfinite(self.low), 1, -1)[at] * genome[at] / np.hypot(genome[at], 1)
+        )
+        return slopes
 
     def _encode(self, point: np.ndarray) -> np.ndarray:
         genes = np.zeros(self.n_genes)

@@ -108,4 +108,5 @@ class SeededExperiment:
 
     def test(self, trained: Trained, repeat: Repeat) -> Tested:
         assert trained.fit is not None
-        return Tested(trained.model.test(trained.fit.genome))
+        baselines = {self.info.score.column: trained.model.baseline()}
+        return Tested(trained.model.test(trained.fit.genome) | {"baselines": baselines})

@@ -44,6 +44,8 @@ class Fit:
     stop_reason: str
     cpu_share: float
     """CPU seconds of the calling thread for each of `seconds`."""
+    species: np.ndarray | None = None
+    """Where a search has them: rows of generation, species and size."""
 
     @cached_property
     def columns(self) -> dict[str, np.ndarray]:
@@ -52,7 +54,7 @@ class Fit:
 
 
 def history_columns(search: Search) -> tuple[str, ...]:
-    return ("step", "cost", "seconds", *search.objective.figures, *_POPULATION)
+    return ("step", "cost", "seconds", *search.objective.figures, *_POPULATION, *search.figures)
 
 
 class Snapshot(Mapping[str, float]):
@@ -63,6 +65,9 @@ class Snapshot(Mapping[str, float]):
         self.step, self.cost, self.seconds = step, problem.cost, seconds
         self.dtype, self.best_loss = problem.encoding.dtype, float(search.best_loss)
         self.genome = problem.encoding.decode(np.array(search.best, self.dtype).reshape(1, -1))[0]
+        if problem.champion is not None:
+            self.genome = problem.champion
+        self._search = search
         self.budget = problem.budget if problem.budget < inf else None
         self._population, self._all_losses = search.population, search.losses
         self._keys, self._measured = (*history_columns(search), "budget"), dict[str, float]()
@@ -75,6 +80,10 @@ class Snapshot(Mapping[str, float]):
         if column in self._problem.figures:
             if column not in self._measured:
                 self._measured[column] = self._problem.measure(column, self)
+            return self._measured[column]
+        if column in (own := self._search.figures):
+            if column not in self._measured:
+                self._measured |= zip(own, self._search.measure(self.genome), strict=True)
             return self._measured[column]
         if column not in self._keys:
             raise KeyError(column)

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any, ClassVar, Literal, Self
 
 from evoann.settings import settings
+from evoann.training.encoding import Layered
 from evoann.training.problem import Need
 from evoann.training.search import Search
 
@@ -43,6 +44,8 @@ class Learner:
     name: ClassVar[str]
     search: ClassVar[type[Search]]
     family: ClassVar[Family] = "search"
+    encoding: ClassVar[Any] = Layered
+    """How its genomes stand for a network."""
     tuning_space: ClassVar[dict[str, tuple[Any, ...]]] = {}
     """Candidate values of the settings that are worth tuning."""
 

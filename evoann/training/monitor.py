@@ -62,6 +62,8 @@ class Monitor:
         self.idle_steps = 0 if step_cost else self.idle_steps + 1
         if self.idle_steps >= _MOST_IDLE_STEPS:
             raise StopError("converged")
+        if self.problem.stop_reason:
+            raise StopError(self.problem.stop_reason)
         if self.steps >= (stopping.max_steps or inf):
             raise StopError("steps")
         if self.seconds >= (stopping.max_seconds or inf):
@@ -75,6 +77,7 @@ class Monitor:
         problem = self.problem
         if problem.cost > self.cost:  # A step ended midway, after some work.
             self.steps += 1
+        problem.is_over = True
         final = self._snapshot()
         last_row = self._row(final)
         if diverged := reason == "diverged" or final[problem.error_figure] == inf:
@@ -83,7 +86,7 @@ class Monitor:
             self._consider(final, last_row)
         picks = self.stopping.pick == "validation" and problem.validates
         genome, row = final.genome, last_row
-        if picks or diverged:
+        if (picks or diverged) and self.picked_row.size:
             genome, row = self.picked_genome, self.picked_row
         rows = np.vstack([last_row, row, self.rows])
         rows = rows[np.unique(rows[:, 0], return_index=True)[1]]
@@ -101,6 +104,7 @@ class Monitor:
             steps=self.steps,
             stop_reason=reason,
             cpu_share=min(cpu / wall, 1.0),
+            species=self.search.species,
         )
 
     def _check(self, now: Snapshot, aims: bool) -> None:
@@ -133,7 +137,8 @@ class Monitor:
 
     def _consider(self, now: Snapshot, row: np.ndarray | None = None) -> None:
         """Keep the best genome so far, by its validation loss or else its training loss."""
-        loss = now["validation_loss" if self.problem.validates else "train_loss"]
+        usual = "validation_loss" if self.problem.validates else "train_loss"
+        loss = now[self.problem.pick_figure or usual]
         if loss < self.lowest:
             self.improved_at = self.steps
         if loss <= self.lowest:

@@ -47,6 +47,7 @@ class Objective(Problem):
         "validation_accuracy",
     )
     error_figure = "train_mse"
+    longest_full_covariance = 64
     encoding: Layered
 
     def __init__(
@@ -104,7 +105,13 @@ class Objective(Problem):
     def identity(self) -> object:
         scorers = filter(None, (self.scorer, self.validation))
         rows = [(scorer.inputs, scorer.targets, scorer.weights) for scorer in scorers]
-        return repr(self.architecture), self.encoding.mask, rows, self.loss, self.penalty
+        return (
+            repr(self.architecture),
+            getattr(self.encoding, "mask", None),
+            rows,
+            self.loss,
+            self.penalty,
+        )
 
     def evaluate(
         self,

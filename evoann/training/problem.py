@@ -38,6 +38,17 @@ class Problem:
     is_piecewise_constant: bool | None = False
     """Whether small changes leave the loss as it is. None if that is unknown."""
 
+    longest_full_covariance = 1000
+    """Past this many genes, CMA-ES would spend far longer on its covariance than on the losses."""
+    pick_figure = ""
+    """The figure that picks the genome to keep, if not the validation or else the training loss."""
+
+    champion: np.ndarray | None = None
+    """The candidate to hand in, where the problem knows better than the search."""
+    stop_reason = ""
+    """Set it to end the run."""
+    is_over = False
+    """Whether the search has ended, and `measure` is called for the last time."""
     budget: float = inf
     spent = 0
     ticks = 1
@@ -96,6 +107,14 @@ class Problem:
         if self.spent + ticks > self.budget * self.ticks:
             raise BudgetSpentError
         self.spent += ticks
+
+    def baseline(self) -> float:
+        """The score of not searching at all."""
+        return nan
+
+    def evaluate_pairs(self, genomes: np.ndarray) -> np.ndarray:
+        """`evaluate`, for a search that only compares each genome with its neighbour."""
+        return self.evaluate(genomes)
 
     def evaluate(self, genomes: np.ndarray) -> np.ndarray:
         """The losses (count,) of `genomes` (count, genes), at a unit each. NaN becomes +inf."""

@@ -68,6 +68,9 @@ class Scorer:
         )  # fmt: skip
         return losses
 
+    def outputs(self, genomes: np.ndarray, inputs: np.ndarray) -> np.ndarray:
+        return population_outputs(self.network, genomes, inputs, self.threads)
+
     def _losses_from_outputs(
         self, genomes: np.ndarray, loss: Loss, batches: np.ndarray | None, weights: np.ndarray
     ) -> np.ndarray:
@@ -78,7 +81,7 @@ class Scorer:
             at_once = max(_OUTPUTS_AT_ONCE // targets.size, 1)
             for first in range(0, len(group), at_once):
                 some = group[first : first + at_once]
-                outputs = population_outputs(self.network, some, inputs, self.threads)
+                outputs = self.outputs(some, inputs)
                 found.append(output_losses(loss, outputs, targets, weights[rows]))
         losses = np.concatenate(found)
         return np.where(np.isfinite(losses), losses, np.inf)

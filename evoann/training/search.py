@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from math import inf
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -22,7 +22,10 @@ class Search:
     `objective` is the `Problem`, and `rng` the only source of randomness.
     """
 
-    can_resume: ClassVar[bool] = True
+    can_resume = True
+    figures: tuple[str, ...] = ()
+    """Columns of its own for the history, which `measure` gives."""
+    species: np.ndarray | None = None
     population: np.ndarray | None = None
     losses: np.ndarray | None = None
     """The current genomes and their losses, where a search has them, for the history."""
@@ -62,26 +65,32 @@ class Search:
             self.step()
             after_steps(1)
 
+    def measure(self, genome: np.ndarray) -> tuple[float, ...]:
+        return ()
+
     def first_population(self, size: int) -> np.ndarray:
         """(size, genes). It includes the genome that every learner starts from on this seed."""
         population = self.objective.encoding.initial_genomes(self.rng, size)
         population[0] = self.best
         return population
 
-    def evaluate(self, genomes: np.ndarray) -> np.ndarray:
+    def evaluate(self, genomes: np.ndarray, in_pairs: bool = False) -> np.ndarray:
         """The losses (count,) of `genomes`, billed. Those past the budget get +inf."""
         if not len(genomes):
             return np.empty(0)
         genomes = np.asarray(genomes, self.best.dtype)
         if not (count := self.objective.affordable(len(genomes))):
             raise BudgetSpentError
-        losses = self.objective.evaluate(genomes[:count])
+        losses = (self.objective.evaluate_pairs if in_pairs else self.objective.evaluate)(
+            genomes[:count]
+        )
         self.keep_best(genomes, losses)
         unscored = len(genomes) - len(losses)
         return np.append(losses, [inf] * unscored) if unscored else losses
 
     def keep_best(self, genomes: np.ndarray, losses: np.ndarray) -> None:
-        if losses[winner := losses.argmin()] < self.best_loss:
+        """Under noise an old score means little, so the latest generation's best is kept."""
+        if losses[winner := losses.argmin()] < (inf if self.objective.is_noisy else self.best_loss):
             self.best, self.best_loss = genomes[winner].copy(), losses[winner]
 
     def state(self) -> State:

@@ -19,6 +19,7 @@ def table(tmp_path, monkeypatch):
     frame = pd.DataFrame({MARKUP: rng.random(300), "kind": rng.choice(["=1+1", "b"], 300)})
     frame["leak"] = (frame[MARKUP] > 0.4) & (frame["kind"] == "b")
     frame["class"] = np.where(frame["leak"], "<i>yes</i>", "no")
+    frame.loc[0, "leak"] = not frame["leak"][0]
     frame.to_csv("data.csv", index=False)
     return frame
 

@@ -38,7 +38,7 @@ def predicted(cli, *arguments):
 def test_the_scores_are_those_of_the_saved_model_on_its_held_out_rows(cli, table):
     result = json.loads(cli("fit", "t.csv", *QUICK, "--json").out)
     model = evoann.load("m")
-    held = table.iloc[model.model_.held_out.rows]
+    held = table.iloc[evoann.explain_model(model, "t.csv").parts.test.inputs.index]
     truth, guess = held["class"], model.predict(held)
     assert [part["rows"] for part in result["scores"].values()] == [96, 24, 30]
     assert result["scores"]["test"]["accuracy"] == pytest.approx(np.mean(truth == guess))

@@ -4,10 +4,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from evoann.study.record import CURVE_COLUMNS, SCORE_COLUMNS, DatasetInfo, StudyRecord
+from evoann.study.record import RESULT_COLUMNS, StudyRecord
+from evoann.tables.description import describe_table
 
+CURVE_COLUMNS = ["cost", "step", "seconds", "train_loss", "validation_loss", "diversity"]
+CURVE_COLUMNS += ["population_best", "population_mean", "population_worst"]
+GRADIENTS = ("adam", "backprop")
 BUDGET = 1000.0
-COSTS = np.array([0, 1, 3, 10, 30, 100, 300, BUDGET])
+COSTS = np.array([0, 1, 3, 10, 30, 100, 200, 300, 500, 700, BUDGET])
 REFERENCES = ("som", "last-value", "autoregression")
 
 
@@ -37,12 +41,15 @@ def make_record(
                     trial = place | {"key": f"k{len(trials)}"}
                     trial |= _scores(label, merit + random.normal(0, 0.01), position + 1.0, task)
                     trial["n_validation"] *= scheme != "training"
+                    trial["validation_loss"] *= np.nan if scheme == "training" else 1
                     if change:
                         change(trial)
                     trials.append(trial)
                     if trial["status"] == "ok" and label not in REFERENCES:
                         curves.append(_curve(place, trial))
-    info = DatasetInfo(
+    info = describe_table(
+        "mse",
+        "auto",
         task=task,
         rows=100,
         targets=list(targets),
@@ -52,7 +59,7 @@ def make_record(
     blank = pd.DataFrame(columns=["key", *CURVE_COLUMNS])
     defaults = {"name": "study", "varied": ["hidden"] if hidden else []}
     return StudyRecord(
-        trials=pd.DataFrame(trials).astype(SCORE_COLUMNS),
+        trials=pd.DataFrame(trials).astype(info.columns | RESULT_COLUMNS),
         curves=pd.concat(curves, ignore_index=True) if curves else blank,
         predictions=lambda key: _predictions(info),
         datasets=dict.fromkeys(datasets, info),
@@ -63,16 +70,23 @@ def make_record(
 
 def _scores(label, score, seconds, task):
     blanks = {"str": "", "bool": False, "float64": np.nan}
+    facts = {"task": task, "classes": [], "scheme": "hold-out", "rows": 1, "targets": ["y"]}
+    columns = RESULT_COLUMNS | describe_table("mse", "auto", **facts).columns
+    family = (
+        "reference" if label in REFERENCES else "gradient" if label in GRADIENTS else "evolution"
+    )
     error, classifies = 1 - score, task == "classification"
     names = ["test_accuracy", "test_balanced_accuracy"] if classifies else ["test_r2"]
     return (
-        {name: blanks[kind] for name, kind in SCORE_COLUMNS.items()}
+        {name: blanks[kind] for name, kind in columns.items()}
         | dict.fromkeys(names, score)
         | ({} if classifies else {"test_rmse": 10 * error})
         | {"method": label.split("(")[0], "status": "ok", "stop_reason": "budget"}
-        | {"family": "reference" if label in REFERENCES else "evolution", "processor": "one"}
+        | {"family": family, "processor": "one"}
         | {"final_train_mse": error, "train_mse": 1.1 * error, "test_mse": 1.2 * error}
         | {"final_test_mse": 1.3 * error, "trivial_score": 0.5 if classifies else 0.0}
+        | {"final_train_loss": error, "train_loss": 1.1 * error, "validation_loss": 1.2 * error}
+        | {"baseline_score": 0.5 if classifies else 0.0}
         | {"cost": BUDGET, "budget": BUDGET, "picked_cost": 300.0, "seconds": seconds}
         | {"n_train": 60, "n_validation": 20, "n_test": 20, "n_genes": 17}
     )
@@ -80,13 +94,13 @@ def _scores(label, score, seconds, task):
 
 def _curve(place, trial):
     costs = COSTS[trial["cost"] >= COSTS]
-    errors = trial["final_train_mse"] ** (costs / trial["cost"])  # Its logarithm falls evenly.
+    errors = trial["final_train_loss"] ** (costs / trial["cost"])  # Its logarithm falls evenly.
     columns = dict.fromkeys(CURVE_COLUMNS, np.nan) | {
         "cost": costs,
         "step": costs / 10,
         "seconds": trial["seconds"] * costs / trial["cost"],
-        "train_mse": errors,
-        "validation_mse": 1.2 * errors if trial["n_validation"] else np.nan,
+        "train_loss": errors,
+        "validation_loss": 1.2 * errors if trial["n_validation"] else np.nan,
     }
     if trial["method"] == "ga":
         columns |= {"population_best": errors, "population_mean": 2 * errors}

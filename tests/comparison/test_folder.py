@@ -7,7 +7,7 @@ import pytest
 
 from evoann.comparison.folder import REPORT_FILES, write_report
 from evoann.comparison.gallery import contest_groups
-from evoann.comparison.page import comparison_page, notebook_html
+from evoann.comparison.page import notebook_html
 from evoann.comparison.report import Report
 
 NAMES = ["=1+1", "<script>alert(1)</script>", '"><img src=x>', "$x^$", "{{ 7 * 7 }}", "中文"]
@@ -31,7 +31,7 @@ class Page(HTMLParser):
 def awkward(study):
     def spoil(trial):
         if trial["learner"] == NAMES[0]:
-            trial.update(stop_reason="diverged", final_train_mse=np.inf)
+            trial.update(stop_reason="diverged", final_train_loss=np.inf)
         elif trial["learner"] == NAMES[2]:
             trial.update(status="failed", error=NAMES[1], test_accuracy=np.nan)
 
@@ -42,7 +42,7 @@ def awkward(study):
 
 @pytest.fixture(scope="module")
 def folder(awkward, tmp_path_factory):
-    return write_report(awkward, tmp_path_factory.mktemp("report"))[0].parent
+    return write_report(Report(awkward), tmp_path_factory.mktemp("report"))[0].parent
 
 
 def test_the_folder_holds_the_files_and_every_trial(awkward, folder):
@@ -65,7 +65,7 @@ def test_the_page_is_one_file_and_shows_names_as_text(folder):
 
 
 def test_the_notebook_fragment_brings_no_style_and_no_script(awkward):
-    page = Page(notebook_html(awkward))
+    page = Page(notebook_html(Report(awkward)))
     assert not page.tags & {"script", "style", "img", "html"}
     assert "Held-out score" in page.text
 
@@ -87,8 +87,9 @@ def test_the_notebook_fragment_brings_no_style_and_no_script(awkward):
         ({"change": lambda trial: trial.update(status="failed", error="x")}, ["ga failed in 1"]),
     ],
 )
-def test_each_kind_of_study_gets_its_sections(study, options, headings):
-    text = Page(comparison_page(Report(study(repeats=1, **options)))).text
+def test_each_kind_of_study_gets_its_sections(study, options, headings, tmp_path):
+    write_report(Report(study(repeats=1, **options)), tmp_path)
+    text = Page((tmp_path / "report.html").read_text(encoding="utf-8")).text
     assert all(heading in text for heading in headings)
 
 
@@ -105,7 +106,8 @@ def test_a_real_sweep_with_a_reference_and_a_diverging_learner(tmp_path, cli):
 def test_a_study_with_no_trial_yet_says_so(study, tmp_path):
     record = study(repeats=1)
     write_report(
-        replace(record, trials=record.trials[:0], curves=record.curves[:0], missing=2), tmp_path
+        Report(replace(record, trials=record.trials[:0], curves=record.curves[:0], missing=2)),
+        tmp_path,
     )
     assert "2 trials still to run" in (tmp_path / "report.html").read_text(encoding="utf-8")
 

@@ -1,5 +1,6 @@
 import io
 from concurrent.futures import ThreadPoolExecutor
+from itertools import combinations
 
 import matplotlib as mpl
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 
+from evoann.comparison.measures import Ranking
 from evoann.comparison.plots.curves import plot_curves
 from evoann.comparison.plots.looks import learner_colours
 from evoann.comparison.plots.populations import plot_diversity, plot_generations
@@ -15,7 +17,7 @@ from evoann.comparison.plots.ranks import alike_groups, plot_ranks
 from evoann.comparison.plots.scores import plot_differences, plot_scores
 from evoann.comparison.plots.sweeps import plot_sweep
 from evoann.comparison.plots.targets import plot_cost_to_target
-from evoann.comparison.statistics import Ranking
+from evoann.comparison.statistics import Difference
 from evoann.errors import InputError
 from evoann.plotting.style import plain_text, save_figure
 
@@ -57,7 +59,7 @@ def test_a_plot_draws_on_the_axes_given_and_no_others(swept, plot):
 def test_a_curve_is_the_median_and_a_reference_has_none(study):
     record = study({"ga": 0.7, "som": 0.8})
     figure = plot_curves(record, error="validation", against="passes")
-    expected = record.curves.query("cost > 0").groupby("cost")["validation_mse"].median()
+    expected = record.curves.query("cost > 0").groupby("cost")["validation_loss"].median()
     curve, pick = figure.axes[0].lines
     assert curve.get_xydata() == pytest.approx(expected.reset_index().to_numpy())
     assert pick.get_xydata()[0] == pytest.approx([300, expected[300]])
@@ -105,8 +107,12 @@ def test_sweeps_show_the_mean_under_each_value(swept):
 
 def test_bars_join_the_longest_runs_without_a_clear_gap():
     ranks = pd.Series([1.0, 1.5, 2.2, 2.4, 5.0], list("abcde"))
-    assert alike_groups(Ranking(ranks, 0.001, 1.0, 20)) == [(0, 1), (1, 3)]
-    assert alike_groups(Ranking(ranks, 0.2, 1.0, 20)) == [(0, 4)]
+    pairs = {
+        (x, y): Difference(1, 0, 2, float(ranks[y] - ranks[x] <= 1), 20)
+        for x, y in combinations(ranks.index, 2)
+    }
+    assert alike_groups(Ranking(ranks, pairs, 20)) == [(0, 1), (1, 3)]
+    assert alike_groups(Ranking(ranks, {}, 20)) == [(0, 4)]
 
 
 @pytest.mark.parametrize(
@@ -114,7 +120,7 @@ def test_bars_join_the_longest_runs_without_a_clear_gap():
     [
         (plot_curves, {"dataset": "tabel"}, "Did you mean 'table'"),
         (plot_curves, {"where": {"hidden": 3}}, "no shared condition"),
-        (plot_curves, {"against": "epochs"}, "no axis"),
+        (plot_curves, {"against": "moons"}, "no axis"),
         (plot_generations, {"learner": "adam"}, "learner with a population"),
         (plot_residuals, {}, "confusion matrix"),
         (plot_forecast, {}, "no forecast"),

@@ -3,9 +3,14 @@ import pandas as pd
 import pytest
 from rich.cells import cell_len
 
-from evoann.comparison.printing import print_summary
+from evoann.comparison.printing import print_report
+from evoann.comparison.report import Report
 from evoann.plotting.terminal import show_table
 from evoann.plotting.text import cell
+
+
+def print_summary(record):
+    print_report(Report(record))
 
 
 @pytest.fixture(autouse=True)
@@ -52,25 +57,17 @@ def test_the_summary_is_one_table_and_three_verdicts(capsys, study):
     print_summary(study({"ga": 0.7, "hill-climb": 0.9}, missing=2))
     printed = capsys.readouterr().out
     assert printed.count("(trivial)") == 1
-    assert printed.count("is clearly best") == 3
+    assert "Held-out score: hill-climb is clearly best" in printed
     assert "2 trials still to run" in printed
     assert max(map(len, printed.splitlines())) <= 80
 
 
-def test_the_overview_of_a_sweep_is_one_block_that_names_a_lone_loser(capsys, study):
-    def level(trial):
-        trial.update(test_accuracy=0.5 if trial["learner"] == "de" else 0.9, seconds=1.0)
-        trial["final_train_mse"] = 0.1
-
-    merits = dict.fromkeys(["ga", "es", "cma", "adam", "de"], 0.9)
-    print_summary(study(merits, hidden=["128,128,128,128", "4"], change=level))
-    overview = capsys.readouterr().out.partition("Who is ahead")[2]
-    assert overview.count("Condition") == 1
-    assert overview.count("all but de") == 2
-    assert overview.count("none clearly") == 4
+def test_the_answer_comes_first(capsys, study):
+    print_summary(study())
+    assert capsys.readouterr().out.startswith("Gradients score better here")
 
 
 def test_a_swept_table_gets_verdicts_under_its_last_condition(capsys, study):
     print_summary(study(hidden=["4", "16"]))
-    verdicts = capsys.readouterr().out.partition("Verdicts under hidden = 16:")[2]
+    verdicts = capsys.readouterr().out.partition("Single learners, with hidden = 16")[2]
     assert "Held-out score: adam is clearly best" in verdicts

@@ -1,12 +1,19 @@
 import numpy as np
-import pandas as pd
 import pytest
 
 from evoann.comparison.contests import find_contests
-from evoann.comparison.summary import cautions, summarise
-from evoann.comparison.tables import readable, to_latex, to_markdown
-from evoann.comparison.targets import cost_to_target
+from evoann.comparison.summary import cautions, summary_table
+from evoann.comparison.tables import to_latex, to_markdown
+from evoann.comparison.targets import target_table
 from evoann.errors import InputError
+
+
+def summarise(record):
+    return summary_table(find_contests(record))
+
+
+def cost_to_target(record, loss=None):
+    return target_table(find_contests(record), loss)
 
 
 def test_scores_are_means_and_errors_are_medians(study):
@@ -36,18 +43,8 @@ def test_a_truth_table_shows_no_test_score(study):
 
 def test_a_regression_on_every_row_has_a_training_score_and_no_success_rate(study):
     summary = summarise(study(task="regression", scheme="training"))
-    assert summary["train_r2"].tolist() == pytest.approx([0.7, 0.9], abs=0.02)
+    assert summary["score"].tolist() == pytest.approx([0.7, 0.9], abs=0.02)
     assert not {"success_rate", "test_r2"} & set(summary)
-
-
-@pytest.mark.parametrize(("task", "floor"), [("classification", "1e-6"), ("regression", "1e-10")])
-def test_an_exact_fit_is_shown_as_below_the_floor(study, task, floor):
-    def fit(trial):
-        trial["final_train_mse"] = 3.59e-32 if trial["learner"] == "adam" else 2e-6
-
-    summary = summarise(study(task=task, change=fit))
-    assert summary["final_train_mse"].tolist() == [2e-6, 3.59e-32]
-    assert readable(summary)["Train MSE, final"].tolist() == ["2.00e-6", f"< {floor}", ""]
 
 
 def test_trouble_is_counted_and_named(study):
@@ -72,39 +69,32 @@ def test_trouble_is_counted_and_named(study):
 
 def test_a_forecast_that_loses_to_a_baseline_is_flagged(study):
     record = study({"ga": 0.7, "adam": 0.9, "last-value": 0.8}, task="regression", scheme="time")
-    assert cautions(find_contests(record)[0]) == ["ga did no better than the baseline last-value."]
-    assert summarise(record)["final_train_mse"].isna().tolist() == [False, False, True]
+    assert cautions(find_contests(record)[0])[-1:] == [
+        "ga did no better than the baseline last-value."
+    ]
+    assert summarise(record)["cost_to_target"].isna().tolist() == [False, False, True]
 
 
 def test_cost_to_a_target_is_the_first_record_at_or_below_it(study):
-    # After 300 of 1,000 passes ga stands at 0.3 ** 0.3 = 0.70, and adam at 0.1 ** 0.3 = 0.50.
-    assert cost_to_target(study(), 0.6)["median_cost"].tolist() == [1000, 300]
+    # After 500 of 1,000 passes ga stands at 0.3 ** 0.5 = 0.55; after 300 adam is at 0.50.
+    assert cost_to_target(study(), 0.6)["median_cost"].tolist() == [500, 300]
     assert cost_to_target(study(), 0.2)["success_rate"].tolist() == [0, 1]
     assert cost_to_target(study())["success_rate"].mean() >= 0.75
-    with pytest.raises(InputError, match="training MSE"):
-        cost_to_target(study(), -1)
+    with pytest.raises(InputError, match="training loss"):
+        cost_to_target(study(), np.nan)
 
 
-SMALL = pd.DataFrame(
-    {"learner": ["a|<b>_$", "[c]&"], "test_accuracy": [0.9, 0.85], "trivial_score": 0.5}
-    | {"test_accuracy_sd": [0.012, np.nan], "seconds": [0.1234, np.nan]}
-)
+@pytest.fixture
+def awkward(study):
+    return find_contests(study({"a|<b>_$": 0.9, "[c]&": 0.7}))
 
 
-def test_markdown_keeps_names_as_text():
-    assert to_markdown(SMALL).splitlines() == [
-        r"| Learner      | Test accuracy | Seconds |",
-        r"| :---         |          ---: |    ---: |",
-        r"| a\|\<b\>\_\$ |   90.0% ± 1.2 |    0.12 |",
-        "| \\[c\\]\\&      |         85.0% |       \N{EN DASH} |",
-        r"| (trivial)    |         50.0% |         |",
-    ]
+def test_markdown_keeps_names_as_text(awkward):
+    names = [line.split(" ")[1] for line in to_markdown(awkward).splitlines()[2:4]]
+    assert names == [r"a\|\<b\>\_\$", r"\[c\]\&"]
 
 
-def test_latex_keeps_names_as_text():
-    lines = [" ".join(line.split()) for line in to_latex(SMALL).splitlines()]
-    assert lines[0] == r"\begin{tabular}{lrr}"
-    assert lines[4:6] == [
-        r"a\textbar{}\textless{}b\textgreater{}\_\$ & 90.0\% $\pm$ 1.2 & 0.12 \\",
-        r"{[}c]\& & 85.0\% & -- \\",
-    ]
+def test_latex_keeps_names_as_text_and_marks_the_best(awkward):
+    text = " ".join(to_latex(awkward).split())
+    assert r"a\textbar{}\textless{}b\textgreater{}\_\$ & \textbf{" in text
+    assert r"{[}c]\& & 70" in text

@@ -110,24 +110,16 @@ def test_a_sorted_subject_number_that_repeats_is_left_out():
     assert list(load(table(Patient=np.arange(N) // 3)).inputs) == ["a"]
 
 
-def test_a_copy_of_the_target_is_left_out_or_told():
+def test_a_copy_of_the_target_that_is_named_like_it_is_left_out():
     codes = np.repeat([7, 3, 5], N // 3)
-    dataset = load(table(y_code=codes, group=codes, finer=np.arange(N) // 10))
-    assert list(dataset.inputs) == ["a", "group", "finer"]
+    dataset = load(table(y_code=codes, finer=np.arange(N) // 10))
+    assert list(dataset.inputs) == ["a", "finer"]
     assert "(copy of the target): 'y_code'" in " ".join(dataset.notes)
-    assert [note for note in dataset.notes if "answer away" in note and "'group'" in note]
     assert "y_code" in load(table(y_code=codes), categorical="y_code").inputs
 
 
 def test_a_few_whole_numbers_that_never_repeat_are_a_quantity():
     assert load(table(y=np.arange(N) ** 2).head(8)).task == "regression"
-
-
-def test_a_value_that_would_flatten_its_column_is_named():
-    ages = np.where(SHUFFLE == 3, 99999, 20 + SHUFFLE % 40)
-    assert "'age' holds 99999, so far" in " ".join(load(table(age=ages)).notes)
-    assert "so far" not in " ".join(load(table(age=ages), missing=99999).notes)
-    assert "so far" not in " ".join(load(table(mostly_zero=(SHUFFLE == 3) * 500)).notes)
 
 
 def test_constants_and_free_text_are_left_out():

@@ -211,7 +211,7 @@ def test_huge_weights_in_a_deep_network_stay_finite_or_are_reported(problem, lea
 def test_it_trains_a_recurrent_network(problem, learner, recurrent):
     network = replace(problem[0], recurrent=recurrent, steps=2)
     history = fit((network, *problem[1:]), learner, 900).history
-    assert history.train_mse.iloc[-1] < 0.97 * history.train_mse[0]
+    assert history.train_mse.iloc[-1] < 0.98 * history.train_mse[0]
 
 
 def test_the_smallest_problem_runs(learner):

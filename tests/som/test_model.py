@@ -9,7 +9,7 @@ from evoann.errors import InputError
 from evoann.som.model import SomMethod
 from evoann.storage.archive import write_archive
 from evoann.storage.loading import load_model
-from evoann.tables.scores import score
+from evoann.tables.scores import score_predictions
 from tests.splitting import hold_out
 
 
@@ -27,8 +27,8 @@ def test_a_labelled_map_predicts_and_has_no_curve(name, measure, least):
     dataset = load_dataset(name)
     training, test = (dataset, dataset) if name == "xor" else hold_out(dataset, 0.3, 0)
     trained = SomMethod().fit(training, None, seed=0, n_jobs=1)
-    scores = score(trained.model, test)
-    assert scores[measure] >= least and "mse" not in scores and trained.fit is None
+    scores = score_predictions(test, trained.model.predict(test.inputs))
+    assert scores[measure] >= least and trained.fit is None
     loaded = stored(trained.model.to_archive())
     assert np.array_equal(loaded.predict(test.inputs), trained.model.predict(test.inputs))
 

@@ -36,13 +36,13 @@ def scaling(factor):
     return mutate
 
 
-def test_only_what_is_missing_runs_and_the_record_holds_nothing_stale(study, ran):
+def test_only_what_is_missing_runs_and_earlier_learners_stay(study, ran):
     first = study(store := Store())
     ran.clear()
-    assert study(store, learners=["es", "adam"]).learners == ["es", "adam"]
+    assert study(store, learners=["es", "adam"]).learners == ["ga", "es", "adam"]
     assert ran == ["es", "es"]
-    assert set(read_record(store).curves["learner"]) == {"es", "adam"}
-    pd.testing.assert_frame_equal(study(store).trials, first.trials)
+    assert set(read_record(store).curves["learner"]) == {"ga", "es", "adam"}
+    assert set(study(store).trials["key"]) > set(first.trials["key"])
     assert ran == ["es", "es"]
 
 

@@ -111,7 +111,7 @@ def test_forecasts_meet_their_baselines_on_later_rows(study):
     ]
     table = pd.concat(shops, ignore_index=True)
     record = study(data=table, target="sales", order="day", series="shop", window=3)
-    assert record.learners == ["ga", "adam", "last-value", "autoregression"]
+    assert record.learners == ["ga", "adam", "last-value", "seasonal-naive", "autoregression"]
     naive = record.predictions(record.trials.query("learner == 'last-value'")["key"].iloc[0])
     assert list(naive["prediction"]) == pytest.approx(list(table["sales"][naive["row"] - 1]))
     assert list(naive["time"].dt.date) == list(table["day"][naive["row"]].dt.date)

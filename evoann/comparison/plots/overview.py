@@ -53,7 +53,8 @@ def draw_overview(contests: Sequence[Contest]) -> Figure:
     top, legend = 1.2 + 0.24 * len(rows) if rows else 1e-3, legend_of(contests)
     columns, room = panels.legend_shape(legend, 9.2)
     figure = Plot((9.6, top + 3 + room), facecolor="white", layout="constrained")
-    upper, lower = np.ravel(figure.subfigures(2, 1, height_ratios=[top, 3 + room]))
+    grid = figure.add_gridspec(2, height_ratios=[top, 3 + room])
+    upper, lower = figure.add_subfigure(grid[0]), figure.add_subfigure(grid[1])
     if rows:
         axes = upper.subplots(1, 3, sharey=True)
         margin = min(contest.margin / contest.span for contest in contests)

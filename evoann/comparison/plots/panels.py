@@ -6,7 +6,7 @@ from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
-from matplotlib.figure import Figure
+from matplotlib.figure import Figure, SubFigure
 from matplotlib.font_manager import FontProperties
 from matplotlib.lines import Line2D
 from matplotlib.textpath import text_to_path
@@ -104,7 +104,7 @@ def legend_shape(legend: Legend, width: float) -> tuple[int, float]:
     return math.ceil(len(legend) / rows), rows * LEGEND_ROW + 0.08
 
 
-def add_legend(owner: Figure | Axes, legend: Legend, **placing: Any) -> None:
+def add_legend(owner: Figure | SubFigure | Axes, legend: Legend, **placing: Any) -> None:
     owner.legend(
         [Line2D([], [], **look) for look in legend.values()],
         [plain_text(label, 48) for label in legend],

@@ -1,6 +1,7 @@
 """From a path to a typed table: unpack it, tell the format, read it, and type the columns."""
 
 import gzip
+import json
 import logging
 import re
 import zipfile
@@ -133,13 +134,9 @@ def _read_raw(
         if not (options.encoding or encoding.startswith("utf-8")):
             notes.append(f"The text is in {encoding} (--encoding overrides).")
         if _JSON_LINE.match(head):
-            as_is: dict[str, Any] = {"dtype": False, "convert_dates": False, "precise_float": True}
-            return _read_with(
-                "JSON lines",
-                lambda: pd.read_json(
-                    path, lines=True, encoding=encoding, compression=None, **as_is
-                ),
-            )
+            with path.open(encoding=encoding) as lines:
+                records = map(json.loads, filter(str.strip, lines))
+                return _read_with("JSON lines", lambda: pd.json_normalize(list(records)))
         if _MARKUP.match(head):
             raise InputError(
                 "It holds JSON, HTML, XML or PDF, and not a table. Save it as CSV, xlsx or "
@@ -165,7 +162,7 @@ def _read_with(form: str, reader: Callable[[], pd.DataFrame]) -> RawTable:
         frame = reader()
     except ImportError:
         raise InputError(f"{form} needs pyarrow: pip install pyarrow.") from None
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, TypeError, AttributeError, RecursionError) as error:
         raise InputError(f"It is not valid {form} ({shown(error)}). Export it again.") from None
     if frame.empty:
         raise InputError("It has no rows of data.")

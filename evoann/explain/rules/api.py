@@ -9,11 +9,13 @@ import numpy as np
 
 from evoann.data.dataset import load_dataset
 from evoann.data.options import DataOptions
-from evoann.data.sources import Source
+from evoann.data.reading.table import Request
+from evoann.data.sources import Source, load_with_cells, source_name
 from evoann.explain.extraction import fit_rules, refuse_unsuited
 from evoann.explain.options import RuleOptions
 from evoann.explain.rules.assessment import RuleAssessment
 from evoann.explain.rules.page import RULE_FILES, write_rules
+from evoann.explain.rules.sql import for_table
 from evoann.settings import grouped
 from evoann.storage.folders import check_folder
 from evoann.tables.assessment import split_once
@@ -33,13 +35,15 @@ def rules(
     `settings` are those of the rule search and of the data.
     """
     search, options = grouped(settings, RuleOptions, DataOptions)
-    dataset = load_dataset(data, options)
+    table = load_with_cells(data, options, Request(cells=None))
+    dataset = load_dataset(table.values, options, name=source_name(data))
     refuse_unsuited(dataset.task, recurrent)
     if out:
         check_folder(Path(out), RULE_FILES, [data])
     split = split_once(dataset, test_fraction, 0, seed)
     training = dataset.take(np.union1d(split.train, split.validation))
     model = fit_rules(training, search, seed)
+    model = replace(model, rule_set=for_table(model.rule_set, table))
     test, rows = training, "training rows"
     if split.test.size and not dataset.truth_table:
         test, rows = dataset.take(split.test), "held-out rows"

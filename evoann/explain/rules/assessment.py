@@ -17,6 +17,8 @@ class RuleAssessment:
     table: pd.DataFrame
     """Each rule's coverage and precision, on the training rows and on the test rows."""
     scored_on: str
+    text: str
+    """The rules, each with its precision on the test rows."""
 
     @classmethod
     def measure(
@@ -30,11 +32,11 @@ class RuleAssessment:
             "network_accuracy": by_network["accuracy"],
             "trivial_accuracy": trivial_score(training, test),
         }
-        tested = model.rule_set.measured(test.inputs, test.targets, test.weights).describe()
+        tested = model.rule_set.measured(test.inputs, test.targets, test.weights)
         table = model.rule_set.describe().join(
-            tested[["coverage", "precision"]].add_prefix("test_")
+            tested.describe()[["coverage", "precision"]].add_prefix("test_")
         )
-        return cls(model, scores, table, scored_on)
+        return cls(model, scores, table, scored_on, tested.to_text(scored_on))
 
     def to_dict(self) -> dict[str, Any]:
         rules = self.model.rule_set

@@ -9,6 +9,7 @@ import pandas as pd
 from evoann.data.columns import level_text
 
 Level = str | int | float | bool
+Spellings = dict[str, tuple[Level, ...]]
 
 
 @dataclass(frozen=True)
@@ -41,8 +42,7 @@ class Interval:
             words = f"{start}{self.column} < {self._bound(self.high)}"
         return f"({words} or missing)" if self.missing and tell_missing else words
 
-    def sql(self) -> str:
-        name = sql_name(self.column)
+    def sql(self, name: str, _: Spellings) -> str:
         if not self.known:
             return f"{name} IS NULL"
         tests = [
@@ -93,11 +93,11 @@ class Categories:
             return words
         return f"({words} {'or missing' if self.missing else 'and known'})"
 
-    def sql(self) -> str:
-        name = sql_name(self.column)
+    def sql(self, name: str, spellings: Spellings) -> str:
         if not self.levels:
             return f"{name} IS {'NOT NULL' if self.negated else 'NULL'}"
-        listed = ", ".join(map(sql_value, self.levels))
+        cells = [cell for x in self.levels for cell in spellings.get(level_text(x), [x])]
+        listed = ", ".join(map(sql_value, cells))
         return _or_null(
             name, f"{name} {'NOT IN' if self.negated else 'IN'} ({listed})", self.missing
         )

@@ -1,7 +1,7 @@
 """IF-THEN rules from a pruned network, as a scikit-learn classifier."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any, Self
 
 import numpy as np
@@ -9,10 +9,12 @@ import pandas as pd
 from sklearn.base import ClassifierMixin
 
 from evoann.data.options import DataOptions
+from evoann.data.reading.table import Table
 from evoann.explain.extraction import fit_rules
 from evoann.explain.options import RuleOptions
 from evoann.explain.rules.model import RuleModel
 from evoann.explain.rules.ruleset import Rule, RuleSet
+from evoann.explain.rules.sql import for_table
 from evoann.storage.archive import Archive
 from evoann.tables.base_estimator import TableEstimator
 from evoann.tables.estimators import NetworkClassifier
@@ -69,7 +71,9 @@ class RuleClassifier(ClassifierMixin, TableEstimator):
         )
         cuts: Any = {str(name): points for name, points in dict(self.cuts or {}).items()}
         dataset = self._dataset(X, y, options=DataOptions(cuts=cuts))
-        self.model_ = fit_rules(dataset, options, self._seed())
+        model = fit_rules(dataset, options, self._seed())
+        table = Table(dataset.inputs, self._table(X))
+        self.model_ = replace(model, rule_set=for_table(model.rule_set, table))
         return self
 
     def predict(self, X: Any) -> np.ndarray:

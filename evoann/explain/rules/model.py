@@ -39,6 +39,14 @@ class RuleModel:
         return self.network.reading
 
     @property
+    def units(self) -> dict[str, str] | None:
+        return self.network.units
+
+    @property
+    def ids(self) -> tuple[str, ...]:
+        return self.network.ids
+
+    @property
     def ordering(self) -> Ordering | None:
         return self.network.ordering
 
@@ -74,8 +82,8 @@ class RuleModel:
         return float(np.mean(self.predict(inputs) == self.network.predict(inputs)))
 
     def prediction_table(self, table: pd.DataFrame) -> pd.DataFrame:
-        results = for_each_row(table, self.ordering, self._results)
-        return with_identifiers(results, table, self.network.ids)
+        results = for_each_row(table, self, self._results)
+        return with_identifiers(results, table, self.ids)
 
     def _results(self, inputs: pd.DataFrame) -> pd.DataFrame:
         rules, fired = self.rule_set, self.fire(inputs, warn=True)

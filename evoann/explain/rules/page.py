@@ -18,7 +18,7 @@ RULE_FILES = (
 
 
 def print_rules(rules: RuleAssessment) -> None:
-    for line in rules.model.rule_set.to_text().split("\n"):
+    for line in rules.text.split("\n"):
         print(one_line(line))
     print(f"\n{_summary(rules)}")
 
@@ -27,7 +27,7 @@ def rule_exports(rules: RuleAssessment, stem: str) -> dict[str, Content]:
     """A file for each of `EXPORT_ENDINGS`."""
     rule_set = rules.model.rule_set
     return {
-        f"{stem}.txt": f"{rule_set.to_text()}\n",
+        f"{stem}.txt": f"{rules.text}\n",
         f"{stem}.json": f"{rule_set.to_json()}\n",
         f"{stem}.sql": f"{rule_set.to_sql()}\n",
         f"{stem}.csv": rules.table,

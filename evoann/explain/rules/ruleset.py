@@ -2,7 +2,7 @@
 
 import json
 import logging
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -15,6 +15,8 @@ from evoann.data.targets import TargetCoding
 from evoann.explain.rules.conditions import (
     Condition,
     Level,
+    Spellings,
+    sql_name,
     sql_value,
 )
 from evoann.storage.archive import restored
@@ -32,6 +34,10 @@ class Attribute:
     kind: Kind
     had_missing: bool = False
     levels: tuple[Level, ...] = ()
+    sql: str = ""
+    """What reads its cells in SQL, where its bare name does not."""
+    spellings: Spellings = field(default_factory=dict)
+    """The cells that stand for each level."""
 
     def read(self, column: pd.Series, warn: bool = False) -> Any:
         """Numbers, or the known levels as text with one more for all that are not known."""
@@ -148,14 +154,15 @@ class RuleSet:
             }
         )
 
-    def to_text(self) -> str:
+    def to_text(self, rows: str = "training rows") -> str:
+        """`rows` names those that the rules were last `measured` on."""
         lines = []
         for place, rule in enumerate(self.all_rules):
             if rule.conditions:
                 lines.append(f"{place + 1:>2}. IF {self._premise(rule)}")
             then = "THEN" if rule.conditions else "OTHERWISE" if self.rules else "ALWAYS"
-            figures = f"coverage {rule.coverage:.1%}"
-            figures += f", precision {rule.precision:.1%}" if rule.coverage else ""
+            figures = f"precision {rule.precision:.1%} on " if rule.coverage else ""
+            figures += f"{sum(rule.counts):,.0f} {rows}, coverage {rule.coverage:.1%}"
             lines.append(f"    {then} {self.targets.names[0]} = {rule.label}  ({figures})")
         return "\n".join(lines)
 
@@ -165,7 +172,11 @@ class RuleSet:
         """A CASE expression that gives `predict`'s label, or the name of the rule that fires."""
         results = self.names if name_rules else [rule.label for rule in self.all_rules]
         *thens, otherwise = map(sql_value, results)
-        tests = [" AND ".join(item.sql() for item in rule.conditions) for rule in self.rules]
+        columns = {x.name: (x.sql or sql_name(x.name), x.spellings) for x in self.attributes}
+        tests = [
+            " AND ".join(item.sql(*columns[item.column]) for item in rule.conditions)
+            for rule in self.rules
+        ]
         whens = [f"  WHEN {test} THEN {then}" for test, then in zip(tests, thens, strict=True)]
         whens = whens or [f"  WHEN 1 = 1 THEN {otherwise}"]
         return "\n".join(["CASE", *whens, f"  ELSE {otherwise}", "END"])

@@ -49,13 +49,16 @@ class ClassicSearch(Search):
 
     def generate(self) -> np.ndarray:
         self.offspring = self._breed() if self.fame else self.individuals
-        self.unscored = [one for one in self.offspring if not one.fitness.wvalues]
+        is_noisy = self.objective.is_noisy  # Then all are scored again, so that luck does not last.
+        self.unscored = [one for one in self.offspring if is_noisy or not one.fitness.wvalues]
         return genomes_of(self.unscored, self.best.dtype).reshape(-1, len(self.best))
 
     def update(self, genomes: np.ndarray, losses: np.ndarray) -> None:
         for individual, loss in zip(self.unscored, losses.tolist(), strict=True):
             individual.fitness.values = (loss,)
         self.individuals = self.offspring
+        if self.objective.is_noisy:
+            self.fame.clear()
         contenders = losses.argsort(kind="stable")[: self.fame.maxsize]
         self.fame.update([self.unscored[at] for at in contenders])
 

@@ -1,54 +1,25 @@
-"""CMA-ES (Hansen, 2016): DEAP's for short genomes, and a separable form for long ones."""
+"""CMA-ES, with a full or a diagonal covariance, and restarts (Auger and Hansen, 2005)."""
 
-from math import log
-from typing import ClassVar, Literal
+from collections.abc import Mapping
+from math import inf, log
+from typing import Any, ClassVar, Literal
 
 import numpy as np
-from deap import cma
-from pydantic import PositiveFloat
+from pydantic import NonNegativeInt, PositiveFloat
 
 from evoann.compute.blas import one_blas_thread
-from evoann.learners.evolution.individuals import individuals_of
+from evoann.errors import InputError
+from evoann.learners.evolution.full_cma import FullCMA
 from evoann.learners.evolution.separable import SeparableCMA
 from evoann.learners.fields import Population
 from evoann.settings import settings
+from evoann.training.encoding import Vector
 from evoann.training.learner import Learner
 from evoann.training.problem import Problem
 from evoann.training.search import Search
 
-LONGEST_FULL_GENOME = 64
-"""Past this, decomposing the covariance every generation costs far more than the networks do."""
-
-
-class FullCMA(cma.Strategy):
-    """DEAP's strategy on arrays, with its own random numbers and a covariance kept usable."""
-
-    B: np.ndarray
-    BD: np.ndarray
-    diagD: np.ndarray
-    sigma: float
-
-    def __init__(
-        self, start: np.ndarray, sigma: float, size: int, rng: np.random.Generator
-    ) -> None:
-        super().__init__(start.astype(float), sigma, lambda_=size)
-        self.rng = rng
-
-    def generate(self) -> np.ndarray:
-        # A checkpoint restores arrays in C order, and the order changes the last digits.
-        self.B, self.BD = np.ascontiguousarray(self.B), np.ascontiguousarray(self.BD)
-        draws = self.rng.standard_normal((self.lambda_, self.dim))
-        return self.centroid + self.sigma * np.einsum("ik,jk->ij", draws, self.BD)
-
-    def update(self, population: np.ndarray, losses: np.ndarray) -> None:
-        with one_blas_thread(), np.errstate(invalid="ignore"):
-            super().update(individuals_of(population, losses))
-        if not self.diagD.min() > 1e-6 * self.diagD[-1]:
-            self.diagD = np.fmax(self.diagD, 1e-6 * self.diagD[-1])
-            self.BD = self.B * self.diagD
-            self.C = np.einsum("ik,jk->ij", self.BD, self.BD)
-        # On a plateau the step wanders without bound, and so does the covariance's scale.
-        self.sigma = np.clip(self.sigma * self.diagD[-1], 1e-7, 1e3) / self.diagD[-1]
+MOST_FULL_GENES = 2000
+_TOLERANCE = 1e-12
 
 
 class CMASearch(Search):
@@ -57,9 +28,18 @@ class CMASearch(Search):
 
     def __init__(self, learner: "CMA", objective: Problem, rng: np.random.Generator) -> None:
         super().__init__(learner, objective, rng)
-        size = learner.population or 4 + int(3 * log(len(self.best)))
-        form = FullCMA if learner.is_full(len(self.best)) else SeparableCMA
-        self.strategy = form(self.best, learner.sigma, size, rng)
+        self.restarts = 0
+        self._start(self.best)
+
+    def _start(self, start: np.ndarray) -> None:
+        learner, objective, n = self.learner, self.objective, len(start)
+        size = (learner.population or 4 + int(3 * log(n))) << min(self.restarts, learner.doublings)
+        is_wide = isinstance(objective.encoding, Vector) or not objective.lacks("graph")
+        sigma = (0.5 if is_wide else 0.1) if learner.sigma == "auto" else learner.sigma
+        fits = learner.covariance == "auto" and n <= objective.longest_full_covariance
+        form = FullCMA if fits or learner.covariance == "full" else SeparableCMA
+        self.strategy: Any = form(start, sigma, size, self.rng)
+        self.patience, self.stalled, self.record = 10 + 30 * n // size, 0, inf
 
     def generate(self) -> np.ndarray:
         return self.strategy.generate().astype(self.best.dtype, copy=False)
@@ -67,6 +47,20 @@ class CMASearch(Search):
     def update(self, genomes: np.ndarray, losses: np.ndarray) -> None:
         self.strategy.update(genomes, losses)
         self.population, self.losses = genomes, losses
+        if self.objective.is_noisy:  # The mean is then a better guess than the luckiest sample.
+            self.best = self.strategy.centroid.astype(self.best.dtype)
+        lowest = float(losses.min())
+        has_moved = abs(lowest - self.record) > _TOLERANCE * abs(lowest)
+        self.stalled, self.record = 0 if has_moved else self.stalled + 1, lowest
+        if self.stalled >= self.patience and self.learner.restart:
+            self.restarts += 1
+            self._start(self.objective.encoding.initial_genomes(self.rng, 2)[1])
+
+    def restore(self, state: Mapping[str, np.ndarray]) -> None:
+        self.restarts, saved = int(state.get("restarts", 0)), self.rng.bit_generator.state
+        self._start(self.best)
+        self.rng.bit_generator.state = saved
+        super().restore(state)
 
 
 @settings
@@ -80,14 +74,19 @@ class CMA(Learner):
 
     population: Population | None = None
     """By default 4 + 3 ln(genes)."""
-    sigma: PositiveFloat = 0.1
-    """The first standard deviation of each gene."""
+    sigma: PositiveFloat | Literal["auto"] = "auto"
+    """The first standard deviation of each gene. By default 0.1 on a table, and else 0.5."""
     covariance: Literal["auto", "full", "diagonal"] = "auto"
-    """By default full up to 64 genes, and diagonal beyond."""
-
-    def is_full(self, n_genes: int) -> bool:
-        is_short = n_genes <= LONGEST_FULL_GENOME
-        return self.covariance == "full" or (self.covariance == "auto" and is_short)
+    """By default full up to 64 genes on a table, 200 in control and 1,000 for a function."""
+    restart: bool = True
+    """Start afresh once the best value of a generation has stopped changing."""
+    doublings: NonNegativeInt = 6
+    """How many restarts double the population."""
 
     def genomes_held(self, n_genes: int) -> int:
-        return super().genomes_held(n_genes) + 12 * n_genes * self.is_full(n_genes)
+        if self.covariance == "full" and n_genes > MOST_FULL_GENES:
+            raise InputError(
+                f"A full covariance of {n_genes:,} genes takes seconds for each generation; the "
+                f"limit is {MOST_FULL_GENES:,}. Set covariance=diagonal."
+            )
+        return super().genomes_held(n_genes)

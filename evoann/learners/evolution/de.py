@@ -57,12 +57,15 @@ class DESearch(Search):
             return population
         leaders = self.losses.argsort(kind="stable")[: int(learner.leaders * len(population)) or 1]
         noise = noise_table(population.shape[1])
-        return _trials(population, leaders, learner.weight, self.cut, noise, self.stream)
+        trials = _trials(population, leaders, learner.weight, self.cut, noise, self.stream)
+        return np.vstack([population, trials]) if self.objective.is_noisy else trials
 
     def update(self, genomes: np.ndarray, losses: np.ndarray) -> None:
         if self.losses is None:
             self.losses = losses
         else:
+            if (size := len(self.population)) < len(losses):  # The parents were scored again.
+                self.losses, losses, genomes = losses[:size], losses[size:], genomes[size:]
             wins = losses <= self.losses
             self.population[wins], self.losses[wins] = genomes[wins], losses[wins]
 

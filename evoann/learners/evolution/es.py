@@ -82,7 +82,8 @@ class ESSearch(Search):
         if self.has_cases and (size := self._batch_size()) < self.objective.n_cases:
             self._step_on_batches(size)
         else:
-            super().step()
+            genomes = self.generate()
+            self.update(genomes, self.evaluate(genomes, in_pairs=True))
 
     def _step_on_batches(self, size: int) -> None:
         objective = self.objective

@@ -66,12 +66,15 @@ class GASearch(Search):
             slots.mutate_all(children)
         else:
             self._mutate(children)
-        return children
+        return self.successors if self.objective.is_noisy else children
 
     def update(self, genomes: np.ndarray, losses: np.ndarray) -> None:
         if self.losses is None:
             self.losses = losses
             return
+        if self.objective.is_noisy:  # The elite was scored again, so that luck does not last.
+            self.successor_losses[:], losses = losses, losses[self.n_elite :]
+            self.mothers_losses = self.successor_losses[0]
         surplus = np.count_nonzero(losses <= self.mothers_losses) / len(losses) - _SUCCESS_RATE
         self.step_size = operators.adapted_step(self.step_size, surplus, _PACE, self.longest_step)
         self.successor_losses[self.n_elite :] = losses

@@ -16,8 +16,8 @@ def _sample(
     state: np.ndarray, sigma: float, noise: np.ndarray, stream: np.ndarray, offsets: np.ndarray
 ) -> np.ndarray:
     mean, n_genes = state[_MEAN], state.shape[1]
-    spread = np.zeros(n_genes, np.float32)
-    population = np.zeros((len(offsets), n_genes), np.float32)
+    spread = np.zeros(n_genes, state.dtype)
+    population = np.zeros((len(offsets), n_genes), state.dtype)
     for gene in range(n_genes):
         spread[gene] = np.float32(sigma) * np.sqrt(state[_VARIANCE, gene])
     for i in range(len(offsets)):
@@ -40,7 +40,7 @@ def _update(
     """Learn from the draws at `offsets`, best first. Returns the step path's length."""
     mass, c_sigma, c_c, c_1, c_mu = rates[0], rates[1], rates[2], rates[3], rates[4]
     n_genes = state.shape[1]
-    means, squares = np.zeros(n_genes, np.float32), np.zeros(n_genes, np.float32)
+    means, squares = np.zeros(n_genes, state.dtype), np.zeros(n_genes, state.dtype)
     for rank in range(len(weights)):
         draws, weight = noise[offsets[rank] :], weights[rank]
         for gene in range(n_genes):
@@ -66,7 +66,7 @@ class SeparableCMA:
         self, start: np.ndarray, sigma: float, size: int, rng: np.random.Generator
     ) -> None:
         n = len(start)
-        self.state, self.sigma = np.zeros((4, n), np.float32), sigma
+        self.state, self.sigma = np.zeros((4, n), start.dtype), sigma
         self.state[_MEAN], self.state[_VARIANCE] = start, 1
         self.stream, self.offsets = new_stream(rng), np.zeros(size, np.int64)
         weights = log(size // 2 + 0.5) - np.log(np.arange(1, size // 2 + 1))
@@ -89,4 +89,8 @@ class SeparableCMA:
         ranked = self.offsets[losses.argsort(kind="stable")]
         length = _update(self.state, self.sigma, noise, ranked, self.weights, self.rates)
         growth = exp(min(self.pace * (length / self.expected_length - 1), 1))
-        self.sigma = min(max(self.sigma * growth, 1e-7), 1e2)
+        self.sigma = min(max(self.sigma * growth, float(np.finfo(self.state.dtype).eps)), 1e2)
+
+    @property
+    def centroid(self) -> np.ndarray:
+        return self.state[_MEAN]

@@ -46,7 +46,8 @@ class Backprop(Learner):
 
 def _steady_rate(objective: Objective, batch_size: int) -> float:
     """A rate, before momentum multiplies it, that is brisk and does not diverge."""
-    network = objective.architecture
+    if (network := getattr(objective, "architecture", None)) is None:
+        return 0.01  # Nothing is known of a function's curvature.
     squashed = network.output in ("sigmoid", "softmax")
     # Squashing outputs flatten the squared error tenfold, and wide layers steepen any loss.
     rate = (2.0 if objective.loss == "mse" else 0.4) if squashed else 0.15

@@ -28,7 +28,7 @@ class LBFGSSearch(Search):
         def loss_and_gradient(genome: np.ndarray) -> tuple[float, np.ndarray]:
             loss, gradient = self.objective.gradient(genome)
             if loss < self.best_loss:
-                self.best, self.best_loss = genome.astype(np.float32), loss
+                self.best, self.best_loss = genome.astype(self.best.dtype), loss
             after_steps(1)
             return loss, gradient.astype(float)
 

@@ -2,7 +2,7 @@
 
 from typing import ClassVar
 
-from pydantic import PositiveFloat
+from pydantic import NonNegativeInt, PositiveFloat
 
 from evoann.learners.search.hill_climbing import HillClimbing
 from evoann.learners.search.walk import Walk
@@ -26,6 +26,7 @@ class Annealing(HillClimbing):
     search: ClassVar = AnnealingWalk
     tuning_space: ClassVar = {"temperature": (0.001, 0.003, 0.01, 0.03), "cooling": (30, 100, 1000)}
 
+    restart_after: NonNegativeInt = 0
     temperature: PositiveFloat = 0.003
     """At first, the mean rise in loss that is accepted, as a share of the loss."""
     cooling: PositiveFloat = 300

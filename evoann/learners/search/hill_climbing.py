@@ -2,7 +2,7 @@
 
 from typing import ClassVar
 
-from pydantic import PositiveFloat
+from pydantic import NonNegativeInt, PositiveFloat
 
 from evoann.learners.fields import Share
 from evoann.learners.search.walk import Walk
@@ -22,3 +22,5 @@ class HillClimbing(Learner):
     """Each unit's chance of mutating. One unit always does."""
     mutation_step: PositiveFloat = 0.5
     """The length of a unit's first mutations. It then adapts."""
+    restart_after: NonNegativeInt = 100
+    """Start afresh after this many steps for each unit with no gain. 0 never does."""

@@ -15,7 +15,7 @@ class RandomDraws(Search):
     def generate(self) -> np.ndarray:
         genomes = self.objective.encoding.initial_genomes(self.rng, self.learner.population + 1)[1:]
         genomes *= self.learner.scale
-        if self.losses is None:
+        if self.losses is None or self.objective.is_noisy:
             genomes[0] = self.best
         return genomes
 

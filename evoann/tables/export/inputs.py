@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from evoann.data.columns import LARGEST_INPUT, CategoryColumn, Column, NumberColumn, as_numbers
+from evoann.data.columns import CategoryColumn, Column, NumberColumn, as_numbers
 from evoann.tables.export.builder import DOUBLE, FLOAT, STRING, Builder, Shape
 from evoann.tables.model import NetworkModel
 
@@ -75,7 +75,7 @@ def _code_number(graph: Builder, values: str, column: NumberColumn) -> list[str]
     if column.scaled:
         centred = graph("Sub", filled, np.float64(column.center))
         scaled = graph("Div", centred, np.float64(column.scale))
-        parts.append(graph("Clip", scaled, -LARGEST_INPUT, LARGEST_INPUT))
+        parts.append(graph("Clip", scaled, -float(column.limit), float(column.limit)))
     if column.cuts:
         parts.append(graph("GreaterOrEqual", filled, np.array(column.cuts, np.float64)))
     for period in np.array(column.periods, np.float64):

@@ -1,0 +1,1 @@
+"""Control: tasks, their episodes, and policies that act in them."""

@@ -1,0 +1,124 @@
+"""How observations become a network's inputs, and its outputs an action. Both are plain data."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from math import prod
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from evoann.errors import InputError
+
+
+@dataclass(frozen=True)
+class Space:
+    """A box of numbers from `low` to `high`, whole-number choices, or a group of spaces."""
+
+    kind: Literal["box", "choices", "group"]
+    shape: tuple[int, ...] = ()
+    low: tuple[float | None, ...] = ()
+    high: tuple[float | None, ...] = ()
+    """None is no bound. The highest choice is included."""
+    dtype: str = "float32"
+    keys: tuple[str, ...] = ()
+    """A dictionary's. A tuple has none."""
+    parts: tuple["Space", ...] = ()
+
+    @classmethod
+    def of(cls, space: Any) -> "Space":
+        """From one of Gymnasium's."""
+        kinds = {kind.__name__ for kind in type(space).__mro__}
+        if "Dict" in kinds and all(isinstance(key, str) for key in space):
+            return cls("group", keys=tuple(space), parts=tuple(map(cls.of, space.values())))
+        if "Tuple" in kinds:
+            return cls("group", parts=tuple(map(cls.of, space)))
+        if "Box" in kinds or "MultiBinary" in kinds:
+            kind: Any = "box" if "Box" in kinds else "choices"
+            low, high = getattr(space, "low", 0), getattr(space, "high", 1)
+        elif kinds & {"Discrete", "MultiDiscrete"}:
+            kind, low = "choices", getattr(space, "start", 0)
+            high = low + (space.n if "Discrete" in kinds else space.nvec) - 1
+        else:
+            raise InputError(
+                f"A network needs a space of a fixed size, and cannot take {space}. Wrap the "
+                "environment so that it has Box, Discrete, Dict or Tuple spaces."
+            )
+        # Many environments write the largest float32 for no bound.
+        ends = (np.broadcast_to(end, space.shape).ravel().tolist() for end in (low, high))
+        low, high = (tuple(x if abs(x) < 1e30 else None for x in end) for end in ends)
+        return cls(kind, tuple(map(int, space.shape)), low, high, str(space.dtype))
+
+    @classmethod
+    def box(cls, size: int, limit: float | None = None) -> Self:
+        return cls("box", (size,), (limit and -limit,) * size, (limit,) * size)
+
+    @classmethod
+    def choice(cls, count: int) -> Self:
+        return cls("choices", (), (0,), (count - 1,), "int64")
+
+    @cached_property
+    def size(self) -> int:
+        """How many inputs or outputs stand for it: one for each number, or each choice."""
+        if self.kind == "group":
+            return sum(part.size for part in self.parts)
+        return prod(self.shape) if self.kind == "box" else int(self._edges[-1])
+
+    @cached_property
+    def _bounds(self) -> np.ndarray:
+        """(2, numbers), infinite where there is none."""
+        ends = np.array([self.low, self.high], float)
+        return np.where(np.isnan(ends), [[-np.inf], [np.inf]], ends)
+
+    @cached_property
+    def _edges(self) -> np.ndarray:
+        return np.cumsum([0, *(self._bounds[1] - self._bounds[0] + 1)]).astype(int)
+
+    @cached_property
+    def choice_edges(self) -> np.ndarray:
+        """(choices, 2): the first output of each choice, and the one after its last."""
+        if self.kind == "choices":
+            return np.column_stack([self._edges[:-1], self._edges[1:]])
+        starts = np.cumsum([0, *(part.size for part in self.parts)])
+        own = (part.choice_edges + at for part, at in zip(self.parts, starts, strict=False))
+        return np.vstack([np.empty((0, 2), int), *own])
+
+    def inputs(self, observation: Any) -> np.ndarray:
+        """(size,)."""
+        if self.kind == "box":
+            return np.asarray(observation, np.float32).ravel()
+        if self.kind == "group":
+            items = [observation[key] for key in self.keys] or observation
+            return np.concatenate([x.inputs(y) for x, y in zip(self.parts, items, strict=True)])
+        places = np.ravel(observation) - self._bounds[0]
+        if (places < 0).any() or (places >= np.diff(self._edges)).any():
+            raise InputError(f"The observation {observation} is outside its space.")
+        marks = np.zeros(self.size, np.float32)
+        marks[self._edges[:-1] + places.astype(int)] = 1
+        return marks
+
+    def action(self, outputs: np.ndarray) -> Any:
+        """The choice with the largest output, or tanh of each output within its bounds."""
+        if self.kind == "group":
+            own = np.split(outputs, np.cumsum([part.size for part in self.parts])[:-1])
+            actions = [part.action(x) for part, x in zip(self.parts, own, strict=True)]
+            return dict(zip(self.keys, actions, strict=True)) if self.keys else tuple(actions)
+        if self.kind == "choices" and not self.shape:
+            return int(outputs.argmax() + self.low[0])
+        low, high = self._bounds
+        if self.kind == "choices":
+            values = low + [outputs[first:stop].argmax() for first, stop in self.choice_edges]
+        else:
+            centre, reach, slope = self.mapping
+            values = centre + reach * np.tanh(outputs) + slope * outputs
+            values = np.fmin(
+                np.fmax(values if "float" in self.dtype else values.round(), low), high
+            )
+        return values.astype(self.dtype).reshape(self.shape)
+
+    @cached_property
+    def mapping(self) -> np.ndarray:
+        """A box's action is centre + reach * tanh(output) + slope * output, within its bounds."""
+        is_closed = np.isfinite(self._bounds).all(axis=0)
+        low, high = np.nan_to_num(self._bounds, posinf=0, neginf=0)
+        centre = np.where(is_closed, (low + high) / 2, low + high)
+        return np.array([centre, is_closed * (high - low) / 2, ~is_closed])

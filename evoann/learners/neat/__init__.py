@@ -1,0 +1,1 @@
+"""NEAT (Stanley and Miikkulainen, 2002). Each file names the section that it follows."""

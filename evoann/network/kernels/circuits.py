@@ -1,0 +1,151 @@
+"""A network as a list of links, run in 32 lanes at once. A lane is a row, or an episode.
+
+A circuit's `code` is its header, each node's number of links, and each link's source. Values lie
+in slots of 32 lanes: the inputs, a constant 1, the nodes, and then all of them one step earlier.
+"""
+
+import numpy as np
+
+from evoann.compute.compiling import inlined, kernel, routine
+from evoann.compute.memory import Floats, address, aligned
+from evoann.compute.vector import WIDE, at_least, at_most, filled_wide, load_wide, store
+from evoann.network.kernels.activations import activate
+from evoann.network.kernels.losses import block_loss, load_block
+from evoann.network.kernels.plan import Block, padded
+
+N_INPUTS, N_NODES, N_OUTPUTS, ACTIVATION, OUTPUT, IS_RECURRENT, HEADER = range(7)
+LARGEST_INPUT = 10.0
+"""In deviations: an observation far outside those seen must not swamp the others."""
+_SKIPPED = -1
+
+
+@inlined
+def slot_count(code: np.ndarray) -> int:
+    return code[N_INPUTS] + 1 + code[N_NODES]
+
+
+@inlined
+def value_floats(code: np.ndarray) -> int:
+    """The memory that `run` needs, with room to align it."""
+    return (2 * slot_count(code) + code[N_OUTPUTS] + 9) * WIDE
+
+
+@routine
+def run(code: np.ndarray, weights: Floats, own_lanes: bool, values: Floats) -> Floats:
+    """One step. With `own_lanes` each lane has its own weights, which lie link by link.
+
+    Returns the outputs. Their net inputs lie after the last slot.
+    """
+    slots, n_hidden = slot_count(code), code[N_NODES] - code[N_OUTPUTS]
+    nodes, nets = values + (code[N_INPUTS] + 1) * WIDE, values + 2 * slots * WIDE
+    store(nodes + -WIDE, filled_wide(1.0))
+    first_source, link = HEADER + code[N_NODES], 0
+    for node in range(code[N_NODES]):
+        count = code[HEADER + node]
+        if count == _SKIPPED:
+            continue
+        net = filled_wide(0.0)
+        for at in range(link, link + count):
+            source = load_wide(values + code[np.uint64(first_source + at)] * WIDE)
+            net += source * (
+                load_wide(weights + at * WIDE) if own_lanes else filled_wide(weights[at])
+            )
+        link += count
+        if node < n_hidden:
+            own = nodes + node * WIDE
+            store(own, net)
+            activate(np.int64(code[ACTIVATION]), own, own, 1, WIDE)
+        else:
+            store(nets + (node - n_hidden) * WIDE, net)
+    outputs = nodes + n_hidden * WIDE
+    activate(np.int64(code[OUTPUT]), outputs, nets, np.int64(code[N_OUTPUTS]), WIDE)
+    for i in range(code[N_INPUTS] * WIDE, slots * WIDE * code[IS_RECURRENT], WIDE):
+        store(values + (slots * WIDE + i), load_wide(values + i))
+    return outputs
+
+
+@inlined
+def scale_inputs(scaling: np.ndarray, values: Floats) -> None:
+    """`scaling` (2, inputs) holds each one's mean, and 1 over its deviation."""
+    for i in range(scaling.shape[1]):
+        scaled = (load_wide(values + i * WIDE) - scaling[0, i]) * scaling[1, i]
+        store(values + i * WIDE, at_most(at_least(scaled, -LARGEST_INPUT), LARGEST_INPUT))
+
+
+@kernel
+def act(
+    code: np.ndarray,
+    weights: np.ndarray,
+    scaling: np.ndarray,
+    memory: np.ndarray,
+    inputs: np.ndarray,
+    results: np.ndarray,
+) -> None:
+    """One step for one row. `memory` carries a recurrent circuit's state to the next call."""
+    values = address(memory)
+    for i in range(code[N_INPUTS]):
+        store(values + i * WIDE, filled_wide(inputs[i]))
+    scale_inputs(scaling, values)
+    outputs = run(code, address(weights), False, values)
+    for i in range(len(results)):
+        results[i] = outputs[i * WIDE]
+
+
+@routine
+def _without_zeros(
+    code: np.ndarray, weights: np.ndarray, own: np.ndarray, kept: np.ndarray
+) -> None:
+    """Write one genome's share of a population's circuit as `own`, with its weights in `kept`."""
+    first_source, link, count = HEADER + code[N_NODES], 0, 0
+    first_node, n_hidden = code[N_INPUTS] + 1, code[N_NODES] - code[N_OUTPUTS]
+    for i in range(HEADER):
+        own[i] = code[i]
+    for node in range(code[N_NODES]):
+        before = count
+        for at in range(link, link + code[HEADER + node]):
+            source = code[first_source + at]
+            if weights[at] != 0:
+                own[first_source + count], kept[count] = source, weights[at]
+                count += 1
+                if source >= first_node:  # A node that is read must run, even with no links.
+                    own[HEADER + source - first_node] = max(own[HEADER + source - first_node], 0)
+        link += code[HEADER + node]
+        own[HEADER + node] = count - before if count > before or node >= n_hidden else _SKIPPED
+
+
+@kernel
+def run_rows(
+    code: np.ndarray,
+    weights: np.ndarray,
+    examples: tuple[np.ndarray, np.ndarray, np.ndarray],
+    order: np.ndarray,
+    layers: np.ndarray,
+    loss: int,
+    losses: np.ndarray,
+    results: np.ndarray,
+) -> None:
+    """Feed-forward circuits with `weights` (genomes, links) on every row.
+
+    It adds to `losses` (genomes,), or if that is empty fills `results` (genomes, rows, outputs).
+    """
+    n_rows, n_outputs = len(examples[0]), code[N_OUTPUTS]
+    codes, kept = np.zeros((len(weights), len(code)), np.int32), np.zeros_like(weights)
+    for i in range(len(weights)):
+        _without_zeros(code, weights[i], codes[i], kept[i])
+    memory = np.zeros(value_floats(code) + (padded(n_outputs) + 2) * WIDE, np.float32)
+    targets = aligned(address(memory))
+    values = targets + (padded(n_outputs) + 1) * WIDE
+    nets = values + 2 * slot_count(code) * WIDE
+    block = Block(WIDE, values, targets, values + -WIDE, nets, nets, 0)
+    for first in range(0, n_rows, WIDE):
+        count = min(WIDE, n_rows - first)
+        store(block.weights, filled_wide(0.0))
+        load_block(block, examples, order, first, count)
+        for i in range(len(weights)):
+            outputs = run(codes[i], address(kept) + i * kept.shape[1], False, values)
+            if len(losses):
+                losses[i] += block_loss(loss, layers[-1], outputs, block)
+            for row in range(0 if len(losses) else count):
+                for unit in range(n_outputs):
+                    results[i, first + row, unit] = outputs[unit * WIDE + row]
+    memory[0] = 0  # Keeps it alive until here.

@@ -1,0 +1,59 @@
+"""The table problem for a network whose links evolve."""
+
+from typing import Any
+
+import numpy as np
+
+from evoann.errors import InputError
+from evoann.learners.neat.genome import Graph
+from evoann.network.architecture import Architecture
+from evoann.network.losses import DIFFERENTIABLE, Loss
+from evoann.training.objective import Objective
+from evoann.training.problem import Need
+from evoann.training.rows import Rows
+from evoann.training.scorer import Scorer
+
+
+class GraphScorer(Scorer):
+    def __init__(self, graph: Graph, rows: Rows) -> None:
+        super().__init__(graph.architecture, rows)
+        self.graph = graph
+
+    def losses(
+        self, genomes: np.ndarray, loss: Loss, batches: Any = None, weights: Any = None
+    ) -> np.ndarray:
+        if loss not in DIFFERENTIABLE:
+            return super().losses(genomes, loss)
+        circuit, links = self.graph.circuit(genomes)
+        examples = self.inputs, self.targets, self.weights
+        sums = circuit.summed_losses(links, examples, DIFFERENTIABLE.index(loss))
+        return np.where(np.isfinite(sums), sums * self.mean_of_sum(loss, self.n_rows), np.inf)
+
+    def outputs(self, genomes: np.ndarray, inputs: np.ndarray) -> np.ndarray:
+        circuit, links = self.graph.circuit(genomes)
+        return circuit.outputs(links, inputs)
+
+
+class GraphObjective(Objective):
+    def __init__(
+        self,
+        architecture: Architecture,
+        rows: Rows,
+        *,
+        validation: Rows | None = None,
+        **options: Any,
+    ) -> None:
+        if architecture.recurrent or options.pop("start", None) is not None:
+            raise InputError("On a table, neat is feed-forward, and has no warm start.")
+        super().__init__(architecture, rows, validation=validation, **options)
+        self.graph = graph = Graph(architecture, init_scale=options.get("init_scale", 1.0))
+        self.encoding, self.scorer = graph, GraphScorer(graph, rows)  # type: ignore[assignment]
+        self.validation = GraphScorer(graph, validation) if validation else None
+
+    def lacks(self, need: Need) -> str | None:
+        return None if need == "graph" else "an evolving network offers none"
+
+    def _penalties(self, genomes: np.ndarray) -> np.ndarray:
+        if not self.penalty:
+            return np.zeros(len(genomes))
+        return super()._penalties(self.graph.circuit(genomes)[1])
