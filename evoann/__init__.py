@@ -25,7 +25,7 @@ _HOMES = {
     "cluster": "som.api",
     "compare": "api",
     "explain_model": "explain.explanation",
-    "export": "tables.export",
+    "export": "exporting",
     "fit": "fitting",
     "inspect": "data.inspection",
     "load": "storage.loading",
@@ -54,6 +54,7 @@ if TYPE_CHECKING:
     from evoann.explain.explanation import prune as prune
     from evoann.explain.rules.api import rules as rules
     from evoann.explain.rules.estimator import RuleClassifier as RuleClassifier
+    from evoann.exporting import export as export
     from evoann.fitting import fit as fit
     from evoann.functions.function import Function as Function
     from evoann.functions.minimize import Optimizer as Optimizer
@@ -63,7 +64,6 @@ if TYPE_CHECKING:
     from evoann.storage.loading import load as load
     from evoann.tables.estimators import NetworkClassifier as NetworkClassifier
     from evoann.tables.estimators import NetworkRegressor as NetworkRegressor
-    from evoann.tables.export import export as export
     from evoann.tables.perceptrons.estimators import HebbClassifier as HebbClassifier
     from evoann.tables.perceptrons.estimators import PerceptronClassifier as PerceptronClassifier
     from evoann.tables.predict import predict as predict

@@ -58,3 +58,8 @@ def in_plain_words(error: pydantic.ValidationError, cls: Any = None) -> InputErr
         return InputError(f"{error.title} needs the setting {path!r}.")
     reason = fault["msg"].removeprefix("Value error, ").replace("Input should", "it should")
     return InputError(f"Bad value {fault['input']!r} for {path or error.title}: {reason}.")
+
+
+def picked(kind: Any, given: Mapping[str, Any]) -> Any:
+    """An instance of a settings class, from the values that bear its fields' names."""
+    return kind(**{name: given[name] for name in kind.__dataclass_fields__ if name in given})

@@ -40,11 +40,12 @@ def compare(
     Parameters
     ----------
     data
-        A file, or a built-in name such as iris, breast-cancer or xor. Several may be given.
+        A file, a built-in table such as iris or xor, or a control task: double-pole, CartPole-v1
+        or any other Gymnasium id. Several may be given.
     learners
-        Any of ga, ga-classic, es, cma, de, anneal, hill-climb, random, memetic, backprop, adam,
-        rprop and lbfgs, and the references linear, forest, som, hebb and perceptron.
-        Default for a table: ga-classic,ga,es,backprop,adam.
+        Any of ga, ga-classic, es, cma, de, neat, anneal, hill-climb, random, memetic, backprop,
+        adam, rprop, lbfgs and ppo, and the references linear, forest, som, hebb and perceptron.
+        Default: ga-classic,ga,es,backprop,adam for a table, and ga,es,cma,neat,ppo for control.
     sweep
         A setting, such as ga.population=50. A list compares each value: ga.population=50,200,
         ga.mutate.sigma=0.1,0.3, activation=tanh,relu, or for a learning curve

@@ -51,11 +51,11 @@ def fit(
     Parameters
     ----------
     data
-        A table, or the name of a built-in data set.
+        A table, a built-in data set, or a control task such as CartPole-v1 or double-pole.
     out
         The model file to write.
     learner
-        How to train, such as es, ga, cma, backprop, adam or lbfgs.
+        How to train, such as es, ga, cma, neat, backprop, adam, lbfgs or ppo.
     tune
         Try this many of the learner's settings, starting with its defaults.
     test_fraction
@@ -73,18 +73,19 @@ def fit(
     refuse_inputs([out, checkpoint], plugin)
     load_plugins(plugin)
     network, values = network or NetworkText(), _own_settings(learner, settings)
+    shares: dict[str, Any] = {"test_fraction": test_fraction}
+    shares["validation_fraction"] = validation_fraction
     assessment = evoann.fit(
         data,
         out=out,
         learner=resolve_learner(learner, **{name: x[0] for name, x in values.items()}),
         space={"hidden": network.hidden_sizes()} | {n: x for n, x in values.items() if len(x) > 1},
         tune=tune,
-        test_fraction=test_fraction,
-        validation_fraction=validation_fraction,
         checkpoint=checkpoint,
         seed=seed,
         n_jobs=jobs,
         progress=sys.stderr.isatty(),
+        **{name: share for name, share in shares.items() if share != 0.2},
         **flag_values(options, network.parsed(), stopping),
     )
     print_json({"model": out, **assessment.to_dict()}) if json else assessment.show()

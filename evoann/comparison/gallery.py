@@ -12,7 +12,15 @@ from matplotlib.figure import Figure
 
 from evoann.comparison.contests import Contest
 from evoann.comparison.measures import Measure
-from evoann.comparison.plots import curves, populations, predictions, scores, sweeps, targets
+from evoann.comparison.plots import (
+    curves,
+    growth,
+    populations,
+    predictions,
+    scores,
+    sweeps,
+    targets,
+)
 from evoann.comparison.plots.looks import MOST_LINES
 from evoann.plotting.text import counted
 
@@ -45,6 +53,11 @@ def contest_groups(score: Measure, extent: Extent) -> Iterator[Group]:
     ranked, most = predictions.best_first(score), 1 if extent == "best" else None
     if evolved := populations.populations(contest, "population_mean"):
         yield _populations(contest, [label for label in ranked if label in evolved][:most])
+    if len(growth.grown_trials(contest)):
+        drawings = (growth.draw_champion, growth.draw_species, growth.draw_sizes)
+        caption = "The best-validated network that NEAT grew, and the species of its run. Faint "
+        caption += "lines follow each run's champion. Sizes count only what reaches an output."
+        yield Group("Grown networks", caption, (draw(contest) for draw in drawings))
     if predictions.is_forecast(contest):
         yield _forecasts(contest, ranked[0])
     if contest.info.task:

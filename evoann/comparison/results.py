@@ -174,6 +174,18 @@ class Results:
         """Mean ranks over the data sets, with bars joining those not clearly apart."""
         return self._plot("ranks:plot_ranks", options)
 
+    def plot_champion(self, **options: Any) -> "Figure":
+        """The best network that NEAT grew."""
+        return self._plot("growth:plot_champion", options)
+
+    def plot_species(self, **options: Any) -> "Figure":
+        """The size of each species of that run, by generation."""
+        return self._plot("growth:plot_species", options)
+
+    def plot_sizes(self, **options: Any) -> "Figure":
+        """Each trial's loss against its number of links."""
+        return self._plot("growth:plot_sizes", options)
+
     def _plot(self, name: str, options: dict[str, Any]) -> "Figure":
         return resolve_name(f"evoann.comparison.plots.{name}")(self.record, **options)
 

@@ -52,9 +52,9 @@ def paired_difference(
         variance *= _serial_inflation(differences - mean)
     # Repeats can agree by chance. One more step each way keeps that from counting as certainty
     # (Agresti and Min, 2005).
-    error = max(math.sqrt(variance + 2 * step**2), 1e-300)
+    error = math.sqrt(variance + 2 * step**2)
     margin = error * float(special.stdtrit(freedom, 1 - LEVEL / 2))
-    p = 2 * float(special.stdtr(freedom, -min(abs(mean) / error, 1e100)))
+    p = 2 * float(special.stdtr(freedom, -min(abs(mean) / (error or 1e-300), 1e100)))
     return Difference(mean, mean - margin, mean + margin, p, pairs)
 
 

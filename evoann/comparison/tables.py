@@ -50,7 +50,7 @@ def readable(contest: Contest) -> pd.DataFrame:
         }
         flags = {heading: str(row[name] or MISSING) for name, heading in FLAGS.items()}
         rows.append({"Learner": label} | texts | flags)
-    if not np.isnan(contest.baseline):
+    if not np.isnan(contest.baseline) and "random-policy" not in contest.learners:
         rows.append({"Learner": TRIVIAL, capitalised(score.name): text_of(score, contest.baseline)})
     table = pd.DataFrame(rows, dtype=object).fillna(MISSING)
     return table.loc[:, (table != MISSING).any()].replace({MISSING: ""})

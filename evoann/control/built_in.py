@@ -13,6 +13,7 @@ from evoann.control.kernels import episodes, physics
 from evoann.control.spaces import Space
 from evoann.control.task import Episodes, Task, Team
 
+_STILL = 1e-9
 _NO_OUTPUTS = np.empty((0, WIDE), np.float32)
 
 
@@ -55,9 +56,11 @@ class CompiledTask(Task):
         return Lanes(self, count)
 
 
+@dataclass(frozen=True)
 class DoublePole(CompiledTask):
     """From one start, for 100,000 steps."""
 
+    is_symmetric: bool = True
     is_noisy = False
     budgets = 200_000_000, 20_000_000
 
@@ -78,8 +81,8 @@ class BlindDoublePole(DoublePole):
 
     def _fitness(self, results: np.ndarray) -> np.ndarray:
         survived = results[episodes.RETURN]
-        calm = np.where(survived < episodes.JIGGLE_STEPS, 0, 0.75 / results[episodes.JIGGLE])
-        return 0.1 * survived / 1000 + 0.9 * np.nan_to_num(calm)
+        calm = 0.75 / np.fmax(results[episodes.JIGGLE], _STILL)
+        return 0.1 * survived / 1000 + 0.9 * calm * (survived >= episodes.JIGGLE_STEPS)
 
     def trials_to_solve(self) -> list[tuple[np.ndarray | None, int, int]]:
         shares = np.array(list(product([-0.9, -0.5, 0, 0.5, 0.9], repeat=4)))

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
@@ -18,6 +18,7 @@ from evoann.control.training import PolicyMethod
 from evoann.errors import InputError
 from evoann.learners import resolve_learner
 from evoann.network.options import NetworkOptions
+from evoann.settings import picked
 from evoann.storage.archive import Archive, write_archive
 from evoann.training.driver import seed_of
 from evoann.training.progress import progress_callbacks
@@ -53,10 +54,7 @@ class Policy:
     def fit(self, task: Any) -> Self:
         """`task` is a built-in name, a Gymnasium id, a function that makes an environment, or a
         `NetworkFitness`."""
-        network, stopping = (
-            kind(**{x.name: vars(self)[x.name] for x in fields(kind) if x.name in vars(self)})
-            for kind in (NetworkOptions, Stopping)
-        )
+        network, stopping = picked(NetworkOptions, vars(self)), picked(Stopping, vars(self))
         method = PolicyMethod(task_of(task), network, resolve_learner(self.learner), stopping)
         own = [self.callbacks] if callable(self.callbacks) else self.callbacks
         with progress_callbacks(method.task.unit.many, self.progress) as shown:
@@ -106,9 +104,9 @@ class Policy:
 
     def export(self, path: str | os.PathLike[str]) -> None:
         """Write the network, its scaling and its actions as ONNX."""
-        from evoann.exporting import export
+        from evoann.control.export import policy_graph
 
-        export(self, path)
+        policy_graph(self._fitted()).write(path, {"task": self.model_.task})
 
     @classmethod
     def from_archive(cls, archive: Archive) -> Self:

@@ -1,6 +1,5 @@
 """The control problem: a policy's return in a task. Every step is billed."""
 
-from functools import cached_property
 from math import inf, nan, sqrt
 from typing import Any
 
@@ -57,7 +56,8 @@ class ControlProblem(Problem):
         self.episodes = self.seeds_drawn = self.selection_spent = self.reserve = 0
         self.recent_loss = self.cost_to_solve = self.episodes_to_solve = nan
         self._judged: dict[int, tuple[bytes, float]] = {}
-        self._tried = inf
+        self._tried = np.empty(0)
+        self.scaling = self._learnt_scaling() if budget else np.empty((2, 0), np.float32)
         self.is_noisy = self.validates = self._varies() if task.is_noisy is None else task.is_noisy
         self.pick_figure = "selection_loss" if self.is_noisy else "train_loss"
         affordable = min(budget, task.budgets[0]) * _SELECTION_SHARE / task.step_limit
@@ -76,8 +76,7 @@ class ControlProblem(Problem):
             return "it trains no recurrent policy"
         return None if need in ("episodes", "graph") else "a control task has none"
 
-    @cached_property
-    def scaling(self) -> np.ndarray:
+    def _learnt_scaling(self) -> np.ndarray:
         """From a random policy's observations. It then stays, so that scores remain comparable."""
         task, rng = self.task, np.random.default_rng(self.seed)
         if task.scaling is not None:
@@ -103,7 +102,8 @@ class ControlProblem(Problem):
         return np.fmin(np.fmax(scaled, -LARGEST_INPUT), LARGEST_INPUT)
 
     def team(self, candidates: np.ndarray) -> Team:
-        return Team(*self.encoding.circuit(candidates), self.scaling)
+        circuit, weights = self.encoding.circuit(candidates)
+        return Team(circuit, weights, self.scaling)
 
     def new_seeds(self, count: int) -> np.ndarray:
         self.seeds_drawn += count
@@ -156,15 +156,18 @@ class ControlProblem(Problem):
     def _try_to_solve(self, candidate: np.ndarray, loss: float, total: float) -> None:
         """Test a generation's champion, where episodes are all alike."""
         task, trials = self.task, self.task.trials_to_solve()
-        if total < (task.training_limit if trials else task.solved_at or 0) or loss == self._tried:
+        if total < (task.training_limit if trials else task.solved_at or 0):
             return
-        self._tried = loss
+        if np.array_equal(candidate, self._tried):
+            return
+        self._tried = candidate.copy()
         for starts, limit, needed in trials:
             starts = np.zeros(1, int) if starts is None else starts
             found = self._play(
                 self.team(candidate[None]), np.zeros(len(starts), int), starts, limit
             )
             if np.count_nonzero(found.returns >= limit) < needed:
+                self.rejections += 1
                 return
         self.champion, self.champion_loss = candidate.copy(), loss
         self.cost_to_solve, self.episodes_to_solve = self.spent, self.episodes
@@ -232,7 +235,14 @@ class ControlProblem(Problem):
 
     def state(self) -> dict[str, np.ndarray]:
         counts = ("spent", "episodes", "seeds_drawn", "selection_spent", "n_selection", "reserve")
-        rest = ("scaling", "recent_loss", "cost_to_solve", "episodes_to_solve", "_tried")
+        rest = (
+            "scaling",
+            "recent_loss",
+            "cost_to_solve",
+            "episodes_to_solve",
+            "_tried",
+            "rejections",
+        )
         found = () if self.champion is None else ("champion", "champion_loss")
         return {name: np.asarray(getattr(self, name)) for name in (*counts, *rest, *found)}
 

@@ -64,14 +64,14 @@ class Space:
         return prod(self.shape) if self.kind == "box" else int(self._edges[-1])
 
     @cached_property
-    def _bounds(self) -> np.ndarray:
+    def bounds(self) -> np.ndarray:
         """(2, numbers), infinite where there is none."""
         ends = np.array([self.low, self.high], float)
         return np.where(np.isnan(ends), [[-np.inf], [np.inf]], ends)
 
     @cached_property
     def _edges(self) -> np.ndarray:
-        return np.cumsum([0, *(self._bounds[1] - self._bounds[0] + 1)]).astype(int)
+        return np.cumsum([0, *(self.bounds[1] - self.bounds[0] + 1)]).astype(int)
 
     @cached_property
     def choice_edges(self) -> np.ndarray:
@@ -89,7 +89,7 @@ class Space:
         if self.kind == "group":
             items = [observation[key] for key in self.keys] or observation
             return np.concatenate([x.inputs(y) for x, y in zip(self.parts, items, strict=True)])
-        places = np.ravel(observation) - self._bounds[0]
+        places = np.ravel(observation) - self.bounds[0]
         if (places < 0).any() or (places >= np.diff(self._edges)).any():
             raise InputError(f"The observation {observation} is outside its space.")
         marks = np.zeros(self.size, np.float32)
@@ -103,8 +103,8 @@ class Space:
             actions = [part.action(x) for part, x in zip(self.parts, own, strict=True)]
             return dict(zip(self.keys, actions, strict=True)) if self.keys else tuple(actions)
         if self.kind == "choices" and not self.shape:
-            return int(outputs.argmax() + self.low[0])
-        low, high = self._bounds
+            return int(outputs.argmax()) + int(self.low[0] or 0)
+        low, high = self.bounds
         if self.kind == "choices":
             values = low + [outputs[first:stop].argmax() for first, stop in self.choice_edges]
         else:
@@ -118,7 +118,7 @@ class Space:
     @cached_property
     def mapping(self) -> np.ndarray:
         """A box's action is centre + reach * tanh(output) + slope * output, within its bounds."""
-        is_closed = np.isfinite(self._bounds).all(axis=0)
-        low, high = np.nan_to_num(self._bounds, posinf=0, neginf=0)
+        is_closed = np.isfinite(self.bounds).all(axis=0)
+        low, high = np.nan_to_num(self.bounds, posinf=0, neginf=0)
         centre = np.where(is_closed, (low + high) / 2, low + high)
         return np.array([centre, is_closed * (high - low) / 2, ~is_closed])

@@ -54,6 +54,8 @@ class Task:
     has_steps = True
     """Whether it can be run step by step, and not only as whole episodes."""
     needs_memory = False
+    is_symmetric = False
+    """Whether the mirrored state needs the mirrored action. Odd units then get no biases."""
     scaling: np.ndarray | None = None
     """Where a protocol fixes it. Otherwise it is learned."""
     output: Output = "linear"

@@ -18,6 +18,7 @@ from evoann.training.learner import Learner
 from evoann.training.monitor import Callback
 from evoann.training.stopping import Stopping
 
+_ODD = ("tanh", "softsign", "linear")
 _FOR_POLICIES = ("hidden", "activation", "bias", "init", "init_scale", "recurrent")
 
 
@@ -88,7 +89,7 @@ class PolicyMethod:
             task.actions.size,
             activation=network.activation,
             output=task.output,
-            bias=network.bias,
+            bias=network.bias and not (task.is_symmetric and network.activation in _ODD),
             recurrent=recurrent,
         )
         encoding = self.learner.encoding(architecture, network.init, network.init_scale)

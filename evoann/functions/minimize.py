@@ -70,7 +70,7 @@ def minimize(
             stopping,
             seed=seed_of(random_state),
             callbacks=[*shown, *filter(None, [callback])],
-            checkpoint=checkpoint and Path(checkpoint),
+            checkpoint=Path(checkpoint) if checkpoint else None,
         )
     history = fit.history.drop(columns="validation_loss").rename(columns={"train_loss": "value"})
     result = _result(problem, fit.genome, fit.stop_reason, fit.steps, history)

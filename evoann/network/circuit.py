@@ -89,7 +89,8 @@ class Circuit:
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> Self:
         links = {name: np.array(stored[name], np.int32, ndmin=1) for name in ("fan_ins", "sources")}
-        circuit = cls(**stored | links)
+        fields: dict[str, Any] = stored | links
+        circuit = cls(**fields)
         # The kernels check no bounds.
         Architecture(circuit.n_inputs, (), circuit.n_outputs, circuit.activation, circuit.output)
         sources, fan_ins, slots = circuit.sources, circuit.fan_ins, circuit.n_slots

@@ -15,6 +15,7 @@ log = logging.getLogger(__name__)
 # How each kind of file that evoann writes begins. Content decides, never a file's ending.
 _SIGNATURES = {
     "model": rb'(?s)PK\x03\x04.{26}evoann\.json\{"version": \d+, "kind": "(?!checkpoint)',
+    "animation": rb"(?s)GIF89a.*\xfe\x06evoann",
     "ONNX graph": rb"(?s)\x08.\x12\x06evoann",
     "table of predictions": rb"(.*,)?\"?prediction(_.*|,(rule|map_row|probability_).*)?\n",
     ".html": rb'(?s).*<meta name="generator" content="evoann ',

@@ -1,5 +1,6 @@
 """A study's results as tables, read from the store alone."""
 
+import io
 import json
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -12,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from evoann.storage.archive import restored
+from evoann.storage.loading import load_model
 from evoann.study.curves import Curve
 from evoann.study.store import Store
 from evoann.training.description import ProblemInfo
@@ -61,6 +63,9 @@ class StudyRecord:
     left_out: dict[str, np.ndarray] = field(default_factory=dict)
     """By trial key: the test score without each block of the table's rows."""
 
+    model: Callable[[str], Any] = NotImplemented
+    """From a trial's key to its model."""
+
     @cached_property
     def methods(self) -> dict[str, str]:
         """Each learner's plain name."""
@@ -89,6 +94,7 @@ def read_record(source: str | Path | Store) -> StudyRecord:
             trials=pd.concat([places.drop(columns="key"), scores, places["key"]], axis=1),
             curves=_curve_table(places, [curve for _, _, curve in rows]),
             predictions=partial(_read_predictions, store),
+            model=partial(_read_model, store),
             datasets=datasets,
             left_out=left_out,
             missing=description.pop("planned") - len(rows),
@@ -118,6 +124,10 @@ def _curve_table(places: pd.DataFrame, curves: list[Curve]) -> pd.DataFrame:
     }
     repeated = places.loc[places.index.repeat(lengths)].reset_index(drop=True)
     return pd.concat([repeated, pd.DataFrame(values)], axis=1)
+
+
+def _read_model(store: Store, key: str) -> Any:
+    return load_model(io.BytesIO(store.read("model", key)))
 
 
 def _read_predictions(store: Store, key: str) -> pd.DataFrame:

@@ -4,7 +4,7 @@ import logging
 import os
 import warnings
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import fields, replace
+from dataclasses import replace
 from numbers import Real
 from typing import Any, Self
 
@@ -22,6 +22,7 @@ from evoann.data.splits import hold_out_rows
 from evoann.errors import InputError
 from evoann.learners import resolve_learner
 from evoann.network.options import NetworkOptions
+from evoann.settings import picked
 from evoann.storage.archive import Archive
 from evoann.tables.base_estimator import TableEstimator
 from evoann.tables.fitting import NetworkMethod
@@ -132,7 +133,7 @@ class NetworkEstimator(TableEstimator):
         fraction, seed = self.validation_fraction, self._seed()
         if not (isinstance(fraction, Real) and 0 <= float(fraction) < 1):
             raise InputError(f"validation_fraction must be from 0 to below 1, not {fraction!r}.")
-        network, stopping = _picked(NetworkOptions, vars(self)), _picked(Stopping, vars(self))
+        network, stopping = picked(NetworkOptions, vars(self)), picked(Stopping, vars(self))
         learner = resolve_learner(self.learner)
         dataset = self._dataset(X, y, sample_weight, DataOptions(**self.data or {}))
         if groups is not None:
@@ -275,11 +276,6 @@ def _train(
     kept, held = hold_out_rows(dataset, fraction, seed)
     trained = method.fit(dataset.take(kept), dataset.take(held), seed=seed, n_jobs=n_jobs)
     return trained.model.holding_out(dataset, held[:0], held)
-
-
-def _picked(settings: Any, given: Mapping[str, Any]) -> Any:
-    """An instance of a settings class, from the arguments that bear its fields' names."""
-    return settings(**{f.name: given[f.name] for f in fields(settings) if f.name in given})
 
 
 def _listed(callbacks: Any) -> Iterable[Callable[..., Any]]:

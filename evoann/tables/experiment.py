@@ -14,6 +14,8 @@ from evoann.data.dataset import Dataset
 from evoann.data.options import Splitting
 from evoann.data.splits import BLOCKS, Split, jackknife_blocks, split_rows
 from evoann.errors import InputError
+from evoann.learners.neat.genome import Graph
+from evoann.network.architecture import Architecture
 from evoann.network.options import NetworkOptions
 from evoann.tables.baselines import Autoregression, LastValue, SeasonalNaive
 from evoann.tables.description import describe_table, score_for
@@ -175,8 +177,12 @@ def _scores(trained: Trained, parts: Parts, predicted: np.ndarray) -> dict[str, 
         scores["one_class"] = len(pd.unique(predicted)) == 1 < len(pd.unique(truth))
         scores["solved"] = test is training and bool((predicted == truth).all())
     if fit := trained.fit:
-        final = replace(model, genome=fit.final_genome)
-        is_picked = np.array_equal(final.genome, model.genome)
+        shape, genome = model.architecture, fit.final_genome
+        if model.is_grown:
+            ends = Architecture(shape.n_inputs, (), shape.n_outputs, shape.activation, shape.output)
+            shape, genome = Graph(ends).champion(genome)
+        final = replace(model, architecture=shape, genome=genome)
+        is_picked = np.array_equal(fit.final_genome, fit.genome)
         scores["final_test_mse"] = (
             scores["test_mse"] if is_picked else mean_squared_error(final, test)
         )

@@ -36,7 +36,8 @@ def predict(
         raise InputError(
             f"Predictions are written as CSV. Give --out {Path(out).with_suffix('.csv')}."
         )
-    fitted = model_of(model)
+    if (fitted := model_of(model)).kind == "policy":
+        raise InputError("This is a policy, which acts and predicts no table. Use play.")
     table = table_for(fitted, data, ReadOptions(**reading), every_row=True, cells=fitted.ids)
     values, cells = table.values, table.cells
     if ahead is not False:

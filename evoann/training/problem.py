@@ -45,6 +45,8 @@ class Problem:
 
     champion: np.ndarray | None = None
     """The candidate to hand in, where the problem knows better than the search."""
+    rejections = 0
+    """How often a candidate with a good loss has failed the problem's own test of a solution."""
     stop_reason = ""
     """Set it to end the run."""
     is_over = False

@@ -1,9 +1,10 @@
 """How far a run has come: a bar in a terminal or a notebook, and now and then a line in a log."""
 
 import logging
+import random
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from time import monotonic
 from typing import Any
 
@@ -21,32 +22,38 @@ def progress_bar(
     `always` draws wherever that leads, and leaves the last bar standing.
     Only that call draws. A thread that redrew the bar would slow the learner being timed.
     """
-    from rich import console, progress
-
     draws = wanted and (always or sys.stderr.isatty() or "ipykernel" in sys.modules)
-    bar = progress.Progress(
-        progress.BarColumn(),
-        progress.TextColumn("{task.description}", markup=False),
-        progress.TimeRemainingColumn(),
-        console=console.Console(stderr=True),
-        auto_refresh=False,
-        transient=not always,
-        redirect_stdout=False,
-        disable=not draws,
-    )
-    task, shown_at = bar.add_task(unit, total=None), monotonic()
+    bar, shown_at = _bar(always) if draws else None, monotonic()
+    task = bar and bar.add_task(unit, total=None)
 
     def show(done: float, total: float | None, remark: str = "") -> None:
         nonlocal shown_at
         if wanted and monotonic() - shown_at >= (_DRAW_SECONDS if draws else _LOG_SECONDS):
             shown_at = monotonic()
             text = f"{done:,.0f}{f'/{total:,.0f}' if total else ''} {unit}{remark}"
-            bar.update(task, completed=done, total=total, description=text, refresh=True)
-            if not draws:
+            if bar:
+                bar.update(task, completed=done, total=total, description=text, refresh=True)
+            else:
                 log.info("%s", text)
 
-    with bar:
+    with bar or nullcontext():
         yield show
+
+
+def _bar(stays: bool) -> Any:
+    state = random.getstate()
+    from rich import console, progress
+
+    random.setstate(state)  # The import draws a number.
+    return progress.Progress(
+        progress.BarColumn(),
+        progress.TextColumn("{task.description}", markup=False),
+        progress.TimeRemainingColumn(),
+        console=console.Console(stderr=True),
+        auto_refresh=False,
+        transient=not stays,
+        redirect_stdout=False,
+    )
 
 
 @contextmanager

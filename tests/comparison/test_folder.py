@@ -60,7 +60,7 @@ def test_the_page_is_one_file_and_shows_names_as_text(folder):
     assert all(address.startswith(("data:", "#")) for address in page.addresses)
     assert "url(" not in html
     assert all(name in page.text for name in NAMES)
-    order = ["Held-out score", "Summary", "Error curves", "Cost to reach", "Confusion", "Reproduce"]
+    order = ["Single learners", "Curves", "Cost to the target", "Confusion", "Reproduce"]
     assert sorted(order, key=page.text.index) == order
 
 
@@ -73,7 +73,7 @@ def test_the_notebook_fragment_brings_no_style_and_no_script(awkward):
 @pytest.mark.parametrize(
     ("options", "headings"),
     [
-        ({"merits": {"ga": 0.8}, "scheme": "training"}, ["Cost to solve", "Populations"]),
+        ({"merits": {"ga": 0.8}, "scheme": "training"}, ["Cost to the target", "Populations"]),
         ({"merits": {"som": 0.8}}, ["Confusion matrices"]),
         (
             {"merits": {"es": 0.8}, "task": "regression", "scheme": "time"},
@@ -83,7 +83,10 @@ def test_the_notebook_fragment_brings_no_style_and_no_script(awkward):
             {"merits": {"es": 0.8, "som": 0.8}, "hidden": ["2", "4"]},
             ["Against hidden", "hidden = 2"],
         ),
-        ({"merits": {"som": 0.8, "last-value": 0.7}, "datasets": "ab"}, ["Ranks", "Who is ahead"]),
+        (
+            {"merits": {"som": 0.8, "last-value": 0.7}, "datasets": "ab"},
+            ["Ranks", "Too few problems"],
+        ),
         ({"change": lambda trial: trial.update(status="failed", error="x")}, ["ga failed in 1"]),
     ],
 )

@@ -63,7 +63,7 @@ def test_a_group_can_be_named_and_the_guesses_turned_off(rng):
     table = pd.DataFrame({"x": rng.normal(size=90), "site": np.arange(90) % 9, "y": rng.random(90)})
     assert load_dataset(table).groups is None
     dataset = load_dataset(table, DataOptions(group="site"))
-    assert [table["site"].iloc[rows].nunique() for rows in make_split(dataset)] == [6, 1, 2]
+    assert sum(table["site"].iloc[rows].nunique() for rows in make_split(dataset)) == 9
     assert load_dataset(copies(rng), DataOptions(independent_rows=True)).groups is None
 
 

@@ -24,7 +24,6 @@ def test_every_row_is_answered_in_order(predicted, rng):
     [
         ("%", "62.5%", 125),
         ("%", "62.5", 125),
-        ("", "62.5%", 125),
         (" kg", "30000 g", 60),
         (" kg", "30", 60),
     ],

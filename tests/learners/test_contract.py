@@ -26,7 +26,8 @@ from evoann.training.stopping import Stopping
 from tests import reference
 
 VARIANTS = [
-    *(learner() for learner in LEARNERS.values() if learner.__module__.startswith("evoann")),
+    # neat and ppo have no layered genome on a table. The contracts of control hold for them.
+    *(x() for x in LEARNERS.values() if "evoann" in x.__module__ and x.name not in ("neat", "ppo")),
     CMA(covariance="diagonal"),
     GA(select="selRoulette", mate="cxBlend", mutate="mutGaussian"),
     ClassicGA(select="selLexicase", mate="cxBlend", mutate="mutGaussian"),

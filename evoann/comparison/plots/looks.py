@@ -18,6 +18,9 @@ _USUAL = {"ga-classic": "#e69f00", "ga": "#d55e00", "es": "#882255"} | {
     "adam": "#0072b2",
     "ppo": "#0072b2",
     "last-value": "#98a1ad",
+    "random-policy": "#98a1ad",
+    "cma": "#e6a0c4",
+    "neat": "#7f4f24",
 }
 # These look much like ga's or backprop's colour, above all to the colour-blind, so they go last.
 _NEAR_USUAL = ("#999933", "#44aa99", "#cc6677", "#117733")

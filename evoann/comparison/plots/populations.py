@@ -61,8 +61,9 @@ def draw_generations(contest: Contest, learner: str, ax: Axes | None = None) -> 
     trials, info = contest.traced[contest.traced["learner"] == learner], contest.info
     steps = _median(contest, trials, "step")
     losses = {name: _median(contest, trials, f"population_{name}") for name in legend}
+    is_last = np.diff(steps, append=np.inf) > 0  # Several marks can fall within one generation.
     for name, look in legend.items():
-        ax.plot(steps, info.loss_sign * losses[name], **look)
+        ax.plot(steps[is_last], info.loss_sign * losses[name][is_last], **look)
     panels.log_scale(ax, "x")
     panels.loss_scale(ax, contest, np.nanmin(losses["best"]))
     panels.name_panel(ax, contest, f"Fitness of {learner}", "Generation", capitalised(info.loss))

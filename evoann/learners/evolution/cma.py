@@ -1,7 +1,7 @@
 """CMA-ES, with a full or a diagonal covariance, and restarts (Auger and Hansen, 2005)."""
 
 from collections.abc import Mapping
-from math import inf, log
+from math import inf, log, sqrt
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -13,7 +13,6 @@ from evoann.learners.evolution.full_cma import FullCMA
 from evoann.learners.evolution.separable import SeparableCMA
 from evoann.learners.fields import Population
 from evoann.settings import settings
-from evoann.training.encoding import Vector
 from evoann.training.learner import Learner
 from evoann.training.problem import Problem
 from evoann.training.search import Search
@@ -33,13 +32,16 @@ class CMASearch(Search):
 
     def _start(self, start: np.ndarray) -> None:
         learner, objective, n = self.learner, self.objective, len(start)
-        size = (learner.population or 4 + int(3 * log(n))) << min(self.restarts, learner.doublings)
-        is_wide = isinstance(objective.encoding, Vector) or not objective.lacks("graph")
-        sigma = (0.5 if is_wide else 0.1) if learner.sigma == "auto" else learner.sigma
+        usual_size = (4 + int(3 * log(n))) * (4 if objective.is_noisy else 1)
+        size = (learner.population or usual_size) << min(self.restarts, learner.doublings)
+        unit_genes = n / (len(objective.encoding.unit_bounds) - 1)
+        usual = 0.5 / sqrt(unit_genes) if objective.lacks("cases") else 0.1
+        sigma = usual if learner.sigma == "auto" else learner.sigma
         fits = learner.covariance == "auto" and n <= objective.longest_full_covariance
         form = FullCMA if fits or learner.covariance == "full" else SeparableCMA
         self.strategy: Any = form(start, sigma, size, self.rng)
         self.patience, self.stalled, self.record = 10 + 30 * n // size, 0, inf
+        self.rejections = objective.rejections
 
     def generate(self) -> np.ndarray:
         return self.strategy.generate().astype(self.best.dtype, copy=False)
@@ -52,7 +54,8 @@ class CMASearch(Search):
         lowest = float(losses.min())
         has_moved = abs(lowest - self.record) > _TOLERANCE * abs(lowest)
         self.stalled, self.record = 0 if has_moved else self.stalled + 1, lowest
-        if self.stalled >= self.patience and self.learner.restart:
+        is_dead_end = self.objective.rejections - self.rejections >= min(self.patience, 100)
+        if (self.stalled >= self.patience or is_dead_end) and self.learner.restart:
             self.restarts += 1
             self._start(self.objective.encoding.initial_genomes(self.rng, 2)[1])
 
@@ -73,9 +76,10 @@ class CMA(Learner):
     tuning_space: ClassVar = {"population": (16, 32, 64, 128), "sigma": (0.03, 0.1, 0.3)}
 
     population: Population | None = None
-    """By default 4 + 3 ln(genes)."""
+    """By default 4 + 3 ln(genes), and four times that under noise."""
     sigma: PositiveFloat | Literal["auto"] = "auto"
-    """The first standard deviation of each gene. By default 0.1 on a table, and else 0.5."""
+    """The first standard deviation of each gene. By default 0.1 on a table, and elsewhere what
+    moves a unit's net input, or a function's number, by 0.5."""
     covariance: Literal["auto", "full", "diagonal"] = "auto"
     """By default full up to 64 genes on a table, 200 in control and 1,000 for a function."""
     restart: bool = True

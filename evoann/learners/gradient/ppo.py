@@ -4,6 +4,7 @@ The actor is the network that evolution gets. It explores by sampling: a choice 
 its outputs, and a number from a Gaussian around its output, whose width is learned.
 """
 
+from functools import partial
 from math import exp
 from typing import Annotated, Any, ClassVar
 
@@ -11,6 +12,7 @@ import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from evoann.compute.compiling import kernel
+from evoann.compute.threads import run_chunks
 from evoann.learners.fields import PositiveShare, Share
 from evoann.network.architecture import Architecture
 from evoann.network.forward import outputs
@@ -149,8 +151,13 @@ class PPOSearch(Search):
         seen, means, samples = (x.reshape(len(gains), -1) for x in (seen, means, samples))
         self.critic.scorer.inputs[:] = seen
         self.critic.scorer.targets[:, 0] = gains + values.ravel()
-        self.critic.run(SQUARED_ERROR, len(gains), learner.epochs)
-        self._improve(seen, means, samples, (gains - gains.mean()) / (gains.std() + 1e-8))
+        lessons = [
+            partial(
+                self._improve, seen, means, samples, (gains - gains.mean()) / (gains.std() + 1e-8)
+            ),
+            partial(self.critic.run, SQUARED_ERROR, len(gains), learner.epochs),
+        ]
+        run_chunks(lambda at: lessons[at](), len(lessons), self.objective.jobs)
         if not np.isfinite(self.actor.genome).all():
             raise DivergedError
         self.best = self.actor.genome.copy()

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from evoann.compute.compiling import inlined
+from evoann.compute.compiling import inlined, kernel
 from evoann.errors import InputError
 from evoann.network.architecture import Architecture
 from evoann.network.circuit import Circuit
@@ -26,6 +26,46 @@ def length(genome: np.ndarray) -> int:
     while count < len(genome) and genome[count, INNOVATION]:
         count += 1
     return count
+
+
+@kernel
+def _all_links(genes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The enabled links (links, fields) of any genome, and each genome's weights (links, count)."""
+    newest = total = 0
+    for genome in genes:
+        count = length(genome)
+        newest, total = max(newest, int(genome[count - 1, INNOVATION])), total + count
+    rows, links, found = np.zeros(newest + 1, np.int32), np.zeros((min(total, newest), FIELDS)), 0
+    for genome in genes:
+        for at in range(length(genome)):
+            number = int(genome[at, INNOVATION])
+            if genome[at, ENABLED] and not rows[number]:
+                for field in range(FIELDS):
+                    links[found, field] = genome[at, field]
+                rows[number] = found = found + 1
+    weights = np.zeros((found + 1, len(genes)), np.float32)
+    for i, genome in enumerate(genes):
+        for at in range(length(genome)):
+            row = rows[int(genome[at, INNOVATION])]
+            weights[row, i] = genome[at, WEIGHT] * genome[at, ENABLED]
+    return links[:found], weights[1:]
+
+
+@kernel
+def _switch_off_dead_links(genome: np.ndarray) -> None:
+    """Those from which no path of enabled links leads to an output."""
+    count, has_grown = length(genome), True
+    is_live = np.zeros(count, np.bool_)
+    while has_grown:
+        has_grown = False
+        for at in range(count):
+            if genome[at, ENABLED] and not is_live[at]:
+                is_live[at] = genome[at, TARGET] >= 1
+                for later in range(0 if is_live[at] else count):
+                    is_live[at] |= is_live[later] and genome[later, SOURCE] == genome[at, TARGET]
+                has_grown |= is_live[at]
+    for at in range(count):
+        genome[at, ENABLED] = is_live[at]
 
 
 class Graph:
@@ -68,15 +108,11 @@ class Graph:
 
     def circuit(self, genomes: np.ndarray) -> tuple[Circuit, np.ndarray]:
         """One circuit with all their links, and weights (count, links), 0 where one has none."""
-        genes, shape = self.genes(genomes), self.architecture
-        owners, places = np.nonzero(genes[:, :, ENABLED] > 0)
-        links = genes[owners, places]
-        _, firsts, numbers = np.unique(links[:, INNOVATION], return_index=True, return_inverse=True)
+        (links, weights), shape = _all_links(self.genes(genomes)), self.architecture
         # This order is a genome's own too, so its sums are the same in any company.
-        order = np.argsort(links[firsts, TARGET], kind="stable")
-        sources, targets = links[firsts[order]][:, [SOURCE, TARGET]].T
-        weights = np.zeros((len(genomes), len(order)), np.float32)
-        weights[owners, np.argsort(order)[numbers]] = links[:, WEIGHT]
+        order = np.lexsort((links[:, INNOVATION], links[:, TARGET]))
+        sources, targets = links[order, SOURCE], links[order, TARGET]
+        weights = np.ascontiguousarray(weights[order].T)
         fixed = np.arange(-shape.n_inputs, shape.n_outputs + 1)
         nodes = np.unique(np.concatenate([fixed, sources, targets]))
         is_late = (sources >= targets) | (sources >= 1)
@@ -90,9 +126,6 @@ class Graph:
     def champion(self, genome: np.ndarray) -> tuple[Circuit, np.ndarray]:
         """One genome's circuit and weights, with only what reaches an output."""
         genes = self.genes(genome[None])[0].copy()
-        is_live, count = (genes[:, ENABLED] > 0) & (genes[:, TARGET] >= 1), -1
-        while count < (count := int(is_live.sum())):
-            is_live |= (genes[:, ENABLED] > 0) & np.isin(genes[:, TARGET], genes[is_live, SOURCE])
-        genes[:, ENABLED] = is_live
+        _switch_off_dead_links(genes)
         circuit, weights = self.circuit(genes.reshape(1, -1))
         return circuit, weights[0]

@@ -23,6 +23,7 @@ _MOST_CENSUSES = 400
 class NEATSearch(Search):
     """`members` are kept best first, and `kinds` gives each one's place among the species."""
 
+    species: np.ndarray
     figures = ("species", "links", "hidden_nodes", "genes")
 
     def __init__(self, learner: "NEAT", objective: Any, rng: np.random.Generator) -> None:
@@ -80,8 +81,8 @@ class NEATSearch(Search):
         self.improved_at = np.where(losses[order[firsts]] < records, self.generation, since)
         self.records = np.minimum(records, losses[order[firsts]])
         self.representatives = self.members[order[firsts]]
-        surplus = len(living) / min(learner.species, len(losses))
-        self.threshold = float(np.clip(self.threshold * surplus**0.3, 1e-6, 1e6))
+        surplus = max(len(living) / min(learner.species, len(losses)), 0.5)
+        self.threshold = float(np.clip(self.threshold * surplus**0.4, 1e-6, 1e6))
         self._take_census()
 
     def _take_census(self) -> None:
@@ -155,15 +156,15 @@ class NEAT(Learner):
     """The three coefficients of the distance."""
     stagnation: PositiveInt = 15
     """Generations without a gain after which a species stops breeding, unless it leads."""
-    pressure: PositiveFloat = 2.0
+    pressure: PositiveFloat = 3.0
     """Fitness is the share of the population that does no better, to this power."""
     survival: PositiveShare = 0.2
     """The best share of each species, which breeds."""
     crossover_rate: Share = 0.75
     stays_disabled: Share = 0.75
     """The chance for a link that is off in either parent."""
-    link_rate: Share = 0.3
-    node_rate: Share = 0.1
+    link_rate: Share = 0.4
+    node_rate: Share = 0.08
     """Each child's chance of a new link, and of a new node."""
     mutation_rate: Share = 0.8
     """Each child's chance that its weights mutate."""

@@ -1,5 +1,7 @@
 """Writing ONNX nodes as if they were function calls."""
 
+import json
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import count
@@ -7,7 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from evoann import __version__
 from evoann.errors import InputError
+from evoann.storage.writing import atomic_path
 
 try:
     import onnx
@@ -65,18 +69,21 @@ class Builder:
     def body(self) -> Any:
         return onnx.helper.make_graph(self.nodes, self.new_name(), self.inputs, self.outputs)
 
-    def model(self, version: str, properties: dict[str, str]) -> bytes:
+    def write(self, path: str | os.PathLike[str], properties: dict[str, Any]) -> Any:
+        """Returns the `signature`."""
         graph = self.body()
         graph.initializer.extend(self.constants)
         model = onnx.helper.make_model_gen_version(
             graph,
             opset_imports=[onnx.helper.make_opsetid(*opset) for opset in _OPSETS.items()],
             producer_name="evoann",
-            producer_version=version,
+            producer_version=__version__,
         )
-        onnx.helper.set_model_props(model, properties)
+        onnx.helper.set_model_props(model, {key: json.dumps(x) for key, x in properties.items()})
         onnx.checker.check_model(model)
-        return model.SerializeToString()
+        with atomic_path(path) as draft:
+            draft.write_bytes(model.SerializeToString())
+        return self.signature()
 
     def signature(self) -> dict[str, list[dict[str, str]]]:
         """The name, type and shape of each input and output."""

@@ -1,29 +1,18 @@
 """The whole graph: coding, layers, and the way back to the user's labels or units."""
 
-import json
 import os
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from evoann import __version__
 from evoann.data.targets import TargetCoding
 from evoann.errors import InputError
-from evoann.storage.folders import check_file
-from evoann.storage.loading import model_of
-from evoann.storage.writing import atomic_path
 from evoann.tables.export.builder import DOUBLE, FLOAT, Builder, element_type
+from evoann.tables.export.circuit import add_circuit, add_units
 from evoann.tables.export.inputs import add_inputs
 from evoann.tables.model import NetworkModel
 
 Signature = dict[str, list[dict[str, str]]]
-
-
-def export(model: Any, out: str | os.PathLike[str]) -> Signature:
-    """Write a saved or fitted network as ONNX. Returns the graph's inputs and outputs."""
-    check_file(Path(out), "ONNX graph", [model])
-    return write_onnx(model_of(model), out)
 
 
 def write_onnx(model: Any, path: str | os.PathLike[str]) -> Signature:
@@ -37,7 +26,9 @@ def write_onnx(model: Any, path: str | os.PathLike[str]) -> Signature:
         raise InputError("A vote of neighbours cannot be exported. Fit without neighbours.")
     graph = Builder()
     coded = add_inputs(graph, model)
-    if model.architecture.recurrent:
+    if model.is_grown:
+        outputs = add_circuit(graph, model.architecture, model.genome, coded)[0]
+    elif model.architecture.recurrent:
         outputs = _recurrent(graph, model, coded)
     else:
         outputs = _layers(graph, model, coded, {})[-1]
@@ -46,11 +37,7 @@ def write_onnx(model: Any, path: str | os.PathLike[str]) -> Signature:
     else:
         _give_quantities(graph, model, outputs)
     graph.give(outputs, "outputs", FLOAT, ["rows", model.targets.width])
-    names = {"targets": model.targets.names, "classes": model.targets.labels}
-    content = graph.model(__version__, {key: json.dumps(value) for key, value in names.items()})
-    with atomic_path(path) as draft:
-        draft.write_bytes(content)
-    return graph.signature()
+    return graph.write(path, {"targets": model.targets.names, "classes": model.targets.labels})
 
 
 def _layers(graph: Builder, model: NetworkModel, signal: str, context: dict[int, str]) -> list[str]:
@@ -63,11 +50,7 @@ def _layers(graph: Builder, model: NetworkModel, signal: str, context: dict[int,
         if biases is not None:
             signal = graph("Add", signal, biases)
         name = shape.activation if depth < len(shape.hidden) else shape.output
-        if name == "threshold":
-            signal = graph("Cast", graph("Greater", signal, np.float32(0)), to=FLOAT)
-        elif name != "linear":
-            signal = graph(name.capitalize(), signal)
-        results.append(signal)
+        results.append(signal := add_units(graph, name, signal))
     return results
 
 
