@@ -39,6 +39,7 @@ def cluster(
     out: Path | None = None,
     target: str | None = None,
     task: Task | None = None,
+    rare: int = 5,
     seed: SeedFlag = 0,
     jobs: JobsFlag = -1,
     json: JsonFlag = False,
@@ -57,6 +58,8 @@ def cluster(
         A column to keep out of training, and to compare the clusters with.
     task
         Whether the target holds classes or a quantity, if the guess is wrong.
+    rare
+        Pool categories with fewer rows than this, and under 1% of them. 0 pools none.
     """
     from evoann.data.sources import source_name
     from evoann.som.page import CLUSTER_FILES, PAGE
@@ -64,7 +67,14 @@ def cluster(
     folder = out or free_folder(source_name(data), CLUSTER_FILES)
     settings = flag_values((layout or MapText()).parsed(), reading)
     clustering = evoann.cluster(
-        data, out=folder, target=target or (), task=task, seed=seed, n_jobs=jobs, **settings
+        data,
+        out=folder,
+        target=target or (),
+        task=task,
+        rare=rare,
+        seed=seed,
+        n_jobs=jobs,
+        **settings,
     )
     if json:
         print_json({"folder": folder, **clustering.to_dict()})

@@ -18,7 +18,6 @@ from evoann.som.profiles import profile_clusters
 MOST_SHOWN = 30
 """Clusters or classes in one printed table. The files hold them all."""
 _MOST_EXPLAINED = 50
-_FEWEST_TO_JUDGE = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,13 +36,18 @@ class Clustering:
             return f"{clusters} in {rows}, one for each node that won enough of them."
         if self.options.clusters:
             return f"{clusters} in {rows}, as asked."
-        if count > 1:
+        if (silhouette := self.model.map.silhouette) is None:
             return f"{clusters} in {rows}, parted by valleys of low density."
-        if min(len(self.dataset), 3 * self.model.map.grid.size) < _FEWEST_TO_JUDGE:
+        if count == 1:
             return f"No clusters could be shown in {rows}: the table or the map is too small."
+        # The words are Kaufman and Rousseeuw's (1990).
+        strength = (
+            "no real" if silhouette <= 0.25 else "weak" if silhouette <= 0.5 else "reasonable"
+        )
         return (
-            f"No separate clusters: no valley of low density parts these {rows}. "
-            "--clusters K cuts them into K segments all the same."
+            f"No separate clusters: no valley of low density parts these {rows}. The best "
+            f"segmentation has {count} segments, with a silhouette of {silhouette:.2f}: "
+            f"{strength} structure."
         )
 
     @cached_property

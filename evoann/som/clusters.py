@@ -1,17 +1,19 @@
-"""From a trained map to a cluster for each node. -1 marks a node that is deleted."""
+"""From a trained map to a cluster for each node. -1 marks a node that is deleted.
+
+Groups that gaps part are found by HDBSCAN (Campello and others, 2013). Where there are none, the
+nodes are cut into segments by k-means, judged by the silhouette (Vesanto and Alhoniemi, 2000).
+A Gaussian mixture then looks for groups that touch.
+"""
 
 import numpy as np
 
 from evoann.errors import InputError
 from evoann.som.competition import match
-from evoann.som.groups import Groups
-from evoann.som.patches import count_contacts, grow_patches
-from evoann.som.sample import Sample
-from evoann.som.valleys import redraw_border, valley_evidence
+from evoann.som.start import FIXED_SEED, spread_rows
 
-MOST_ASKED = 200
-_RANKS = 4
-_REFITS = 3
+MOST_ROWS = 2000
+_SMALLEST_SHARE, _NEIGHBOURS, _MOST_NOISE = 0.02, 10, 0.25
+_MOST_SEGMENTS, _NEARLY, _LEAST_WEIGHT = 12, 0.95, 0.15
 
 
 def clusters_by_wins(hits: np.ndarray, count: int | None, min_wins: int | None) -> np.ndarray:
@@ -26,36 +28,6 @@ def clusters_by_wins(hits: np.ndarray, count: int | None, min_wins: int | None) 
     return clusters
 
 
-def clusters_by_valleys(
-    sample: Sample, weights: np.ndarray, hits: np.ndarray, count: int | None, n_jobs: int | None
-) -> np.ndarray:
-    """Join nodes, those that share the most rows first, unless a density valley parts them."""
-    if count is not None and count > MOST_ASKED:
-        raise InputError(
-            f"Clustering by valleys makes up to {MOST_ASKED} clusters on request. "
-            "Ask for fewer clusters, or cluster by wins."
-        )
-    live = hits.nonzero()[0]
-    nearest = match(sample.rows, weights[live], _RANKS, n_jobs).nodes
-    if not (wins := np.bincount(nearest[:, 0], minlength=len(live))).all():
-        live = live[wins > 0]
-        nearest = match(sample.rows, weights[live], _RANKS, n_jobs).nodes
-    _check_count(count or 1, len(live))
-    winners, contacts = nearest[:, 0], count_contacts(nearest, weights[live])
-    # Patches to spare leave a choice of where to cut, should there be too few valleys.
-    patches, contacts = grow_patches(contacts, np.bincount(winners), count + 20 if count else 1)
-    groups = Groups(sample, patches[winners], contacts)
-    groups.join_until_valleys()
-    if count is not None:
-        groups.make(count)
-    settled = groups.owner[patches]
-    for pair in groups.borders():
-        settled = _settle_border(settled, *pair, nearest, sample.blurred, count is not None)
-    clusters = np.full(len(weights), -1)
-    clusters[live] = np.unique(settled, return_inverse=True)[1]
-    return clusters
-
-
 def _check_count(count: int, n_nodes: int) -> None:
     if count > n_nodes:
         raise InputError(
@@ -64,19 +36,124 @@ def _check_count(count: int, n_nodes: int) -> None:
         )
 
 
-def _settle_border(
-    groups: np.ndarray, a: int, b: int, nearest: np.ndarray, rows: np.ndarray, asked: bool
-) -> np.ndarray:
-    """Straighten a border that was `asked` for or has a straight valley, unless it cuts a shape."""
+def clusters_by_valleys(
+    rows: np.ndarray,
+    winners: np.ndarray,
+    weights: np.ndarray,
+    category_steps: np.ndarray,
+    count: int | None,
+) -> tuple[np.ndarray, float | None]:
+    """Each node's cluster, from a sample of `rows`. With it, the silhouette if they are segments.
 
-    def rows_on_borders(groups: np.ndarray) -> int:
-        return int(np.count_nonzero(groups[nearest[:, 1:]] != groups[nearest[:, :1]]))
+    `category_steps` (width,) is the height of a one-hot input, and 0 for a number.
+    """
+    live, winners = np.unique(winners, return_inverse=True)
+    _check_count(count or 1, len(live))
+    # Cells that are filled from their nodes pile up there, so a scant column is left out.
+    is_used = np.isnan(rows).mean(axis=0) <= max(0.5, np.isnan(rows).mean(axis=0).min())
+    rows = np.where(np.isnan(rows), weights[live[winners]], rows).astype(float) * is_used
+    blurred = _blurred(rows, category_steps)
+    labels, silhouette = _parted_by_gaps(blurred, rows), None
+    if (found := len(_by_vote(labels, winners)[2])) < 2 or count not in (None, found):
+        segments, silhouette = _segments(_unskewed(rows), winners, count)
+        labels = segments[winners]
+    if count is None and (finer := _parted_further(blurred, rows, labels)) is not None:
+        labels, silhouette = finer, None
+    voted, choices, _ = _by_vote(labels, winners)
+    nearest = match(weights, weights[live[voted]]).nodes[:, 0]
+    nearest[live[voted]] = np.arange(len(voted))
+    return choices[nearest], silhouette
 
-    first, second = (np.flatnonzero(groups[nearest[:, 0]] == group) for group in (a, b))
-    if not asked and valley_evidence(rows[first], rows[second], len(rows), _REFITS) < 0:
-        return groups
-    both, moved = np.concatenate([first, second]), groups.copy()
-    nodes, past = nearest[both, 0], redraw_border(rows[both], np.arange(len(both)) >= len(first))
-    moved[nodes] = np.where(np.bincount(nodes, past - 0.5)[nodes] > 0, b, a)
-    sound = a in moved and b in moved and rows_on_borders(moved) <= 2 * rows_on_borders(groups)
-    return moved if sound else groups
+
+def _by_vote(labels: np.ndarray, winners: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The nodes that win labelled rows, each one's group from 0, and the groups' own labels."""
+    votes = np.zeros((winners.max() + 1, labels.max() + 2))
+    np.add.at(votes, (winners, labels), labels >= 0)
+    voted = np.flatnonzero(votes.any(axis=1))
+    groups, choices = np.unique(votes[voted].argmax(axis=1), return_inverse=True)
+    return voted, choices, groups
+
+
+def _blurred(rows: np.ndarray, category_steps: np.ndarray) -> np.ndarray:
+    """Any column of levels or whole numbers has empty gaps. Noise as wide as its step fills them,
+    so that only gaps which several columns agree on are left."""
+    gaps = np.diff(np.sort(rows, axis=0), axis=0)
+    steps = np.nan_to_num(np.where(gaps > 1e-6, gaps, np.inf).min(axis=0, initial=np.inf), posinf=0)
+    steps = np.where(category_steps > 0, 2 * category_steps, steps)
+    return rows + steps * np.random.default_rng(FIXED_SEED).uniform(-0.5, 0.5, rows.shape)
+
+
+def _parted_by_gaps(blurred: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """A group for each row, or -1. All are -1 unless the groups hold most of the rows."""
+    from sklearn.cluster import HDBSCAN
+
+    own = places = np.arange(len(rows))
+    if np.median(np.abs(blurred - rows)) < 0.01:  # Copies that the blur has left are no evidence.
+        _, own, places = np.unique(rows, return_index=True, return_inverse=True, axis=0)
+    if len(own) >= 2 * _NEIGHBOURS:
+        smallest = max(int(_SMALLEST_SHARE * len(own)), _NEIGHBOURS)
+        search = "brute" if rows.shape[1] > 10 else "auto"
+        labels = HDBSCAN(smallest, _NEIGHBOURS, algorithm=search, copy=True).fit_predict(
+            blurred[own]
+        )
+        if np.mean(labels < 0) <= _MOST_NOISE:
+            return labels[places.ravel()]
+    return np.full(len(rows), -1)
+
+
+def _parted_further(blurred: np.ndarray, rows: np.ndarray, labels: np.ndarray) -> np.ndarray | None:
+    """Groups that touch, from Gaussians that share a covariance. None unless one more stands out.
+
+    The halves of an even spread lie sqrt(12) of their deviations apart, so more shows a valley.
+    """
+    from scipy.spatial.distance import pdist
+    from sklearn.metrics import adjusted_rand_score
+    from sklearn.mixture import GaussianMixture
+
+    known, finer = labels >= 0, None
+    first, floor = len(np.unique(labels[known])), 0.02 * rows.var(axis=0).mean() + 1e-9
+    for count in range(first, int(1 / _LEAST_WEIGHT) + 1) if len(rows) > 10 * rows.shape[1] else ():
+        options = {"covariance_type": "tied", "reg_covar": floor, "n_init": 3, "random_state": 0}
+        mixture = GaussianMixture(count, **options).fit(blurred)
+        if count == first:  # Rings and the like are no Gaussians.
+            if adjusted_rand_score(labels[known], mixture.predict(rows[known])) < 0.9:
+                break
+            continue
+        apart = pdist(mixture.means_ @ mixture.precisions_cholesky_).min()
+        if apart < 12**0.5 or mixture.weights_.min() < _LEAST_WEIGHT:
+            break
+        finer = mixture.predict(rows)
+    return finer
+
+
+def _unskewed(rows: np.ndarray) -> np.ndarray:
+    """Long tails are drawn in by Yeo and Johnson's logarithm, or they would be the segments."""
+    spread = rows.std(axis=0)
+    scores = (rows - rows.mean(axis=0)) / np.where(spread > 0, spread, 1)
+    skew = (scores**3).mean(axis=0)
+    tail = scores[:, is_long := np.abs(skew) > 1] * np.sign(skew[is_long])
+    tail = np.where(tail > 0, np.log1p(np.abs(tail)), tail - tail**2 / 2)
+    rows = rows.copy()
+    rows[:, is_long] = tail / tail.std(axis=0) * spread[is_long]
+    return rows
+
+
+def _segments(rows: np.ndarray, winners: np.ndarray, count: int | None) -> tuple[np.ndarray, float]:
+    """A segment for each winning node: the fewest whose silhouette is nearly the best."""
+    from sklearn.cluster import KMeans
+    from sklearn.metrics import pairwise_distances, silhouette_score
+
+    hits, means = np.bincount(winners), np.zeros((winners.max() + 1, rows.shape[1]))
+    np.add.at(means, winners, rows / hits[winners, None])
+    counts = [count] if count else range(2, min(_MOST_SEGMENTS, len(hits), len(rows) // 5) + 1)
+    some = spread_rows(len(rows), MOST_ROWS // 2)
+    distances, found = pairwise_distances(rows[some]), []
+    for size in counts:
+        labels = KMeans(size, n_init=3, random_state=0).fit(means, sample_weight=hits).labels_
+        is_scored = 1 < len(np.unique(own := labels[winners[some]])) < len(some)
+        found.append(
+            (labels, float(is_scored and silhouette_score(distances, own, metric="precomputed")))
+        )
+    best = max((score for _, score in found), default=0.0)
+    near_best = (one for one in found if one[1] >= min(_NEARLY * best, best))
+    return next(near_best, (np.zeros(len(hits), int), 0.0))

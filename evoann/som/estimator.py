@@ -13,7 +13,7 @@ from evoann.data.roles import unusable_columns
 from evoann.data.sources import as_pandas
 from evoann.errors import InputError
 from evoann.som.map import Placement
-from evoann.som.model import SomModel, fit_som
+from evoann.som.model import SomModel, TrainedMap
 from evoann.som.options import MapOptions
 from evoann.storage.archive import Archive
 from evoann.tables.base_estimator import TableEstimator
@@ -80,9 +80,37 @@ class SelfOrganizingMap(ClusterMixin, TransformerMixin, TableEstimator):
             dataset = _without_identifiers(type_columns(table))
         else:
             dataset = Dataset(inputs=table, targets=pd.DataFrame(), task="regression")
-        self.model_, found = fit_som(dataset, options, self._seed(), self.n_jobs)
-        self.labels_ = found.clusters
+        self._trained: Any = TrainedMap(dataset, options, self._seed(), self.n_jobs)
+        if options.clusters:  # A number that cannot be met is refused now.
+            self._trained.clustered()
         return self
+
+    @property
+    def model_(self) -> SomModel:
+        """With its clusters, which are found when they are first needed."""
+        trained = self._trained
+        return trained if isinstance(trained, SomModel) else trained.clustered()[0]
+
+    @model_.setter
+    def model_(self, model: SomModel) -> None:
+        self._trained = model
+
+    @property
+    def labels_(self) -> np.ndarray:
+        return self._trained.clustered()[1].clusters
+
+    @property
+    def silhouette_(self) -> float | None:
+        """None if gaps part the clusters. Otherwise they are segments, and this is their score."""
+        return self._fitted().map.silhouette
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_trained" in vars(self)
+
+    def _unclustered(self) -> SomModel:
+        return (
+            self._trained.model if hasattr(vars(self).get("_trained"), "model") else self._fitted()
+        )
 
     def predict(self, X: Any) -> np.ndarray:
         """Each row's cluster."""
@@ -121,7 +149,7 @@ class SelfOrganizingMap(ClusterMixin, TransformerMixin, TableEstimator):
     @property
     def weights_(self) -> np.ndarray:
         """A category gives one weight for each level: its share among the node's rows."""
-        model = self._fitted()
+        model = self._unclustered()
         return self._on_grid(model.space.restore(model.map.weights)[:, self._in_table_order()])
 
     @property
@@ -148,11 +176,11 @@ class SelfOrganizingMap(ClusterMixin, TransformerMixin, TableEstimator):
 
     @property
     def quantisation_error_(self) -> float:
-        return self._fitted().quantisation_error
+        return self._unclustered().quantisation_error
 
     @property
     def topographic_error_(self) -> float:
-        return self._fitted().topographic_error
+        return self._unclustered().topographic_error
 
     @property
     def history_(self) -> pd.DataFrame:
@@ -168,11 +196,11 @@ class SelfOrganizingMap(ClusterMixin, TransformerMixin, TableEstimator):
         return self._fitted().place(self._inputs(X), self.n_jobs)
 
     def _on_grid(self, values: np.ndarray) -> np.ndarray:
-        grid = self.model_.map.grid
+        grid = self._unclustered().map.grid
         return values.reshape(grid.rows, grid.columns, *values.shape[1:]).copy()
 
     def _in_table_order(self) -> np.ndarray:
-        coding = self.model_.coding
+        coding = self._unclustered().coding
         parts = {column.name: column.slice for column in coding.columns}
         return np.r_[tuple(parts[name] for name in coding.names)]
 

@@ -1,19 +1,22 @@
 """A trained and clustered map, on coded rows."""
 
+import warnings
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
+from evoann.compute.blas import one_blas_thread
 from evoann.errors import InputError
-from evoann.som.clusters import clusters_by_valleys, clusters_by_wins
+from evoann.som.clusters import MOST_ROWS, clusters_by_valleys, clusters_by_wins
 from evoann.som.competition import match
 from evoann.som.grid import Grid, choose_grid
 from evoann.som.options import MapOptions
-from evoann.som.sample import draw_sample
+from evoann.som.start import spread_rows
 from evoann.som.training import train_map
 
 MAX_WEIGHTS = 50_000_000
+_COPY = 0.02
 
 
 class Placement(NamedTuple):
@@ -47,6 +50,8 @@ class Map:
     radii: np.ndarray
     errors: np.ndarray
     """The mean distance to the winning node during each epoch."""
+    silhouette: float | None = None
+    """Where no gaps part the rows, and the clusters are only segments: how distinct those are."""
 
     def __post_init__(self) -> None:
         sizes = {len(self.weights), len(self.clusters), len(self.hits), self.grid.size}
@@ -89,34 +94,47 @@ class Map:
 
 
 def fit_map(
-    rows: np.ndarray,
-    category_steps: np.ndarray,
-    options: MapOptions,
-    seed: int = 0,
-    n_jobs: int | None = 1,
+    rows: np.ndarray, options: MapOptions, seed: int = 0, n_jobs: int | None = 1
 ) -> tuple[Map, Placement]:
-    """Train on `rows` (rows, width), cluster the nodes, and say where the rows fall."""
+    """Train on `rows` (rows, width), and say where they fall. All nodes are in one cluster."""
     if len(blank := _blank(rows)):
         if len(blank) == len(rows):
             raise InputError("Every cell is missing. Give a table that holds values.")
-        fitted, _ = fit_map(np.delete(rows, blank, axis=0), category_steps, options, seed, n_jobs)
+        fitted, _ = fit_map(np.delete(rows, blank, axis=0), options, seed, n_jobs)
         return fitted, fitted.place(rows, n_jobs)
     grid = _grid(options, *rows.shape)
     weights, radii, errors = train_map(rows, grid, options, seed, n_jobs)
     nothing = np.zeros(grid.size, np.int64)
     fitted = Map(grid, weights, nothing, nothing, radii, errors)
     found = fitted._located(rows, n_jobs)
-    hits = np.bincount(found.nodes, minlength=grid.size)
+    is_lone = np.bincount(found.nodes)[found.nodes] == 1
+    if len(lone := rows[is_lone & (found.distances < _COPY)]):
+        # A node that one row alone has shaped would put that row in the saved map.
+        is_copy = match(weights, np.nan_to_num(lone)).distances < _COPY
+        weights[is_copy] += 0.1 * (weights.mean(axis=0) - weights[is_copy])
+        found = fitted._located(rows, n_jobs)
+    return replace(fitted, hits=np.bincount(found.nodes, minlength=grid.size)), found
+
+
+def cluster_map(
+    fitted: Map, rows: np.ndarray, found: Placement, category_steps: np.ndarray, options: MapOptions
+) -> tuple[Map, Placement]:
+    """The map with its clusters, numbered from the largest, and the `rows` placed in them."""
+    hits, silhouette = fitted.hits, None
     if options.clustering == "wins":
         clusters = clusters_by_wins(hits, options.clusters, options.min_wins)
     else:
-        sample = draw_sample(rows, found.nodes, weights, category_steps)
-        clusters = clusters_by_valleys(sample, weights, hits, options.clusters, n_jobs)
-    fitted = replace(fitted, clusters=clusters, hits=hits)
-    found = fitted._clustered(rows, found, n_jobs)
+        filled = np.flatnonzero(~np.isnan(found.distances))
+        some = filled[spread_rows(len(filled), max(MOST_ROWS, 10 * (options.clusters or 0)))]
+        sample = rows[some], found.nodes[some], fitted.weights, category_steps
+        with warnings.catch_warnings(action="ignore", category=UserWarning), one_blas_thread():
+            clusters, silhouette = clusters_by_valleys(*sample, options.clusters)
+    found = replace(fitted, clusters=clusters)._clustered(rows, found, 1)
     by_size = np.argsort(-np.bincount(found.clusters, minlength=clusters.max() + 1), kind="stable")
     numbers = np.append(np.argsort(by_size), -1)
-    fitted = replace(fitted, clusters=np.where(hits > 0, numbers[clusters], -1))
+    fitted = replace(
+        fitted, clusters=np.where(hits > 0, numbers[clusters], -1), silhouette=silhouette
+    )
     return fitted, found._replace(clusters=numbers[found.clusters])
 
 

@@ -14,7 +14,7 @@ from evoann.data.kinds import Kind
 from evoann.data.targets import TargetCoding
 from evoann.settings import settings
 from evoann.som.grid import Grid, choose_grid
-from evoann.som.map import Map, Placement, fit_map
+from evoann.som.map import Map, Placement, cluster_map, fit_map
 from evoann.som.options import MapOptions
 from evoann.som.space import Space
 from evoann.storage.archive import Archive, restored
@@ -94,6 +94,7 @@ class SomModel(TableModel):
             "quantisation_error": self.quantisation_error,
             "topographic_error": self.topographic_error,
             "space": self.space.to_dict(),
+            "silhouette": self.map.silhouette,
             "grid": asdict(self.map.grid),
             "targets": self.targets and self.targets.to_dict(),
         }
@@ -107,7 +108,7 @@ class SomModel(TableModel):
         arrays = {name: np.ascontiguousarray(stored[name], kind) for name, kind in _ARRAYS.items()}
         return cls(
             space=Space.from_dict(meta["space"]),
-            map=Map(restored(Grid, meta["grid"]), **arrays),
+            map=Map(restored(Grid, meta["grid"]), **arrays, silhouette=meta.get("silhouette")),
             quantisation_error=float(meta["quantisation_error"]),
             topographic_error=float(meta["topographic_error"]),
             targets=TargetCoding.from_dict(meta["targets"]) if meta["targets"] else None,
@@ -116,22 +117,41 @@ class SomModel(TableModel):
         )
 
 
+class TrainedMap:
+    """A map on a data set's inputs. Clustering takes longer than training, so it waits."""
+
+    def __init__(
+        self, dataset: Dataset, options: MapOptions, seed: int, n_jobs: int | None
+    ) -> None:
+        space = Space.fit(dataset.inputs, options.scale, n_jobs, dataset.coding.rare)
+        self._rows: Any = space.transform(dataset.inputs, n_jobs)
+        fitted, found = fit_map(self._rows, options, seed, n_jobs)
+        self.options, self.found = options, _in_units(found, space)
+        self.model = SomModel(
+            space=space,
+            map=fitted,
+            quantisation_error=self.found.quantisation_error,
+            topographic_error=self.found.topographic_error,
+            **table_fields(dataset),
+        )
+
+    def clustered(self) -> tuple[SomModel, Placement]:
+        if (rows := self._rows) is not None:
+            steps = self.model.space.category_steps
+            fitted, self.found = cluster_map(self.model.map, rows, self.found, steps, self.options)
+            self.model, self._rows = replace(self.model, map=fitted), None
+        return self.model, self.found
+
+    def __getstate__(self) -> dict[str, Any]:
+        self.clustered()  # A pickle must hold no training rows.
+        return vars(self)
+
+
 def fit_som(
     dataset: Dataset, options: MapOptions, seed: int = 0, n_jobs: int | None = 1
 ) -> tuple[SomModel, Placement]:
     """Train and cluster a map on the data set's inputs. Its targets are never looked at."""
-    space = Space.fit(dataset.inputs, options.scale, n_jobs)
-    rows = space.transform(dataset.inputs, n_jobs)
-    fitted, found = fit_map(rows, space.category_steps, options, seed, n_jobs)
-    found = _in_units(found, space)
-    model = SomModel(
-        space=space,
-        map=fitted,
-        quantisation_error=found.quantisation_error,
-        topographic_error=found.topographic_error,
-        **table_fields(dataset),
-    )
-    return model, found
+    return TrainedMap(dataset, options, seed, n_jobs).clustered()
 
 
 def _in_units(found: Placement, space: Space) -> Placement:

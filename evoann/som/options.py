@@ -24,7 +24,7 @@ class MapOptions:
     init: Literal["pca", "random"] = "pca"
     """Where nodes start: on the plane of the two main directions, or on random rows."""
     radius: Annotated[float, Field(ge=0)] | None = None
-    """The first width of the neighbourhood, in nodes. Default: a quarter of the longer side."""
+    """The first width of the neighbourhood, in nodes. Default: a third of the longer side."""
     learning_rate: Annotated[float, Field(gt=0, le=1)] = 0.5
     """The first step of online training, as a share of the way to the row."""
     scale: bool = True
@@ -32,6 +32,6 @@ class MapOptions:
     clustering: Literal["valleys", "wins"] = "valleys"
     """Whether clusters are regions parted by density valleys, or single nodes with enough wins."""
     clusters: Annotated[int, Field(ge=1)] | None = None
-    """How many clusters to make. Default: as many as the data shows."""
+    """How many clusters to make. Default: as many as the data shows, or the best segments."""
     min_wins: Annotated[int, Field(ge=1)] | None = None
     """Clustering by wins deletes nodes with fewer. Default: half of an even share of the rows."""

@@ -7,8 +7,6 @@ import numpy as np
 
 from evoann.compute.compiling import kernel, routine
 
-_FOLDS = 4
-_STEPS = 3
 _POWER_STEPS = 40
 
 
@@ -34,71 +32,6 @@ def principal_axes(centred: np.ndarray) -> np.ndarray:
             if settled:
                 break
     return axes
-
-
-@kernel
-def discriminant_places(rows: np.ndarray, n_first: int) -> np.ndarray:
-    """Each row's place on Fisher's direction, with the first `n_first` rows around 0, the rest 1.
-
-    The direction is fitted without the row's own fold: with many columns, one fitted on all rows
-    would part any two sets.
-    """
-    n_rows = len(rows)
-    centred = _normalised(rows)
-    columns, places = _transposed(centred), np.empty(n_rows, np.float32)
-    taught, targets = np.empty(n_rows, np.float32), np.empty(n_rows, np.float32)
-    for fold in range(_FOLDS):
-        for i in range(n_rows):
-            taught[i] = i % _FOLDS != fold
-            targets[i] = taught[i] * (-1 / n_first if i < n_first else 1 / (n_rows - n_first))
-        fitted = _least_squares(centred, columns, targets, taught)
-        low, high = fitted[:n_first].mean(), fitted[n_first:].mean()
-        for i in range(fold, n_rows, _FOLDS):
-            places[i] = (fitted[i] - low) / (high - low) if high > low else 0.5
-    return places
-
-
-@routine
-def _least_squares(
-    rows: np.ndarray, columns: np.ndarray, targets: np.ndarray, taught: np.ndarray
-) -> np.ndarray:
-    """Every row's value after a few conjugate-gradient steps, which regularise the fit too."""
-    n_rows, width = rows.shape
-    fitted, scores = np.zeros(n_rows, np.float32), np.empty(n_rows, np.float32)
-    residual, image = np.empty(width, np.float32), np.empty(width, np.float32)
-    kept = np.empty(n_rows, np.float32)
-    _combine(targets, rows, residual)
-    search, error = residual.copy(), _dot(residual, residual)
-    for _ in range(min(_STEPS, width)):
-        _combine(search, columns, scores)
-        for i in range(n_rows):
-            kept[i] = scores[i] * taught[i]
-        curvature = _dot(kept, kept)
-        if curvature < 1e-20:
-            break
-        _combine(kept, rows, image)
-        _add(fitted, error / curvature, scores)
-        _add(residual, -error / curvature, image)
-        error, before = _dot(residual, residual), error
-        for j in range(width):
-            search[j] = residual[j] + error / before * search[j]
-    return fitted
-
-
-@routine
-def _normalised(rows: np.ndarray) -> np.ndarray:
-    """Centred, and brought to a size that float32 can square."""
-    n_rows, width = rows.shape
-    mean, centred = np.empty(width), np.empty((n_rows, width), np.float32)
-    _combine(np.full(n_rows, 1 / n_rows), rows, mean)
-    size = 1e-30
-    for j in range(width):
-        size = max(size, abs(rows[0, j] - mean[j]), abs(rows[-1, j] - mean[j]))
-    gain = 1 / size
-    for i in range(n_rows):
-        for j in range(width):
-            centred[i, j] = (rows[i, j] - mean[j]) * gain
-    return centred
 
 
 @routine

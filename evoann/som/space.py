@@ -46,7 +46,9 @@ class Space:
             raise ValueError("the heights do not fit the coding")
 
     @classmethod
-    def fit(cls, inputs: pd.DataFrame, scale: bool = True, n_jobs: int | None = 1) -> Self:
+    def fit(
+        cls, inputs: pd.DataFrame, scale: bool = True, n_jobs: int | None = 1, rare: int = 5
+    ) -> Self:
         kinds: dict[str, Any] = dict.fromkeys(inputs, "numeric")
         if all(dtype.kind in "iuf" for dtype in inputs.dtypes.tolist()):
             values = inputs.to_numpy(np.float64, na_value=np.nan)
@@ -57,7 +59,7 @@ class Space:
         numbers, unit = _fit_numbers(values, kinds, scale, n_jobs)
         categories, heights, start = [], [], len(numbers)
         for name in (name for name in inputs if name not in kinds):
-            column, height = _fit_category(name, inputs[name], start)
+            column, height = _fit_category(name, inputs[name], start, rare)
             categories.append(column)
             heights.append(height)
             start += column.width
@@ -164,8 +166,10 @@ def _measure(values: np.ndarray, n_jobs: int | None) -> Spread:
     return Spread(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _fit_category(name: str, values: pd.Series, start: int) -> tuple[CategoryColumn, float]:
-    column = fit_category(name, *level_codes(values), CodingOptions())
+def _fit_category(
+    name: str, values: pd.Series, start: int, rare: int
+) -> tuple[CategoryColumn, float]:
+    column = fit_category(name, *level_codes(values), CodingOptions(rare=rare))
     column = replace(column, start=start, flag=False)
     counts = np.bincount(column.rows(values)[0], minlength=column.width)[: column.width]
     variance = 1 - np.square(counts / max(counts.sum(), 1)).sum()

@@ -10,7 +10,8 @@ from evoann.som.grid import Grid
 from evoann.som.options import MapOptions
 from evoann.som.start import principal_start, random_start
 
-_LAST_RADIUS = 0.8
+_LAST_RADIUS = 0.6
+"""Narrower fits the rows more closely, and tears the map."""
 _FINE_RADIUS = 0.85
 _LAST_RATE = 0.04
 _STAGES_PER_EPOCH = 4
@@ -32,10 +33,12 @@ def train_map(
     random = np.random.default_rng(seed)
     is_random = options.init == "random"
     weights = random_start(rows, grid, random) if is_random else principal_start(rows, grid)
-    first = max(grid.rows, grid.columns) / 4 if options.radius is None else options.radius
+    first = max(grid.rows, grid.columns) / 3 if options.radius is None else options.radius
     if options.training == "online":
         return _train_online(rows, grid, weights, first, options, random)
     radii, errors = shrinking(first, options.epochs), []
+    if options.clustering == "wins":  # The textbook method, which ends with the winner alone.
+        radii[-1] *= options.epochs == 1
     for radius in radii:
         weights, error = batch_epoch(rows, grid, weights, radius, n_jobs)
         errors.append(error)
@@ -43,10 +46,12 @@ def train_map(
 
 
 def shrinking(first: float, steps: int) -> np.ndarray:
-    """Radii that fall geometrically, and then are 0, so that at last only the winner moves."""
-    alone = 0 if steps == 1 else max(steps // 20, 1)
-    falling = _LAST_RADIUS / max(first, 3 * _LAST_RADIUS)  # to a third at least, on a small map
-    return np.append(first * falling ** np.linspace(0, 1, steps - alone), np.zeros(alone))
+    """Radii that fall geometrically. From 0, only the winner ever moves."""
+    return (
+        np.geomspace(first, min(first, _LAST_RADIUS), steps + (steps == 1))[-steps:]
+        if first
+        else np.zeros(steps)
+    )
 
 
 def batch_epoch(

@@ -69,7 +69,7 @@ class TableEstimator(BaseEstimator):
         return self.get_params(deep=False)
 
     def _fitted(self) -> Any:
-        if "model_" not in self.__dict__:
+        if not self.__sklearn_is_fitted__():
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
         return self.model_
 

@@ -1,6 +1,6 @@
 """Self-organizing maps beside XPySom and MiniSom: seconds, errors and memory at 10 epochs.
 
-evoann's seconds are a whole `fit`: scaling, training, both errors, clustering and labels. A peer's
+evoann's seconds are a whole `fit`: scaling, training and both errors, without clusters. A peer's
 are its training alone, with its default schedule; MiniSom starts from PCA and a neighbourhood as
 wide as ours. All maps are rectangular, and their errors are measured here by one brute-force
 function. The rows are ten standardised Gaussian blobs. MiniSom costs the same for every row, so it
@@ -20,7 +20,7 @@ from xpysom import XPySom
 from evoann import SelfOrganizingMap
 
 EPOCHS = 10
-SHAPES = [(2_000, 8, 10, 1), (20_000, 32, 20, 5), (100_000, 64, 30, 5)]
+SHAPES = [(2_000, 8, 10, 3), (20_000, 32, 20, 5), (100_000, 64, 30, 5)]
 """Rows, features, the map's side, and how many times as fast as XPySom we mean to be."""
 MINISOM_ROWS = 2_000
 
@@ -84,7 +84,7 @@ def compare(n_rows, n_features, side, target, minisom_rows, repeats):
     best = min(error for name, (error, _) in measured.items() if not name.startswith("evoann"))
     quality = [
         {"work": work, "map": name, "topographic error": torn, "quantisation error": error}
-        | (measure.judged(error / best, 1.03, at_most=True) if name.startswith("evoann") else {})
+        | (measure.judged(error / best, 1.01, at_most=True) if name.startswith("evoann") else {})
         for name, (error, torn) in measured.items()
     ]
     return speeds, quality

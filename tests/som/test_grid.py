@@ -43,7 +43,7 @@ def test_winners_and_errors_match_brute_force(grid):
     rows = np.random.default_rng(0).normal(size=(403, 5)).astype(np.float32)
     kind = "hexagonal" if grid.hexagonal else "rectangular"
     options = MapOptions(shape=(grid.rows, grid.columns), grid=kind, toroidal=grid.toroidal)
-    fitted, found = fit_map(rows, np.zeros(5), options)
+    fitted, found = fit_map(rows, options)
     distances = np.linalg.norm(rows[:, None].astype(float) - fitted.weights, axis=2)
     best, second = np.argsort(distances)[:, :2].T
     reach = 1.001 if grid.hexagonal else 1.415

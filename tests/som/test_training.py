@@ -66,9 +66,9 @@ def test_both_rules_equal_their_textbook_forms(hexagonal):
     assert np.allclose(moved, expected, atol=1e-4)
 
 
-def test_the_neighbourhood_shrinks_until_only_the_winner_moves():
+def test_the_neighbourhood_shrinks_and_at_0_only_the_winner_moves():
     radii = shrinking(5, 10)
-    assert radii[0] == 5 and radii[-1] == 0 and (np.diff(radii) < 0).all()
+    assert radii[0] == 5 and 0.5 < radii[-1] < 1 and (np.diff(radii) < 0).all()
     weights = np.float32([[0], [1], [5]])
     moved, _ = batch_epoch(np.float32([[0.9], [1.3]]), Grid(1, 3), weights, 0)
     assert np.allclose(moved.ravel(), [0, 1.1, 5])

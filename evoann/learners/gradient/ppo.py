@@ -151,7 +151,7 @@ class PPOSearch(Search):
         seen, means, samples = (x.reshape(len(gains), -1) for x in (seen, means, samples))
         self.critic.scorer.inputs[:] = seen
         self.critic.scorer.targets[:, 0] = gains + values.ravel()
-        lessons = [
+        lessons: list[Any] = [
             partial(
                 self._improve, seen, means, samples, (gains - gains.mean()) / (gains.std() + 1e-8)
             ),
