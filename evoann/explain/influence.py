@@ -90,6 +90,8 @@ def average_members(model: NetworkModel, dataset: Dataset) -> pd.DataFrame:
 
 def average_row(inputs: pd.DataFrame) -> pd.DataFrame:
     """One row of the mean of each number or date, and the commonest of each category."""
+    if all(dtype.kind in "iuf" for dtype in inputs.dtypes.tolist()):
+        return inputs.astype(float).copy().mean().to_frame().T
     return pd.DataFrame({name: _average(column) for name, column in inputs.items()})
 
 

@@ -57,7 +57,9 @@ def clusters_by_valleys(
     if (found := len(_by_vote(labels, winners)[2])) < 2 or count not in (None, found):
         segments, silhouette = _segments(_unskewed(rows), winners, count)
         labels = segments[winners]
-    if count is None and (finer := _parted_further(blurred, rows, labels)) is not None:
+    # The halves of an even spread lie sqrt(12) of their deviations apart. A first gap needs more.
+    least = 12**0.5 if silhouette is None else 4
+    if count is None and (finer := _parted_further(blurred, rows, labels, least)) is not None:
         labels, silhouette = finer, None
     voted, choices, _ = _by_vote(labels, winners)
     nearest = match(weights, weights[live[voted]]).nodes[:, 0]
@@ -101,11 +103,11 @@ def _parted_by_gaps(blurred: np.ndarray, rows: np.ndarray) -> np.ndarray:
     return np.full(len(rows), -1)
 
 
-def _parted_further(blurred: np.ndarray, rows: np.ndarray, labels: np.ndarray) -> np.ndarray | None:
-    """Groups that touch, from Gaussians that share a covariance. None unless one more stands out.
-
-    The halves of an even spread lie sqrt(12) of their deviations apart, so more shows a valley.
-    """
+def _parted_further(
+    blurred: np.ndarray, rows: np.ndarray, labels: np.ndarray, least: float
+) -> np.ndarray | None:
+    """Groups that touch, from Gaussians that share a covariance. None unless more of them lie
+    at `least` that many deviations apart."""
     from scipy.spatial.distance import pdist
     from sklearn.metrics import adjusted_rand_score
     from sklearn.mixture import GaussianMixture
@@ -120,7 +122,7 @@ def _parted_further(blurred: np.ndarray, rows: np.ndarray, labels: np.ndarray) -
                 break
             continue
         apart = pdist(mixture.means_ @ mixture.precisions_cholesky_).min()
-        if apart < 12**0.5 or mixture.weights_.min() < _LEAST_WEIGHT:
+        if apart < least or mixture.weights_.min() < _LEAST_WEIGHT:
             break
         finer = mixture.predict(rows)
     return finer

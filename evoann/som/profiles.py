@@ -1,6 +1,6 @@
 """What each cluster is like, in the user's own columns and units."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -23,7 +23,10 @@ def profile_clusters(inputs: pd.DataFrame, clusters: np.ndarray) -> pd.DataFrame
     """A row for each cluster: its size, what sets it apart, and its average member."""
     parts = dict(list(inputs.groupby(clusters)))
     numbers = np.searchsorted(list(parts), clusters)
-    traits = [_traits(name, column, numbers) for name, column in inputs.items()]
+    kinds = {name: column_kind(column) for name, column in inputs.items()}
+    ordered = {name: kind for name, kind in kinds.items() if kind in ("numeric", "date")}
+    traits = _number_traits(inputs, ordered, numbers)
+    traits += [_level_traits(x, inputs[x], numbers) for x in kinds if x not in ordered]
     sizes = np.bincount(numbers)
     profile = {
         "(rows)": sizes,
@@ -40,15 +43,23 @@ def _strongest(traits: tuple[Trait, ...]) -> str:
     return "; ".join(trait.text for trait in ranked if trait.effect >= _FAINTEST)
 
 
-def _traits(name: str, column: pd.Series, clusters: np.ndarray) -> list[Trait]:
-    """For each cluster, how `column` differs there from the rest of the table."""
-    kind = column_kind(column)
-    if kind == "numeric" or kind == "date":
-        values = pd.DataFrame({name: as_numbers(column, kind)})
-        values /= max(values[name].abs().max(), 1e-300)  # so that squares do not overflow
-        words = ("low", "high") if kind == "numeric" else ("early", "late")
-        effects = _effects(values, clusters)[1][:, 0]
-        return [Trait(abs(effect), f"{words[int(effect > 0)]} {name}") for effect in effects]
+def _number_traits(
+    inputs: pd.DataFrame, kinds: dict[str, Any], clusters: np.ndarray
+) -> list[list[Trait]]:
+    """For each column and each cluster, how the column differs there from the rest of the table."""
+    if not kinds:
+        return []
+    values = np.column_stack([as_numbers(inputs[name], kind) for name, kind in kinds.items()])
+    values /= np.fmax(np.fmax.reduce(np.abs(values)), 1e-300)  # so that squares do not overflow
+    words = {"numeric": ("low", "high"), "date": ("early", "late")}
+    effects = _effects(pd.DataFrame(values), clusters)[1].T.tolist()
+    return [
+        [Trait(abs(effect), f"{words[kind][effect > 0]} {name}") for effect in own]
+        for (name, kind), own in zip(kinds.items(), effects, strict=True)
+    ]
+
+
+def _level_traits(name: str, column: pd.Series, clusters: np.ndarray) -> list[Trait]:
     common = column.value_counts().index[:50]
     if common.empty:
         return [Trait(0, "")] * (clusters.max() + 1)

@@ -42,11 +42,17 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
 
 def write_csv(frame: "pd.DataFrame", destination: str | os.PathLike[str] | IO[str]) -> None:
     """Write `frame` without its index. Text that looks like a formula gains an apostrophe."""
-    safe = frame.copy(deep=False)
-    for position, dtype in enumerate(frame.dtypes):
-        if dtype.kind not in "biufmM":
-            column = frame.iloc[:, position].astype(object)
-            safe.isetitem(position, column.map(_as_text_cell, na_action="ignore"))
+    import numpy as np
+    import pandas as pd
+
+    safe, texts = frame, [at for at, x in enumerate(frame.dtypes) if x.kind not in "biufmM"]
+    if texts:
+        cells = frame.iloc[:, texts].to_numpy(object, copy=True)
+        known = ~pd.isna(cells)
+        cells[known] = list(map(_as_text_cell, cells[known]))
+        others = np.setdiff1d(np.arange(frame.shape[1]), texts)
+        parts = [pd.DataFrame(cells, frame.index, dtype=object), frame.iloc[:, others]]
+        safe = pd.concat(parts, axis=1).iloc[:, np.argsort([*texts, *others])]
     names = [_as_text_cell(str(name)) for name in frame.columns]
     if isinstance(destination, str | os.PathLike):
         with atomic_path(destination) as temporary:

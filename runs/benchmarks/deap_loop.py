@@ -1,6 +1,6 @@
 """DEAP's `eaSimple` and stock operators on our toolbox, against the same loop on a numpy fitness.
 
-Both sides have the same list individuals, operators, cheap `clone` and seed, so only `evaluate` and
+Both sides have the same individuals, operators, cheap `clone` and seed, so only `evaluate` and
 `map` differ. The numpy fitness scores a generation in one float32 call (peers/numpy_network.py).
 Figures are genomes evaluated per second.
 """
@@ -21,10 +21,10 @@ TARGETS = {"medium": 2.5, "large": 4}
 
 
 def loop(toolbox: base.Toolbox, work: Workload) -> Callable[[int], float]:
-    first = work.genomes().tolist()
+    first = work.genomes()
 
     def run(generations: int) -> float:
-        population = [Individual(genes) for genes in first]
+        population = [Individual.of(genes.copy()) for genes in first]
         return deap.evolve(toolbox, population, generations, cxpb=0.7, mutpb=0.5).evaluations
 
     return run

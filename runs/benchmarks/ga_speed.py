@@ -15,7 +15,7 @@ import torch
 from peers import deap, evosax, evotorch, jax_network, mlrose, numpy_network, pygad
 from workloads import Workload, counting, main_shapes, other_shapes
 
-from evoann.learners import GA
+from evoann.learners import GA, ClassicGA
 
 
 def check_same_fitness(work: Workload) -> None:
@@ -34,6 +34,8 @@ def rates(work: Workload, quick: bool) -> dict[str, float]:
     fitness = numpy_network.fitness(work)
     close = {
         "evoann": ours.search(work, GA(population=work.population)),
+        "ga, all units mutate": ours.search(work, GA(population=work.population, mutation_rate=1)),
+        "ga-classic": ours.search(work, ClassicGA(population=work.population)),
         "evosax, usual": evosax.ga(work, "usual"),
         "evosax, tuned": evosax.ga(work, "tuned"),
         "EvoTorch": evotorch.ga(work),
@@ -52,12 +54,13 @@ def rates(work: Workload, quick: bool) -> dict[str, float]:
 
 def main() -> None:
     quick = measure.arguments(__doc__).quick
-    targets = dict.fromkeys(main_shapes(quick), 6) | dict.fromkeys(other_shapes(quick), 4)
+    targets = dict.fromkeys(main_shapes(quick), 6) | dict.fromkeys(other_shapes(quick), 6)
     every, fastest, usual = [], [], []
     for work, target in targets.items():
         found, shape = rates(work, quick), {"shape": work.label}
         every.append(shape | {"population": work.population} | found)
         own = found.pop("evoann")
+        del found["ga, all units mutate"], found["ga-classic"]
         fastest.append(shape | measure.versus(own, found, target, rates=True))
         plain = {"evosax, usual": found["evosax, usual"]}
         usual.append(shape | measure.versus(own, plain, target, rates=True))

@@ -14,6 +14,7 @@ from evoann.data.reading.records import CheckedRows
 from evoann.errors import InputError
 
 _NO_MARK = "\x01"
+_WIDE = 500
 
 
 class Parser:
@@ -47,16 +48,22 @@ class Parser:
         """
         places = range(len(self.layout.names))
         texts = {place: object for place in places if place not in numbers}
-        options = {
-            "na_values": dict.fromkeys(numbers, MISSING),
-            "decimal": _NO_MARK if decimal in ("", self.delimiter) else decimal,
+        options: dict[str, Any] = {
+            "decimal": _NO_MARK if decimal in ("", self.delimiter) else decimal
         }
+        dtypes: Any = dict.fromkeys(numbers, "float64") | texts
+        options["na_values"] = dict.fromkeys(numbers, MISSING)
+        if len(numbers) > _WIDE:  # Options by column are slow, so the texts get a second reading.
+            options |= {"na_values": list(MISSING), "usecols": list(numbers), "low_memory": False}
+            dtypes = "float64"
         try:
-            frame = self._read_csv(dtype=dict.fromkeys(numbers, "float64") | texts, **options)
+            frame = self._read_csv(dtype=dtypes, **options)
         except ValueError:  # A word among the numbers, further down.
-            frame = self._read_csv(dtype=texts, low_memory=False, **options)
-        columns = {place: column.values for place, column in frame.items()}
+            frame = self._read_csv(dtype=texts, **options | {"low_memory": False})
+        columns = dict(zip(frame, _arrays(frame), strict=True))
         doubtful = [at for at, sample in numbers.items() if not _is_exact(columns[at], sample)]
+        doubtful += [at for at in texts if at not in columns]
+        frame = frame.copy().reindex(columns=places) if len(numbers) > _WIDE else frame
         frame.columns = pd.Index(self.layout.names)
         names = [self.layout.names[at] for at in doubtful]
         return frame.assign(**self.as_written(names)) if names else frame
@@ -81,6 +88,11 @@ class Parser:
             raise InputError("Its quotation marks leave its rows in doubt. Export it again.")
         frame.index = self.index
         return frame
+
+
+def _arrays(frame: pd.DataFrame) -> Any:
+    is_one_block = frame.shape[1] > _WIDE and set(frame.dtypes) == {np.dtype(float)}
+    return frame.to_numpy().T if is_one_block else [column.values for _, column in frame.items()]
 
 
 def _is_exact(values: Any, sample: list[str]) -> bool:
