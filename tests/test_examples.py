@@ -53,6 +53,8 @@ def test_a_pages_links_lead_somewhere(page):
 
 @pytest.mark.parametrize("script", sorted((ROOT / "runs").glob("*.py")), ids=name_of)
 def test_a_script_runs_and_prints(script, capsys):
+    if "import torch" in script.read_text():
+        pytest.importorskip("torch")
     runpy.run_path(str(script), run_name="__main__")
     assert capsys.readouterr().out
 

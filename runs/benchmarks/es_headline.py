@@ -1,4 +1,4 @@
-"""How soon `es` reaches the final training error of scikit-learn's default MLPClassifier.
+"""How soon `es` reaches the final training error of scikit-learn's MLPClassifier.
 
 The seven PROBEN1 classification problems, standardised, with 16 hidden units and five seeds. Each
 side's whole `fit` is timed, after compiling. Error is 100 x the MSE of predicted probabilities.
@@ -29,9 +29,9 @@ def mse(model: Any, part: Part) -> float:
     return float(np.mean((model.predict_proba(part.inputs) - truth) ** 2))
 
 
-def race(training: Part, test: Part, seed: int) -> dict[tuple[str, str], float]:
+def race(training: Part, test: Part, seed: int, rate: float) -> dict[tuple[str, str], float]:
     labels = training.targets.argmax(axis=1)
-    mlp = MLPClassifier(HIDDEN, random_state=seed)
+    mlp = MLPClassifier(HIDDEN, learning_rate_init=rate, random_state=seed)
     mlp_seconds, _ = measure.timed(lambda: fit_quietly(mlp, training.inputs, labels))
     goal = mse(mlp, training)
     es = evoann.NetworkClassifier(
@@ -61,22 +61,24 @@ def race(training: Part, test: Part, seed: int) -> dict[tuple[str, str], float]:
     return figures
 
 
-def medians(data: Path, name: str, n_seeds: int) -> pd.Series:
+def medians(data: Path, name: str, n_seeds: int, rate: float) -> pd.Series:
     training, _, test = proben1(data, name, standardise=True)
-    return pd.DataFrame([pd.Series(race(training, test, seed)) for seed in range(n_seeds)]).median()
+    return pd.DataFrame(
+        [pd.Series(race(training, test, seed, rate)) for seed in range(n_seeds)]
+    ).median()
 
 
-def main() -> None:
+def main(rate: float) -> None:
     args = measure.arguments(__doc__)
     names = PROBEN1_CLASSIFICATION[: 2 if args.quick else None]
-    medians(args.data, "glass1", 1)  # Warms both sides up.
+    medians(args.data, "glass1", 1, rate)  # Warms both sides up.
     times, tests = [], []
     for name in names:
-        found = medians(args.data, name, 1 if args.quick else 5)
+        found = medians(args.data, name, 1 if args.quick else 5, rate)
         judgement = measure.judged(found["time", "ratio"], 0.5, at_most=True)
         times.append({"problem": name} | found["time"].drop("ratio").to_dict() | judgement)
         tests.append({"problem": name} | found["test"].to_dict())
-    measure.print_table("Time for es to reach MLPClassifier's training error", times)
+    measure.print_table(f"Time for es to reach the training error of an MLP at rate {rate}", times)
     measure.print_count("In half of its time", [row["ratio"] <= 0.5 for row in times], 5)
     measure.print_count("Within its time", [row["ratio"] <= 1 for row in times], 6)
     measure.print_table("Test error and cost at that point", tests)
@@ -84,4 +86,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(0.01)
+    main(0.001)  # The default.
