@@ -16,7 +16,7 @@ TRAINING, SELECTION, WATCHING, TESTING = range(4)
 """Each has its own range of seeds."""
 _RANGE = 2**29
 _SELECTION_SHARE, _SELECTIONS = 0.1, 8
-_SCALING_STEPS, _SCALING_COPIES = 2000, 4
+_SCALING_STEPS = 2000
 
 
 def seeds_for(purpose: int, seed: int, first: int, count: int) -> np.ndarray:
@@ -81,15 +81,15 @@ class ControlProblem(Problem):
         task, rng = self.task, np.random.default_rng(self.seed)
         if task.scaling is not None:
             return task.scaling
-        copies, everyone = task.environments(_SCALING_COPIES), np.arange(_SCALING_COPIES)
-        seen = [copies.reset(everyone, self.new_seeds(_SCALING_COPIES))]
-        for _ in range(int(min(_SCALING_STEPS, self.budget / 20)) // _SCALING_COPIES):
-            self.bill(_SCALING_COPIES)
-            inputs, _, terminated, truncated = copies.step(
-                random_outputs(task, _SCALING_COPIES, rng)
-            )
+        count = 4 if task.is_compiled else 1
+        copies, everyone = task.environments(count), np.arange(count)
+        seen = [copies.reset(everyone, self.new_seeds(count))]
+        for step in range(1, int(min(_SCALING_STEPS, self.budget / 20)) // count + 1):
+            self.bill(count)
+            inputs, _, terminated, truncated = copies.step(random_outputs(task, count, rng))
             seen.append(inputs)
-            if len(ended := np.flatnonzero(terminated | truncated)):
+            # What stays the same within an episode, such as a goal, needs many starts.
+            if len(ended := np.flatnonzero(terminated | truncated | (step % (100 * count) == 0))):
                 copies.reset(ended, self.new_seeds(len(ended)))
         values = np.nan_to_num(np.concatenate(seen, dtype=float), posinf=0, neginf=0)
         mean, spread = values.mean(axis=0), values.std(axis=0)
@@ -205,7 +205,8 @@ class ControlProblem(Problem):
 
     def _judge(self, purpose: int, now: Any, count: int) -> float:
         """The loss on the same `count` episodes each time."""
-        if (latest := self._judged.get(purpose)) and latest[0] == now.genome.tobytes():
+        latest = self._judged.get(purpose) if purpose == WATCHING or self.is_over else None
+        if latest and latest[0] == now.genome.tobytes():
             return latest[1]
         found = self.run(now.genome, purpose, count)
         mean, bar = found.returns.mean(), self.task.solved_at

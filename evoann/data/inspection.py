@@ -1,14 +1,18 @@
 """`evoann.inspect`: how a table is understood, before anything is trained on it."""
 
+import logging
 from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
+from evoann.data.dependence import group_column
 from evoann.data.kinds import column_kind, find_columns
 from evoann.data.options import DataOptions
 from evoann.data.roles import choose_targets, choose_task, unusable_columns
 from evoann.data.sources import Source, load_table
+
+log = logging.getLogger(__name__)
 
 EXAMPLES = 3
 
@@ -53,7 +57,10 @@ def _uses(table: pd.DataFrame, options: DataOptions) -> dict[str, str]:
     task = choose_task(table[targets], options.task, needed=False)
     kept = find_columns(table, [*options.numeric, *options.categorical])
     reasons = unusable_columns(table.drop(columns=list(uses)), table[targets], task, kept)
-    return uses | {name: f"left out: {reason}" for name, reason in reasons.items()}
+    inputs = [name for name in table if name not in uses and name not in reasons]
+    uses |= {name: f"left out: {reason}" for name, reason in reasons.items()}
+    group = group_column(table, inputs, targets, options, log.info) if targets else None
+    return uses | ({group: "group"} if group else {})
 
 
 def _describe(column: pd.Series) -> dict[str, Any]:

@@ -95,9 +95,8 @@ def _parted_by_gaps(blurred: np.ndarray, rows: np.ndarray) -> np.ndarray:
     if len(own) >= 2 * _NEIGHBOURS:
         smallest = max(int(_SMALLEST_SHARE * len(own)), _NEIGHBOURS)
         search = "brute" if rows.shape[1] > 10 else "auto"
-        labels = HDBSCAN(smallest, _NEIGHBOURS, algorithm=search, copy=True).fit_predict(
-            blurred[own]
-        )
+        options = {"algorithm": search, "allow_single_cluster": True, "copy": True}
+        labels = HDBSCAN(smallest, _NEIGHBOURS, **options).fit_predict(blurred[own])
         if np.mean(labels < 0) <= _MOST_NOISE:
             return labels[places.ravel()]
     return np.full(len(rows), -1)

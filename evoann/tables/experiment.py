@@ -151,7 +151,7 @@ class TableExperiment:
         if method.family == "reference":
             return method
         network = self.network if hidden is None else replace(self.network, hidden=hidden)
-        return NetworkMethod(network, method, stopping, records_accuracy=True)
+        return NetworkMethod(network, method, stopping, is_compared=True)
 
     def _parts(self, repeat: Repeat) -> Parts:
         held, parts = _latest_parts.get(self.dataset, (None, None))

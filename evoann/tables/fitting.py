@@ -41,7 +41,7 @@ class NetworkMethod:
     checkpoint: str | Path | None = None
     steps: int | None = None
     """How many time steps a row holds, where no ordering of the data set says so."""
-    records_accuracy: bool = False
+    is_compared: bool = False
     start: NetworkModel | None = None
     """A model to go on from."""
 
@@ -98,8 +98,9 @@ class NetworkMethod:
             callbacks=self.callbacks,
             checkpoint=self.checkpoint,
             scores_accuracy=training.task == "classification"
-            and (self.records_accuracy or training.truth_table),
+            and (self.is_compared or training.truth_table),
             penalty=self.network.penalty,
+            is_compared=self.is_compared,
             start=self.start and self.start.genome,
         )
         shape, genome = architecture, fit.genome

@@ -65,10 +65,11 @@ class Objective(Problem):
         mask: np.ndarray | None = None,
         n_jobs: int | None = 1,
         scores_accuracy: bool = False,
+        is_compared: bool = False,
     ) -> None:
         check_loss(loss, architecture.n_outputs, architecture.output)
         self.architecture, self.loss, self.budget = architecture, loss, budget
-        self.penalty = penalty
+        self.penalty, self.may_regularise = penalty, not (penalty or is_compared)
         self.encoding = Layered(architecture, init, init_scale, start, mask)
         self.scorer = Scorer(architecture, rows, n_jobs)
         self.validation = Scorer(architecture, validation, n_jobs) if validation else None

@@ -40,6 +40,8 @@ class Problem:
 
     longest_full_covariance = 1000
     """Past this many genes, CMA-ES would spend far longer on its covariance than on the losses."""
+    may_regularise = False
+    """Whether a learner may add a penalty of its own, which a comparison forbids."""
     pick_figure = ""
     """The figure that picks the genome to keep, if not the validation or else the training loss."""
 

@@ -98,7 +98,7 @@ def test_text_json_and_figures():
     found = rule_set(Rule((small, Categories(WORD, WORDS[::2], negated=True)), LABELS[0]))
     assert found.to_text().splitlines()[:2] == [
         f" 1. IF (0.1 <= {NUMBER} < 3 or missing) AND ({WORD} not in {{O'Neil, 'x, y'}} and known)",
-        "    THEN answer = it's  (precision 66.7% on 6 training rows, coverage 24.0%)",
+        "    THEN answer = it's  (precision 66.7% on 48 training rows, coverage 24.0%)",
     ]
     assert json.loads(found.to_json())["rules"][0]["conditions"] == [
         {"column": NUMBER, "at_least": 0.1, "below": 3, "missing": True},

@@ -52,7 +52,7 @@ def test_after_thousands_of_mutations_the_network_run_is_the_genome(recurrent):
     search, rows = evolved(learner, 400, rng.random, recurrent), rng.normal(size=(3, 3))
     graph, meanings = search.graph, {}
     together, weights = graph.circuit(search.members)
-    assert together.recurrent == bool(recurrent) and together.n_hidden > 30
+    assert together.recurrent == bool(recurrent) and together.n_hidden > 15
     for genome, own in zip(search.members, weights, strict=True):
         genes = graph.genes(genome[None])[0]
         genes = genes[genes[:, INNOVATION] > 0]

@@ -9,7 +9,6 @@ import pytest
 
 import evoann
 from evoann.errors import InputError
-from evoann.learners import ES
 
 FILES = Path(__file__).with_name("release-0.1.0")
 TABLE = pd.read_csv(FILES / "table.csv")
@@ -27,7 +26,7 @@ def test_a_model_predicts_as_it_did(kind, tmp_path):
 
 def resumed(name, folder, **changes):
     path, costs = shutil.copy(FILES / f"{name}.checkpoint", folder), []
-    settings = {"learner": ES(weight_decay=4) if name == "es" else name} | changes
+    settings = {"learner": name} | changes
     model = evoann.NetworkClassifier(2, budget=300, checkpoint=path, **settings)
     model.set_params(callbacks=[lambda record, _: costs.append(record["cost"])])
     return model.fit(TABLE[["size", "colour"]], TABLE["label"]), costs

@@ -130,7 +130,8 @@ class ES(Learner):
     learning_rate: PositiveFloat = 0.03
     """The first size of the centre's moves, likewise."""
     momentum: Decay = 0.8
-    weight_decay: NonNegativeFloat = 0.0
-    """Shrinks hidden units' weights, which noise would inflate, by this times the squared rate."""
+    weight_decay: NonNegativeFloat | Literal["auto"] = "auto"
+    """Shrinks hidden units' weights, which noise would inflate, by this times the squared rate.
+    By default 4 for a single model on a table, and 0 in a comparison or beside a `penalty`."""
     batch_size: BatchSize = "auto"
     """Rows for each pair. By default 16, growing to 128, or all for a loss with no gradient."""

@@ -15,7 +15,7 @@ _CENTRE, _SCALE, _VELOCITY, _AVERAGE = range(4)
 _SMOOTH_SIGMA, _PLATEAU_SIGMA, _WIDEST_SIGMA = 0.03, 0.3, 3.0
 _GENERATIONS_TO_SLOW = 300
 _PLATEAU_RATE = 5.0
-_AVERAGING = 0.1
+_AVERAGING, _USUAL_DECAY = 0.1, 4.0
 _LARGEST_GAP = 3.0
 
 
@@ -90,6 +90,8 @@ class MirroredStrategy:
         self.sigma = self.least_sigma = automatic if learner.sigma == "auto" else learner.sigma
         is_network = isinstance(objective.encoding, Layered)
         self.n_hidden_genes = objective.encoding.architecture.layers[-1].start if is_network else 0
+        usual = _USUAL_DECAY * objective.may_regularise
+        self.decay = usual if learner.weight_decay == "auto" else learner.weight_decay
         unit_sizes = np.diff(objective.encoding.unit_bounds)
         self.state = np.zeros((4, len(start)), start.dtype)
         self.state[_CENTRE] = self.state[_AVERAGE] = start
@@ -111,7 +113,7 @@ class MirroredStrategy:
         self.generation += 1
         learner, noise = self.learner, noise_table(self.state.shape[1])
         rate = learner.learning_rate / sqrt(1 + self.generation / _GENERATIONS_TO_SLOW)
-        shrinkage = min(learner.weight_decay * rate * rate, 1)
+        shrinkage = min(self.decay * rate * rate, 1)
         # Where it takes wide mutations to see a slope, it takes long moves to follow one.
         rate *= min(max(self.sigma / _SMOOTH_SIGMA / 2, 1), _PLATEAU_RATE)
         averaging = max(_AVERAGING / sqrt(1 + self.generation / 100), 2 / (self.generation + 1))

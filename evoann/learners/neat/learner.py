@@ -1,5 +1,6 @@
 """One generation of NEAT, and its settings (section 4.1)."""
 
+import logging
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
@@ -8,13 +9,15 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from evoann.compute.random import new_stream
 from evoann.learners.fields import PositiveShare, Share
 from evoann.learners.neat.breeding import Chances, breed
-from evoann.learners.neat.genome import FIELDS, INNOVATION, Graph
+from evoann.learners.neat.genome import FIELDS, INNOVATION, MOST_NEW_LINKS, Graph
 from evoann.learners.neat.mutation import REMEMBERED
 from evoann.learners.neat.species import offspring_counts, speciate
 from evoann.settings import settings
 from evoann.training.learner import Learner
 from evoann.training.problem import Need
 from evoann.training.search import Search
+
+log = logging.getLogger(__name__)
 
 _ELITE_ABOVE, _INTERSPECIES = 5, 0.001
 _MOST_CENSUSES = 400
@@ -34,6 +37,7 @@ class NEATSearch(Search):
         known = self.graph.minimal[: self.graph.n_first][-REMEMBERED:]
         self.history[known[:, INNOVATION].astype(int) % REMEMBERED] = known
         self.threshold, self.generation, self.species_made = learner.threshold, 0, 0
+        self.is_full = False
         self.kinds = self.names = self.improved_at = self.elite = np.zeros(0, int)
         self.records, self.representatives = np.zeros(0), self.members[:0]
         self.species, self.census_every = np.zeros((0, 3), int), 1
@@ -63,6 +67,11 @@ class NEATSearch(Search):
             self.members, losses = self.successors, np.append(kept, losses)
         self.losses, self.generation = losses, self.generation + 1
         self._sort_into_species()
+        if not self.is_full and self.graph.genes(self.members)[:, -3, INNOVATION].any():
+            self.is_full = True
+            log.info(
+                "A genome has gained its limit of %d links, and grows no more.", MOST_NEW_LINKS
+            )
 
     def _sort_into_species(self) -> None:
         learner, genes, losses = self.learner, self.graph.genes, self.losses
@@ -81,7 +90,7 @@ class NEATSearch(Search):
         self.improved_at = np.where(losses[order[firsts]] < records, self.generation, since)
         self.records = np.minimum(records, losses[order[firsts]])
         self.representatives = self.members[order[firsts]]
-        surplus = max(len(living) / min(learner.species, len(losses)), 0.5)
+        surplus = np.clip(len(living) / min(learner.species, len(losses)), 0.25, 4)
         self.threshold = float(np.clip(self.threshold * surplus**0.4, 1e-6, 1e6))
         self._take_census()
 
