@@ -1,5 +1,6 @@
 """Results go to standard output; notes, progress and errors go to standard error."""
 
+import json
 import logging
 import re
 import sys
@@ -24,7 +25,9 @@ def print_json(document: object) -> None:
     def plain(value: object) -> object:
         return value.tolist() if hasattr(value, "tolist") else str(value)
 
-    print(to_json(document, indent=2, inf_nan_mode="null", fallback=plain).decode())
+    # JSON's own escapes hold in any terminal's encoding.
+    strict = json.loads(to_json(document, inf_nan_mode="null", fallback=plain))
+    print(json.dumps(strict, indent=2))
 
 
 class _NoteHandler(logging.Handler):

@@ -37,9 +37,8 @@ def draw_table(kind: str, strength: float, rng: np.random.Generator) -> tuple[np
         known = {"given_split": np.repeat([0, 1, 2], [ROWS // 2, ROWS // 4, ROWS // 4])}
     values = values[-ROWS:]
     score = values @ np.r_[[strength] * COLUMNS, [1] * COLUMNS, 1]
-    if (
-        kind == "training" and strength == 1
-    ):  # The table is all there is, so it must not take sides.
+    # The table is all there is, so it must not take sides.
+    if kind == "training" and strength == 1:
         values[:, :COLUMNS] = values[:, COLUMNS:-1]
     labels = pd.DataFrame({"y": score > np.median(score)})
     inputs = np.array([values[:, :COLUMNS], values[:, COLUMNS:-1]])
@@ -60,7 +59,9 @@ def simulate(kind: str, is_equal: bool, seed: int) -> pd.DataFrame:
         np.random.default_rng([seed, is_equal]),
         kind.replace("groups", "hold-out").split()[0],
     )
-    inputs, dataset = draw_table(kind, 1 if is_equal else 0.6, rng)
+    # With no rows held out, an answer is about that table alone, so every study has the same one.
+    of_table = np.random.default_rng(0) if kind == "training" else rng
+    inputs, dataset = draw_table(kind, 1 if is_equal else 0.6, of_table)
     y, trials, curves, left_out = 2.0 * dataset.targets["y"].to_numpy() - 1, [], [], {}
     folds = 10 if scheme == "time" else 5
     for repeat in range(REPEATS):

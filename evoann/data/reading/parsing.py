@@ -15,6 +15,9 @@ from evoann.errors import InputError
 
 _NO_MARK = "\x01"
 _WIDE = 500
+# Before 3.1, pandas' default parser loses the last bits of a float. From 3.1 the option warns.
+_IS_LOSSY = tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1)
+_PRECISION: dict[str, Any] = {"float_precision": "round_trip"} if _IS_LOSSY else {}
 
 
 class Parser:
@@ -81,6 +84,7 @@ class Parser:
             keep_default_na=False,
             skip_blank_lines=False,
             compression=None,
+            **_PRECISION,
             **self.source,
             **options,
         )
