@@ -119,10 +119,8 @@ def _scores(score: Measure) -> Group:
 
 def _cost_to_target(contest: Contest) -> Group:
     if contest.races_to_solve:
-        heading, caption = (
-            "Cost to solve",
-            "Each line rises as a learner's trials solve the problem.",
-        )
+        heading = "Cost to solve"
+        caption = "Each line rises as a learner's trials solve the problem."
     else:
         heading = "Cost to the target"
         caption = (

@@ -82,10 +82,8 @@ def cautions(contest: Contest) -> list[str]:
 
 def _no_better_than_baselines(contest: Contest) -> list[str]:
     score, trials = measure(contest, "score"), contest.finished
-    sign, rivals = (
-        1 if score.scale.higher_is_better else -1,
-        set(trials["learner"][is_rival(trials)]),
-    )
+    sign = 1 if score.scale.higher_is_better else -1
+    rivals = set(trials["learner"][is_rival(trials)])
     bars = {f"{contest.info.baseline} ({text_of(score.scale, contest.baseline)})": contest.baseline}
     references = score.centres.drop(list(rivals), errors="ignore")
     if len(references) and contest.info.scheme == "time":

@@ -59,10 +59,8 @@ class PythonTask(Task):
     def _play(self, team: Team, limit: int, players: np.ndarray, seeds: np.ndarray) -> np.ndarray:
         results = []
         for player, seed in zip(players.tolist(), seeds.tolist(), strict=True):
-            start, network = (
-                perf_counter(),
-                Stepper(team.circuit, team.weights[player], team.scaling),
-            )
+            start = perf_counter()
+            network = Stepper(team.circuit, team.weights[player], team.scaling)
             results.append((*self.episode(network, seed, limit), perf_counter() - start))
         return np.array(results, float)
 
@@ -111,11 +109,9 @@ class GymnasiumTask(PythonTask):
         return self.make, type(getattr(self._environment, "unwrapped", self._environment))
 
     def episode(self, network: Stepper, seed: int, limit: int) -> tuple[float, int]:
-        environment, inputs, action = (
-            self._environment,
-            self.observations.inputs,
-            self.actions.action,
-        )
+        environment = self._environment
+        inputs = self.observations.inputs
+        action = self.actions.action
         seen, total, steps, has_ended = first_observation(environment, seed), 0.0, 0, False
         while steps < limit and not has_ended:
             seen, reward, terminated, truncated = step(environment, action(network(inputs(seen))))

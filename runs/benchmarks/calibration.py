@@ -55,10 +55,8 @@ def descend(inputs: np.ndarray, y: np.ndarray, train: np.ndarray, start: np.ndar
 
 
 def simulate(kind: str, is_equal: bool, seed: int) -> pd.DataFrame:
-    rng, scheme = (
-        np.random.default_rng([seed, is_equal]),
-        kind.replace("groups", "hold-out").split()[0],
-    )
+    rng = np.random.default_rng([seed, is_equal])
+    scheme = kind.replace("groups", "hold-out").split()[0]
     # With no rows held out, an answer is about that table alone, so every study has the same one.
     of_table = np.random.default_rng(0) if kind == "training" else rng
     inputs, dataset = draw_table(kind, 1 if is_equal else 0.6, of_table)
@@ -66,10 +64,8 @@ def simulate(kind: str, is_equal: bool, seed: int) -> pd.DataFrame:
     folds = 10 if scheme == "time" else 5
     for repeat in range(REPEATS):
         train, validation, test = make_split(dataset, repeat, seed, scheme=scheme, folds=folds)
-        judged, blocks = (
-            validation if len(validation) else train,
-            jackknife_blocks(dataset, test, scheme),
-        )
+        judged = validation if len(validation) else train
+        blocks = jackknife_blocks(dataset, test, scheme)
         for own, family in zip(inputs, ("evolution", "gradient"), strict=True):
             key, cost = f"{family}{repeat}", STEPS * (1 if is_equal or family == "gradient" else 3)
             outputs = descend(own, y, train, rng.normal(0, 0.5, COLUMNS + 1))
@@ -108,10 +104,8 @@ def calibrate(kind: str, studies: int) -> list[dict]:
     for question, found in unequal.groupby("question", sort=False):
         sizes = found[["estimate", "low", "high"]].replace([0, np.inf], np.nan)
         sizes = found[["estimate", "low", "high"]] if question == "score" else np.log(sizes)
-        margin, outcomes = (
-            abs(sizes["estimate"].mean()),
-            equal["outcome"][equal["question"] == question],
-        )
+        margin = abs(sizes["estimate"].mean())
+        outcomes = equal["outcome"][equal["question"] == question]
         shares = {
             "false winner": outcomes.isin(["evolution", "gradient"]),
             "false equivalence": (sizes["low"] >= -margin) & (sizes["high"] <= margin),

@@ -38,10 +38,8 @@ FCPS = ("hepta", "lsun", "chainlink", "target", "twodiamonds", "engytime")
 def scores(source: object, target: object) -> dict[str, float]:
     options = DataOptions(target=target or (), task="classification")
     dataset = load_dataset(source, options, need_target=False)
-    truth, some = (
-        pd.factorize(dataset.targets.iloc[:, 0])[0],
-        slice(None, None, len(dataset) // 2500 + 1),
-    )
+    truth = pd.factorize(dataset.targets.iloc[:, 0])[0]
+    some = slice(None, None, len(dataset) // 2500 + 1)
     rows = Space.fit(dataset.inputs).transform(dataset.inputs)[some].astype(float)
     rows, counts = np.where(np.isnan(rows), np.nanmean(rows, axis=0), rows), range(2, 13)
     cuts = (KMeans(count, n_init=3, random_state=0).fit_predict(rows) for count in counts)

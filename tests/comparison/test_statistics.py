@@ -14,10 +14,8 @@ seeds = st.integers(0, 2**32 - 1)
 @given(seeds, st.integers(2, 40))
 def test_without_overlap_it_is_the_paired_t_test(seed, pairs):
     first, second = np.random.default_rng(seed).normal(size=(2, pairs))
-    found, expected = (
-        statistics.paired_difference(first - second, Dependence()),
-        stats.ttest_rel(first, second),
-    )
+    found = statistics.paired_difference(first - second, Dependence())
+    expected = stats.ttest_rel(first, second)
     assert found.p == pytest.approx(expected.pvalue)
     assert (found.low, found.high) == pytest.approx(tuple(expected.confidence_interval()))
 

@@ -87,10 +87,8 @@ def test_a_saved_and_an_exported_policy_act_as_the_trained_one(name, options, tm
     policy = Policy(budget=300_000, **options).fit(name)
     policy.save(tmp_path / "p.evoann")
     evoann.export(tmp_path / "p.evoann", tmp_path / "p.onnx")
-    loaded, session = (
-        evoann.load(tmp_path / "p.evoann"),
-        onnxruntime.InferenceSession(tmp_path / "p.onnx"),
-    )
+    loaded = evoann.load(tmp_path / "p.evoann")
+    session = onnxruntime.InferenceSession(tmp_path / "p.onnx")
     np.testing.assert_array_equal(loaded.returns(5), policy.returns(5))
     circuit = policy.model_.circuit
     feed = {"memory": np.zeros((1, circuit.n_slots), np.float32)} if circuit.recurrent else {}

@@ -1,5 +1,6 @@
 """Values that were flattened, rewritten or misread."""
 
+import json
 import os
 import sqlite3
 import subprocess
@@ -150,3 +151,10 @@ def test_an_ascii_terminal_gets_stand_ins():
         command, env=os.environ | {"PYTHONIOENCODING": "ascii"}, capture_output=True
     )
     assert (done.returncode, b"R2" in done.stdout) == (0, True)
+
+
+def test_json_is_ascii_so_that_any_terminal_keeps_it(cli):
+    Path("towns.csv").write_text("größe,y\n" + "1,a\n2,b\n" * 10, encoding="utf-8")
+    printed = cli("inspect", "towns.csv", "--json").out
+    assert printed.isascii()
+    assert json.loads(printed)["columns"][0]["name"] == "größe"

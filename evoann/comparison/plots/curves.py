@@ -141,11 +141,8 @@ def legend_of(contests: Sequence[Contest]) -> dict[str, dict]:
 
 
 def _draw_view(ax: Axes, contest: Contest, view: View) -> None:
-    (part, against, shown), looks, groups = (
-        view,
-        line_looks(contest.record),
-        drawn_learners(contest),
-    )
+    part, against, shown = view
+    looks, groups = line_looks(contest.record), drawn_learners(contest)
     name, sign = (contest.info.loss, contest.info.loss_sign) if shown == "loss" else (shown, 1)
     title = f"{'Training' if part == 'train' else 'Validation'} {name}"
     panels.name_panel(ax, contest, title, axis_name([contest], against), capitalised(name))

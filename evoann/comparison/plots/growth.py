@@ -53,10 +53,8 @@ def draw_champion(contest: Contest, ax: Axes | None = None) -> Figure:
     figure, ax = panels.line_panel(legend, ax)
     places = _places(circuit, strongest)
     for link in strongest[::-1]:
-        (is_late, source), weight = (
-            divmod(circuit.sources[link], circuit.n_slots),
-            model.genome[link],
-        )
+        is_late, source = divmod(circuit.sources[link], circuit.n_slots)
+        weight = model.genome[link]
         start, end = places[source], places[circuit.targets[link]]
         look: Any = _SIGNS["positive" if weight > 0 else "negative"] | {
             "ls": ":" if is_late else "-"

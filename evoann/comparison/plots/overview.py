@@ -75,11 +75,9 @@ def _draw_intervals(
     ax: Axes, rows: dict[str, tuple[list[Answer], float]], question: str, margin: float
 ) -> None:
     style_axes(ax)
-    is_score, looks = (
-        question == "score",
-        dict(
-            zip(["evolution", "gradient", "equivalent", "undecided"], _LOOKS.values(), strict=True)
-        ),
+    is_score = question == "score"
+    looks = dict(
+        zip(["evolution", "gradient", "equivalent", "undecided"], _LOOKS.values(), strict=True)
     )
     for row, (answers, span) in enumerate(rows.values()):
         for answer in (one for one in answers if one.question == question):

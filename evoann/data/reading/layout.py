@@ -114,11 +114,9 @@ def find_layout(
         raise InputError(f"It has more than {MAX_COLUMNS:,} columns. Keep the ones that you need.")
     top = 0 if options.skip_rows is not None else shape.top(expected)
     has_header = shape.is_header(top, expected) if options.header is None else options.header
-    above, header, body = (
-        rows[:top],
-        rows[top].cells if has_header else [],
-        rows[top + has_header :],
-    )
+    above = rows[:top]
+    header = rows[top].cells if has_header else []
+    body = rows[top + has_header :]
     if not has_header and options.header is None and above:
         header = shape.commented_header(above[-1])
         above = above[:-1] if header else above

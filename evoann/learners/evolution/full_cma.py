@@ -37,12 +37,10 @@ class FullCMA:
         self, start: np.ndarray, sigma: float, size: int, rng: np.random.Generator
     ) -> None:
         n = len(start)
-        self.centroid, self.sigma, self.rng, self.rates = (
-            start.astype(float),
-            sigma,
-            rng,
-            _rates(n, size),
-        )
+        self.centroid = start.astype(float)
+        self.sigma = sigma
+        self.rng = rng
+        self.rates = _rates(n, size)
         self.C, self.B, self.diagD = np.eye(n), np.eye(n), np.ones(n)
         self.pc, self.ps, self.update_count = np.zeros(n), np.zeros(n), 0
         self.least_step = float(np.finfo(start.dtype).eps)

@@ -52,11 +52,9 @@ class GASearch(Search):
             parents = slots.select(population, losses, 2 * count)
         else:
             parents = operators.tournament(losses, 2 * count, self.learner.tournament, self.stream)
-        children, mothers, fathers = (
-            self.successors[self.n_elite :],
-            parents[:count],
-            parents[count:],
-        )
+        children = self.successors[self.n_elite :]
+        mothers = parents[:count]
+        fathers = parents[count:]
         self.mothers_losses = losses[mothers]
         if self.learner.mate:
             slots.mate_all(children, population[mothers], population[fathers])

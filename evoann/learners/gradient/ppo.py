@@ -113,10 +113,8 @@ class PPOSearch(Search):
         task, self.network = objective.task, objective.encoding.architecture
         self.can_resume = task.is_compiled  # A Python environment's state cannot be saved.
         rows = learner.environments * learner.steps
-        batch, rule = (
-            min(learner.batch_size, rows),
-            UpdateRule(ADAM, learner.learning_rate, 0.9, 0.999),
-        )
+        batch = min(learner.batch_size, rows)
+        rule = UpdateRule(ADAM, learner.learning_rate, 0.9, 0.999)
         # Small outputs make the first policy nearly uniform.
         self.best[self.network.layers[-1].start :] *= 0.01
         self.actor = _trainer(self.network, self.best, batch, batch, rule)
@@ -206,10 +204,8 @@ class PPOSearch(Search):
         self, seen: np.ndarray, means: np.ndarray, samples: np.ndarray, gains: np.ndarray
     ) -> None:
         learner, actor, widths, size = self.learner, self.actor, self.widths, self.actor.batch_size
-        limits, has_numbers = (
-            (learner.clip, learner.entropy),
-            np.ptp(self.choices, 1).sum() < means.shape[1],
-        )
+        limits = (learner.clip, learner.entropy)
+        has_numbers = np.ptp(self.choices, 1).sum() < means.shape[1]
         old = surrogate(means, samples, widths.genome, self.choices, 0 * gains, gains, *limits)[0]
         for _ in range(learner.epochs):
             order = self.rng.permutation(len(gains))[: len(gains) // size * size].reshape(-1, size)

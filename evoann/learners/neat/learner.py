@@ -105,12 +105,10 @@ class NEATSearch(Search):
 
     def _choose_parents(self) -> np.ndarray:
         """(children, 2) among the members. It also sets the `elite`, who go on unchanged."""
-        learner, rng, sizes, total = (
-            self.learner,
-            self.rng,
-            np.bincount(self.kinds),
-            len(self.kinds),
-        )
+        learner = self.learner
+        rng = self.rng
+        sizes = np.bincount(self.kinds)
+        total = len(self.kinds)
         assert self.losses is not None
         # Fitness is a rank, so that the scale and the sign of the loss do not matter.
         ranked = self.losses[self.order]
