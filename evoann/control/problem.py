@@ -2,6 +2,7 @@
 
 from math import inf, nan, sqrt
 from typing import Any
+from zlib import crc32
 
 import numpy as np
 
@@ -55,7 +56,7 @@ class ControlProblem(Problem):
         self.stops_when_solved, self.watches = stops_when_solved, watches
         self.episodes = self.seeds_drawn = self.selection_spent = self.reserve = 0
         self.recent_loss = self.cost_to_solve = self.episodes_to_solve = nan
-        self._judged: dict[int, tuple[bytes, float]] = {}
+        self._judged = np.full((TESTING, 2), nan)  # By purpose: a genome's checksum and loss.
         self._tried = np.empty(0)
         self.scaling = self._learnt_scaling() if budget else np.empty((2, 0), np.float32)
         self.is_noisy = self.validates = self._varies() if task.is_noisy is None else task.is_noisy
@@ -192,7 +193,7 @@ class ControlProblem(Problem):
         if figure == "validation_loss" and self.watches:
             count = TEST_EPISODES if self.task.is_compiled else 5
             is_due = not now.step or self.spent >= self.task.step_limit or self.is_over
-            return self._judge(WATCHING, now, count) if is_due else self._judged[WATCHING][1]
+            return self._judge(WATCHING, now, count) if is_due else self._judged[WATCHING, 1]
         if figure == "validation_loss":
             return now["selection_loss"]
         if self.is_over:
@@ -205,13 +206,13 @@ class ControlProblem(Problem):
 
     def _judge(self, purpose: int, now: Any, count: int) -> float:
         """The loss on the same `count` episodes each time."""
-        latest = self._judged.get(purpose) if purpose == WATCHING or self.is_over else None
-        if latest and latest[0] == now.genome.tobytes():
-            return latest[1]
+        checksum, (latest, loss) = crc32(now.genome.tobytes()), self._judged[purpose]
+        if checksum == latest and (purpose == WATCHING or self.is_over):
+            return loss
         found = self.run(now.genome, purpose, count)
         mean, bar = found.returns.mean(), self.task.solved_at
         mean = mean if np.isfinite(mean) else -inf
-        self._judged[purpose] = now.genome.tobytes(), -mean
+        self._judged[purpose] = checksum, -mean
         if purpose == SELECTION:
             self.spent += (steps := int(found.steps.sum()))
             self.selection_spent += steps
@@ -236,14 +237,8 @@ class ControlProblem(Problem):
 
     def state(self) -> dict[str, np.ndarray]:
         counts = ("spent", "episodes", "seeds_drawn", "selection_spent", "n_selection", "reserve")
-        rest = (
-            "scaling",
-            "recent_loss",
-            "cost_to_solve",
-            "episodes_to_solve",
-            "_tried",
-            "rejections",
-        )
+        progress = ("recent_loss", "cost_to_solve", "episodes_to_solve", "rejections")
+        rest = ("scaling", "_tried", "_judged", *progress)
         found = () if self.champion is None else ("champion", "champion_loss")
         return {name: np.asarray(getattr(self, name)) for name in (*counts, *rest, *found)}
 
