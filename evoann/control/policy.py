@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 
 from evoann.compute.threads import thread_count
 from evoann.control.controller import Controller
@@ -21,6 +20,7 @@ from evoann.network.options import NetworkOptions
 from evoann.settings import picked
 from evoann.storage.archive import Archive, write_archive
 from evoann.training.driver import seed_of
+from evoann.training.fitted import FittedRun
 from evoann.training.progress import progress_callbacks
 from evoann.training.stopping import Stopping
 
@@ -28,12 +28,13 @@ _STORED = ("hidden", "recurrent", "activation", "bias", "learner")
 
 
 @dataclass(eq=False)
-class Policy:
+class Policy(FittedRun):
     """A network that maps observations to actions, trained by any learner.
 
     `budget` counts environment steps, all of them. Under "auto" training stops once the task is
     solved on validation episodes. `callbacks`, `progress` and `checkpoint` are as for
-    `NetworkClassifier`. A seed gives the same policy for any `n_jobs`.
+    `NetworkClassifier`. A seed gives the same policy for any `n_jobs`. `history_` has cost,
+    seconds, episodes, train_return and, where it was measured, validation_return.
     """
 
     hidden: int | Iterable[int] = (16,)
@@ -112,23 +113,6 @@ class Policy:
     def from_archive(cls, archive: Archive) -> Self:
         model = Controller.from_archive(archive)
         return cls(**{x: model.training["settings"][x] for x in _STORED})._holding(model, None)
-
-    @property
-    def history_(self) -> pd.DataFrame:
-        """cost, seconds, episodes, train_return and, where it was measured, validation_return."""
-        return self._fitted().history
-
-    @property
-    def cost_(self) -> float:
-        return self._fitted().training["cost"]
-
-    @property
-    def stop_reason_(self) -> str:
-        return self._fitted().training["stop_reason"]
-
-    @property
-    def genome_(self) -> np.ndarray:
-        return self._fitted().genome
 
     @property
     def n_hidden_(self) -> int:

@@ -27,13 +27,14 @@ from evoann.storage.archive import Archive
 from evoann.tables.base_estimator import TableEstimator
 from evoann.tables.fitting import NetworkMethod
 from evoann.tables.model import NetworkModel
+from evoann.training.fitted import FittedRun
 from evoann.training.progress import progress_callbacks
 from evoann.training.stopping import Stopping
 
 log = logging.getLogger(__name__)
 
 
-class NetworkEstimator(TableEstimator):
+class NetworkEstimator(TableEstimator, FittedRun):
     """A network that codes and scales its own inputs. Use one of the two subclasses.
 
     Parameters
@@ -174,10 +175,6 @@ class NetworkEstimator(TableEstimator):
         return super().set_params(**params)
 
     @property
-    def genome_(self) -> np.ndarray:
-        return self._fitted().genome
-
-    @property
     def architecture_(self) -> Any:
         return self._fitted().architecture
 
@@ -190,18 +187,6 @@ class NetworkEstimator(TableEstimator):
     def n_links_(self) -> int:
         """Likewise, with biases included."""
         return int(np.count_nonzero(self.genome_))
-
-    @property
-    def history_(self) -> pd.DataFrame:
-        return self._fitted().history
-
-    @property
-    def cost_(self) -> float:
-        return self._fitted().training["cost"]
-
-    @property
-    def stop_reason_(self) -> str:
-        return self._fitted().training["stop_reason"]
 
     @classmethod
     def from_archive(cls, archive: Archive) -> "NetworkEstimator":

@@ -17,7 +17,7 @@ from evoann.errors import InputError
 BLOCK_CHARACTERS = 1 << 18
 
 _STARTS_COMMENT = np.isin(np.arange(256), [ord(mark[0]) for mark in COMMENT_MARKS])
-_NEWLINE, _QUOTE, _SPACE = b'\n" '
+_NEWLINE, _QUOTE = b'\n"'
 
 
 def read_rows(lines: Iterable[str], delimiter: str, first: int) -> Iterator[Row]:
