@@ -79,7 +79,8 @@ def _emit_tile(
 # A tile's sums fill most of the vector registers. Its shape changes no sum's order.
 _WIDEST = (64, 16) if has_wide_registers() else (16,)
 _six_rows, _four_rows = _panel(6, *_WIDEST), _panel(4, *_WIDEST)
-_two_rows, _one_row = _panel(2, 2 * _WIDEST[0], 32), _panel(1, 64, 32)
+_two_rows = _panel(2, 2 * _WIDEST[0], 32)
+_one_row = _panel(1, *(128,) * has_wide_registers(), 64, 32)
 
 
 @routine

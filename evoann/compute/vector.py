@@ -134,16 +134,16 @@ def square_root(builder: Any, value: Vector) -> Vector:
     return emit_call(builder, f"llvm.sqrt.v{value.type.count}f32", value.type, value)
 
 
-ROUNDER = 1.5 * 2**23
-"""Adding this to a small float32 rounds it, and leaves the integer in the sum's lowest bits."""
+ROUNDER = 1.5 * 2**23 + 127
+"""Adding this to a small float32 rounds it, and leaves a float's exponent in the lowest bits."""
 
 
 @lane_function
-def times_power_of_two(builder: Any, value: Vector, rounded: Vector) -> Vector:
-    """value * 2**n, where `rounded` is n + ROUNDER."""
-    integers = ir.VectorType(_INT32, value.type.count)
+def power_of_two(builder: Any, rounded: Vector) -> Vector:
+    """2**n, where `rounded` is n + ROUNDER."""
+    integers = ir.VectorType(_INT32, rounded.type.count)
     exponent = builder.shl(builder.bitcast(rounded, integers), integers(23))
-    return builder.bitcast(builder.add(builder.bitcast(value, integers), exponent), value.type)
+    return builder.bitcast(exponent, rounded.type)
 
 
 @lane_function

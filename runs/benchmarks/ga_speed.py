@@ -5,7 +5,7 @@ cores. evoann has its shipped defaults apart from the population, and is timed f
 `train` call. Only genomes really evaluated count. Compiling is left out on both sides.
 
 evosax runs twice (see peers/jax_network.py): with the usual `vmap` fitness, and with the fastest
-of five forms. EvoTorch and the numpy fitness of DEAP, PyGAD and mlrose-ky run tuned only.
+of five forms. So does DEAP (peers/deap.py). EvoTorch, PyGAD and mlrose-ky run tuned only.
 """
 
 import measure
@@ -41,7 +41,8 @@ def rates(work: Workload, quick: bool) -> dict[str, float]:
         "EvoTorch": evotorch.ga(work),
     }
     distant = {
-        "DEAP": deap.ga(work, fitness),
+        "DEAP, plain": deap.plain_ga(work, fitness),
+        "DEAP, tuned": deap.ga(work, fitness),
         "PyGAD": pygad.ga(work, fitness),
         "mlrose-ky": mlrose.ga(work, fitness),
     }

@@ -18,8 +18,8 @@ from evoann.compute.vector import (
     load,
     load_wide,
     magnitude,
+    power_of_two,
     store,
-    times_power_of_two,
 )
 from evoann.network.names import Output
 
@@ -44,14 +44,14 @@ def exp_fraction(x: Vector, scale: float) -> tuple[Vector, Vector]:
     r = (rounded - ROUNDER) * (-_LN_2 / scale) + x
     even = r * r + 12.0301154 / (scale * scale)
     odd = r * (6.0150201 / scale)
-    return times_power_of_two(even + odd, rounded), even - odd
+    return (even + odd) * power_of_two(rounded), even - odd
 
 
 @inlined
 def natural_log(x: Vector) -> Vector:
     """ln(x) for a positive x: ln(2**n * m) = n ln(2) + 2 atanh((m - 1) / (m + 1))."""
     n = binary_exponent(x * 2**0.5)
-    m = times_power_of_two(x, ROUNDER - n)
+    m = x * power_of_two(ROUNDER - n)
     s = (m - 1.0) / (m + 1.0)
     q = s * s
     return n * _LN_2 + s * (2.0 + q * (2 / 3 + q * (2 / 5 + q * (2 / 7))))

@@ -56,7 +56,7 @@ def _inputs_of(layers: np.ndarray, block: Block, state: Floats, step: int, depth
 
 @routine
 def rerun_unit(layers: np.ndarray, genome: Floats, block: Block, depth: int, unit: int) -> None:
-    """Bring one hidden unit of a feed-forward network up to date, and leave the rest alone."""
+    """Bring one unit of a feed-forward network up to date, and leave the rest alone."""
     layer, width = layers[depth], block.width
     own = block.states + (layer.slot + unit) * width
     weights = genome + (layer.start + unit * layer.unit_genes)

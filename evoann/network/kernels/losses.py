@@ -1,5 +1,7 @@
 """The differentiable losses of a block, and their derivatives."""
 
+from typing import Any
+
 import numpy as np
 
 from evoann.compute.compiling import inlined, routine
@@ -7,12 +9,15 @@ from evoann.compute.matrix import row_at, transpose
 from evoann.compute.memory import Floats, address
 from evoann.compute.vector import (
     LANES,
+    WIDE,
     Vector,
     at_least,
     at_most,
     filled,
+    filled_wide,
     lane_sum,
     load,
+    load_wide,
     magnitude,
     store,
 )
@@ -52,19 +57,30 @@ def _cross_entropy(output: LayerPlan, block: Block, row: int) -> Vector:
     return total + natural_log(rest) if output.activation == SOFTMAX else total
 
 
+@inlined
+def _squared_error(read: Any, units: int, outputs: Floats, block: Block, row: int) -> Vector:
+    """Of the rows from `row` on that fill a vector. `read` is `load` or `load_wide`."""
+    error = read(outputs + row) - read(block.targets + row)
+    total = error * error
+    for i in range(row + block.width, units * block.width, block.width):
+        error = read(outputs + i) - read(block.targets + i)
+        total += error * error
+    return total * read(block.weights + row)
+
+
 @routine
 def block_loss(loss: int, output: LayerPlan, outputs: Floats, block: Block) -> float:
     """The weighted sum over the block's rows and outputs."""
-    total, width = filled(0.0), block.width
-    if loss == SQUARED_ERROR:
-        for unit in range(0, output.units * width, width):
-            for row in range(0, width, LANES):
-                error = load(outputs + unit + row) - load(block.targets + unit + row)
-                total += error * error * load(block.weights + row)
-    else:
-        for row in range(0, width, LANES):
-            total += _cross_entropy(output, block, row) * load(block.weights + row)
-    return lane_sum(total)
+    wide, rest = filled_wide(0.0), filled(0.0)
+    wide_rows = block.width & -WIDE if loss == SQUARED_ERROR else 0
+    for row in range(0, wide_rows, WIDE):
+        wide += _squared_error(load_wide, output.units, outputs, block, row)
+    for row in range(wide_rows, block.width, LANES):
+        if loss == SQUARED_ERROR:
+            rest += _squared_error(load, output.units, outputs, block, row)
+        else:
+            rest += _cross_entropy(output, block, row) * load(block.weights + row)
+    return lane_sum(wide) + lane_sum(rest)
 
 
 @routine

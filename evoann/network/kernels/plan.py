@@ -73,7 +73,9 @@ def plan_for(network: Architecture) -> KernelPlan:
         )
         slot += layer.units
         sums_start += layer.units * padded(layer.unit_genes)
-    rows = 128 if network.layers[0].fan_in + slot <= 48 else 64
+    # As many as keep one layer's inputs and outputs within 24 KB.
+    busiest = max(layer.fan_in + layer.context + layer.units for layer in network.layers)
+    rows = 128 if busiest <= 48 else 64
     fixed = padded(network.n_inputs) + padded(network.n_outputs) + 1 + slot + LANES
     widest = padded(max(layer.unit_genes for layer in network.layers)) + LANES
     forward = fixed + 2 * (slot + LANES)

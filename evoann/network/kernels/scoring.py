@@ -9,8 +9,9 @@ from evoann.compute.compiling import inlined, kernel, routine
 from evoann.compute.matrix import transpose
 from evoann.compute.memory import Floats, address, borrowed
 from evoann.compute.team import job, share
+from evoann.network.kernels.activations import SOFTMAX
 from evoann.network.kernels.layers import LAST_TWO_STEPS, forward, rerun_unit
-from evoann.network.kernels.losses import block_loss, load_block
+from evoann.network.kernels.losses import SQUARED_ERROR, block_loss, load_block
 from evoann.network.kernels.plan import block_in
 
 
@@ -27,22 +28,22 @@ _DEPTH, _UNITS, _CHANGE_SIZE = 0, 1, 3
 
 @routine
 def _find_change(layers: np.ndarray, genome: Floats, before: Floats, change: np.ndarray) -> None:
-    """Siblings differ in a unit or two, and the others' outputs are still in the block."""
+    """Siblings differ in a unit or two of `layers`, and the block still holds the others."""
     change[_DEPTH], change[_UNITS], change[_UNITS + 1] = 0, -1, -1
-    if layers[0].steps > 1:
-        return
-    for depth in range(len(layers) - 1):
+    for depth in range(len(layers)):
         layer, found = layers[depth], 0
         for unit in range(layer.units):
-            start, differs = layer.start + unit * layer.unit_genes, False
-            for gene in range(start, start + layer.unit_genes):
-                differs |= genome[gene] != before[gene]
-            if differs and found == _CHANGE_SIZE - _UNITS:
+            gene = layer.start + unit * layer.unit_genes
+            stop = gene + layer.unit_genes
+            while gene < stop and genome[gene] == before[gene]:
+                gene += 1
+            if gene == stop:
+                continue
+            if found == min(_CHANGE_SIZE - _UNITS, layer.units // 2):
                 change[_UNITS] = change[_UNITS + 1] = -1
                 return
-            if differs:
-                change[_UNITS + found] = unit
-                found += 1
+            change[_UNITS + found] = unit
+            found += 1
         change[_DEPTH] = depth + 1
         if found:
             return
@@ -60,8 +61,11 @@ def _score_task(index: int, thread: int, arguments: Any) -> None:
     n_genomes, n_genes = stop_genome - first_genome, genomes.shape[1]
     totals, changes = np.zeros(n_genomes), np.zeros((n_genomes, _CHANGE_SIZE), np.int64)
     own = address(genomes) + first_genome * n_genes
+    # A softmax needs all of its units' net inputs, and so does the cross-entropy.
+    needs_nets = loss != SQUARED_ERROR or layers[-1].activation == SOFTMAX
+    reusable = layers[: len(layers) - needs_nets if layers[0].steps == 1 else 0]
     for i in range(1, n_genomes):
-        _find_change(layers, own + i * n_genes, own + (i - 1) * n_genes, borrowed(changes)[i])
+        _find_change(reusable, own + i * n_genes, own + (i - 1) * n_genes, borrowed(changes)[i])
     for first in range(first_block * block_rows, stop_block * block_rows, block_rows):
         count = min(block_rows, batch - first)
         block = block_in(address(memory) + thread * memory.shape[1], layers, count)

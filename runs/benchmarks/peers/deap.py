@@ -1,4 +1,4 @@
-"""DEAP's `eaSimple`, with a cheap `clone` and a `map` that scores a generation in one call."""
+"""DEAP's `eaSimple`: plain, and tuned with a cheap `clone` and one call for a generation."""
 
 import random
 from collections.abc import Callable
@@ -11,6 +11,7 @@ from workloads import Run, Workload
 from peers.numpy_network import Fitness
 
 creator.create("LeastError", base.Fitness, weights=(-1.0,))
+creator.create("ListGenome", list, fitness=creator.LeastError)
 creator.create("ArrayGenome", np.ndarray, fitness=creator.LeastError)
 
 
@@ -43,6 +44,21 @@ def evolve(
         population, toolbox, ngen=generations, stats=statistics, verbose=False, **rates
     )
     return Run(sum(log.select("nevals")), min(log.select("best")))
+
+
+def plain_ga(work: Workload, fitness: Fitness) -> Callable[..., Run]:
+    """As DEAP's tutorial writes it, on lists, with the operators and rates of `ga-classic`."""
+    toolbox = base.Toolbox()
+    toolbox.register("evaluate", lambda genes: tuple(fitness([genes]).tolist()))
+    toolbox.register("select", tools.selTournament, tournsize=3)
+    toolbox.register("mate", tools.cxTwoPoint)
+    toolbox.register("mutate", tools.mutGaussian, mu=0, sigma=0.3, indpb=0.05)
+
+    def run(generations: int, seed: int = 0) -> Run:
+        population = list(map(creator.ListGenome, work.genomes(seed).tolist()))
+        return evolve(toolbox, population, generations, seed, cxpb=0.7, mutpb=0.5)
+
+    return run
 
 
 def ga(work: Workload, fitness: Fitness) -> Callable[..., Run]:
