@@ -77,10 +77,10 @@ def _emit_tile(
 
 
 # A tile's sums fill most of the vector registers. Its shape changes no sum's order.
-_WIDEST = (64, 16) if has_wide_registers() else (16,)
-_six_rows, _four_rows = _panel(6, *_WIDEST), _panel(4, *_WIDEST)
-_two_rows = _panel(2, 2 * _WIDEST[0], 32)
-_one_row = _panel(1, *(128,) * has_wide_registers(), 64, 32)
+_WIDEST = (64, 32, 16) if has_wide_registers() else (16,)
+_six_rows, _four_rows, _three_rows = (_panel(height, *_WIDEST) for height in (6, 4, 3))
+_two_rows = _panel(2, *(128,) * has_wide_registers(), 32, 16)
+_one_row = _panel(1, *(128,) * has_wide_registers(), 64, 32, 16)
 
 
 @routine
@@ -95,13 +95,16 @@ def multiply(
     rows, a_row, a_step = a_shape
     sizes = (a_row, a_step, depth, start, width)
     while rows > 0:
-        if rows >= 6 and rows != 8:
+        if rows >= 6 and rows not in (7, 8):
             _six_rows(out, a, b, sizes)
             done = 6
-        elif rows >= 4:
+        elif rows >= 4 and rows != 5:
             _four_rows(out, a, b, sizes)
             done = 4
-        elif rows >= 2:
+        elif rows >= 3:
+            _three_rows(out, a, b, sizes)
+            done = 3
+        elif rows == 2:
             _two_rows(out, a, b, sizes)
             done = 2
         else:

@@ -11,7 +11,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-from evoann.compute.compiling import intrinsic
+from evoann.compute.compiling import inlined, intrinsic
 from evoann.compute.memory import emit_call, floats_type
 
 LANES = 8
@@ -175,6 +175,15 @@ def store(typing: Any, target: Any, vector: Any) -> Any:
         emit_store(builder, *arguments)
 
     return types.void(floats_type, vector), generate
+
+
+@inlined
+def for_vectors(body: Any, size: int, arguments: Any) -> None:
+    """Call `body(read, i, arguments)` over `size` values. `read` is the widest load that fits."""
+    for i in range(0, size & -WIDE, WIDE):
+        body(load_wide, i, arguments)
+    for i in range(size & -WIDE, size, LANES):
+        body(load, i, arguments)
 
 
 def _filler(lanes: int) -> Any:

@@ -1,7 +1,7 @@
 """Each unit type's function and derivative, defined once, over (units, width) blocks."""
 
 from math import log
-from typing import get_args
+from typing import Any, get_args
 
 from evoann.compute.compiling import inlined, routine
 from evoann.compute.memory import Floats
@@ -14,6 +14,7 @@ from evoann.compute.vector import (
     at_most,
     binary_exponent,
     filled,
+    for_vectors,
     if_above,
     load,
     load_wide,
@@ -114,14 +115,19 @@ def differentiate(code: int, deltas: Floats, outputs: Floats, units: int, width:
             for i in range(row, size, width):
                 store(deltas + i, (load(deltas + i) - mean) * load(outputs + i))
     elif code != LINEAR:
-        for i in range(0, size, LANES):
-            y = load(outputs + i)
-            if code == SIGMOID:
-                slope = y - y * y
-            elif code == TANH:
-                slope = 1.0 - y * y
-            elif code == RELU:
-                slope = if_above(y, 0.0, 1.0, 0.0)
-            else:
-                slope = (1.0 - magnitude(y)) * (1.0 - magnitude(y))
-            store(deltas + i, load(deltas + i) * slope)
+        for_vectors(_times_slope, size, (code, deltas, outputs))
+
+
+@inlined
+def _times_slope(read: Any, i: int, arguments: Any) -> None:
+    code, deltas, outputs = arguments
+    y = read(outputs + i)
+    if code == SIGMOID:
+        slope = y - y * y
+    elif code == TANH:
+        slope = 1.0 - y * y
+    elif code == RELU:
+        slope = if_above(y, 0.0, 1.0, 0.0)
+    else:
+        slope = (1.0 - magnitude(y)) * (1.0 - magnitude(y))
+    store(deltas + i, read(deltas + i) * slope)

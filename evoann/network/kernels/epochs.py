@@ -9,10 +9,10 @@ from evoann.compute.matrix import FROM_OUT, FROM_ZERO
 from evoann.compute.memory import Floats, address, borrowed, prefetch
 from evoann.compute.random import shuffle
 from evoann.compute.team import job, share
-from evoann.compute.vector import LANES, if_above, load, magnitude, square_root, store
+from evoann.compute.vector import LANES, for_vectors, if_above, load, magnitude, square_root, store
 from evoann.network.kernels.layers import EVERY_STEP, backward, clear, deltas_at, forward
 from evoann.network.kernels.losses import block_loss, load_block, output_deltas
-from evoann.network.kernels.plan import block_in, padded
+from evoann.network.kernels.plan import block_in
 from evoann.network.kernels.scoring import part
 
 STAY, MOMENTUM, ADAM = range(3)
@@ -49,7 +49,7 @@ def _collect(layers: np.ndarray, sums: np.ndarray, chunks: int, gradient: Floats
     for depth in range(len(layers)):
         layer = layers[depth]
         for unit in range(layer.units):
-            source = address(sums) + (layer.sums_start + unit * padded(layer.unit_genes))
+            source = address(sums) + (layer.sums_start + unit * layer.sums_genes)
             for i in range(0, layer.unit_genes, LANES):
                 total = load(source + i)
                 for chunk in range(1, chunks):
@@ -62,27 +62,32 @@ def _update(
     rule: int, settings: np.ndarray, state: np.ndarray, scale: float, weight_decay: float
 ) -> None:
     """One step. `settings` is rate, momentum, Adam's second decay, and both decays' powers."""
-    rate, momentum, decay, size = settings[0], settings[1], settings[2], state.shape[1]
-    weights, gradient = address(state) + WEIGHTS * size, address(state) + GRADIENT * size
-    velocity, squares = address(state) + VELOCITY * size, address(state) + SQUARES * size
-    mask, floor = address(state) + MASK * size, 0.0
+    rate, momentum, decay, size, floor = settings[0], settings[1], settings[2], state.shape[1], 0.0
     if rule == ADAM:
         for power in (3, 4):
             settings[power] *= settings[power - 2] if settings[power] > 1e-30 else 0.0
         correction = np.sqrt(1 - settings[4])
         rate, floor = rate * correction * (1 - momentum) / (1 - settings[3]), 1e-8 * correction
-    for i in range(0, size, LANES):
-        slope = load(gradient + i) * scale + load(weights + i) * weight_decay
-        slope = if_above(load(mask + i), 0.0, slope, 0.0)
-        step = load(velocity + i) * momentum + slope
-        # Averages that decay for ever would become denormal numbers, which are very slow.
-        step = if_above(1e-25, magnitude(step), 0.0, step)
-        store(velocity + i, step)
-        if rule == ADAM:
-            mean_square = load(squares + i) * decay + (slope * slope + 1e-25) * (1 - decay)
-            store(squares + i, mean_square)
-            step = step / (square_root(mean_square) + floor)
-        store(weights + i, load(weights + i) - step * rate)
+    rates = scale, weight_decay, rate, momentum, decay, floor
+    for_vectors(_update_genes, size, (rule, address(state), size, rates))
+
+
+@inlined
+def _update_genes(read: Any, i: int, arguments: Any) -> None:
+    rule, state, size, (scale, weight_decay, rate, momentum, decay, floor) = arguments
+    weights, gradient = state + (WEIGHTS * size + i), state + (GRADIENT * size + i)
+    velocity, squares = state + (VELOCITY * size + i), state + (SQUARES * size + i)
+    slope = read(gradient) * scale + read(weights) * weight_decay
+    slope = if_above(read(state + (MASK * size + i)), 0.0, slope, 0.0)
+    step = read(velocity) * momentum + slope
+    # Averages that decay for ever would become denormal numbers, which are very slow.
+    step = if_above(1e-25, magnitude(step), 0.0, step)
+    store(velocity, step)
+    if rule == ADAM:
+        mean_square = read(squares) * decay + (slope * slope + 1e-25) * (1 - decay)
+        store(squares, mean_square)
+        step = step / (square_root(mean_square) + floor)
+    store(weights, read(weights) - step * rate)
 
 
 @inlined

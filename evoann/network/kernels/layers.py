@@ -7,7 +7,7 @@ from evoann.compute.matrix import FROM_OUT, FROM_ZERO, multiply, transpose
 from evoann.compute.memory import Floats
 from evoann.compute.vector import LANES, filled, load_wide, store
 from evoann.network.kernels.activations import activate, differentiate
-from evoann.network.kernels.plan import Block, padded
+from evoann.network.kernels.plan import Block
 
 # Masks that turn a time step into the place of its state.
 LAST_TWO_STEPS = 1
@@ -97,7 +97,7 @@ def backward(
                 offset, shape = layers[depth - 1].slot * width, (layer.fan_in, 1, layer.unit_genes)
                 multiply(deltas + offset, weights, own, shape, layer.units, deltas_start, width)
             # A weight's gradient sums over rows, so here the lanes run over a unit's genes.
-            by_row, genes = deltas_at(layers, block, steps), padded(layer.unit_genes)
+            by_row, genes = deltas_at(layers, block, steps), layer.sums_genes
             transpose(by_row, genes, below, width, None, 0, layer.fan_in)
             if layer.context > 0:
                 offset = layer.context_slot * width - block.state_size

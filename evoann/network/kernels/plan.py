@@ -27,7 +27,8 @@ _LAYER_FIELDS = [
     "context_slot",
     "first_step",  # an output layer that feeds nothing back runs at the last step only
     "steps",
-    "sums_start",  # where the layer's gradient lies, with each unit's genes padded to whole vectors
+    "sums_start",  # where the layer's gradient lies
+    "sums_genes",  # a unit's genes there, padded to whole cache lines
 ]
 _LAYER = np.dtype([(name, np.int64) for name in _LAYER_FIELDS])
 
@@ -70,14 +71,15 @@ def plan_for(network: Architecture) -> KernelPlan:
             network.time_steps - 1 if is_output and not is_jordan else 0,
             network.time_steps,
             sums_start,
+            sums_genes := -(-layer.unit_genes // 16) * 16,
         )
         slot += layer.units
-        sums_start += layer.units * padded(layer.unit_genes)
+        sums_start += layer.units * sums_genes
     # As many as keep one layer's inputs and outputs within 24 KB.
     busiest = max(layer.fan_in + layer.context + layer.units for layer in network.layers)
     rows = 128 if busiest <= 48 else 64
     fixed = padded(network.n_inputs) + padded(network.n_outputs) + 1 + slot + LANES
-    widest = padded(max(layer.unit_genes for layer in network.layers)) + LANES
+    widest = int(layers["sums_genes"].max()) + LANES
     forward = fixed + 2 * (slot + LANES)
     backward = fixed + 2 * (network.time_steps + 1) * (slot + LANES) + widest
     return KernelPlan(layers, rows, (forward + 1) * rows, (backward + 1) * rows, sums_start)
