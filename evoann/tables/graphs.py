@@ -20,7 +20,7 @@ class GraphScorer(Scorer):
         self.graph = graph
 
     def losses(
-        self, genomes: np.ndarray, loss: Loss, batches: Any = None, weights: Any = None
+        self, genomes: np.ndarray, loss: Loss, batch: Any = None, weights: Any = None
     ) -> np.ndarray:
         if loss not in DIFFERENTIABLE:
             return super().losses(genomes, loss)

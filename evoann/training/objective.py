@@ -115,28 +115,22 @@ class Objective(Problem):
         )
 
     def evaluate(
-        self,
-        genomes: np.ndarray,
-        batches: np.ndarray | None = None,
-        weights: np.ndarray | None = None,
+        self, genomes: np.ndarray, batch: np.ndarray | None = None, weights: Any = None
     ) -> np.ndarray:
         """The losses (count,) of `genomes` (count, genes), at one pass each.
 
-        With `batches` (groups, size) of row numbers, each of that many equal groups of genomes is
-        scored on its own rows, and pays their share. `weights` (rows,) replace the rows' own.
+        With a `batch` of row numbers they are scored on those, and pay their share.
+        `weights` (rows,) replace the rows' own.
         """
         genomes, size = self.encoding.decode(genomes), self.n_cases
-        if batches is not None:
-            batches = np.ascontiguousarray(batches, np.int64)
-            if batches.ndim != 2 or not batches.size or len(genomes) % len(batches):
-                raise InputError("Batches are (groups, size), with as many genomes in each group.")
-            if batches.view(np.uint64).max() >= self.n_cases:
-                raise InputError(f"Batches hold row numbers from 0 to {self.n_cases - 1}.")
-            size = batches.shape[1]
+        if batch is not None:
+            batch = np.ascontiguousarray(batch, np.int64).ravel()
+            if not (size := len(batch)) or batch.view(np.uint64).max() >= self.n_cases:
+                raise InputError(f"A batch holds row numbers from 0 to {self.n_cases - 1}.")
         if weights is not None:
             weights = kernel_matrix(weights[None], self.n_cases, "row weights")[0]
         self.bill(len(genomes) * size)
-        losses = self.scorer.losses(genomes, self.loss, batches, weights)
+        losses = self.scorer.losses(genomes, self.loss, batch, weights)
         return losses + self._penalties(genomes) if self.penalty else losses
 
     def _penalties(self, genomes: np.ndarray) -> np.ndarray:

@@ -1,5 +1,7 @@
 """A network bound to a set of rows: the losses of genomes, with nothing billed."""
 
+from typing import Any
+
 import numpy as np
 
 from evoann.compute.threads import team_board, thread_count
@@ -40,23 +42,15 @@ class Scorer:
         return 1 / (n_rows * self.network.n_outputs if loss == "mse" else n_rows)
 
     def losses(
-        self,
-        genomes: np.ndarray,
-        loss: Loss,
-        batches: np.ndarray | None = None,
-        weights: np.ndarray | None = None,
+        self, genomes: np.ndarray, loss: Loss, batch: np.ndarray | None = None, weights: Any = None
     ) -> np.ndarray:
-        """(genomes,), with +inf for a non-finite loss.
-
-        With `batches` (groups, size) of valid row numbers, the genomes are cut into that many
-        equal groups, and each is scored on its own rows.
-        """
+        """(genomes,), on all rows or a `batch` of valid row numbers. A non-finite loss is +inf."""
         weights = self.weights if weights is None else weights
         if loss not in DIFFERENTIABLE:
-            return self._losses_from_outputs(genomes, loss, batches, weights)
+            rows = slice(None) if batch is None else batch
+            return self._losses_from_outputs(genomes, loss, rows, weights[rows])
         count, plan = len(genomes), self.plan
-        groups, size = (1, self.n_rows) if batches is None else batches.shape
-        order = NO_ORDER if batches is None else batches.ravel()
+        order, size = (NO_ORDER, self.n_rows) if batch is None else (batch, len(batch))
         threads = useful_threads(self.threads, self.network, count * size)
         if size < _FEWEST_ROWS_TO_SHARE:
             threads = 1
@@ -64,7 +58,7 @@ class Scorer:
         population_losses(
             team_board(threads), plan.layers, plan.block_rows, memory, genomes,
             self.inputs, self.targets, weights, order, size,
-            DIFFERENTIABLE.index(loss), groups, self.mean_of_sum(loss, size), losses,
+            DIFFERENTIABLE.index(loss), self.mean_of_sum(loss, size), losses,
         )  # fmt: skip
         return losses
 
@@ -72,16 +66,12 @@ class Scorer:
         return population_outputs(self.network, genomes, inputs, self.threads)
 
     def _losses_from_outputs(
-        self, genomes: np.ndarray, loss: Loss, batches: np.ndarray | None, weights: np.ndarray
+        self, genomes: np.ndarray, loss: Loss, rows: Any, weights: np.ndarray
     ) -> np.ndarray:
-        row_sets = [slice(None)] if batches is None else list(batches)
-        found = [np.empty(0)]
-        for group, rows in zip(np.split(genomes, len(row_sets)), row_sets, strict=True):
-            inputs, targets = self.inputs[rows], self.targets[rows]
-            at_once = max(_OUTPUTS_AT_ONCE // targets.size, 1)
-            for first in range(0, len(group), at_once):
-                some = group[first : first + at_once]
-                outputs = self.outputs(some, inputs)
-                found.append(output_losses(loss, outputs, targets, weights[rows]))
+        inputs, targets, found = self.inputs[rows], self.targets[rows], [np.empty(0)]
+        at_once = max(_OUTPUTS_AT_ONCE // targets.size, 1)
+        for first in range(0, len(genomes), at_once):
+            outputs = self.outputs(genomes[first : first + at_once], inputs)
+            found.append(output_losses(loss, outputs, targets, weights))
         losses = np.concatenate(found)
         return np.where(np.isfinite(losses), losses, np.inf)

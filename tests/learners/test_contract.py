@@ -108,7 +108,7 @@ def test_cost_equals_an_independent_count_and_keeps_to_the_budget(
 
     def count_losses(self, genomes, loss, *batches):
         if batches:  # The history's own scoring passes none.
-            size = self.n_rows if batches[0] is None else batches[0].shape[1]
+            size = self.n_rows if batches[0] is None else len(batches[0])
             rows_run.append(len(genomes) * size)
         return losses(self, genomes, loss, *batches)
 

@@ -39,8 +39,9 @@ def test_a_checkpoint_goes_on_from_where_it_was(name, tmp_path):
     assert costs[0] > 140 and model.history_.cost[0] == 0 and model.cost_ > 290
     if name in ("ga-classic", "cma"):  # They draw other random numbers now.
         assert errors.is_monotonic_decreasing
-    else:
-        assert errors.iloc[-1] == pytest.approx(FINAL_ERRORS[name], rel=1e-3)
+    else:  # So does es, but its course depends little on them.
+        tolerance = 0.02 if name == "es" else 1e-3
+        assert errors.iloc[-1] == pytest.approx(FINAL_ERRORS[name], rel=tolerance)
 
 
 @pytest.mark.parametrize(

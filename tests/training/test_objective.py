@@ -52,19 +52,17 @@ def test_counting_losses_equal_scikit_learns(n_classes):
         assert found == pytest.approx(expected, rel=1e-5)
 
 
-def test_each_group_is_scored_and_billed_on_its_own_batch():
+def test_genomes_are_scored_and_billed_on_a_batch():
     network, rows, _, genomes = classes_problem(3)
     objective = Objective(network, Rows(rows.inputs, rows.targets))
-    batches = np.random.default_rng(0).integers(90, size=(3, 9))
-    expected = [
-        reference.loss(network, genome, Rows(rows.inputs[batch], rows.targets[batch]))
-        for genome, batch in zip(genomes, batches.repeat(2, axis=0), strict=True)
-    ]
-    np.testing.assert_allclose(objective.evaluate(genomes, batches), expected, rtol=1e-5)
+    batch = np.random.default_rng(0).integers(90, size=9)
+    chosen = Rows(rows.inputs[batch], rows.targets[batch])
+    expected = [reference.loss(network, genome, chosen) for genome in genomes]
+    np.testing.assert_allclose(objective.evaluate(genomes, batch), expected, rtol=1e-5)
     assert objective.cost == 0.6
     for bad_row in (-1, 90):
         with pytest.raises(InputError, match="row numbers"):
-            objective.evaluate(genomes, np.full((3, 2), bad_row))
+            objective.evaluate(genomes, [0, bad_row])
 
 
 def test_work_past_the_budget_is_not_done():

@@ -14,6 +14,7 @@ from evoann.training.learner import Learner
 from evoann.training.search import Search
 
 _FIRST_BATCH, _LARGEST_BATCH, _GENERATIONS_TO_DOUBLE = 16, 128, 100
+_MOST_BATCHES_IN_A_TABLE = 1024
 _PASSES_BETWEEN_SURVEYS = 20
 _EVEN_SHARE = 0.1
 _PLACES_PER_ROW = 4
@@ -31,21 +32,22 @@ def _fill_pool(
     n_rows, total = len(errors), 1e-30
     for row in range(n_rows):
         total += weights[row] * errors[row]
-    filled, owed = 0, random_share(stream)
+    filled, owed, scale = 0, random_share(stream), (1 - _EVEN_SHARE) * n_rows / total
     for row in range(n_rows):
-        favour = weights[row] * ((1 - _EVEN_SHARE) * errors[row] * n_rows / total + _EVEN_SHARE)
-        corrections[row] = weights[row] / max(favour, 1e-30)
-        owed += favour * _PLACES_PER_ROW
+        favour = errors[row] * scale + _EVEN_SHARE
+        corrections[row] = (weights[row] > 0) / favour
+        owed += weights[row] * favour * _PLACES_PER_ROW
         while filled + 1 <= owed and filled < len(pool):
             pool[filled] = row
             filled += 1
 
 
 @kernel
-def _draw_batches(pool: np.ndarray, stream: np.ndarray, batches: np.ndarray) -> None:
-    for group in range(len(batches)):
-        for i in range(batches.shape[1]):
-            batches[group, i] = pool[random_below(stream, len(pool))]
+def _draw_batch(pool: np.ndarray, stream: np.ndarray, size: int) -> np.ndarray:
+    batch = np.zeros(size, np.int64)
+    for i in range(size):
+        batch[i] = pool[random_below(stream, len(pool))]
+    return batch
 
 
 class ESSearch(Search):
@@ -80,22 +82,21 @@ class ESSearch(Search):
 
     def step(self) -> None:
         if self.has_cases and (size := self._batch_size()) < self.objective.n_cases:
-            self._step_on_batches(size)
+            self._step_on_batch(size)
         else:
             genomes = self.generate()
             self.update(genomes, self.evaluate(genomes, in_pairs=True))
 
-    def _step_on_batches(self, size: int) -> None:
+    def _step_on_batch(self, size: int) -> None:
         objective = self.objective
         if objective.cost >= self.next_survey and self.is_smooth:
             errors = objective.case_errors(self.best[None])[0]
             _fill_pool(errors, objective.case_weights, self.stream, self.pool, self.corrections)
-            self.next_survey = objective.cost + _PASSES_BETWEEN_SURVEYS
+            self.next_survey = max(objective.cost + _PASSES_BETWEEN_SURVEYS, 1.1 * objective.cost)
         population = self.strategy.generate()
-        pairs = objective.affordable(len(population) // 2, 2 * size) or 1
-        batches, losses = np.empty((pairs, size), np.int64), np.zeros(len(population))
-        _draw_batches(self.pool, self.stream, batches)
-        losses[: 2 * pairs] = objective.evaluate(population[: 2 * pairs], batches, self.corrections)
+        scored = 2 * (objective.affordable(len(population) // 2, 2 * size) or 1)
+        batch, losses = _draw_batch(self.pool, self.stream, size), np.zeros(len(population))
+        losses[:scored] = objective.evaluate(population[:scored], batch, self.corrections)
         self.strategy.update(losses)
         self.best, self.population, self.losses = self.strategy.average, population, None
 
@@ -103,7 +104,8 @@ class ESSearch(Search):
         size, n_rows = self.learner.batch_size, self.objective.n_cases
         if size == "auto" and self.is_smooth:
             age = 1 + self.strategy.generation // _GENERATIONS_TO_DOUBLE
-            return min(_FIRST_BATCH << (age.bit_length() - 1) // 2, _LARGEST_BATCH)
+            grown = min(_FIRST_BATCH << (age.bit_length() - 1) // 2, _LARGEST_BATCH)
+            return max(grown, n_rows // _MOST_BATCHES_IN_A_TABLE & -_FIRST_BATCH)
         return n_rows if isinstance(size, str) else size
 
 
@@ -134,4 +136,5 @@ class ES(Learner):
     """Shrinks hidden units' weights, which noise would inflate, by this times the squared rate.
     By default 4 for a single model on a table, and 0 in a comparison or beside a `penalty`."""
     batch_size: BatchSize = "auto"
-    """Rows for each pair. By default 16, growing to 128, or all for a loss with no gradient."""
+    """Rows for each generation. By default 16, growing to 128, and at least a 1,024th of the table;
+    or all for a loss with no gradient."""

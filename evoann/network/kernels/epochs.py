@@ -20,6 +20,9 @@ STAY, MOMENTUM, ADAM = range(3)
 # The rows of an optimiser's state, each a genome padded to whole vectors.
 WEIGHTS, GRADIENT, MASK, VELOCITY, SQUARES, STATE_ROWS = range(6)
 
+# A batch draws on a thousand runs, so it is well mixed even if the table is sorted.
+_RUN, _STRETCH = 16, 16_384
+
 
 @routine
 def _gradient_task(index: int, thread: int, arguments: Any) -> None:
@@ -92,8 +95,26 @@ def _update_genes(read: Any, i: int, arguments: Any) -> None:
 
 @inlined
 def _prefetch_row(matrix: np.ndarray, row: int) -> None:
-    for column in range(0, matrix.shape[1], 16):
-        prefetch(address(matrix) + (row * matrix.shape[1] + column))
+    start = address(matrix) + row * matrix.shape[1]
+    for column in range(0, matrix.shape[1] - 1, 16):
+        prefetch(start + column)
+    prefetch(start + (matrix.shape[1] - 1))
+
+
+@routine
+def _shuffle_rows(stream: np.ndarray, order: np.ndarray) -> None:
+    """A long table is shuffled in runs of rows, and then within stretches that fit in the cache."""
+    if len(order) > _STRETCH:
+        runs, filled = np.zeros(-(-len(order) // _RUN), np.int64), 0
+        for i in range(len(runs)):
+            runs[i] = i * _RUN
+        shuffle(stream, runs)
+        for first in runs:
+            for row in range(first, min(first + _RUN, len(order))):
+                order[filled] = row
+                filled += 1
+    for first in range(0, len(order), _STRETCH):
+        shuffle(stream, order[first : first + _STRETCH])
 
 
 @kernel
@@ -129,7 +150,7 @@ def descend(
     )  # fmt: skip
     work, total = job(_gradient_task, arguments), 0.0
     for epoch in range(epochs):
-        shuffle(stream, order)
+        _shuffle_rows(stream, borrowed(order))
         total = 0.0
         for first in range(0, n_rows, batch_size):
             count = min(batch_size, n_rows - first)
@@ -140,6 +161,7 @@ def descend(
             for position in range(first + count, min(first + count + min(count, 128), len(order))):
                 _prefetch_row(examples[0], order[position])
                 _prefetch_row(examples[1], order[position])
+                prefetch(address(weights) + order[position])
             for chunk in range(chunks):
                 total += losses[chunk]
             _collect(borrowed(layers), borrowed(sums), chunks, address(state) + state.shape[1])

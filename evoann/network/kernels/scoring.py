@@ -56,8 +56,6 @@ def _score_task(index: int, thread: int, arguments: Any) -> None:
     chunk, group = divmod(index, groups)
     first_genome, stop_genome = part(group, groups, population)
     first_block, stop_block = part(chunk, chunks, (batch + block_rows - 1) // block_rows)
-    # Each group of genomes has its own rows, if the order is long enough to hold them.
-    offset = group * batch if len(order) > batch else 0
     n_genomes, n_genes = stop_genome - first_genome, genomes.shape[1]
     totals, changes = np.zeros(n_genomes), np.zeros((n_genomes, _CHANGE_SIZE), np.int64)
     own = address(genomes) + first_genome * n_genes
@@ -69,7 +67,7 @@ def _score_task(index: int, thread: int, arguments: Any) -> None:
     for first in range(first_block * block_rows, stop_block * block_rows, block_rows):
         count = min(block_rows, batch - first)
         block = block_in(address(memory) + thread * memory.shape[1], layers, count)
-        load_block(block, examples, order, offset + first, count)
+        load_block(block, examples, order, first, count)
         for i in range(n_genomes):
             genome, depth = own + i * n_genes, changes[i, _DEPTH]
             for place in range(_UNITS, _CHANGE_SIZE):
@@ -94,21 +92,18 @@ def population_losses(
     order: np.ndarray,
     batch: int,
     loss: int,
-    groups: int,
     scale: float,
     losses: np.ndarray,
 ) -> None:
     """Each genome's summed loss on `batch` rows, times `scale`. A non-finite one becomes +inf.
 
-    With an `order`, each of `groups` groups of genomes takes its own `batch` rows from it.
     The rows are cut into chunks by their count alone, so threads never change a sum's order.
     """
     chunks = 1
     while chunks < 16 and chunks * 1024 <= batch:
         chunks *= 2
     sums = np.zeros((chunks, len(genomes)))
-    if len(order) == 0:
-        groups = min(len(memory) // gcd(len(memory), chunks), len(genomes) // 8 + 1)
+    groups = min(len(memory) // gcd(len(memory), chunks), len(genomes) // 8 + 1)
     examples = borrowed(inputs), borrowed(targets), borrowed(weights)
     arguments = (
         borrowed(layers), block_rows, borrowed(memory), borrowed(genomes), examples,
