@@ -100,6 +100,12 @@ def job(typing: Any, task: Any, arguments: Any) -> Any:
 
 
 @inlined
+def part(index: int, parts: int, count: int) -> tuple[int, int]:
+    """The bounds of one of `parts` nearly equal parts of `count` things."""
+    return index * count // parts, (index + 1) * count // parts
+
+
+@inlined
 def _take_task(board: np.ndarray, thread: int) -> bool:
     """Run one task of the posted job, if any is left for this thread."""
     unclaimed = _read(board, UNCLAIMED)

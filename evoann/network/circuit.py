@@ -6,6 +6,7 @@ from typing import Any, Self, get_args
 
 import numpy as np
 
+from evoann.compute.threads import team_board
 from evoann.errors import InputError
 from evoann.network.architecture import Architecture
 from evoann.network.kernels import circuits
@@ -65,21 +66,25 @@ class Circuit:
         header = *sizes, CODES[self.activation], CODES[self.output], self.recurrent
         return np.concatenate([header, self.fan_ins, self.sources], dtype=np.int32)
 
-    def outputs(self, weights: np.ndarray, inputs: np.ndarray) -> np.ndarray:
+    def outputs(self, weights: np.ndarray, inputs: np.ndarray, threads: int = 1) -> np.ndarray:
         """(genomes, rows, outputs), from `weights` (genomes, links) and float32 `inputs`."""
         results = np.empty((len(weights), len(inputs), self.n_outputs), np.float32)
         examples = inputs, np.zeros(results.shape[1:], np.float32), np.ones(len(inputs), np.float32)
-        self._run(weights, examples, 0, _NO_LOSSES, results)
+        self._run(threads, weights, examples, 0, _NO_LOSSES, results)
         return results
 
-    def summed_losses(self, weights: np.ndarray, examples: Any, loss: int) -> np.ndarray:
+    def summed_losses(
+        self, weights: np.ndarray, examples: Any, loss: int, threads: int
+    ) -> np.ndarray:
         """(genomes,) on `examples`: the inputs, the targets and the rows' weights."""
-        self._run(weights, examples, loss, losses := np.zeros(len(weights)), _NO_RESULTS)
+        self._run(threads, weights, examples, loss, losses := np.zeros(len(weights)), _NO_RESULTS)
         return losses
 
-    def _run(self, weights: np.ndarray, examples: Any, *rest: Any) -> None:
-        layers = plan_for(Architecture(1, (), self.n_outputs, output=self.output)).layers
-        circuits.run_rows(self.code, weights, examples, NO_ORDER, layers, *rest)
+    def _run(self, threads: int, weights: np.ndarray, examples: Any, *rest: Any) -> None:
+        layers, threads = _output_layer(self.n_outputs, self.output), min(threads, len(weights))
+        circuits.run_rows(
+            team_board(threads), threads, self.code, weights, examples, NO_ORDER, layers, *rest
+        )
 
     def to_dict(self) -> dict[str, Any]:
         links = {"fan_ins": self.fan_ins.tolist(), "sources": self.sources.tolist()}
@@ -100,6 +105,11 @@ class Circuit:
             if ((sources >= 0) & (is_forward | (sources >= slots)) & (sources < 2 * slots)).all():
                 return circuit
         raise ValueError("its links do not fit its nodes")
+
+
+@lru_cache(maxsize=64)
+def _output_layer(units: int, output: Output) -> np.ndarray:
+    return plan_for(Architecture(1, (), units, output=output)).layers
 
 
 @lru_cache(maxsize=64)

@@ -15,8 +15,8 @@ from evoann.training.scorer import Scorer
 
 
 class GraphScorer(Scorer):
-    def __init__(self, graph: Graph, rows: Rows) -> None:
-        super().__init__(graph.architecture, rows)
+    def __init__(self, graph: Graph, rows: Rows, n_jobs: int) -> None:
+        super().__init__(graph.architecture, rows, n_jobs)
         self.graph = graph
 
     def losses(
@@ -26,12 +26,12 @@ class GraphScorer(Scorer):
             return super().losses(genomes, loss)
         circuit, links = self.graph.circuit(genomes)
         examples = self.inputs, self.targets, self.weights
-        sums = circuit.summed_losses(links, examples, DIFFERENTIABLE.index(loss))
+        sums = circuit.summed_losses(links, examples, DIFFERENTIABLE.index(loss), self.threads)
         return np.where(np.isfinite(sums), sums * self.mean_of_sum(loss, self.n_rows), np.inf)
 
     def outputs(self, genomes: np.ndarray, inputs: np.ndarray) -> np.ndarray:
         circuit, links = self.graph.circuit(genomes)
-        return circuit.outputs(links, inputs)
+        return circuit.outputs(links, inputs, self.threads)
 
 
 class GraphObjective(Objective):
@@ -47,8 +47,9 @@ class GraphObjective(Objective):
             raise InputError("On a table, neat is feed-forward, and has no warm start.")
         super().__init__(architecture, rows, validation=validation, **options)
         self.graph = graph = Graph(architecture, init_scale=options.get("init_scale", 1.0))
-        self.encoding, self.scorer = graph, GraphScorer(graph, rows)  # type: ignore[assignment]
-        self.validation = GraphScorer(graph, validation) if validation else None
+        self.encoding, threads = graph, self.scorer.threads  # type: ignore[assignment]
+        self.scorer = GraphScorer(graph, rows, threads)
+        self.validation = GraphScorer(graph, validation, threads) if validation else None
 
     def lacks(self, need: Need) -> str | None:
         return None if need == "graph" else "an evolving network offers none"

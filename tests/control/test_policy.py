@@ -138,7 +138,7 @@ def test_a_game_of_the_users_own_keeps_its_best_network(learner):
 
     policy = Policy(4, learner=learner, budget=5000, n_jobs=1).fit(NetworkFitness(play, 2, 1))
     assert policy.cost_ == len(scores) <= 5000
-    assert max(scores) == policy.score() > -0.1
+    assert -0.1 < max(scores) == pytest.approx(policy.score(), rel=1e-12)
 
 
 def test_a_time_limit_bootstraps_and_a_terminal_step_does_not():

@@ -9,7 +9,15 @@ import evoann
 from evoann.compute.compiling import kernel
 from evoann.learners import NEAT
 from evoann.learners.neat import breeding, species
-from evoann.learners.neat.genome import ENABLED, INNOVATION, MOST_NEW_LINKS, SOURCE, TARGET, Graph
+from evoann.learners.neat.genome import (
+    ENABLED,
+    INNOVATION,
+    MOST_NEW_LINKS,
+    SOURCE,
+    TARGET,
+    WEIGHT,
+    Graph,
+)
 from evoann.network.architecture import Architecture
 from evoann.network.circuit import Stepper
 from evoann.training.problem import Problem
@@ -106,14 +114,17 @@ def test_crossover_and_distance_follow_the_paper():
     assert child[:, INNOVATION].tolist() == [1, 2, 4, 0]
     weights, first = np.array([100, 10, 1.0]), first[:3]
     pairs = [(first, second), (second, first), (first, first), (first[1:], second[1:])]
-    assert [species.distance(*pair, weights) for pair in pairs] == [231, 231, 0, 230]
+    for (one, other), expected in zip(pairs, [231, 231, 0, 230], strict=True):
+        by_number = np.full(7, np.nan)
+        by_number[one[:, INNOVATION].astype(int)] = one[:, WEIGHT]
+        assert species.distance(one, by_number, other, weights) == expected
 
 
 def test_xor_takes_few_evaluations_and_few_nodes():
     solved = [lambda record, _: record["train_accuracy"] == 1]
     models = [
         evoann.NetworkClassifier(learner="neat", callbacks=solved, random_state=seed).fit(*XOR)
-        for seed in range(20)
+        for seed in range(100)
     ]
     assert {model.score(*XOR) for model in models} == {1}
     assert np.mean([model.cost_ for model in models]) < 2400

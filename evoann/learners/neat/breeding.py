@@ -5,17 +5,21 @@ from typing import NamedTuple
 import numpy as np
 
 from evoann.compute.compiling import kernel, routine
-from evoann.compute.random import random_share
+from evoann.compute.memory import borrowed
+from evoann.compute.random import random_below, random_share
 from evoann.learners.neat.genome import ENABLED, FIELDS, INNOVATION, WEIGHT, length
-from evoann.learners.neat.mutation import add_link, add_node, mutate_weights
+from evoann.learners.neat.mutation import add_link, add_node, mutate_weights, normal
 
 
-class Chances(NamedTuple):
+class Rates(NamedTuple):
+    """The learner's chances of each change, and its mutation step."""
+
     stays_disabled: float
     weights: float
     redraw: float
     link: float
     node: float
+    step: float
 
 
 @routine
@@ -34,8 +38,7 @@ def cross(
         while match < n_other and other[match, INNOVATION] < fitter[at, INNOVATION]:
             match += 1
         if match < n_other and other[match, INNOVATION] == fitter[at, INNOVATION]:
-            if random_share(stream) < 0.5:
-                child[at, WEIGHT] = other[match, WEIGHT]
+            child[at, WEIGHT] = (fitter[at, WEIGHT], other[match, WEIGHT])[random_below(stream, 2)]
             if not (fitter[at, ENABLED] and other[match, ENABLED]):
                 child[at, ENABLED] = random_share(stream) >= stays_disabled
 
@@ -44,23 +47,25 @@ def cross(
 def breed(
     population: np.ndarray,
     parents: np.ndarray,
-    chances: Chances,
-    step: float,
+    rates: Rates,
     is_recurrent: bool,
     has_bias: bool,
     history: np.ndarray,
     counter: np.ndarray,
+    noise: np.ndarray,
     stream: np.ndarray,
     children: np.ndarray,
 ) -> None:
-    """Fill zeroed `children` from `parents` (children, 2): the fitter, and the other or -1."""
+    """Fill zeroed `children` from `parents` (children, 2): the fitter first, or one twice."""
+    population, children, stream = borrowed(population), borrowed(children), borrowed(stream)
     for i in range(len(children)):
-        child, fitter = children[i], population[parents[i, 0]]
-        other = population[parents[i, 1]] if parents[i, 1] >= 0 else fitter[:0]
-        cross(child, fitter, other, chances.stays_disabled, stream)
-        if random_share(stream) < chances.node:
+        child, fitter, other = children[i], population[parents[i, 0]], population[parents[i, 1]]
+        is_single = parents[i, 0] == parents[i, 1]
+        cross(child, fitter, other[: 0 if is_single else len(other)], rates.stays_disabled, stream)
+        if random_share(stream) < rates.node:
             add_node(child, history, counter, has_bias, stream)
-        if random_share(stream) < chances.link:
-            add_link(child, history, counter, is_recurrent, step, stream)
-        if random_share(stream) < chances.weights or parents[i, 1] < 0:
-            mutate_weights(child, step, chances.redraw, stream)
+        if random_share(stream) < rates.link:
+            weight = rates.step * 10.0 ** -random_share(stream) * normal(noise, stream)
+            add_link(child, history, counter, is_recurrent, weight, stream)
+        if random_share(stream) < rates.weights or is_single:
+            mutate_weights(child, rates.step, rates.redraw, noise, stream)

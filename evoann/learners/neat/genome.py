@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from evoann.compute.compiling import inlined, kernel
+from evoann.compute.memory import borrowed
 from evoann.errors import InputError
 from evoann.network.architecture import Architecture
 from evoann.network.circuit import Circuit
@@ -22,33 +23,49 @@ MOST_FIRST_LINKS = 20_000
 
 @inlined
 def length(genome: np.ndarray) -> int:
-    count = 0
-    while count < len(genome) and genome[count, INNOVATION]:
-        count += 1
-    return count
+    """How many genes come before the zeros, by bisection."""
+    count, span = 0, len(genome)
+    while span > 1:
+        count += span // 2 * (genome[count + span // 2, INNOVATION] > 0)
+        span -= span // 2
+    return count + (span > 0 and genome[count, INNOVATION] > 0)
 
 
 @kernel
-def _all_links(genes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The enabled links (links, fields) of any genome, and each genome's weights (links, count)."""
-    newest = total = 0
-    for genome in genes:
-        count = length(genome)
-        newest, total = max(newest, int(genome[count - 1, INNOVATION])), total + count
-    rows, links, found = np.zeros(newest + 1, np.int32), np.zeros((min(total, newest), FIELDS)), 0
-    for genome in genes:
+def _enabled_links(genomes: np.ndarray) -> np.ndarray:
+    """(3, links): the innovation, source and target of all that are on in any genome, in order."""
+    newest = found = 0
+    for genome in borrowed(genomes):
+        newest = max(newest, int(genome[length(genome) - 1, INNOVATION]))
+    places = np.zeros(newest + 1, np.int64)
+    for i, genome in enumerate(borrowed(genomes)):
         for at in range(length(genome)):
-            number = int(genome[at, INNOVATION])
-            if genome[at, ENABLED] and not rows[number]:
-                for field in range(FIELDS):
-                    links[found, field] = genome[at, field]
-                rows[number] = found = found + 1
-    weights = np.zeros((found + 1, len(genes)), np.float32)
-    for i, genome in enumerate(genes):
-        for at in range(length(genome)):
-            row = rows[int(genome[at, INNOVATION])]
-            weights[row, i] = genome[at, WEIGHT] * genome[at, ENABLED]
-    return links[:found], weights[1:]
+            number = int(genome[at, INNOVATION]) * int(genome[at, ENABLED])
+            places[number] = i * len(genome) + at + 1
+    links = np.empty((3, newest))
+    for place in places[1:]:
+        if place:
+            i, at = divmod(place - 1, genomes.shape[1])
+            for field in (INNOVATION, SOURCE, TARGET):
+                links[field, found] = genomes[i, at, field]
+            found += 1
+    return links[:, :found]
+
+
+@kernel
+def _weights_of(genomes: np.ndarray, innovations: np.ndarray) -> np.ndarray:
+    """(count, links): each genome's weights for these links, and 0 where it has none."""
+    newest, weights = 0, np.zeros((len(genomes), len(innovations)), np.float32)
+    for number in innovations:
+        newest = max(newest, int(number))
+    columns = np.zeros(newest + 1, np.int64)
+    for column in range(len(innovations)):
+        columns[int(innovations[column])] = column
+    for i, genome in enumerate(borrowed(genomes)):
+        for at in range(length(genome) * (newest > 0)):
+            number = int(genome[at, INNOVATION]) * int(genome[at, ENABLED])
+            weights[i, columns[number]] += genome[at, WEIGHT] * genome[at, ENABLED]
+    return weights
 
 
 @kernel
@@ -89,6 +106,7 @@ class Graph:
         first[:, INNOVATION], first[:, ENABLED] = np.arange(1, self.n_first + 1), 1
         first[:, SOURCE] = np.tile(sources, architecture.n_outputs)
         first[:, TARGET] = np.arange(1, architecture.n_outputs + 1).repeat(len(sources))
+        self.fixed_nodes = np.arange(-architecture.n_inputs, architecture.n_outputs + 1.0)
         self.n_genes = self.minimal.size
         self.unit_bounds = np.array([0, self.n_genes])
 
@@ -98,7 +116,8 @@ class Graph:
 
     def initial_genomes(self, rng: np.random.Generator, count: int) -> np.ndarray:
         """Every input linked to every output."""
-        genes = np.tile(self.minimal, (count, 1, 1))
+        genes = np.zeros((count, *self.minimal.shape))
+        genes[:, : self.n_first] = self.minimal[: self.n_first]
         spread = self.init_scale * min(3 / np.sqrt(self.architecture.n_inputs), 1)
         genes[:, : self.n_first, WEIGHT] = rng.normal(0, spread, (count, self.n_first))
         return genes.reshape(count, -1)
@@ -108,18 +127,14 @@ class Graph:
 
     def circuit(self, genomes: np.ndarray) -> tuple[Circuit, np.ndarray]:
         """One circuit with all their links, and weights (count, links), 0 where one has none."""
-        (links, weights), shape = _all_links(self.genes(genomes)), self.architecture
+        genes, shape = self.genes(genomes), self.architecture
+        links = _enabled_links(genes)
         # This order is a genome's own too, so its sums are the same in any company.
-        order = np.lexsort((links[:, INNOVATION], links[:, TARGET]))
-        sources, targets = links[order, SOURCE], links[order, TARGET]
-        weights = np.ascontiguousarray(weights[order].T)
-        fixed = np.arange(-shape.n_inputs, shape.n_outputs + 1)
-        nodes = np.unique(np.concatenate([fixed, sources, targets]))
-        is_late = (sources >= targets) | (sources >= 1)
-        fan_ins = np.bincount(nodes.searchsorted(targets), minlength=len(nodes))[
-            shape.n_inputs + 1 :
-        ]
-        slots = nodes.searchsorted(sources) + len(nodes) * is_late
+        innovations, sources, targets = links.take(links[TARGET].argsort(kind="stable"), axis=1)
+        nodes = np.unique(np.concatenate([self.fixed_nodes, sources, targets]))
+        fan_ins = np.bincount(nodes.searchsorted(targets), minlength=len(nodes))
+        fan_ins, weights = fan_ins[shape.n_inputs + 1 :], _weights_of(genes, innovations)
+        slots = nodes.searchsorted(sources) + len(nodes) * (sources >= np.minimum(targets, 1))
         sizes = shape.n_inputs, shape.n_outputs
         return Circuit(*sizes, fan_ins, slots, shape.activation, shape.output), weights
 

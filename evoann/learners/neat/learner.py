@@ -7,11 +7,13 @@ import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from evoann.compute.random import new_stream
+from evoann.learners.evolution.noise import noise_table
 from evoann.learners.fields import PositiveShare, Share
-from evoann.learners.neat.breeding import Chances, breed
+from evoann.learners.neat.breeding import Rates, breed
 from evoann.learners.neat.genome import FIELDS, INNOVATION, MOST_NEW_LINKS, Graph
 from evoann.learners.neat.mutation import REMEMBERED
-from evoann.learners.neat.species import offspring_counts, speciate
+from evoann.learners.neat.selection import choose_parents
+from evoann.learners.neat.species import IMPROVED_AT, NAME, rank_species, speciate
 from evoann.settings import settings
 from evoann.training.learner import Learner
 from evoann.training.problem import Need
@@ -19,12 +21,11 @@ from evoann.training.search import Search
 
 log = logging.getLogger(__name__)
 
-_ELITE_ABOVE, _INTERSPECIES = 5, 0.001
 _MOST_CENSUSES = 400
 
 
 class NEATSearch(Search):
-    """`members` are kept best first, and `kinds` gives each one's place among the species."""
+    """`order` ranks the `members`, and `kinds` gives each rank's row in the table `living`."""
 
     species: np.ndarray
     figures = ("species", "links", "hidden_nodes", "genes")
@@ -33,13 +34,13 @@ class NEATSearch(Search):
         super().__init__(learner, objective, rng)
         self.graph: Graph = objective.encoding
         self.members, self.stream = self.first_population(learner.population), new_stream(rng)
-        self.history, self.counter = np.zeros((REMEMBERED, FIELDS)), np.array([self.graph.n_first])
-        known = self.graph.minimal[: self.graph.n_first][-REMEMBERED:]
-        self.history[known[:, INNOVATION].astype(int) % REMEMBERED] = known
-        self.threshold, self.generation, self.species_made = learner.threshold, 0, 0
+        # Half empty even if every child of a generation makes all the markings that it can.
+        self.history = np.zeros((2 * (REMEMBERED + 5 * learner.population), FIELDS))
+        self.counter, self.cleared_at = np.array([self.graph.n_first]), self.graph.n_first
+        self.threshold, self.generation, self.n_named = learner.threshold, 0, 0
         self.is_full = False
-        self.kinds = self.names = self.improved_at = self.elite = np.zeros(0, int)
-        self.records, self.representatives = np.zeros(0), self.members[:0]
+        self.order = self.kinds = self.elite = np.zeros(0, np.int64)
+        self.living, self.representatives = np.zeros((0, 3)), self.members[:0]
         self.species, self.census_every = np.zeros((0, 3), int), 1
         """Rows of generation, species and size."""
 
@@ -50,14 +51,15 @@ class NEATSearch(Search):
         parents = self._choose_parents()
         self.successors = np.zeros(self.members.shape)
         self.successors[: len(self.elite)] = self.members[self.elite]
-        chances = Chances(
+        if self.counter[0] - self.cleared_at > REMEMBERED:
+            self.history[:], self.cleared_at = 0, int(self.counter[0])
+        rates = Rates(
             learner.stays_disabled, learner.mutation_rate, learner.redraw_rate,
-            learner.link_rate, learner.node_rate,
+            learner.link_rate, learner.node_rate, learner.mutation_step,
         )  # fmt: skip
         breed(
-            genes(self.members), parents, chances, learner.mutation_step, bool(shape.recurrent),
-            shape.bias, self.history, self.counter, self.stream,
-            genes(self.successors)[len(self.elite) :],
+            genes(self.members), parents, rates, bool(shape.recurrent), shape.bias, self.history,
+            self.counter, noise_table(1), self.stream, genes(self.successors)[len(self.elite) :],
         )  # fmt: skip
         return self.successors[0 if self.objective.is_noisy else len(self.elite) :]
 
@@ -78,20 +80,17 @@ class NEATSearch(Search):
         assert losses is not None
         coefficients = np.array([learner.excess, learner.disjoint, learner.weight_gap])
         old = self.representatives.reshape(-1, *self.graph.minimal.shape)
-        found = speciate(genes(self.members), old, self.threshold, coefficients)
-        order = np.argsort(losses, kind="stable")
-        living, firsts, self.kinds = np.unique(found[order], return_index=True, return_inverse=True)
-        self.order, n_new = order, int(np.sum(living >= len(old)))
-        living = np.minimum(living, len(old) + np.arange(n_new - len(living), n_new).clip(0))
-        self.names = np.append(self.names, self.species_made + np.arange(n_new))[living]
-        self.species_made += n_new
-        records = np.append(self.records, [np.inf] * n_new)[living]
-        since = np.append(self.improved_at, [self.generation] * n_new)[living]
-        self.improved_at = np.where(losses[order[firsts]] < records, self.generation, since)
-        self.records = np.minimum(records, losses[order[firsts]])
+        scratch = np.full(self.counter[0] + 1, np.nan)
+        found = speciate(genes(self.members), old, self.threshold, coefficients, scratch)
+        self.order = order = losses.argsort(kind="stable")
+        self.kinds = found[order]
+        self.living, firsts = rank_species(
+            self.kinds, losses[order], self.living, self.generation, self.n_named
+        )
+        self.n_named = max(self.n_named, int(self.living[:, NAME].max()) + 1)
         self.representatives = self.members[order[firsts]]
-        surplus = np.clip(len(living) / min(learner.species, len(losses)), 0.25, 4)
-        self.threshold = float(np.clip(self.threshold * surplus**0.4, 1e-6, 1e6))
+        surplus = min(max(len(firsts) / min(learner.species, len(losses)), 0.25), 4)
+        self.threshold = min(max(self.threshold * surplus**0.4, 1e-6), 1e6)
         self._take_census()
 
     def _take_census(self) -> None:
@@ -100,39 +99,28 @@ class NEATSearch(Search):
             self.census_every *= 2
             self.species = self.species[self.species[:, 0] % self.census_every == 0]
         if self.generation % self.census_every == 0:
-            rows = [np.full(len(self.names), self.generation), self.names, np.bincount(self.kinds)]
-            self.species = np.vstack([self.species, np.column_stack(rows)])
+            rows = np.empty((len(self.living), 3), int)
+            rows[:, 0], rows[:, 1] = self.generation, self.living[:, NAME]
+            rows[:, 2] = np.bincount(self.kinds)
+            self.species = np.concatenate([self.species, rows])
 
     def _choose_parents(self) -> np.ndarray:
         """(children, 2) among the members. It also sets the `elite`, who go on unchanged."""
-        learner = self.learner
-        rng = self.rng
-        sizes = np.bincount(self.kinds)
-        total = len(self.kinds)
         assert self.losses is not None
+        learner, ranked = self.learner, self.losses[self.order]
         # Fitness is a rank, so that the scale and the sign of the loss do not matter.
-        ranked = self.losses[self.order]
-        fitness = (1 - ranked.searchsorted(ranked) / total) ** learner.pressure
-        shares = np.bincount(self.kinds, fitness) / sizes  # Equation 2.
-        is_leading = np.arange(len(sizes)) == self.kinds[0]
-        shares *= is_leading | (self.generation - self.improved_at < learner.stagnation)
-        by_species, starts = np.argsort(self.kinds, kind="stable"), np.cumsum(sizes) - sizes
-        keeps = is_leading | ((sizes > _ELITE_ABOVE) & (shares > 0))
-        self.elite = self.order[np.sort(by_species[starts[keeps]])]
-        kinds = np.arange(len(sizes)).repeat(offspring_counts(shares, total - len(self.elite)))
-        kinds = np.column_stack([kinds, kinds])
-        strays = rng.random(len(kinds)) < _INTERSPECIES
-        kinds[strays, 1] = rng.integers(len(sizes), size=np.count_nonzero(strays))
-        places = rng.random(kinds.shape) * np.ceil(learner.survival * sizes)[kinds]
-        parents = self.order[np.sort(by_species[starts[kinds] + places.astype(int)], axis=1)]
-        is_single = rng.random(len(parents)) >= learner.crossover_rate
-        parents[is_single | (parents[:, 0] == parents[:, 1]), 1] = -1
-        return parents
+        fitness = (1 - ranked.searchsorted(ranked) / len(ranked)) ** learner.pressure
+        is_improving = self.living[:, IMPROVED_AT] > self.generation - learner.stagnation
+        elite, parents = choose_parents(
+            self.kinds, fitness, is_improving, learner.survival, learner.crossover_rate, self.stream
+        )
+        self.elite = self.order[elite]
+        return self.order[parents]
 
     def measure(self, genome: np.ndarray) -> tuple[float, ...]:
         circuit = self.graph.champion(genome)[0]
         genes = np.count_nonzero(self.graph.genes(genome[None])[0, :, INNOVATION])
-        return len(self.names), circuit.n_genes, circuit.n_hidden, float(genes)
+        return len(self.living), circuit.n_genes, circuit.n_hidden, float(genes)
 
     def state(self) -> dict[str, np.ndarray]:
         return {name: x for name, x in super().state().items() if name != "successors"}

@@ -7,38 +7,40 @@ from evoann.compute.random import random_below, random_share
 from evoann.learners.neat.genome import ENABLED, FIELDS, INNOVATION, SOURCE, TARGET, WEIGHT, length
 
 REMEMBERED = 4096
-"""The latest innovations, which a genome that makes the same one again shares."""
+"""The history of innovations is cleared, between generations, once it holds more than this."""
 _SPLIT_AT = WEIGHT  # In the history: the place of the node that last split the link.
 _TRIES = 20
 
 
 @inlined
-def _normal(stream: np.ndarray) -> float:
-    return np.sqrt(-2 * np.log(random_share(stream))) * np.cos(2 * np.pi * random_share(stream))
+def normal(noise: np.ndarray, stream: np.ndarray) -> float:
+    return noise[random_below(stream, len(noise))]
 
 
 @routine
-def mutate_weights(genome: np.ndarray, step: float, redraw: float, stream: np.ndarray) -> None:
+def mutate_weights(
+    genome: np.ndarray, step: float, redraw: float, noise: np.ndarray, stream: np.ndarray
+) -> None:
     """Each child draws how far and how many of its weights move, so no one scale need fit."""
     count = length(genome)
     size, share = step * 30.0 ** -random_share(stream), (1 / count) ** (random_share(stream) ** 2)
     for at in range(count):
-        if random_share(stream) < share:
-            if random_share(stream) < redraw * size / step:
-                genome[at, WEIGHT] = step * _normal(stream)
-            else:
-                genome[at, WEIGHT] += size * _normal(stream) * max(abs(genome[at, WEIGHT]) / 4, 1)
+        weight, draw, change = genome[at, WEIGHT], random_share(stream), normal(noise, stream)
+        genome[at, WEIGHT] = weight + (draw < share) * size * change * max(abs(weight) / 4, 1)
+        if draw < share * redraw * size / step:
+            genome[at, WEIGHT] = step * change
 
 
 @routine
 def _marking(history: np.ndarray, counter: np.ndarray, source: float, target: float) -> int:
-    """The link's row of `history`, which is new if the link is."""
-    for row in range(min(counter[0] + 1, len(history))):
+    """The link's row of the hash table `history`, which is new if the link is."""
+    row = int(abs(source * 754_877_666.2 + target * 569_840_291.7)) % len(history)
+    while history[row, INNOVATION]:
         if history[row, SOURCE] == source and history[row, TARGET] == target:
             return row
+        row = (row + 1) % len(history)
     counter[0] += 1
-    row = counter[0] % len(history)
-    history[row, INNOVATION], history[row, _SPLIT_AT] = counter[0], 0
+    history[row, INNOVATION] = counter[0]
     history[row, SOURCE], history[row, TARGET] = source, target
     return row
 
@@ -61,7 +63,7 @@ def add_link(
     history: np.ndarray,
     counter: np.ndarray,
     is_recurrent: bool,
-    step: float,
+    weight: float,
     stream: np.ndarray,
 ) -> None:
     """Join two nodes that were not joined, or switch their link back on."""
@@ -75,8 +77,7 @@ def add_link(
         while at < count and (genome[at, SOURCE] != source or genome[at, TARGET] != target):
             at += 1
         if at == count:
-            marking = history[_marking(history, counter, source, target)]
-            _insert(genome, marking, step * 10.0 ** -random_share(stream) * _normal(stream))
+            _insert(genome, history[_marking(history, counter, source, target)], weight)
             return
         if not genome[at, ENABLED]:
             genome[at, ENABLED] = 1

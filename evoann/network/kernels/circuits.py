@@ -4,10 +4,13 @@ A circuit's `code` is its header, each node's number of links, and each link's s
 in slots of 32 lanes: the inputs, a constant 1, the nodes, and then all of them one step earlier.
 """
 
+from typing import Any
+
 import numpy as np
 
 from evoann.compute.compiling import inlined, kernel, routine
-from evoann.compute.memory import Floats, address, aligned
+from evoann.compute.memory import Floats, address, aligned, borrowed
+from evoann.compute.team import job, part, share
 from evoann.compute.vector import WIDE, at_least, at_most, filled_wide, load_wide, store
 from evoann.network.kernels.activations import activate
 from evoann.network.kernels.losses import block_loss, load_block
@@ -115,6 +118,8 @@ def _without_zeros(
 
 @kernel
 def run_rows(
+    board: np.ndarray,
+    threads: int,
     code: np.ndarray,
     weights: np.ndarray,
     examples: tuple[np.ndarray, np.ndarray, np.ndarray],
@@ -126,12 +131,22 @@ def run_rows(
 ) -> None:
     """Feed-forward circuits with `weights` (genomes, links) on every row.
 
-    It adds to `losses` (genomes,), or if that is empty fills `results` (genomes, rows, outputs).
+    It fills `losses` (genomes,), or if that is empty `results` (genomes, rows, outputs).
     """
+    arguments = code, weights, examples, order, layers, loss, threads, losses, results
+    share(board, threads, job(_rows_task, arguments), threads)
+
+
+@routine
+def _rows_task(index: int, thread: int, arguments: Any) -> None:
+    code, weights, examples, order, layers, loss, tasks, losses, results = arguments
     n_rows, n_outputs = len(examples[0]), code[N_OUTPUTS]
-    codes, kept = np.zeros((len(weights), len(code)), np.int32), np.zeros_like(weights)
-    for i in range(len(weights)):
-        _without_zeros(code, weights[i], codes[i], kept[i])
+    start, stop = part(index, tasks, len(weights))
+    codes = np.zeros((stop - start, len(code)), np.int32)
+    kept, totals = np.zeros((stop - start, weights.shape[1]), np.float32), np.zeros(stop - start)
+    for i in range(stop - start):
+        own = borrowed(codes)[i], borrowed(kept)[i]
+        _without_zeros(borrowed(code), borrowed(weights)[start + i], *own)
     memory = np.zeros(value_floats(code) + (padded(n_outputs) + 2) * WIDE, np.float32)
     targets = aligned(address(memory))
     values = targets + (padded(n_outputs) + 1) * WIDE
@@ -141,11 +156,13 @@ def run_rows(
         count = min(WIDE, n_rows - first)
         store(block.weights, filled_wide(0.0))
         load_block(block, examples, order, first, count)
-        for i in range(len(weights)):
-            outputs = run(codes[i], address(kept) + i * kept.shape[1], False, values)
+        for i in range(stop - start):
+            outputs = run(borrowed(codes)[i], address(kept) + i * kept.shape[1], False, values)
             if len(losses):
-                losses[i] += block_loss(loss, layers[-1], outputs, block)
+                totals[i] += block_loss(loss, layers[-1], outputs, block)
             for row in range(0 if len(losses) else count):
                 for unit in range(n_outputs):
-                    results[i, first + row, unit] = outputs[unit * WIDE + row]
-    memory[0] = 0  # Keeps it alive until here.
+                    results[start + i, first + row, unit] = outputs[unit * WIDE + row]
+    for i in range(stop - start if len(losses) else 0):
+        losses[start + i] = totals[i]
+    memory[0] = len(codes) + len(kept)  # Keeps them alive until here.

@@ -8,12 +8,11 @@ from evoann.compute.compiling import inlined, kernel, routine
 from evoann.compute.matrix import FROM_OUT, FROM_ZERO
 from evoann.compute.memory import Floats, address, borrowed, prefetch
 from evoann.compute.random import shuffle
-from evoann.compute.team import job, share
+from evoann.compute.team import job, part, share
 from evoann.compute.vector import LANES, for_vectors, if_above, load, magnitude, square_root, store
 from evoann.network.kernels.layers import EVERY_STEP, backward, clear, deltas_at, forward
 from evoann.network.kernels.losses import block_loss, load_block, output_deltas
 from evoann.network.kernels.plan import block_in
-from evoann.network.kernels.scoring import part
 
 STAY, MOMENTUM, ADAM = range(3)
 

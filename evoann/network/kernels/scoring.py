@@ -5,21 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from evoann.compute.compiling import inlined, kernel, routine
+from evoann.compute.compiling import kernel, routine
 from evoann.compute.matrix import transpose
 from evoann.compute.memory import Floats, address, borrowed
-from evoann.compute.team import job, share
+from evoann.compute.team import job, part, share
 from evoann.network.kernels.activations import SOFTMAX
 from evoann.network.kernels.layers import LAST_TWO_STEPS, forward, rerun_unit
 from evoann.network.kernels.losses import SQUARED_ERROR, block_loss, load_block
 from evoann.network.kernels.plan import block_in
-
-
-@inlined
-def part(index: int, parts: int, count: int) -> tuple[int, int]:
-    """The bounds of one of `parts` nearly equal parts of `count` things."""
-    return index * count // parts, (index + 1) * count // parts
-
 
 # What has to be run again for a genome, after the one before it: layers from a depth up, and
 # before that up to two units of the layer below.
