@@ -154,7 +154,7 @@ def binary_exponent(builder: Any, value: Vector) -> Vector:
     return builder.sitofp(builder.sub(biased, integers(127)), value.type)
 
 
-def _loader(lanes: int) -> Any:
+def loader(lanes: int) -> Any:
     @intrinsic
     def load(typing: Any, source: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -165,8 +165,8 @@ def _loader(lanes: int) -> Any:
     return load
 
 
-load = _loader(LANES)
-load_wide = _loader(WIDE)
+load = loader(LANES)
+load_wide = loader(WIDE)
 
 
 @intrinsic
@@ -186,7 +186,7 @@ def for_vectors(body: Any, size: int, arguments: Any) -> None:
         body(load, i, arguments)
 
 
-def _filler(lanes: int) -> Any:
+def filler(lanes: int) -> Any:
     @intrinsic
     def filled(typing: Any, number: Any) -> Any:
         """Lanes that all hold `number`."""
@@ -199,20 +199,32 @@ def _filler(lanes: int) -> Any:
     return filled
 
 
-filled = _filler(LANES)
-filled_wide = _filler(WIDE)
+filled = filler(LANES)
+filled_wide = filler(WIDE)
 
 
-@intrinsic
-def lane_sum(typing: Any, vector: Any) -> Any:
-    """The sum of the lanes, added pairwise in a fixed order."""
+def _reducer(combine: Callable[..., Any]) -> Any:
+    @intrinsic
+    def reduce(typing: Any, vector: Any) -> Any:
+        """The lanes combined pairwise, in a fixed order."""
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        value = arguments[0]
-        while (half := value.type.count // 2) > 0:
-            low = emit_shuffle(builder, value, value, list(range(half)))
-            high = emit_shuffle(builder, value, value, list(range(half, 2 * half)))
-            value = builder.fadd(low, high)
-        return builder.extract_element(value, _INT32(0))
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            value = arguments[0]
+            while (half := value.type.count // 2) > 0:
+                low = emit_shuffle(builder, value, value, list(range(half)))
+                high = emit_shuffle(builder, value, value, list(range(half, 2 * half)))
+                value = combine(builder, low, high)
+            return builder.extract_element(value, _INT32(0))
 
-    return types.float32(vector), generate
+        return types.float32(vector), generate
+
+    return reduce
+
+
+lane_sum = _reducer(ir.IRBuilder.fadd)
+lane_min = _reducer(at_most)
+
+
+@lane_function
+def lane_numbers(builder: Any, like: Vector) -> Vector:
+    return like.type(list(map(float, range(like.type.count))))

@@ -8,21 +8,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evoann.compute.compiling import inlined, kernel, routine
+from evoann.compute.compiling import has_wide_registers, inlined, kernel, routine
 from evoann.compute.memory import Floats, address, aligned
 from evoann.compute.threads import run_chunks
 from evoann.compute.vector import (
-    LANES,
     Vector,
     at_most,
-    filled,
+    filler,
     if_above,
+    lane_min,
+    lane_numbers,
     lane_sum,
-    load,
+    loader,
     store,
 )
 
-_TILE = 2 * LANES
+_TILE = 32 if has_wide_registers() else 16
+"""Nodes in one vector: two registers' worth."""
+_load, _filled = loader(_TILE), filler(_TILE)
 _FAR = np.float32(np.inf)
 _NOWHERE = np.float32(1e30)
 """The weight of the nodes that fill up a tile. Their squares overflow, so they never win."""
@@ -70,7 +73,7 @@ def present_rows(
 
 @kernel
 def _tiled(weights: np.ndarray) -> np.ndarray:
-    """(tiles, width, 16), so that lanes run over nodes. The number of tiles is even."""
+    """(tiles, width, lanes), so that lanes run over nodes. The number of tiles is even."""
     n_nodes, width = weights.shape
     tiles = np.full((-(-n_nodes // (2 * _TILE)) * 2, width, _TILE), _NOWHERE)
     for node in range(n_nodes):
@@ -91,59 +94,40 @@ def _measure_four(
 ) -> None:
     """Squared distances from four complete rows to every node, `stride` apart in `out`."""
     for node in range(0, n_nodes, _TILE):
-        a0 = a1 = b0 = b1 = c0 = c1 = d0 = d1 = filled(np.float32(0))
-        tile = tiles + node * width
+        a = b = c = d = _filled(0.0)
         for j in range(width):
-            low, high = load(tile + j * _TILE), load(tile + j * _TILE + LANES)
-            a, b, c, d = rows[j], rows[width + j], rows[2 * width + j], rows[3 * width + j]
-            a0, a1 = _add_square(a0, a, low), _add_square(a1, a, high)
-            b0, b1 = _add_square(b0, b, low), _add_square(b1, b, high)
-            c0, c1 = _add_square(c0, c, low), _add_square(c1, c, high)
-            d0, d1 = _add_square(d0, d, low), _add_square(d1, d, high)
-        _store_pair(out + node, a0, a1)
-        _store_pair(out + node + stride, b0, b1)
-        _store_pair(out + node + 2 * stride, c0, c1)
-        _store_pair(out + node + 3 * stride, d0, d1)
+            weights = _load(tiles + (node * width + j * _TILE))
+            a, b = _add_square(a, rows[j], weights), _add_square(b, rows[width + j], weights)
+            c = _add_square(c, rows[2 * width + j], weights)
+            d = _add_square(d, rows[3 * width + j], weights)
+        store(out + node, a)
+        store(out + (node + stride), b)
+        store(out + (node + 2 * stride), c)
+        store(out + (node + 3 * stride), d)
 
 
 @routine
 def _measure_one(row: Floats, width: int, tiles: Floats, n_nodes: int, out: Floats) -> None:
     """Squared distances from one row, over the cells that it has, to every node."""
     for node in range(0, n_nodes, 2 * _TILE):
-        a0 = a1 = b0 = b1 = filled(np.float32(0))
+        a = b = _filled(0.0)
         for j in range(width):
-            cell, a = row[j], tiles + node * width + j * _TILE
+            cell, at = row[j], tiles + (node * width + j * _TILE)
             if cell == cell:
-                b = a + width * _TILE
-                a0, a1 = _add_square(a0, cell, load(a)), _add_square(a1, cell, load(a + LANES))
-                b0, b1 = _add_square(b0, cell, load(b)), _add_square(b1, cell, load(b + LANES))
-        _store_pair(out + node, a0, a1)
-        _store_pair(out + node + _TILE, b0, b1)
+                a = _add_square(a, cell, _load(at))
+                b = _add_square(b, cell, _load(at + width * _TILE))
+        store(out + node, a)
+        store(out + (node + _TILE), b)
 
 
 @inlined
-def _store_pair(target: Floats, low: Vector, high: Vector) -> None:
-    store(target, low)
-    store(target + LANES, high)
-
-
-@routine
 def _smallest(squares: Floats, count: int) -> int:
-    """Where the least of `squares` is. They are followed by room for two vectors."""
-    low = high = filled(_FAR)
-    low_at = high_at = filled(np.float32(0))
+    """Where the first least of `squares` is."""
+    least, places = _filled(_FAR), _filled(0.0)
     for at in range(0, count, _TILE):
-        a, b, place = load(squares + at), load(squares + at + LANES), np.float32(at)
-        low_at, high_at = if_above(low, a, place, low_at), if_above(high, b, place + LANES, high_at)
-        low, high = at_most(a, low), at_most(b, high)
-    lanes = squares + count
-    _store_pair(lanes, at_most(low, high), if_above(low, high, high_at, low_at))
-    least, first = _FAR, 0
-    for lane in range(LANES):
-        least = min(least, lanes[lane])
-    for lane in range(LANES):
-        first = lane if lanes[lane] == least else first
-    return int(lanes[LANES + first]) + first
+        some = _load(squares + at)
+        least, places = at_most(least, some), if_above(least, some, at, places)
+    return int(lane_min(if_above(least, lane_min(least), _FAR, places + lane_numbers(places))))
 
 
 @kernel
@@ -151,7 +135,7 @@ def _match_rows(
     rows: np.ndarray, tiles: np.ndarray, n_nodes: int, found: np.ndarray, distances: np.ndarray
 ) -> None:
     n_rows, width = rows.shape
-    padded, stride = n_nodes + -n_nodes % _TILE, (len(tiles) + 1) * _TILE
+    padded, stride = n_nodes + -n_nodes % _TILE, len(tiles) * _TILE
     room = np.empty(4 * stride + 16, np.float32)
     scratch, nodes = aligned(address(room)), address(tiles)
     for i in range(n_rows):
@@ -180,7 +164,7 @@ def _present(
 ) -> float:
     width, columns = rows.shape[1], across.shape[2]
     n_nodes, padded = len(down) * columns, len(tiles) * _TILE
-    room = np.zeros((2, padded + _TILE), np.float32)
+    room = np.zeros((2, padded), np.float32)
     squares, pulls, total = address(room), address(room[1]), 0.0
     for i in order:
         row = address(rows) + i * width
@@ -201,10 +185,9 @@ def _present(
 @inlined
 def _pull(row: Floats, width: int, tiles: Floats, n_nodes: int, pulls: Floats) -> None:
     for node in range(0, n_nodes, _TILE):
-        low, high = load(pulls + node), load(pulls + node + LANES)
-        if lane_sum(low + high) > 0:
+        shares = _load(pulls + node)
+        if lane_sum(shares) > 0:
             for j in range(width):
-                cell, at = row[j], tiles + node * width + j * _TILE
+                cell, at = row[j], tiles + (node * width + j * _TILE)
                 if cell == cell:
-                    a, b = load(at), load(at + LANES)
-                    _store_pair(at, a + low * (cell - a), b + high * (cell - b))
+                    store(at, _load(at) + shares * (cell - _load(at)))

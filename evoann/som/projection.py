@@ -26,7 +26,7 @@ def principal_axes(centred: np.ndarray) -> np.ndarray:
             _combine(scores, centred, image)
             _add(image, -k * _dot(image, units[0]), units[0])
             length = max(np.sqrt(_dot(image, image)), 1e-300)
-            settled = abs(_dot(image, unit) / length - 1) < 1e-8
+            settled = abs(_dot(image, unit) / length - 1) < 1e-6
             for j in range(width):
                 unit[j], axes[k, j] = image[j] / length, image[j] / np.sqrt(length) / n_rows**0.5
             if settled:

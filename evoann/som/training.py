@@ -5,14 +5,16 @@ from typing import NamedTuple
 import numpy as np
 
 from evoann.compute.compiling import kernel
+from evoann.compute.matrix import FROM_ZERO, multiply
+from evoann.compute.memory import address
+from evoann.compute.vector import LANES
 from evoann.som.competition import match, present_rows
 from evoann.som.grid import Grid
 from evoann.som.options import MapOptions
 from evoann.som.start import principal_start, random_start
 
-_LAST_RADIUS = 0.6
-"""Narrower fits the rows more closely, and tears the map."""
-_FINE_RADIUS = 0.85
+_FINE_RADIUS, _LAST_RADIUS = 1.1, 0.6
+_FINISHING_RADII, _FINISHING_LOSS = (0.5, 0.75), 0.02
 _LAST_RATE = 0.04
 _STAGES_PER_EPOCH = 4
 
@@ -36,13 +38,16 @@ def train_map(
     first = max(grid.rows, grid.columns) / 3 if options.radius is None else options.radius
     if options.training == "online":
         return _train_online(rows, grid, weights, first, options, random)
-    radii, errors = shrinking(first, options.epochs), []
+    radii, errors = shrinking(first, options.epochs), np.zeros(options.epochs)
     if options.clustering == "wins":  # The textbook method, which ends with the winner alone.
         radii[-1] *= options.epochs == 1
-    for radius in radii:
-        weights, error = batch_epoch(rows, grid, weights, radius, n_jobs)
-        errors.append(error)
-    return TrainedWeights(weights, radii, np.array(errors))
+    for epoch in range(options.epochs):
+        totals, distances = won_rows(rows, grid, weights, radii[epoch], n_jobs)
+        if epoch == options.epochs - 1 and radii[epoch] >= _LAST_RADIUS:
+            radii[epoch] = min(_finishing_radius(totals, distances, grid, weights), first)
+        weights = smoothed(totals, grid, radii[epoch], weights)
+        errors[epoch] = distances.sum(dtype=float) / len(rows)
+    return TrainedWeights(weights, radii, errors)
 
 
 def shrinking(first: float, steps: int) -> np.ndarray:
@@ -54,20 +59,38 @@ def shrinking(first: float, steps: int) -> np.ndarray:
     )
 
 
-def batch_epoch(
-    rows: np.ndarray, grid: Grid, weights: np.ndarray, radius: float, n_jobs: int | None = 1
-) -> tuple[np.ndarray, float]:
-    """Move each node to the mean of the rows, weighted by its nearness to their winners.
+def won_rows(
+    rows: np.ndarray, grid: Grid, weights: np.ndarray, radius: float, n_jobs: int | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The totals of the rows that each node wins, and each row's distance to its winner.
 
     A wide neighbourhood blurs away where exactly a row landed, so only nodes about one radius
     apart compete. In the last epochs all do.
     """
     competing = grid.lattice(1 if radius < _FINE_RADIUS else max(int(radius + 0.5), 2))
     found = match(rows, weights.take(competing, axis=0), n_jobs=n_jobs)
-    totals, error = _sum_by_node(rows, found.nodes, found.distances, competing, grid.size)
-    if radius:
-        totals = _blur(totals, *grid.neighbourhood(radius))
-    return _means(totals, weights), error
+    totals = _sum_by_node(rows, found.nodes, competing, grid.size)
+    return totals.astype(np.float32), found.distances
+
+
+def smoothed(totals: np.ndarray, grid: Grid, radius: float, weights: np.ndarray) -> np.ndarray:
+    """Each node's mean of the rows, weighted by its nearness to their winners."""
+    return _means(_blur(totals, *grid.neighbourhood(radius)), weights)
+
+
+def _finishing_radius(
+    totals: np.ndarray, distances: np.ndarray, grid: Grid, weights: np.ndarray
+) -> float:
+    """A narrow radius tears the map, and a wide one fits the rows loosely. Take the widest that
+    adds only 2% to their root mean square distance, which grows about in step with it."""
+    width, centres = weights.shape[1], _means(totals, weights)
+    before, narrow, wide = (
+        float((totals[:, width : 2 * width] * np.square(nodes - centres)).sum())
+        for nodes in (weights, *(smoothed(totals, grid, x, weights) for x in _FINISHING_RADII))
+    )
+    within = max(float(np.square(distances).sum()) - before, 1e-30)
+    loss = np.sqrt((within + wide) / (within + narrow)) - 1
+    return float(np.interp(_FINISHING_LOSS / max(loss, _FINISHING_LOSS), (0, 1), _FINISHING_RADII))
 
 
 def _train_online(
@@ -92,20 +115,19 @@ def _train_online(
 
 @kernel
 def _sum_by_node(
-    rows: np.ndarray, found: np.ndarray, distances: np.ndarray, competing: np.ndarray, n_nodes: int
-) -> tuple[np.ndarray, float]:
-    """Each node's sums of cells, then their counts (nodes, 2 x width); and the mean distance."""
+    rows: np.ndarray, found: np.ndarray, competing: np.ndarray, n_nodes: int
+) -> np.ndarray:
+    """Each node's sums of cells and then their counts, padded to whole vectors."""
     width = rows.shape[1]
-    totals, distance = np.zeros((n_nodes, 2 * width)), 0.0
+    totals = np.zeros((n_nodes, -(-2 * width // LANES) * LANES))
     for i in range(len(rows)):
         row, node = rows[i], competing[found[i, 0]]
         sums, counts = totals[node, :width], totals[node, width:]
-        distance += distances[i]
         for j in range(width):
             present = row[j] == row[j]
             sums[j] += row[j] if present else 0
             counts[j] += 1.0 if present else 0.0
-    return totals, distance / len(rows)
+    return totals
 
 
 @kernel
@@ -121,24 +143,16 @@ def _means(totals: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 @kernel
 def _blur(totals: np.ndarray, down: np.ndarray, across: np.ndarray) -> np.ndarray:
-    """Spread `totals` (nodes, values) by `Grid.neighbourhood`: along rows, then down."""
+    """Spread float32 `totals` (nodes, values) by `Grid.neighbourhood`: along rows, then down."""
     n_rows, n_columns, n_values = len(down), across.shape[2], totals.shape[1]
-    blurred = np.zeros((n_rows, n_columns * n_values))
-    along = np.empty((2, n_columns * n_values))
-    for r in range(n_rows):
-        along[:] = 0
-        for parity in range(2):
-            for c in range(n_columns):
-                source = totals[r * n_columns + c]
-                for d in range(n_columns):
-                    pull = across[r % 2, parity, c, d]
-                    if pull > 0:
-                        target = along[parity, d * n_values :]
-                        for j in range(n_values):
-                            target[j] += pull * source[j]
-        for s in range(n_rows):
-            pull = down[r, s]
-            if pull > 0:
-                for j in range(along.shape[1]):
-                    blurred[s, j] += pull * along[s % 2, j]
-    return blurred.reshape(totals.shape)
+    along, blurred, line = np.empty_like(totals), np.empty_like(totals), n_columns * n_values
+    for parity in range(2):
+        for r in range(n_rows):
+            pulls = address(across) + (r % 2 * 2 + parity) * n_columns**2
+            out, own = address(along) + r * line, address(totals) + r * line
+            multiply(out, pulls, own, (n_columns, 1, n_columns), n_columns, FROM_ZERO, n_values)
+        for s in range(parity, n_rows, 2):
+            out, shape = address(blurred) + s * line, (1, 1, n_rows)
+            multiply(out, address(down) + s, address(along), shape, n_rows, FROM_ZERO, line)
+    along[0, 0] = 0  # Keeps it alive until here.
+    return blurred

@@ -9,7 +9,7 @@ from evoann.som.competition import match, present_rows
 from evoann.som.grid import Grid
 from evoann.som.options import MapOptions
 from evoann.som.start import principal_start
-from evoann.som.training import batch_epoch, shrinking, train_map
+from evoann.som.training import shrinking, smoothed, train_map, won_rows
 
 
 def normal(*shape, seed=0, missing=0.0):
@@ -21,6 +21,10 @@ def normal(*shape, seed=0, missing=0.0):
 
 def squares(rows, weights):
     return np.nansum((rows[:, None].astype(float) - weights) ** 2, axis=2)
+
+
+def batch_epoch(rows, grid, weights, radius):
+    return smoothed(won_rows(rows, grid, weights, radius, 1)[0], grid, radius, weights)
 
 
 def pulls(grid, radius):
@@ -56,7 +60,7 @@ def test_both_rules_equal_their_textbook_forms(hexagonal):
     weights, present, filled = normal(77, 3, seed=1), ~np.isnan(rows), np.nan_to_num(rows)
     near = pulls(grid, 0.7)[:, squares(rows, weights).argmin(axis=1)]
     expected = near @ filled / (near @ present)
-    assert np.allclose(batch_epoch(rows, grid, weights, 0.7)[0], expected, atol=1e-4)
+    assert np.allclose(batch_epoch(rows, grid, weights, 0.7), expected, atol=1e-4)
 
     expected = weights.astype(float)
     for row in rows:
@@ -70,7 +74,7 @@ def test_the_neighbourhood_shrinks_and_at_0_only_the_winner_moves():
     radii = shrinking(5, 10)
     assert radii[0] == 5 and 0.5 < radii[-1] < 1 and (np.diff(radii) < 0).all()
     weights = np.float32([[0], [1], [5]])
-    moved, _ = batch_epoch(np.float32([[0.9], [1.3]]), Grid(1, 3), weights, 0)
+    moved = batch_epoch(np.float32([[0.9], [1.3]]), Grid(1, 3), weights, 0)
     assert np.allclose(moved.ravel(), [0, 1.1, 5])
 
 
