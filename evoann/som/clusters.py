@@ -1,19 +1,19 @@
 """From a trained map to a cluster for each node. -1 marks a node that is deleted.
 
 Groups that gaps part are found by HDBSCAN (Campello and others, 2013). Where there are none, the
-nodes are cut into segments by k-means, judged by the silhouette (Vesanto and Alhoniemi, 2000).
-A Gaussian mixture then looks for groups that touch.
+rows are cut into segments. A Gaussian mixture then looks for groups that touch.
 """
 
 import numpy as np
 
 from evoann.errors import InputError
 from evoann.som.competition import match
-from evoann.som.start import FIXED_SEED, spread_rows
+from evoann.som.segments import segments
+from evoann.som.start import FIXED_SEED
 
 MOST_ROWS = 2000
 _SMALLEST_SHARE, _NEIGHBOURS, _MOST_NOISE = 0.02, 10, 0.25
-_MOST_SEGMENTS, _NEARLY, _LEAST_WEIGHT = 12, 0.95, 0.15
+_LEAST_WEIGHT = 0.15
 
 
 def clusters_by_wins(hits: np.ndarray, count: int | None, min_wins: int | None) -> np.ndarray:
@@ -55,8 +55,7 @@ def clusters_by_valleys(
     blurred = _blurred(rows, category_steps)
     labels, silhouette = _parted_by_gaps(blurred, rows), None
     if (found := len(_by_vote(labels, winners)[2])) < 2 or count not in (None, found):
-        segments, silhouette = _segments(_unskewed(rows), winners, count)
-        labels = segments[winners]
+        labels, silhouette = segments(rows, blurred - rows, winners, count)
     # The halves of an even spread lie sqrt(12) of their deviations apart. A first gap needs more.
     least = 12**0.5 if silhouette is None else 4
     if count is None and (finer := _parted_further(blurred, rows, labels, least)) is not None:
@@ -125,36 +124,3 @@ def _parted_further(
             break
         finer = mixture.predict(rows)
     return finer
-
-
-def _unskewed(rows: np.ndarray) -> np.ndarray:
-    """Long tails are drawn in by Yeo and Johnson's logarithm, or they would be the segments."""
-    spread = rows.std(axis=0)
-    scores = (rows - rows.mean(axis=0)) / np.where(spread > 0, spread, 1)
-    skew = (scores**3).mean(axis=0)
-    tail = scores[:, is_long := np.abs(skew) > 1] * np.sign(skew[is_long])
-    tail = np.where(tail > 0, np.log1p(np.abs(tail)), tail - tail**2 / 2)
-    rows = rows.copy()
-    rows[:, is_long] = tail / tail.std(axis=0) * spread[is_long]
-    return rows
-
-
-def _segments(rows: np.ndarray, winners: np.ndarray, count: int | None) -> tuple[np.ndarray, float]:
-    """A segment for each winning node: the fewest whose silhouette is nearly the best."""
-    from sklearn.cluster import KMeans
-    from sklearn.metrics import pairwise_distances, silhouette_score
-
-    hits, means = np.bincount(winners), np.zeros((winners.max() + 1, rows.shape[1]))
-    np.add.at(means, winners, rows / hits[winners, None])
-    counts = [count] if count else range(2, min(_MOST_SEGMENTS, len(hits), len(rows) // 5) + 1)
-    some = spread_rows(len(rows), MOST_ROWS // 2)
-    distances, found = pairwise_distances(rows[some]), []
-    for size in counts:
-        labels = KMeans(size, n_init=3, random_state=0).fit(means, sample_weight=hits).labels_
-        is_scored = 1 < len(np.unique(own := labels[winners[some]])) < len(some)
-        found.append(
-            (labels, float(is_scored and silhouette_score(distances, own, metric="precomputed")))
-        )
-    best = max((score for _, score in found), default=0.0)
-    near_best = (one for one in found if one[1] >= min(_NEARLY * best, best))
-    return next(near_best, (np.zeros(len(hits), int), 0.0))

@@ -2,8 +2,11 @@
 
 The score is the adjusted Rand index against the known groups. The peers get the map's own coding,
 and choose from 2 to 12 groups: k-means by the silhouette, and a Gaussian mixture by BIC. The
-method was chosen with the first group of tables and the FCPS sets in view, and not the second.
+method was chosen with the public tables and the FCPS sets in view. To judge it on others, give
+--others a folder of CSV files whose last column is the class.
 """
+
+from pathlib import Path
 
 import measure
 import numpy as np
@@ -17,14 +20,12 @@ from evoann.data.dataset import load_dataset
 from evoann.data.options import DataOptions
 from evoann.som.space import Space
 
-SEEN = dict.fromkeys(["iris", "wine", "breast-cancer", "digits"]) | {
+TABLES = dict.fromkeys(["iris", "wine", "breast-cancer", "digits"]) | {
     "tables/penguins.csv": "species",
     "tables/penguins_raw.csv": "Species",
     "tables/agaricus-lepiota.data": 1,
     "tables/processed.cleveland.data": 14,
     **dict.fromkeys(f"proben1/{name}1.dt" for name in ("cancer", "glass", "soybean")),
-}
-UNSEEN = {
     "tables/titanic.csv": "Survived",
     "tables/auto-mpg.data": 2,
     "tables/sonar.csv": 61,
@@ -55,10 +56,16 @@ def scores(source: object, target: object) -> dict[str, float]:
 
 
 if __name__ == "__main__":
-    args, shapes = measure.arguments(__doc__), {}
-    for title, tables in {"Tables in view": SEEN, "Other tables": UNSEEN}.items():
+    parser = measure.parser(__doc__)
+    parser.add_argument("--others", type=Path, help="a folder of further tables")
+    args, shapes = parser.parse_args(), {}
+    groups = {"Tables in view": {args.data / x if "/" in x else x: y for x, y in TABLES.items()}}
+    if args.others:
+        files = sorted(args.others.glob("*.csv"))
+        groups["Other tables"] = {x: pd.read_csv(x, nrows=0).columns[-1] for x in files}
+    for title, tables in groups.items():
         chosen = list(tables.items())[: 1 if args.quick else None]
-        found = pd.DataFrame({x: scores(args.data / x if "/" in x else x, y) for x, y in chosen})
+        found = pd.DataFrame({Path(x).name: scores(x, y) for x, y in chosen})
         found["mean"] = found.mean(axis=1)
         measure.print_table(title, found.T.reset_index(names="table").to_dict("records"))
     for name in FCPS:
