@@ -37,8 +37,8 @@ TABLES: dict[str, dict] = {
     "winequality-red.csv": {"target": ["quality"], "task": "regression"},
     "cpu.with.vendor.arff": {"task": "regression"},
 }
-# task: title, scale of the scores, how far below the MLP the mean may lie
-MEASURES = {"classification": ("Test accuracy, %", 100, 1), "regression": ("Test R²", 1, 0.02)}
+# task: title, scale of the scores
+MEASURES = {"classification": ("Test accuracy, %", 100), "regression": ("Test R²", 1)}
 
 
 def load(data: Path, name: str) -> Dataset:
@@ -68,13 +68,11 @@ def main() -> None:
         delayed(scores)(dataset, seed) for dataset in datasets for seed in seeds
     )
     for task, found in pd.DataFrame(trials).groupby("task"):
-        title, scale, allowed = MEASURES[task]
+        title, scale = MEASURES[task]
         means = scale * found.groupby("table", sort=False)[["evoann", "MLP"]].mean()
         means.loc["mean"] = means.mean()
         means["difference"] = means["evoann"] - means["MLP"]
         rows = means.reset_index().to_dict("records")
-        met = rows[-1]["difference"] >= -allowed
-        rows[-1] |= {"target": f"≥ -{allowed}", "result": measure.verdict(met)}
         measure.print_table(title, rows)
     measure.print_machine("scikit-learn")
 

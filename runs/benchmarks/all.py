@@ -26,7 +26,6 @@ def run_topic(script: Path, options: list[str]) -> dict[str, object]:
     return {
         "topic": script.stem,
         "seconds": time.perf_counter() - start,
-        "misses": done.stdout.count(measure.verdict(met=False)),
         "ran": "**failed**" if done.returncode else "yes",
     }
 

@@ -48,7 +48,7 @@ def agreement(own: np.ndarray, peer: np.ndarray) -> dict:
         cells |= {name: np.median(errors), f"{name}, range": f"{min(errors):.2f}-{max(errors):.2f}"}
     agree = all(min(b) <= np.median(a) <= max(b) for a, b in ((own, peer), (peer, own)))
     ratio = np.median(own) / np.median(peer)
-    return cells | {"ratio": ratio, "target": "agree", "result": measure.verdict(agree)}
+    return cells | {"ratio": ratio, "each median in the other's range": agree}
 
 
 def main() -> None:

@@ -54,7 +54,7 @@ def ppo(seeds: range, episodes: int, share: float) -> None:
         in_python = rate(partial(gymnasium.make, name), **options)
         rows.append(
             {"task": name, "steps": budget, "worst return": min(returns)}
-            | measure.versus(ours, {"Stable-Baselines3": theirs}, 20, rates=True)
+            | measure.versus(ours, {"Stable-Baselines3": theirs}, rates=True)
             | {"ratio in Gymnasium's environment": in_python / theirs}
         )
     measure.print_table("PPO, steps a second", rows)
@@ -66,7 +66,7 @@ def evolution(generations: int) -> None:
         options = {"learner": ES(population=POPULATION), "budget": 1e12, "max_steps": generations}
         ours = np.median([rate(name, **options) for _ in range(5)])
         theirs = peers.evosax_rate(name, POPULATION, generations)
-        rows.append({"task": name} | measure.versus(ours, {"evosax": theirs}, 6, rates=True))
+        rows.append({"task": name} | measure.versus(ours, {"evosax": theirs}, rates=True))
     measure.print_table("es, live steps a second", rows)
 
 

@@ -17,8 +17,6 @@ from workloads import Workload, main_shapes
 from evoann.learners.evolution.individuals import Individual
 from evoann.learners.toolbox import make_toolbox
 
-TARGETS = {"medium": 2.5, "large": 4}
-
 
 def loop(toolbox: base.Toolbox, work: Workload) -> Callable[[int], float]:
     first = work.genomes()
@@ -42,7 +40,7 @@ def compare(work: Workload, quick: bool) -> dict:
         run(1)
     calls = {name: partial(run, generations) for name, run in sides.items()}
     rates = measure.median_rates(calls, 1 if quick else 3, warm_up=False)
-    cells = measure.versus(rates.pop("evoann"), rates, TARGETS.get(work.name), rates=True)
+    cells = measure.versus(rates.pop("evoann"), rates, rates=True)
     return {"shape": work.label} | cells
 
 

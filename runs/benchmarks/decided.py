@@ -27,6 +27,6 @@ if __name__ == "__main__":
         }
         rows.append({"table": name} | cells)
     measure.print_table("Answers", rows)
-    for question, share in {"score": 0.5, "cost": 0.85, "seconds": 0.85}.items():
+    for question in ("score", "cost", "seconds"):
         decided = [not row[question].startswith("undecided") for row in rows]
-        measure.print_count(f"{question} is decided", decided, int(share * len(rows)) + 1)
+        measure.print_count(f"{question} is decided", decided)

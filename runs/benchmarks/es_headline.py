@@ -7,6 +7,8 @@ run that gave up counts as never arriving. Figures are medians over the seeds.
 """
 
 import math
+from collections.abc import Sequence
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +18,7 @@ import pandas as pd
 from ours import GRADIENT_PASSES
 from peers.sklearn import fit_quietly
 from sklearn.neural_network import MLPClassifier
+from sklearn.preprocessing import scale
 from workloads import PROBEN1_CLASSIFICATION, Part, proben1
 
 import evoann
@@ -61,30 +64,41 @@ def race(training: Part, test: Part, seed: int, rate: float) -> dict[tuple[str, 
     return figures
 
 
-def medians(data: Path, name: str, n_seeds: int, rate: float) -> pd.Series:
-    training, _, test = proben1(data, name, standardise=True)
-    return pd.DataFrame(
-        [pd.Series(race(training, test, seed, rate)) for seed in range(n_seeds)]
-    ).median()
+def other_table(path: Path) -> list[Part]:
+    """Training and test rows of a CSV file whose last column is the class."""
+    table = pd.read_csv(path).dropna()
+    inputs = scale(pd.get_dummies(table.iloc[:, :-1]).to_numpy(float)).astype(np.float32)
+    targets = pd.get_dummies(table.iloc[:, -1]).to_numpy(np.float32)
+    is_test = np.random.default_rng(0).random(len(table)) < 0.25
+    return [Part(inputs[rows], targets[rows]) for rows in (~is_test, is_test)]
 
 
-def main(rate: float) -> None:
-    args = measure.arguments(__doc__)
-    names = PROBEN1_CLASSIFICATION[: 2 if args.quick else None]
-    medians(args.data, "glass1", 1, rate)  # Warms both sides up.
+def report(title: str, problems: dict[str, Sequence[Part]], n_seeds: int, rate: float) -> None:
     times, tests = [], []
-    for name in names:
-        found = medians(args.data, name, 1 if args.quick else 5, rate)
-        judgement = measure.judged(found["time", "ratio"], 0.5, at_most=True)
-        times.append({"problem": name} | found["time"].drop("ratio").to_dict() | judgement)
+    for name, (training, *_, test) in problems.items():
+        races = [pd.Series(race(training, test, seed, rate)) for seed in range(n_seeds)]
+        found = pd.DataFrame(races).median()
+        times.append({"problem": name, "rows": len(training.inputs)} | found["time"].to_dict())
         tests.append({"problem": name} | found["test"].to_dict())
-    measure.print_table(f"Time for es to reach the training error of an MLP at rate {rate}", times)
-    measure.print_count("In half of its time", [row["ratio"] <= 0.5 for row in times], 5)
-    measure.print_count("Within its time", [row["ratio"] <= 1 for row in times], 6)
+    measure.print_table(f"{title}: time to the training error of an MLP at rate {rate}", times)
+    measure.print_count("In half of its time", [row["ratio"] <= 0.5 for row in times])
+    measure.print_count("Within its time", [row["ratio"] <= 1 for row in times])
     measure.print_table("Test error and cost at that point", tests)
+
+
+def main() -> None:
+    parser = measure.parser(__doc__)
+    parser.add_argument("--others", type=Path, help="a folder of CSV files, with the class last")
+    args = parser.parse_args()
+    names = PROBEN1_CLASSIFICATION[: 2 if args.quick else None]
+    groups = {"PROBEN1": {name: proben1(args.data, name, standardise=True) for name in names}}
+    if args.others:
+        groups["Others"] = {x.stem: other_table(x) for x in sorted(args.others.glob("*.csv"))}
+    race(*groups["PROBEN1"]["cancer1"][:2], seed=0, rate=0.01)  # Warms both sides up.
+    for (title, problems), rate in product(groups.items(), (0.01, 0.001)):
+        report(title, problems, 1 if args.quick else 5, rate)
     measure.print_machine("scikit-learn")
 
 
 if __name__ == "__main__":
-    main(0.01)
-    main(0.001)  # The default.
+    main()

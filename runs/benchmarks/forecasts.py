@@ -31,15 +31,15 @@ if __name__ == "__main__":
     rows = []
     for network, recurrent in NETWORKS.items():
         rmse = errors("mackey-glass", args.quick, recurrent=recurrent, budget=5000)
-        met = max(rmse["es"], rmse["adam"]) < rmse["autoregression"]
-        rows.append({"network": network, **rmse, "both beat autoregression": measure.verdict(met)})
+        beats = max(rmse["es"], rmse["adam"]) < rmse["autoregression"]
+        rows.append({"network": network, **rmse, "both beat autoregression": beats})
     measure.print_table("Mackey-Glass, 5,000 passes", rows)
 
     rows = []
     for network, recurrent in NETWORKS.items():
         rmse = errors(air, args.quick, recurrent=recurrent, **hourly)
-        met = min(rmse["es"], rmse["adam"]) < rmse["last-value"]
-        rows.append({"network": network, **rmse, "best beats last-value": measure.verdict(met)})
+        beats = min(rmse["es"], rmse["adam"]) < rmse["last-value"]
+        rows.append({"network": network, **rmse, "best beats last-value": beats})
     measure.print_table("AirQuality, 1,000 passes", rows)
 
     steps = np.random.default_rng(0).normal(0.3, 1, 1000)

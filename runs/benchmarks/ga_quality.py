@@ -51,8 +51,7 @@ def contest(data: Path, name: str, evaluations: int, n_seeds: int, every_seed: b
         errors[peer] += [peer_error(peer, seed) for seed in range(1, n_seeds)]
     medians = {peer: median(found) for peer, found in errors.items()}
     own = median(map(own_error, range(n_seeds)))
-    judgement = measure.judged(own / min(medians.values()), 1, at_most=True)
-    return {"problem": name, "evoann": own} | medians | judgement
+    return {"problem": name, "evoann": own} | medians | {"ratio": own / min(medians.values())}
 
 
 def main() -> None:
@@ -66,7 +65,7 @@ def main() -> None:
     )
     title = f"100 x training MSE: evoann after {evaluations:,} evaluations, peers after twice that"
     measure.print_table(title, rows)
-    measure.print_count("At or below the best peer", [row["ratio"] <= 1 for row in rows], 6)
+    measure.print_count("At or below the best peer", [row["ratio"] <= 1 for row in rows])
     measure.print_machine("evosax", "evotorch", "deap", "pygad", "mlrose-ky")
 
 

@@ -17,6 +17,14 @@ from workloads import Workload, counting, main_shapes, other_shapes
 
 from evoann.learners import GA, ClassicGA
 
+PAIRS = [
+    ("ga, all units mutate", "evosax, tuned"),
+    ("ga", "evosax, tuned"),
+    ("ga-classic", "evosax, tuned"),
+    ("ga-classic", "DEAP, plain"),
+    ("ga-classic", "DEAP, tuned"),
+]
+
 
 def check_same_fitness(work: Workload) -> None:
     genomes = work.genomes()[:2]
@@ -33,7 +41,7 @@ def rates(work: Workload, quick: bool) -> dict[str, float]:
     check_same_fitness(work)
     fitness = numpy_network.fitness(work)
     close = {
-        "evoann": ours.search(work, GA(population=work.population)),
+        "ga": ours.search(work, GA(population=work.population)),
         "ga, all units mutate": ours.search(work, GA(population=work.population, mutation_rate=1)),
         "ga-classic": ours.search(work, ClassicGA(population=work.population)),
         "evosax, usual": evosax.ga(work, "usual"),
@@ -55,19 +63,13 @@ def rates(work: Workload, quick: bool) -> dict[str, float]:
 
 def main() -> None:
     quick = measure.arguments(__doc__).quick
-    targets = dict.fromkeys(main_shapes(quick), 6) | dict.fromkeys(other_shapes(quick), 6)
-    every, fastest, usual = [], [], []
-    for work, target in targets.items():
-        found, shape = rates(work, quick), {"shape": work.label}
-        every.append(shape | {"population": work.population} | found)
-        own = found.pop("evoann")
-        del found["ga, all units mutate"], found["ga-classic"]
-        fastest.append(shape | measure.versus(own, found, target, rates=True))
-        plain = {"evosax, usual": found["evosax, usual"]}
-        usual.append(shape | measure.versus(own, plain, target, rates=True))
-    measure.print_table("Whole GA runs, genomes per second", every)
-    measure.print_table("GA against the fastest peer in its fastest form", fastest)
-    measure.print_table("GA against evosax with the usual fitness", usual)
+    found = {work.label: rates(work, quick) for work in main_shapes(quick) + other_shapes(quick)}
+    measure.print_table("Genomes per second", [{"shape": x} | own for x, own in found.items()])
+    ratios = [
+        {"shape": shape} | {f"{us} / {peer}": own[us] / own[peer] for us, peer in PAIRS}
+        for shape, own in found.items()
+    ]
+    measure.print_table("Ratios", ratios)
     measure.print_machine("evosax", "jax", "evotorch", "torch", "deap", "pygad", "mlrose-ky")
 
 

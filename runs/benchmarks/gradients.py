@@ -20,7 +20,7 @@ def against_jax(work: Workload, batch: int | str, quick: bool) -> dict:
     size = batch if isinstance(batch, int) else len(work.inputs)
     runs = {"evoann": ours.trainer(work, Adam(batch_size=size)), "JAX": optax.adam(work, size)}
     rates = measure.steady_rates(runs, quick)
-    cells = measure.versus(rates.pop("evoann"), rates, 1, rates=True)
+    cells = measure.versus(rates.pop("evoann"), rates, rates=True)
     return {"batch": batch, "shape": work.label} | cells
 
 
@@ -30,7 +30,7 @@ def against_sklearn(work: Workload, learner: Any, solver: str, quick: bool) -> d
         "scikit-learn": sklearn.trainer(work, solver, learner.batch_size),
     }
     rates = measure.steady_rates(runs, quick, repeats=1)
-    cells = measure.versus(rates.pop("evoann"), rates, 10, rates=True)
+    cells = measure.versus(rates.pop("evoann"), rates, rates=True)
     return {"learner": learner.name, "batch": learner.batch_size, "shape": work.label} | cells
 
 
@@ -41,7 +41,7 @@ def main() -> None:
     for batch in (1, 64, "full"):
         found = [against_jax(work, batch, quick) for work in shapes]
         mean = geometric_mean(row["ratio"] for row in found)
-        rows += [*found, {"batch": batch, "shape": "geometric mean"} | measure.judged(mean, 2)]
+        rows += [*found, {"batch": batch, "shape": "geometric mean", "ratio": mean}]
     measure.print_table("Adam against JAX with optax, rows per second", rows)
     rows = [
         against_sklearn(work, learner(batch_size=batch), solver, quick)

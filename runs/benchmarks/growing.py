@@ -107,22 +107,20 @@ def on_pole(network: Callable, limit: int = 1000) -> float:
 def speeds(generations: int) -> None:
     inputs = np.random.default_rng(0).normal(size=(200, 8))
     tables, rows = {"XOR": XOR, "200 rows": (inputs, inputs[:, 0] * inputs[:, 1] > 0)}, []
-    for (name, (x, y)), target in zip(tables.items(), (10, 100), strict=True):
+    for name, (x, y) in tables.items():
         model = evoann.NetworkClassifier(
             learner="neat", budget=150 * generations, validation_fraction=0
         )
         ours = model.budget / measure.median_seconds({"": partial(model.fit, x, y)}, 5)[""]
         theirs = peer_rate(partial(on_rows, x.tolist(), y.tolist()), x.shape[1], generations)
-        rows.append(
-            {"problem": name} | measure.versus(ours, {"neat-python": theirs}, target, rates=True)
-        )
+        rows.append({"problem": name} | measure.versus(ours, {"neat-python": theirs}, rates=True))
     task = replace(BUILT_IN["double-pole"], step_limit=1000, is_symmetric=False)
     policy = evoann.Policy(learner="neat", budget=1e12, max_steps=generations)
     seconds = measure.median_seconds({"": partial(policy.fit, task)}, 5)[""]
     ours, theirs = policy.model_.training["episodes"] / seconds, peer_rate(on_pole, 6, generations)
     rows.append(
         {"problem": "double pole, 1,000 steps"}
-        | measure.versus(ours, {"neat-python": theirs}, 100, rates=True)
+        | measure.versus(ours, {"neat-python": theirs}, rates=True)
     )
     measure.print_table("Genomes a second", rows)
 

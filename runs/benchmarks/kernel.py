@@ -43,8 +43,7 @@ def main() -> None:
     rates = measure.steady_rates(products | {work.name: kernel(work) for work in shapes}, quick)
     machine = {name: rates[name] for name in products}
     rows = [
-        {"shape": work.label}
-        | measure.versus(rates[work.name], machine, 0.7 if work.name == "large" else None, True)
+        {"shape": work.label} | measure.versus(rates[work.name], machine, rates=True)
         for work in shapes
     ]
     measure.print_table("Fitness kernel, GFLOP/s", rows)

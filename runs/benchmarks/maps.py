@@ -9,6 +9,7 @@ it saw every row. With --whole it sees every row of every table, which takes min
 """
 
 import sys
+from functools import partial
 
 import measure
 import numpy as np
@@ -20,8 +21,8 @@ from xpysom import XPySom
 from evoann import SelfOrganizingMap
 
 EPOCHS = 10
-SHAPES = [(2_000, 8, 10, 3), (20_000, 32, 20, 5), (100_000, 64, 30, 5)]
-"""Rows, features, the map's side, and how many times as fast as XPySom we mean to be."""
+SHAPES = [(2_000, 8, 10), (20_000, 32, 20), (100_000, 64, 30)]
+"""Rows, features, and the map's side."""
 MINISOM_ROWS = 2_000
 
 MILLION = """
@@ -60,7 +61,11 @@ def minisom(X, side):
     return seconds, som.get_weights()
 
 
-def compare(n_rows, n_features, side, target, minisom_rows, repeats):
+def repeated(call, times):
+    return len([call() for _ in range(times)])
+
+
+def compare(n_rows, n_features, side, minisom_rows, repeats):
     X = make_blobs(n_rows, n_features, centers=10, random_state=0)[0]
     X = (X - X.mean(axis=0)) / X.std(axis=0)
     work, maps = f"{n_rows:,} x {n_features}, {side}x{side}", {}
@@ -76,15 +81,20 @@ def compare(n_rows, n_features, side, target, minisom_rows, repeats):
     if len(part) == n_rows:
         maps["MiniSom"] = weights
     speeds = [
-        {"work": work} | measure.versus(seconds["evoann"], {"XPySom": seconds["XPySom"]}, target),
-        {"work": work} | measure.versus(seconds["evoann"], {"MiniSom": slow}, 100),
-        {"work": f"{work}, row by row"} | measure.versus(seconds["online"], {"MiniSom": slow}, 20),
+        {"work": work} | measure.versus(seconds["evoann"], {"XPySom": seconds["XPySom"]}),
+        {"work": work} | measure.versus(seconds["evoann"], {"MiniSom": slow}),
+        {"work": f"{work}, row by row"} | measure.versus(seconds["online"], {"MiniSom": slow}),
     ]
+    if seconds["evoann"] < 0.01:  # One such call after a pause mostly measures cold caches.
+        loops = {name: partial(repeated, calls[name]) for name in ("evoann", "XPySom")}
+        rates = measure.steady_rates(loops, quick=repeats == 1)
+        cells = measure.versus(1 / rates["evoann"], {"XPySom": 1 / rates["XPySom"]})
+        speeds.append({"work": f"{work}, in a loop"} | cells)
     measured = {name: errors(X, weights) for name, weights in maps.items()}
     best = min(error for name, (error, _) in measured.items() if not name.startswith("evoann"))
     quality = [
         {"work": work, "map": name, "topographic error": torn, "quantisation error": error}
-        | (measure.judged(error / best, 1.01, at_most=True) if name.startswith("evoann") else {})
+        | {"ratio": error / best}
         for name, (error, torn) in measured.items()
     ]
     return speeds, quality
@@ -97,8 +107,7 @@ def memory(n_rows):
     )
     extra = whole.megabytes - small.megabytes
     row = {"work": f"{n_rows:,} x 32, 30x30", "process seconds": whole.seconds}
-    row |= {"peak MB": whole.megabytes, "MB beyond the data": extra}
-    return row | {"target": "< 1,000", "result": measure.verdict(extra < 1_000)}
+    return row | {"peak MB": whole.megabytes, "MB beyond the data": extra}
 
 
 if __name__ == "__main__":

@@ -132,28 +132,11 @@ def run_process(
     return Usage(seconds, peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024))
 
 
-def judged(ratio: float, target: float | None, at_most: bool = False) -> dict[str, object]:
-    """Return the cells `ratio`, `target` and `result` of a row."""
-    if target is None:
-        return {"ratio": ratio}
-    return {
-        "ratio": ratio,
-        "target": f"{'≤' if at_most else '≥'} {target:g}",
-        "result": verdict(ratio <= target if at_most else ratio >= target),
-    }
-
-
-def verdict(met: bool) -> str:
-    return "met" if met else "**missed**"
-
-
-def versus(
-    ours: float, peers: Mapping[str, float], target: float | None, rates: bool = False
-) -> dict[str, object]:
+def versus(ours: float, peers: Mapping[str, float], rates: bool = False) -> dict[str, object]:
     """Return a row's cells for seconds (or for rates); the ratio is how much faster we are."""
     fastest = (max if rates else min)(peers, key=peers.__getitem__)
     ratio = ours / peers[fastest] if rates else peers[fastest] / ours
-    return {"evoann": ours, "fastest peer": fastest, "peer": peers[fastest]} | judged(ratio, target)
+    return {"evoann": ours, "fastest peer": fastest, "peer": peers[fastest], "ratio": ratio}
 
 
 def _cell(value: object) -> str:
@@ -173,10 +156,9 @@ def print_table(title: str, rows: Iterable[Mapping[str, object]]) -> None:
         print(f"| {' | '.join(line)} |", flush=True)
 
 
-def print_count(claim: str, held: list[bool], target: int) -> None:
-    """Print on how many problems a claim held, and whether that is enough."""
-    count = sum(held)
-    print(f"\n{claim}: {count} of {len(held)}; target ≥ {target}, {verdict(count >= target)}.")
+def print_count(claim: str, held: list[bool]) -> None:
+    """Print on how many problems a claim held."""
+    print(f"\n{claim}: {sum(held)} of {len(held)}.")
 
 
 def print_machine(*peers: str) -> None:

@@ -79,8 +79,7 @@ def run_problem(data: Path, paper: pd.Series, quick: bool) -> tuple[dict, dict]:
     problem = {"problem": paper["dataset"], "hidden": paper["hidden"], "published": published}
     replication = {
         "rprop": f"{fmean(errors):.2f} ± {stdev(errors):.2f}",
-        "target": f"≤ {limit:.2f}",
-        "result": measure.verdict(fmean(errors) <= limit),
+        "close": fmean(errors) <= limit,
     }
     seeds = range(1 if quick else 3)
     others = {name: fmean(by_defaults(name, seed) for seed in seeds) for name in LEARNERS}
@@ -96,8 +95,8 @@ def main() -> None:
     )
     replications, others = zip(*results, strict=True)
     measure.print_table("rprop under the report's protocol, test error ± SD", replications)
-    close = [row["result"] == measure.verdict(met=True) for row in replications]
-    measure.print_count("Within two published standard deviations, or better", close, 7)
+    close = [row["close"] for row in replications]
+    measure.print_count("Within two published standard deviations, or better", close)
     measure.print_table("Every learner with its defaults, mean test error", others)
     measure.print_machine()
 

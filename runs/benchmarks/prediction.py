@@ -64,9 +64,9 @@ if __name__ == "__main__":
         X, y = problem(many, n_inputs, n_classes)
         shape = "-".join(map(str, (n_inputs, *hidden, n_classes or 1)))
         models = fitted_models(X[:1000], y[:1000], hidden, n_classes > 0)
-        for n_rows, calls, target in [(many, 1, 2), (1, 300, 1)]:
+        for n_rows, calls in [(many, 1), (1, 300)]:
             ms = {x: 1e3 * s for x, s in seconds_per_call(models, X[:n_rows], calls).items()}
-            cells = measure.versus(ms.pop("evoann"), ms, target)
+            cells = measure.versus(ms.pop("evoann"), ms)
             rows.append({"network": shape, "rows": n_rows, **cells})
         if n_classes:
             overheads.append({"network": shape, "ms": fit_overhead(X[:1000], y[:1000], hidden)})

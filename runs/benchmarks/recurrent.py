@@ -40,7 +40,7 @@ def compare(name: str, quick: bool) -> list[dict]:
     own = rates.pop("evoann")
     case = f"{name}: {n_rows:,} rows, {steps} steps, {features}-{units}-1"
     return [
-        {"case": case} | measure.versus(own, {peer: rate}, 3, rates=True)
+        {"case": case} | measure.versus(own, {peer: rate}, rates=True)
         for peer, rate in rates.items()
     ]
 

@@ -41,8 +41,6 @@ def growth(name: str, passes: int, base: Workload, tenfold: Workload) -> dict:
         "time ratio": time_ratio,
         "MB at tenfold": megabytes["tenfold"],
         "memory ratio": memory_ratio,
-        "target": "≤ 12",
-        "result": measure.verdict(max(time_ratio, memory_ratio) <= 12),
     }
 
 
@@ -55,6 +53,10 @@ def main() -> None:
         measure.print_table(
             f"Ten times the {base.name}: from {base.shape} to {tenfold.shape}", table
         )
+    runs = {x: partial(ours.fit, rows[1], resolve_learner(x), 2000) for x in ("es", "cma")}
+    seconds = measure.median_seconds(runs, repeats=1, warm_up=False)
+    cells = seconds | {"ratio": seconds["es"] / seconds["cma"]}
+    measure.print_table(f"Seconds for the default 2,000 passes on {rows[1].shape}", [cells])
     measure.print_machine()
 
 

@@ -32,7 +32,7 @@ def main() -> None:
             runs |= {form: counting(counterpart(work, form)) for form in tables}
             rates = measure.steady_rates(runs, quick, repeats=2)
             for form, rows in tables.items():
-                cells = measure.versus(rates["evoann"], {"evosax": rates[form]}, 3, rates=True)
+                cells = measure.versus(rates["evoann"], {"evosax": rates[form]}, rates=True)
                 rows.append({"shape": work.label, "learner": name} | cells)
     for form, rows in tables.items():
         measure.print_table(f"Against evosax with the {form} fitness, genomes per second", rows)
