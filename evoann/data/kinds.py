@@ -31,11 +31,8 @@ def find_columns(frame: pd.DataFrame, wanted: Iterable[Any]) -> list[Any]:
 
 def type_columns(frame: pd.DataFrame, options: ReadOptions | None = None) -> pd.DataFrame:
     """Type a user's own frame as a file would be typed. Numbers, dates and categories stay."""
-    options = options or ReadOptions()
-    inference = TypeInference(options)
-    all_numbers = all(dtype.kind in "iuf" for dtype in frame.dtypes)
-    is_plain = all_numbers and not (options.categorical or options.numeric or options.missing)
-    typed = frame.copy(deep=False) if is_plain else inference.type_frame(frame)
+    inference = TypeInference(options or ReadOptions())
+    typed = inference.type_frame(frame)
     for note in inference.notes:
         logger.info(note)
     typed.attrs = frame.attrs | {"notes": [*frame.attrs.get("notes", ()), *inference.notes]}

@@ -3,7 +3,7 @@
 Each reader runs in a fresh process, so imports count for both. The tables have 30 columns: one
 is all measurements, and one also has an identifier, a date, counts, labels and missing cells.
 pandas leaves those as text, and `read_table` types them. Growth is the time in one process for
-all the rows over the time for a tenth of them.
+all the rows over the time for a tenth of them. The wide tables hold measurements and one label.
 """
 
 import sys
@@ -18,6 +18,7 @@ import pandas as pd
 import evoann
 
 COLUMNS = 30
+WIDE_SHAPES = [(200, 20_000), (2000, 5000)]
 READERS = {"evoann": "read_table", "pandas": "read_csv"}
 
 
@@ -39,6 +40,14 @@ def write_table(path: Path, rows: int, mixed: bool) -> None:
         stream.writelines(f"{row},{lines[row % size]}" for row in range(rows))
 
 
+def write_wide_table(path: Path, rows: int, columns: int) -> None:
+    rng = np.random.default_rng(0)
+    block = pd.DataFrame(rng.normal(size=(100, columns - 1)).round(6)).add_prefix("x")
+    block["class"] = rng.choice(["healthy", "ill"], len(block))
+    header, *lines = block.to_csv(index=False, lineterminator="\n").splitlines(keepends=True)
+    path.write_text(header + "".join(lines) * (rows // len(lines)))
+
+
 def against_pandas(work: str, path: Path) -> list[dict[str, object]]:
     ours, theirs = (
         measure.run_process([sys.executable, "-c", f"import {name}; {name}.{call}({str(path)!r})"])
@@ -58,7 +67,8 @@ def growth(large: Path, small: Path) -> dict[str, object]:
 
 
 def main() -> None:
-    rows = 10_000 if measure.arguments(__doc__).quick else 1_000_000
+    quick = measure.arguments(__doc__).quick
+    rows = 10_000 if quick else 1_000_000
     results = []
     with tempfile.TemporaryDirectory() as folder:
         large, small = Path(folder, "large.csv"), Path(folder, "small.csv")
@@ -67,7 +77,11 @@ def main() -> None:
             results += against_pandas(work, large)
         write_table(small, rows // 10, mixed=True)
         results.append(growth(large, small))
-    measure.print_table(f"Reading a CSV file of {rows:,} rows and {COLUMNS} columns", results)
+        for shape in [(100, 1000)] if quick else WIDE_SHAPES:
+            write_wide_table(large, *shape)
+            results += against_pandas("{:,} rows of {:,} columns".format(*shape), large)
+    title = f"Reading a CSV file, of {rows:,} rows and {COLUMNS} columns unless it says otherwise"
+    measure.print_table(title, results)
     measure.print_machine("pandas")
 
 

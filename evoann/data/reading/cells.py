@@ -4,7 +4,7 @@ import datetime
 import numbers
 import re
 import unicodedata
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
@@ -46,6 +46,13 @@ def tidy(value: Any) -> str:
     return str(value)
 
 
+def tidy_row(cells: Sequence[str]) -> list[str]:
+    """`tidy` for each cell of a line of text. Most lines need nothing."""
+    text = "".join(cells)
+    is_tidy = text.isascii() and text.isprintable() and " " not in text and "'" not in text
+    return list(cells if is_tidy else map(tidy, cells))
+
+
 def lacks_value(text: str) -> bool:
     """Whether `text` means "missing" in a column of numbers or dates."""
     return text.casefold() in _MISSING_VALUES
@@ -60,6 +67,12 @@ def shown(text: object) -> str:
 def listed(items: Iterable[object]) -> str:
     texts = [str(item) for item in items]
     return ", ".join(texts[:5]) + (f" and {len(texts) - 5:,} more" if len(texts) > 5 else "")
+
+
+def with_columns(frame: pd.DataFrame, columns: pd.DataFrame) -> pd.DataFrame:
+    """`frame` with some of its columns replaced. Unlike `assign`, it suits thousands of them."""
+    joined = pd.concat([frame.drop(columns=columns.columns), columns], axis=1)
+    return joined.reindex(columns=frame.columns)
 
 
 @dataclass(frozen=True)

@@ -1,107 +1,158 @@
-"""Delimited text: its first rows show the delimiter, the layout and the decimal mark."""
+"""Delimited text: its first rows show the delimiter and the layout, and pandas parses the rest."""
 
 import re
-from collections.abc import Mapping
-from itertools import chain, islice
+import warnings
+from collections.abc import Collection
+from dataclasses import dataclass
+from itertools import chain, islice, zip_longest
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
 
 from evoann.data.reading import dialect
-from evoann.data.reading.cells import Cells, lacks_value
-from evoann.data.reading.inference import Kind
-from evoann.data.reading.layout import SAMPLE_ROWS, Layout, find_layout, take_sample
+from evoann.data.reading.cells import MISSING, Cells, lacks_value, with_columns
+from evoann.data.reading.layout import SAMPLE_ROWS, WIDE, find_layout, take_sample
 from evoann.data.reading.names import find_names
-from evoann.data.reading.numerals import Numerals
+from evoann.data.reading.numerals import EXACT_DIGITS, Numerals, is_numeral
 from evoann.data.reading.options import ReadOptions
-from evoann.data.reading.parsing import Parser
-from evoann.data.reading.raw import RawTable, without_padding
-from evoann.data.reading.records import read_rows
+from evoann.data.reading.raw import RawTable, Request
+from evoann.data.reading.records import checked_file, read_rows
+from evoann.errors import InputError
 
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
-_COLUMNS_FOR_MARK = 100  # A later column with another mark is not plain, and so is read as text.
+_LONG_LINE = 10_000
+_INEXACT = 10.0**EXACT_DIGITS
+_NO_MARK = "\x01"
+# Before 3.1, pandas' default parser loses the last bits of a float. From 3.1 the option warns.
+_IS_LOSSY = tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1)
+_PRECISION: dict[str, Any] = {"float_precision": "round_trip"} if _IS_LOSSY else {}
 
 
 def read_delimited(
-    path: Path,
-    encoding: str,
-    options: ReadOptions,
-    kinds: Mapping[str, Kind],
-    notes: list[str],
-    every_row: bool,
-    scratch: Path,
+    path: Path, encoding: str, options: ReadOptions, request: Request, notes: list[str], copy: Path
 ) -> RawTable:
+    """`copy` is where the rows are written again, if any of them needs repair."""
     with path.open(encoding=encoding) as stream:
         first = stream.readline()
         declared = _SEPARATOR_LINE.fullmatch(first)
         skip = max(options.skip_rows or 0, bool(declared))
         lines = islice(chain([first], stream), skip, None)
-        head = list(islice(lines, SAMPLE_ROWS))
-        delimiter = _choose_delimiter(head, options.delimiter or (declared and declared[1]), notes)
-        records = read_rows(chain(head, lines), delimiter, skip + 1)
-        rows = take_sample(records)
-    layout = find_layout(rows, options, kinds, notes, every_row)
-    sample = _sample_columns(layout)
-    marks = set(islice(filter(None, map(_shown_mark, sample)), _COLUMNS_FOR_MARK))
+        head = list(islice(lines, 10 if len(first) > _LONG_LINE else SAMPLE_ROWS))
+        given = options.delimiter or (declared and declared[1])
+        delimiter = dialect.given_delimiter(given) if given else dialect.find_delimiter(head, notes)
+        rows = take_sample(read_rows(chain(head, lines), delimiter, skip + 1))
+    layout = find_layout(rows, options, request, notes)
+    columns = zip_longest(*(row.cells for row in layout.sample), fillvalue="")
+    samples = {
+        name: [text for text in dict.fromkeys(column) if not lacks_value(text)]
+        for name, column in zip(
+            layout.names, chain(columns, [()] * len(layout.names)), strict=False
+        )
+    }
+    # A later column with another mark is not plain, and so is read as text.
+    marks = set(filter(None, map(_shown_mark, islice(samples.values(), 100))))
     # Programs that write commas or spaces between cells write points in numbers.
     point_is_usual = delimiter in ", "
-    possible = {options.decimal_mark} if options.decimal_mark else marks or {"."}
-    is_settled = len(possible) == 1 and bool(options.decimal_mark or marks or point_is_usual)
-    decimal = min(possible) if is_settled else ""
+    possible = marks or ({"."} if point_is_usual else set())
+    decimal = options.decimal_mark or (min(possible) if len(possible) == 1 else _NO_MARK)
+    decimal = _NO_MARK if decimal == delimiter else decimal
     as_labels = find_names(layout.names, options.categorical)
-    numbers = {
-        place: texts
-        for place, texts in enumerate(sample)
-        if kinds.get(layout.names[place], "numeric") == "numeric"
-        and layout.names[place] not in as_labels
-        and _are_plain(texts, decimal, delimiter)
-    }
-    parser = Parser(path, encoding, delimiter, skip, layout, scratch)
+    wanted = {x for x in samples if request.kinds.get(x, "numeric") == "numeric"} - {*as_labels}
+    source, index = checked_file(path, encoding, delimiter, skip, layout, copy)
+    parser = _Parser(source | {"sep": delimiter, "names": layout.names}, index)
+    frame = parser.read(samples, _plain_numbers(samples, decimal) & wanted, decimal)
     return RawTable(
-        without_padding(parser.read(numbers, decimal), layout, kinds, notes),
-        marks=marks,
-        point_is_usual=point_is_usual,
-        as_written=parser.as_written,
-        headings=layout.headings,
+        frame, layout, marks=marks, point_is_usual=point_is_usual, as_written=parser.as_written
     )
-
-
-def _choose_delimiter(lines: list[str], given: str | None, notes: list[str]) -> str:
-    if given:
-        return dialect.given_delimiter(given)
-    delimiter = dialect.find_delimiter(lines)
-    if delimiter not in (",", dialect.ONE_COLUMN):
-        notes.append(
-            f"Cells are separated by {dialect.DELIMITERS[delimiter]}s (--delimiter overrides)."
-        )
-    return delimiter
-
-
-def _sample_columns(layout: Layout) -> list[list[str]]:
-    """The distinct texts of each column's first rows, without the missing ones."""
-    width = len(layout.header)
-    rows = [row.cells + [""] * (width - len(row.cells)) for row in layout.sample]
-    columns = (dict.fromkeys(row[place] for row in rows) for place in range(width))
-    return [[text for text in column if not lacks_value(text)] for column in columns]
 
 
 def _shown_mark(texts: list[str]) -> str | None:
     marked = [text for text in texts if "." in text or "," in text][:10]
-    if not marked:
-        return None
     numerals = _numerals(marked)
     return numerals.mark if numerals.valid.all() else None
 
 
-def _are_plain(texts: list[str], decimal: str, delimiter: str) -> bool:
-    fraction = rf"(?:[{decimal}]\d*)?" if decimal not in ("", delimiter) else ""
-    plain = re.compile(rf"[+-]?(?:0|[1-9]\d*)?{fraction}(?:[eE][+-]?\d+)?", re.ASCII)
-    if not all(map(plain.fullmatch, texts)):
-        return False
-    is_mixed = decimal and len({decimal in text for text in texts}) > 1
-    return not (is_mixed and _numerals(texts).could_be_thousands(decimal))
+def _plain_numbers(samples: dict[str, list[str]], decimal: str) -> set[str]:
+    """The columns that start with numbers as pandas reads them, with no groups, units or codes."""
+    number = rf"[+-]?(?:0|[1-9]\d*+)?(?:[{decimal}]\d*+)?(?:[eE][+-]?\d+)?"
+    lines = re.compile(rf"{number}(?:\n{number})*", re.ASCII)
+
+    def are_plain(texts: list[str]) -> bool:
+        if not lines.fullmatch(joined := "\n".join(texts)):
+            return False
+        is_mixed = 0 < joined.count(decimal) < len(texts)
+        return not (is_mixed and _numerals(texts).could_be_thousands(decimal))
+
+    return {name for name, texts in samples.items() if are_plain(texts)}
 
 
 def _numerals(texts: list[str]) -> Numerals:
     return Numerals.of(Cells("", texts, np.arange(len(texts)), pd.RangeIndex(len(texts))))
+
+
+@dataclass(frozen=True)
+class _Parser:
+    source: dict[str, Any]
+    """The arguments of `pandas.read_csv` that find the rows of data."""
+    index: pd.Index
+    """Those rows' numbers."""
+
+    def read(self, samples: dict[str, list[str]], numbers: set[str], decimal: str) -> pd.DataFrame:
+        """Parse the columns in `numbers`, and keep the others as text.
+
+        pandas is quickest when it chooses the types. A column that it may have changed, further
+        down than the `samples` reach, is read again.
+        """
+        texts = [name for name in samples if name not in numbers]
+        if len(samples) > WIDE:  # Options by column are slow here, and so is a block for each.
+            frame = self._read_csv(decimal=decimal, na_values=MISSING).copy()
+        else:
+            codes = {x: object for x in texts if not any(map(_stays_text, samples[x]))}
+            missing = dict.fromkeys(numbers, MISSING)
+            frame = self._read_csv(decimal=decimal, na_values=missing, dtype=codes or None)
+        exact = _exact_numbers(frame)
+        doubtful = [x for x in numbers if x not in exact or _lost_zeros(frame, x, samples[x])]
+        doubtful += [x for x in texts if infer_dtype(frame[x]) != "string" or frame[x].hasnans]
+        return with_columns(frame, self.as_written(doubtful)) if doubtful else frame
+
+    def as_written(self, names: Collection[str]) -> pd.DataFrame:
+        return self._read_csv(dtype=object, usecols=list(names))
+
+    def _read_csv(self, **options: Any) -> pd.DataFrame:
+        with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+            frame = pd.read_csv(
+                header=None,
+                keep_default_na=False,
+                skip_blank_lines=False,
+                compression=None,
+                **_PRECISION | self.source | options,
+            )
+        if len(frame) != len(self.index):
+            raise InputError("Its quotation marks leave its rows in doubt. Export it again.")
+        frame.index = self.index
+        return frame
+
+
+def _stays_text(text: str) -> bool:
+    return not is_numeral(text) and text.lower() not in ("true", "false")
+
+
+def _exact_numbers(frame: pd.DataFrame) -> set[str]:
+    """The columns of numbers in which none is infinite, or too long for a float."""
+    frame = frame.select_dtypes("number")
+    columns = frame.to_numpy().T if frame.shape[1] > WIDE else [frame[x].to_numpy() for x in frame]
+    return {
+        name
+        for name, values in zip(frame.columns.tolist(), columns, strict=True)
+        if not (np.fmax.reduce(values) >= _INEXACT or np.fmin.reduce(values) <= -_INEXACT)
+    }
+
+
+def _lost_zeros(frame: pd.DataFrame, name: str, sample: list[str]) -> bool:
+    """Codes have one width, so a shorter number may have lost its leading zeros."""
+    if not (all(map(str.isdecimal, sample)) and len(widths := set(map(len, sample))) == 1):
+        return False
+    return widths != {1} and frame[name].min() < 10 ** (min(widths) - 1)

@@ -48,7 +48,7 @@ def given_delimiter(option: str) -> str:
     return delimiter
 
 
-def find_delimiter(lines: list[str]) -> str:
+def find_delimiter(lines: list[str], notes: list[str]) -> str:
     """The delimiter that gives rows of one length, whose cells need no further splitting."""
     lines = [line for line in lines if line.strip()]
     lines = [line for line in lines if not line.startswith(COMMENT_MARKS)] or lines
@@ -59,6 +59,8 @@ def find_delimiter(lines: list[str]) -> str:
     single = not scores[best] or (
         best not in lines[0].strip() and all(is_value(tidy(line)) for line in lines[1:])
     )
+    if not single and best != ",":
+        notes.append(f"Cells are separated by {DELIMITERS[best]}s (--delimiter overrides).")
     return ONE_COLUMN if single else best
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from evoann.data.reading import labels
-from evoann.data.reading.cells import MISSING, Cells, lacks_value, listed, shown
+from evoann.data.reading.cells import MISSING, Cells, lacks_value, listed, shown, with_columns
 from evoann.data.reading.dates import Dates, is_date
 from evoann.data.reading.names import find_names
 from evoann.data.reading.numerals import (
@@ -19,7 +19,7 @@ from evoann.data.reading.numerals import (
     are_codes,
     are_dotted_times,
     is_numeral,
-    read_numeral,
+    value_of,
 )
 from evoann.data.reading.options import ReadOptions
 from evoann.errors import InputError
@@ -46,8 +46,8 @@ class TypeInference:
     kinds: Mapping[Any, Kind] = field(default_factory=dict)
     levels: Mapping[Any, Sequence[Any]] = field(default_factory=dict)
     """Labels known from training, to which the cells are matched."""
-    declared: Mapping[Any, Sequence[str]] = field(default_factory=dict)
-    """Labels that the file lists, which are never taken for missing or for each other."""
+    declared: Collection[Any] = ()
+    """Columns whose labels the file lists, and so are never taken for missing or each other."""
     from_file: bool = False
     """A file has no dtypes to respect, and its index holds the numbers of its rows."""
     marks: set[str] = field(default_factory=set)
@@ -63,30 +63,35 @@ class TypeInference:
     def type_frame(self, frame: pd.DataFrame, optional: Collection[Any] = ()) -> pd.DataFrame:
         """Type all columns. One in `optional` becomes text, where another would raise an error."""
         names, options = list(frame.columns), self.options
-        kinds = dict(self.kinds) | _asked_kinds(names, options)
+        kinds = {**dict.fromkeys(self.declared, "categorical"), **self.kinds}
+        kinds |= _asked_kinds(names, options)
         optional = {*optional, *find_names(names, options.ignore)}
         rows = frame.index if self.from_file else pd.RangeIndex(1, len(frame) + 1)
+        dtypes = dict(zip(names, frame.dtypes, strict=True))
         # Scan first: a later column may settle an earlier one's decimal mark or date order.
         scans = {
             name: self._scan(Cells.of(frame[name], rows), kinds.get(name))
-            for name, dtype in zip(names, frame.dtypes, strict=True)
+            for name, dtype in dtypes.items()
             if _needs_scan(dtype, kinds.get(name), self.from_file or name in self.levels)
         }
         typed = {}
-        for name, column in frame.items():
+        for name, scan in scans.items():
             try:
-                if name in scans:
-                    typed[name] = self._from_text(scans[name], kinds.get(name))
-                else:
-                    typed[name] = self._from_dtype(column, rows)
+                typed[name] = self._from_text(scan, kinds.get(name))
             except InputError:
                 if name not in optional:
                     raise
-                typed[name] = _as_text(Cells.of(column, rows).without(MISSING))
-        # Copying joins columns of one dtype, which speeds up all later work on a wide table.
-        result = pd.DataFrame(typed, index=frame.index, copy=len(names) > len(frame))
-        result.columns = frame.columns
-        return result
+                typed[name] = _as_text(scan.cells.without(MISSING))
+        # Most numbers need nothing, which matters in a table of thousands of columns.
+        head = frame.head(64 * self.from_file).select_dtypes("floating")
+        may_be_whole = set(head.columns[(head % 1 == 0).all()]) if self.from_file else ()
+        for name, dtype in dtypes.items():
+            is_ready = dtype.kind in "iuf" and not (options.missing or name in may_be_whole)
+            if not (is_ready or name in scans):
+                typed[name] = self._from_dtype(frame[name])
+        if not typed:
+            return frame.copy(deep=False)
+        return with_columns(frame, pd.DataFrame(typed, frame.index, copy=False))
 
     def _scan(self, cells: Cells, kind: Kind | None) -> _Scan:
         cells = cells.without({"", *self.options.missing})
@@ -112,20 +117,15 @@ class TypeInference:
                 return _Scan(cells, values, dates)
         return _Scan(cells, values, None)
 
-    def _from_dtype(self, column: pd.Series, rows: pd.Index) -> Any:
-        if column.dtype.kind == "b":
-            return column.to_numpy(float, na_value=np.nan)
+    def _from_dtype(self, column: pd.Series) -> Any:
         if column.dtype.kind == "m":
             return (column / pd.Timedelta(hours=1)).array
         if column.dtype.kind == "M" and not isinstance(column.dtype, np.dtype):
             return pd.to_datetime(column, utc=True).dt.tz_localize(None).to_numpy("datetime64[us]")
-        if column.dtype.kind in "iuf" and self.from_file:
-            if np.isinf(column.to_numpy()).any():
-                return self._from_text(self._scan(Cells.of(column, rows), "numeric"), "numeric")
-            return _whole_if_possible(self._without_markers(column.to_numpy()))
-        if column.dtype.kind in "iuf" and self.options.missing:
-            return self._without_markers(column.to_numpy(float, na_value=np.nan))
-        return column.array
+        if column.dtype.kind not in "biuf":
+            return column.array
+        values = self._without_markers(column.to_numpy(float, na_value=np.nan))
+        return _whole_if_possible(values) if self.from_file else values
 
     def _from_text(self, scan: _Scan, kind: Kind | None) -> Any:
         cells, values, reading = scan
@@ -191,8 +191,7 @@ class TypeInference:
         )
 
     def _without_markers(self, values: np.ndarray) -> np.ndarray:
-        numerals = map(read_numeral, self.options.missing)
-        markers = [comma if np.isnan(point) else point for point, comma, _ in numerals]
+        markers = list(map(value_of, self.options.missing))
         marked = np.isin(values, markers) if markers else np.False_
         return np.where(marked, np.nan, values) if marked.any() else values
 
@@ -279,12 +278,8 @@ def _fits(cells: Cells, valid: np.ndarray) -> bool:
 
 def _whole_if_possible(values: np.ndarray) -> np.ndarray:
     """Integers for 12.0 as for 12, so that a column's dtype does not depend on the file's form."""
-    if values.dtype.kind != "f":
-        return values
-    for part in values[:64], values:
-        if not ((part == np.rint(part)) & (np.abs(part) < 10**EXACT_DIGITS)).all():
-            return values
-    return values.astype(np.int64)
+    is_whole = ((values == np.rint(values)) & (np.abs(values) < 10**EXACT_DIGITS)).all()
+    return values.astype(np.int64) if is_whole else values
 
 
 def _plain_numbers(texts: list[str]) -> list[Any]:

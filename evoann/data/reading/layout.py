@@ -10,11 +10,14 @@ from typing import Any, NamedTuple
 from evoann.data.reading.cells import MISSING, lacks_value, listed, shown, tidy
 from evoann.data.reading.dates import is_date
 from evoann.data.reading.names import are_numbered, header_names, name_key, numbered
-from evoann.data.reading.numerals import is_numeral, read_numeral
+from evoann.data.reading.numerals import is_numeral, value_of
 from evoann.data.reading.options import ReadOptions
+from evoann.data.reading.raw import Request
 from evoann.errors import InputError
 
 SAMPLE_ROWS = 200
+WIDE = 500
+"""Past this many columns, the first of them and fewer rows show the layout."""
 MAX_COLUMNS = 100_000
 COMMENT_MARKS = ("#", "%", "//", "```")
 
@@ -68,10 +71,11 @@ class Layout:
 
 def take_sample(rows: Iterable[Row]) -> list[Row]:
     """The first rows that are not blank; fewer of them from a very wide table."""
-    sample: list[Row] = []
-    for row in rows:
-        sample += [row] if row.filled else []
-        if len(sample) >= (SAMPLE_ROWS if len(row.cells) < 500 else SAMPLE_ROWS // 8):
+    sample, cost = list[Row](), 0
+    for row in filter(lambda row: any(row.cells), rows):
+        sample.append(row)
+        cost += 10 if len(row.cells) > WIDE else 1
+        if cost >= SAMPLE_ROWS:
             break
     return sample
 
@@ -99,13 +103,10 @@ def _is_remark(row: Row, width: int, follows_gap: bool = False) -> bool:
 
 
 def find_layout(
-    rows: Sequence[Row],
-    options: ReadOptions,
-    expected: Collection[str],
-    notes: list[str],
-    every_row: bool = False,
+    rows: Sequence[Row], options: ReadOptions, request: Request, notes: list[str]
 ) -> Layout:
-    """Find the table in a file's first rows. `expected` holds the names that a model needs."""
+    """Find the table in a file's first rows."""
+    expected, every_row = request.kinds, request.every_row
     rows = [row for row in rows if not all(map(_RULE.fullmatch, row.filled))]
     if not rows:
         raise InputError("It is empty." if not options.skip_rows else "--skip-rows leaves no rows.")
@@ -196,7 +197,7 @@ class _Shape:
         lengths = Counter(len(row.cells) for row in plain[len(plain) // 3 :])
         self.width = max(lengths, key=lambda length: (lengths[length], length))
         self.usually_filled = sorted(len(row.filled) for row in self.body)[len(self.body) // 2]
-        self.valued = set(filter(self._holds_values, range(self.width)))
+        self.valued = set(filter(self._holds_values, range(min(self.width, WIDE))))
 
     def _holds_values(self, place: int) -> bool:
         texts = [text for text in _column(self.body, place) if not lacks_value(text)]
@@ -272,7 +273,7 @@ class _Shape:
         values, words = self._count(row)
         others = [
             (place, text)
-            for place, text in enumerate(row.cells)
+            for place, text in enumerate(row.cells[:WIDE])
             if place not in self.valued and text not in MISSING and not _BRACKETED.fullmatch(text)
         ]
         if values > words // 3 or any(text in _column(below, place) for place, text in others):
@@ -313,9 +314,4 @@ def _are_headings(row: Row, below: Sequence[Row]) -> bool:
 
 
 def _numbers(row: Row) -> dict[int, float]:
-    numerals = {
-        place: read_numeral(text) for place, text in enumerate(row.cells) if is_numeral(text)
-    }
-    return {
-        place: point if point == point else comma for place, (point, comma, _) in numerals.items()
-    }
+    return {place: value_of(text) for place, text in enumerate(row.cells) if is_numeral(text)}

@@ -91,11 +91,15 @@ def _read_other(text: str) -> Numeral:
     return Numeral(value, value, CLOCK_UNIT)
 
 
-def is_numeral(text: str) -> bool:
-    if text.removeprefix("-").replace(".", "", 1).isdecimal():
-        return True
+def value_of(text: str) -> float:
+    """A lone text's number, with a point for the decimal mark where that makes sense. Else NaN."""
     point, comma, _ = read_numeral(text)
-    return not (math.isnan(point) and math.isnan(comma))
+    return comma if math.isnan(point) else point
+
+
+def is_numeral(text: str) -> bool:
+    is_plain = text.removeprefix("-").replace(".", "", 1).isdecimal()
+    return is_plain or not math.isnan(value_of(text))
 
 
 def are_dotted_times(texts: list[str]) -> bool:

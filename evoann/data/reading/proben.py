@@ -47,4 +47,4 @@ def read_proben(text: str) -> RawTable:
     task = "classification" if "class" in targets else "regression"
     frame = pd.DataFrame(columns | targets, pd.RangeIndex(sum(split)) + len(_KEYS) + 1)
     attrs = {"target": list(targets), "task": task, "split": split}
-    return RawTable(frame, attrs, {"class": "categorical"} if "class" in targets else {})
+    return RawTable(frame, attrs=attrs, declared={"class"} & set(targets))

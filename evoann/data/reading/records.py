@@ -5,12 +5,14 @@ import io
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
-from typing import IO
+from pathlib import Path
+from typing import IO, Any
 
 import numpy as np
+import pandas as pd
 
 from evoann.data.reading import dialect
-from evoann.data.reading.cells import shown, tidy
+from evoann.data.reading.cells import shown, tidy_row
 from evoann.data.reading.layout import COMMENT_MARKS, Layout, Row
 from evoann.errors import InputError
 
@@ -39,10 +41,36 @@ def _row(number: int, line: str, following: Iterator[str], delimiter: str) -> Ro
             f"Row {number} opens a quotation mark that is not properly closed, or has a cell of "
             f"over {csv.field_size_limit():,} characters. Correct it, or export the file again."
         ) from None
-    return Row(number, list(map(tidy, cells)), cells)
+    return Row(number, tidy_row(cells), cells)
 
 
-class CheckedRows:
+def checked_file(
+    path: Path, encoding: str, delimiter: str, skip: int, layout: Layout, copy: Path
+) -> tuple[dict[str, Any], pd.Index]:
+    """Where `pandas.read_csv` finds just the rows of data, as its arguments, and their numbers.
+
+    That is the file itself or, if any row needs repair, a `copy` of the repaired rows.
+    """
+    source = {"filepath_or_buffer": path, "encoding": encoding, "skiprows": layout.start - 1}
+    with path.open(encoding=encoding) as stream:
+        rows = _CheckedRows(stream, delimiter, skip, layout)
+        # pandas counts the rows above otherwise than we do if they hold a lone quotation mark.
+        is_odd = skip or any(line.count('"') % 2 for line in rows.above)
+        if is_odd or any(was_repaired for _, was_repaired in rows):
+            stream.seek(0)
+            rows, source = (
+                _CheckedRows(stream, delimiter, skip, layout),
+                {"filepath_or_buffer": copy},
+            )
+            with copy.open("wb") as repaired:
+                repaired.writelines(block for block, _ in rows)
+    index = pd.RangeIndex(layout.start, rows.number)
+    if len(index) == len(layout.skipped):
+        raise InputError("It has no rows of data.")
+    return source, index.drop(layout.skipped) if layout.skipped else index
+
+
+class _CheckedRows:
     """Iterating gives the rows of data in blocks of UTF-8, each with whether it needed repair."""
 
     def __init__(self, stream: IO[str], delimiter: str, skip: int, layout: Layout) -> None:

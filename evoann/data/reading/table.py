@@ -6,22 +6,22 @@ import logging
 import re
 import zipfile
 import zlib
-from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import IO, Any, NamedTuple
+from typing import IO, NamedTuple
 
 import pandas as pd
 
-from evoann.data.reading.cells import listed, shown, tidy
+from evoann.data.reading.cells import listed, shown, tidy, with_columns
 from evoann.data.reading.delimited import read_delimited
 from evoann.data.reading.dialect import find_encoding
-from evoann.data.reading.inference import Kind, TypeInference
+from evoann.data.reading.inference import TypeInference
+from evoann.data.reading.layout import Layout
 from evoann.data.reading.options import ReadOptions
 from evoann.data.reading.proben import is_proben, read_proben
-from evoann.data.reading.raw import RawTable
-from evoann.data.reading.totals import SUMMARY, find_totals
+from evoann.data.reading.raw import RawTable, Request
+from evoann.data.reading.totals import find_totals, without_labels
 from evoann.data.reading.weka import is_arff, read_arff
 from evoann.errors import InputError
 
@@ -34,19 +34,6 @@ _WORKBOOK_PARTS = {"[Content_Types].xml", "mimetype"}
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19]")
 _MARKUP = re.compile(r'\s*(<\?xml|<!doctype|<html|<table|%PDF|\{\s*"|\[\s*[{\[])', re.IGNORECASE)
 _JSON_LINE = re.compile(r'\s*\{ *".*\}[ \t\r]*(\n|$)')
-
-
-@dataclass(frozen=True)
-class Request:
-    """What a caller needs of a table, beside the user's options."""
-
-    kinds: Mapping[str, Kind] = field(default_factory=dict)
-    """A model's columns, in their order in training. Other columns cannot cause an error."""
-    levels: Mapping[str, Sequence[Any]] = field(default_factory=dict)
-    every_row: bool = False
-    """Whether blank rows and totals stay, since each row is to be answered."""
-    cells: Collection[str] | None = ()
-    """The columns to give as they are written too. None is all."""
 
 
 class Table(NamedTuple):
@@ -67,15 +54,13 @@ def read(path: Path, options: ReadOptions, request: Request) -> Table:
         _check_size(path.stat().st_size)
         with TemporaryDirectory() as scratch:
             raw = _read_raw(_unpacked(path, Path(scratch)), options, request, notes, Path(scratch))
-            table = _typed(raw, options, request, notes)
+            return _typed(raw, options, request, notes)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     finally:
         # The guesses often explain an error, so they are told either way.
         for note in notes:
             logger.info(note)
-    table.values.attrs |= raw.attrs | {"notes": notes}
-    return table
 
 
 def _check_size(size: int) -> None:
@@ -125,7 +110,7 @@ def _read_raw(
     if (signature := _signature(path)) in (_ZIP, _XLS):
         from evoann.data.reading.workbook import read_workbook
 
-        return read_workbook(path, options, request.kinds, notes, request.every_row)
+        return read_workbook(path, options, request, notes)
     if signature == _PARQUET:
         return _read_with("Parquet", lambda: pd.read_parquet(path))
     encoding = options.encoding or find_encoding(path)
@@ -146,9 +131,7 @@ def _read_raw(
             return read_proben(path.read_text(encoding))
         if is_arff(head) or path.suffix.lower() == ".arff":
             return read_arff(path.read_text(encoding), notes)
-        return read_delimited(
-            path, encoding, options, request.kinds, notes, request.every_row, scratch
-        )
+        return read_delimited(path, encoding, options, request, notes, scratch / "repaired")
     except UnicodeError:
         raise InputError(
             f"Part of it is not {encoding.removesuffix('-sig')} text. "
@@ -190,35 +173,51 @@ def _head(path: Path, encoding: str) -> str:
 
 
 def _typed(raw: RawTable, options: ReadOptions, request: Request, notes: list[str]) -> Table:
-    frame, kinds = raw.frame, request.kinds
+    frame, layout, kinds = raw.frame, raw.layout, request.kinds
+    if layout:
+        frame = _without_padding(frame, layout, kinds, notes)
     wanted = [name for name in frame if request.cells is None or name in request.cells]
     cells = raw.as_written(wanted) if wanted and raw.as_written else frame[wanted]
-    may_hold_totals = options.tidy_rows and not raw.has_dtypes and "target" not in raw.attrs
-    rows = frame.index[find_totals(frame) if may_hold_totals else []]
-    if len(rows) and request.every_row:
-        texts = frame.loc[rows, [name for name in frame if kinds.get(name) in ("numeric", "date")]]
-        for name, column in texts.select_dtypes(object).items():
-            frame.loc[rows, name] = column.map(lambda x: "" if SUMMARY.fullmatch(tidy(x)) else x)
-    elif len(rows):
+    totals = frame.index[find_totals(frame) if layout and options.tidy_rows else []]
+    if len(totals) and request.every_row:
+        valued = [name for name in frame if kinds.get(name) in ("numeric", "date")]
+        frame = with_columns(frame, without_labels(frame[valued], totals))
+    elif len(totals):
         notes.append(
-            f"Left out totals or averages in row {listed(rows)} (--no-tidy-rows overrides)."
+            f"Left out totals or averages in row {listed(totals)} (--no-tidy-rows overrides)."
         )
-        frame, cells = frame.drop(index=rows), cells.drop(index=rows)
+        frame, cells = frame.drop(index=totals), cells.drop(index=totals)
     inference = TypeInference(
         options,
-        kinds={**raw.kinds, **kinds},
-        levels=request.levels,
-        declared=raw.labels,
+        kinds,
+        request.levels,
+        declared=raw.declared,
         from_file=not raw.has_dtypes,
         marks=raw.marks,
         point_is_usual=raw.point_is_usual,
         notes=notes,
     )
-    unneeded = [name for name in frame.columns if kinds and name not in kinds]
+    unneeded = [name for name in frame if name not in kinds] if kinds else []
     frame = inference.type_frame(frame, optional=unneeded).reset_index(drop=True)
     if "," in inference.marks and not options.decimal_mark:
         notes.append("Numbers have a decimal comma (--decimal overrides).")
-    orders = inference.orders
-    frame.attrs = {"reading": {"day_first": min(orders)} if len(orders) == 1 else {}}
-    frame.attrs["units"] = inference.units
-    return Table(frame, cells.reset_index(drop=True), raw.headings)
+    reading = {"day_first": min(inference.orders)} if len(inference.orders) == 1 else {}
+    frame.attrs = {"reading": reading, "units": inference.units, **raw.attrs, "notes": notes}
+    return Table(frame, cells.reset_index(drop=True), layout.headings if layout else {})
+
+
+def _without_padding(
+    frame: pd.DataFrame, layout: Layout, keep: Collection[str], notes: list[str]
+) -> pd.DataFrame:
+    """Drop columns with neither name nor content, and tell of the rows that were passed by."""
+    if layout.remarks:
+        notes.append(
+            f"Skipped the remarks in row {listed(layout.remarks)} (--no-tidy-rows overrides)."
+        )
+    empty = []
+    for text, name in reversed(list(zip(layout.header, layout.names, strict=True))):
+        if not text and name not in keep and not any(map(tidy, frame[name].dropna())):
+            empty.append(name)
+        elif not any(layout.header):
+            break  # Without a header, columns are known by their place.
+    return frame.drop(columns=empty) if empty else frame

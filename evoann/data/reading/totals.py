@@ -13,7 +13,7 @@ from evoann.data.reading.numerals import Numerals, is_numeral
 _TOTAL = r"(?:grand |sub-? ?)?totals?|sum|summe|gesamt|totaal|totale|somme|suma"
 _STATISTIC = r"average|avg|mean|median|count|min|max|minimum|maximum|std|stdev|sd|overall|all"
 SUMMARY = re.compile(rf"\W*(?:(?:{_TOTAL})\b.*|.*\b(?:sub)?total|(?:{_STATISTIC})\W*)", re.I)
-_LAST_ROWS = 8
+_LAST_ROWS, _FIRST_COLUMNS = 8, 100
 
 
 def find_totals(frame: pd.DataFrame) -> list[int]:
@@ -21,6 +21,7 @@ def find_totals(frame: pd.DataFrame) -> list[int]:
 
     A row must add up, or have a label where an ordinary row could not.
     """
+    frame = frame.iloc[:, :_FIRST_COLUMNS]
     texts, last = [at for at, dtype in enumerate(frame.dtypes) if dtype.kind == "O"], len(frame) - 1
     columns = [column.values for _, column in frame.items()]
 
@@ -34,7 +35,7 @@ def find_totals(frame: pd.DataFrame) -> list[int]:
     @cache
     def numbers(at: int) -> np.ndarray:
         if at not in texts:
-            return columns[at].astype(float)
+            return columns[at]
         cells = Cells.of(frame.iloc[:, at], frame.index)
         numerals = Numerals.of(cells)
         return cells.spread(numerals.values[numerals.mark or "."], np.nan)
@@ -82,3 +83,9 @@ def find_totals(frame: pd.DataFrame) -> list[int]:
         if is_sum or (row in labels and is_out_of_place(row, labels[row])):
             found.append(row)
     return found if len(found) <= last else []
+
+
+def without_labels(columns: pd.DataFrame, totals: pd.Index) -> pd.DataFrame:
+    """Columns of numbers or dates, with a blank for each word such as "Total" in those rows."""
+    is_label = columns.loc[totals].map(lambda cell: bool(SUMMARY.fullmatch(tidy(cell))))
+    return columns.mask(is_label.reindex(columns.index, fill_value=False))

@@ -43,20 +43,22 @@ def read_arff(text: str, notes: list[str]) -> RawTable:
         raise InputError("It has no rows of data.")
     names = header_names([tidy(name) for name, _, _ in attributes], (), notes)
     frame = pd.DataFrame(list(rows.values()), list(rows), names, dtype=object)
-    table = RawTable(frame.copy(), {"target": names[-1:]}, as_written=lambda some: frame[some])
+    typed, declared = {}, []
     for name, (_, kind, details) in zip(names, attributes, strict=True):
         cells = values = frame[name]
         if kind == "{":
-            table.kinds[name], table.labels[name] = "categorical", list(map(tidy, details))
+            declared.append(name)
             values = cells.where(cells.isin(details))
         elif kind == "date":
             values = pd.Series(moments_of(cells, _date_format(*details[:1])), cells.index)
         elif kind in _NUMERIC:
             values = pd.to_numeric(cells, errors="coerce").astype(float)
+            values = values.where(np.isfinite(values))
         for at in np.flatnonzero(values.isna() & cells.notna()):
             raise _invalid(cells.index[at], f"{shown(cells.iloc[at])} does not fit {shown(name)}")
-        table.frame[name] = values
-    return table
+        typed[name] = values
+    attrs = {"target": names[-1:]}
+    return RawTable(pd.DataFrame(typed), attrs=attrs, declared=declared, as_written=frame.get)
 
 
 def _tokens(line: str) -> list[str]:

@@ -2,7 +2,7 @@
 
 import re
 import zipfile
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -20,7 +20,7 @@ from python_calamine import (
 from evoann.data.reading.cells import listed, shown, tidy
 from evoann.data.reading.layout import Row, find_layout, take_sample
 from evoann.data.reading.options import ReadOptions
-from evoann.data.reading.raw import RawTable, without_padding
+from evoann.data.reading.raw import RawTable, Request
 from evoann.errors import InputError, unknown_name
 
 MAX_UNPACKED_BYTES = 2 * 10**9
@@ -30,9 +30,7 @@ _XLS_COLUMNS = 256
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]{1,3})(\d{1,9})"[^>/]*>')
 
 
-def read_workbook(
-    path: Path, options: ReadOptions, expected: Collection[str], notes: list[str], every_row: bool
-) -> RawTable:
+def read_workbook(path: Path, options: ReadOptions, request: Request, notes: list[str]) -> RawTable:
     with _refusing_damage(), path.open("rb") as stream:
         if is_zip := zipfile.is_zipfile(stream):
             _check_size(stream)
@@ -45,7 +43,7 @@ def read_workbook(
     first = sheet.start[0] + 1 if sheet.start else 1
     numbered = list(enumerate(grid, first))[max(0, (options.skip_rows or 0) + 1 - first) :]
     rows = (Row(number, list(map(tidy, cells)), cells) for number, cells in numbered)
-    layout = find_layout(take_sample(rows), options, expected, notes, every_row)
+    layout = find_layout(take_sample(rows), options, request, notes)
     body = {
         number: cells
         for number, cells in numbered
@@ -57,8 +55,7 @@ def read_workbook(
     index = pd.Index(body)
     columns = (_column(cells, index) for cells in zip(*body.values(), strict=True))
     frame = pd.DataFrame(dict(zip(layout.names, columns, strict=True)))
-    frame = without_padding(frame, layout, expected, notes)
-    return RawTable(frame, point_is_usual=False, headings=layout.headings)
+    return RawTable(frame, layout, point_is_usual=False)
 
 
 @contextmanager

@@ -52,6 +52,15 @@ def test_codes_after_words_keep_their_zeros(read):
     assert frame["code"].cat.categories.tolist() == ["007", "a"]
 
 
+def test_a_wide_table_is_read_like_a_narrow_one(read):
+    names = [f"x{n}" for n in range(600)]
+    rows = [["EU", "007", "1", "10001", *["0.5"] * 596] for _ in range(40)]
+    rows[-1][:5] = ["NA", "008", "n/a", "00501", "12345678901234567891"]
+    frame = read("".join(",".join(row) + "\n" for row in [names, *rows]), ignore="x4")
+    assert frame.iloc[-1, [0, 1, 3, 5]].tolist() == ["NA", "008", "00501", 0.5]
+    assert (frame["x1"][0], frame["x2"].isna().sum(), list(frame)) == ("007", 1, names)
+
+
 def test_lines_may_be_longer_than_any_cell(read):
     assert read(("a" * 50_000 + ",") * 3 + "b\n1,2,3,4\n").shape == (1, 4)
     with pytest.raises(InputError, match="a cell of over"):
