@@ -16,8 +16,10 @@ from evoann.data.columns import (
     level_codes,
     refuse_infinities,
 )
-from evoann.data.kinds import Kind, column_kind
+from evoann.data.kinds import Kind, all_numbers, column_kind
 from evoann.data.options import CodingOptions
+from evoann.data.reading.cells import listed
+from evoann.data.reading.names import numbered
 from evoann.data.scaling import scale
 from evoann.errors import InputError, unknown_name
 from evoann.storage.archive import restored
@@ -45,7 +47,7 @@ class Coding:
         if isinstance(inputs, pd.DataFrame):
             names = [str(name) for name in inputs.columns.tolist()]
         else:
-            names = [f"column {place + 1}" for place in range(inputs.shape[1])]
+            names = list(map(numbered, range(inputs.shape[1])))
         for name in (*options.code, *options.cuts, *options.levels):
             if name not in names:
                 raise unknown_name("input column", name, names)
@@ -95,7 +97,7 @@ class Coding:
         plan = self._plan
         if isinstance(inputs, pd.DataFrame):
             inputs = self._select(inputs)
-            if plan is not None and _all_numbers(inputs):
+            if plan is not None and all_numbers(inputs):
                 return self._scale(inputs.to_numpy(dtype=np.float64, na_value=np.nan), plan, n_jobs)
         elif inputs.ndim != 2 or inputs.shape[1] != len(self.names):
             raise InputError(
@@ -132,7 +134,7 @@ class Coding:
                 log.warning(
                     "Column %r has categories that training never saw: %s. They count as %s.",
                     column.name,
-                    _listed(unseen),
+                    listed(map(repr, unseen), 10),
                     "rare ones" if column.pooled else "none of the known ones",
                 )
         return coded
@@ -170,24 +172,15 @@ class Coding:
 
 def missing_columns(names: list[str]) -> InputError:
     return InputError(
-        f"The table lacks {_listed(names)}, which the model needs. "
+        f"The table lacks {listed(map(repr, names), 10)}, which the model needs. "
         "Add or rename columns to match the table that it was trained on."
     )
-
-
-def _listed(names: list[str]) -> str:
-    rest = f" and {len(names) - 10} more" if len(names) > 10 else ""
-    return ", ".join(map(repr, names[:10])) + rest
-
-
-def _all_numbers(frame: pd.DataFrame) -> bool:
-    return all(dtype.kind in "iuf" for dtype in frame.dtypes.tolist())
 
 
 def _fit_step(inputs: Inputs, names: list[str], steps: int, options: CodingOptions) -> list[Column]:
     """One coding for each of the newest step's `names`, fitted on the values of all steps."""
     if isinstance(inputs, pd.DataFrame):
-        if not _all_numbers(inputs):
+        if not all_numbers(inputs):
             columns = [column for _, column in inputs.items()]
             by_name = {name: columns[place :: len(names)] for place, name in enumerate(names)}
             return _fit_mixed(by_name, steps, options)

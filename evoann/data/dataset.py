@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from evoann.data.columns import as_numbers, refuse_infinities
-from evoann.data.dependence import group_column, row_groups, row_times
+from evoann.data.dependence import row_groups, row_times
 from evoann.data.examples import TEST, TRAIN, VALIDATION, Dataset
 from evoann.data.kinds import column_kind, conform, find_columns
 from evoann.data.options import CodingOptions, DataOptions, Task
@@ -17,11 +17,11 @@ from evoann.data.roles import (
     choose_targets,
     choose_task,
     is_truth_table,
-    unusable_columns,
 )
 from evoann.data.sources import Source, load_table, source_name
 from evoann.data.timeline import with_index_columns
-from evoann.data.windows import choose_ordering, ordering_columns
+from evoann.data.uses import IDENTIFYING, column_uses
+from evoann.data.windows import choose_ordering, with_order_columns, with_own_order
 from evoann.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -43,8 +43,7 @@ def load_dataset(
     Without `need_target` every row is kept, and a target is only set apart from the inputs.
     """
     options = options or DataOptions()
-    placing = [*options.order, options.series, options.group, options.by_time]
-    table = with_index_columns(load_table(source, options), placing)
+    table = with_index_columns(load_table(source, options), options.placing)
     if table.empty:
         raise InputError("The table is empty. It needs rows and columns to learn from.")
     target_names = choose_targets(table, options, need_target)
@@ -63,16 +62,15 @@ def load_dataset(
             notes.add(f"Predicting {', '.join(map(repr, target_names))} by {task}.")
         check_targets(table[target_names], task)
 
-    if need_target and not options.order and "order" in attrs:
-        built_in = {key: getattr(options, key) or attrs.get(key) for key in ("series", "window")}
-        options = replace(options, order=attrs["order"], **built_in)
-    order, series = ordering_columns(table, options, notes.add)
-    inputs, ids = _sort_columns(table, target_names, task, [*order, *series], options, notes)
-    group = group_column(table, inputs, target_names, options, notes.add) if need_target else None
-    if group in target_names:
-        raise InputError(f"{group!r} is the target, so it cannot be the group too.")
-    if group in inputs:
-        inputs, ids = [x for x in inputs if x != group], [x for x in table if x in (*ids, group)]
+    if need_target:
+        options = with_own_order(options, attrs)
+    options = with_order_columns(table, options, notes.add)
+    uses = column_uses(table, target_names, task, options, notes.add, need_target)
+    inputs = [name for name, use in uses.items() if use == "input"]
+    group = next((name for name, use in uses.items() if use == "group"), None)
+    ids = [name for name, use in uses.items() if use in IDENTIFYING]
+    if group in find_columns(table, [*options.ignore, options.weight, options.split_column]):
+        ids.remove(group)
     for used, column in table[inputs + target_names].items():
         if column.dtype.kind == "f":
             refuse_infinities(column.to_numpy(np.float64, na_value=np.nan)[:, None], [used])
@@ -84,20 +82,20 @@ def load_dataset(
         ids=table[ids],
         weights=_weights(table, options),
         given_split=_given_split(table, attrs, options),
-        coding=_coding(table, inputs + target_names * bool(order), options),
+        coding=_coding(table, inputs + target_names * bool(options.order), options),
         options=options,
         table_columns=tuple(table.columns),
         units=attrs.get("units", {}),
     )
     if need_target:
-        kept = find_columns(table, [*options.numeric, *options.categorical])
-        if not order or options.horizon == 0:
+        kept = find_columns(table, options.forced)
+        if not options.order or options.horizon == 0:
             refuse_copies(dataset.inputs, dataset.targets, task, kept)
         if task == "regression":
             refuse_wild_targets(dataset.targets, kept)
         dataset = _with_dependence(dataset, table, group, options, notes)
-    if order:
-        dataset = _in_windows(dataset, table, order, series, options, notes)
+    if options.order:
+        dataset = _in_windows(dataset, table, options, notes)
     if dataset.inputs.shape[1] == 0:
         raise InputError("No column is left to learn from. " + " ".join(notes.lines))
     if need_target:
@@ -125,36 +123,6 @@ def _as_plain_target(column: pd.Series, task: Task | None) -> pd.Series:
         plain = all(isinstance(x, str | int | float) for x in column.cat.categories.tolist())
         return column if plain else column.cat.rename_categories(str)
     return column
-
-
-def _sort_columns(
-    table: pd.DataFrame,
-    targets: list[str],
-    task: Task,
-    placing: list[str],
-    options: DataOptions,
-    notes: _Notes,
-) -> tuple[list[str], list[str]]:
-    """The names of the inputs and of the identifiers. `placing` are the order and series."""
-    special = [item for item in (options.weight, options.split_column) if item is not None]
-    apart = [*find_columns(table, [*options.ignore, *special]), *placing]
-    if both := [name for name in targets if name in apart]:
-        raise InputError(
-            f"{both[0]!r} is the target, so it cannot be ignored or have another role."
-        )
-    candidates = table.drop(columns=[*apart, *targets])
-    coded = [name for name in (*options.code, *options.cuts) if name in table]
-    forced = find_columns(table, [*options.numeric, *options.categorical, *coded])
-    reasons = unusable_columns(candidates, table[targets], task, forced)
-    if options.window == 1:
-        # Else the test period would decide the width. Longer windows' codings drop constants.
-        reasons = {name: why for name, why in reasons.items() if why not in ("constant", "empty")}
-    for reason in dict.fromkeys(reasons.values()):
-        names = ", ".join(repr(name) for name in reasons if reasons[name] == reason)
-        remedy = "" if reason in ("constant", "empty") else " --numeric or --categorical keeps one."
-        notes.add(f"Left out of training ({reason}): {names}.{remedy}")
-    ids = [x for x in table if x in placing or reasons.get(x) in ("identifier", "row number")]
-    return [name for name in candidates if name not in reasons], ids
 
 
 def _coding(table: pd.DataFrame, inputs: list[str], options: DataOptions) -> CodingOptions:
@@ -206,15 +174,10 @@ def _with_dependence(
 
 
 def _in_windows(
-    dataset: Dataset,
-    table: pd.DataFrame,
-    order: list[str],
-    series: list[str],
-    options: DataOptions,
-    notes: _Notes,
+    dataset: Dataset, table: pd.DataFrame, options: DataOptions, notes: _Notes
 ) -> Dataset:
     inputs, targets = list(dataset.inputs), list(dataset.targets)
-    ordering = choose_ordering(table, order, series, inputs, targets, dataset.task, options)
+    ordering = choose_ordering(table, inputs, targets, dataset.task, options)
     windows = ordering.windows(table, notes.add)
     notes.add(ordering.describe(len(windows.rows)))
     return replace(

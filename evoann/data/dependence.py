@@ -39,7 +39,7 @@ def group_column(
         return find_columns(table, [options.group])[0]
     if options.independent_rows or options.by_time is not None or options.order:
         return None
-    forced = find_columns(table, [*options.numeric, *options.categorical])
+    forced = find_columns(table, options.forced)
     names = [x for x in table if x not in (*targets, *forced)]
     sample = table.sample(_SAMPLE_ROWS, random_state=0) if len(table) > _SAMPLE_ROWS else table
     names.sort(key=lambda name: not _SUBJECT_NAME.fullmatch(words_of(name)))
@@ -159,7 +159,7 @@ def row_times(
         return time_keys(table, find_columns(table, [options.by_time])).iloc[:, 0]
     if options.independent_rows:
         return None
-    forced = find_columns(table, [*options.numeric, *options.categorical])
+    forced = find_columns(table, options.forced)
     for name, dtype in zip(table, table.dtypes.tolist(), strict=True):
         words = words_of(name)
         is_time = dtype.kind == "M" or (dtype.kind in "iuf" and _TIME_NAME.fullmatch(words))

@@ -6,11 +6,13 @@ from typing import Any
 
 import pandas as pd
 
-from evoann.data.dependence import group_column
-from evoann.data.kinds import column_kind, find_columns
+from evoann.data.kinds import column_kind
 from evoann.data.options import DataOptions
-from evoann.data.roles import choose_targets, choose_task, unusable_columns
+from evoann.data.roles import choose_targets, choose_task
 from evoann.data.sources import Source, load_table
+from evoann.data.timeline import with_index_columns
+from evoann.data.uses import column_uses
+from evoann.data.windows import with_order_columns, with_own_order
 
 log = logging.getLogger(__name__)
 
@@ -30,41 +32,17 @@ class Inspection:
 def inspect(data: Source, **settings: Any) -> Inspection:
     """Describe each column of a file, a frame or built-in data. `settings` are the data options."""
     options = DataOptions(**settings)
-    table = load_table(data, options)
-    uses = _uses(table, options)
-    notes, split = table.attrs.get("notes", []), table.attrs.get("split")
-    table.attrs = {}
-    columns = [_describe(table[name]) | {"use": uses.get(name, "input")} for name in table]
-    return Inspection(len(table), columns, split, notes)
-
-
-def _uses(table: pd.DataFrame, options: DataOptions) -> dict[str, str]:
-    """What each column is for, unless it is a plain input."""
-
-    given = {
-        "left out: ignored": options.ignore,
-        "weight": [options.weight],
-        "split": [options.split_column],
-        "order": options.order or table.attrs.get("order", ()),
-        "series": [options.series or table.attrs.get("series")],
-        "target": (targets := choose_targets(table, options, needed=False)),
-    }
-    uses = {
-        name: use
-        for use, wanted in given.items()
-        for name in find_columns(table, [item for item in wanted if item is not None])
-    }
+    table = with_index_columns(load_table(data, options), options.placing)
+    targets = choose_targets(table, options, needed=False)
+    attrs, table.attrs = table.attrs, {}  # pandas would copy them in every later operation
     task = choose_task(table[targets], options.task, needed=False)
-    kept = find_columns(table, [*options.numeric, *options.categorical])
-    reasons = unusable_columns(table.drop(columns=list(uses)), table[targets], task, kept)
-    inputs = [name for name in table if name not in uses and name not in reasons]
-    uses |= {name: f"left out: {reason}" for name, reason in reasons.items()}
-    group = group_column(table, inputs, targets, options, log.info) if targets else None
-    return uses | ({group: "group"} if group else {})
+    options = with_order_columns(table, with_own_order(options, attrs), log.info)
+    uses = column_uses(table, targets, task, options, log.info, finds_group=bool(targets))
+    columns = [_describe(table[name]) | {"use": use} for name, use in uses.items()]
+    return Inspection(len(table), columns, attrs.get("split"), attrs.get("notes", []))
 
 
 def _describe(column: pd.Series) -> dict[str, Any]:
-
     kind, present = column_kind(column), column.dropna()
     facts = {
         "name": column.name,

@@ -10,8 +10,6 @@ from evoann.data.reading.inference import Kind, TypeInference
 from evoann.data.reading.names import find_names
 from evoann.data.reading.options import ReadOptions
 
-__all__ = ["Kind", "column_kind", "conform", "find_columns", "type_columns"]
-
 logger = logging.getLogger(__name__)
 
 
@@ -24,9 +22,13 @@ def column_kind(column: pd.Series) -> Kind:
     return "date" if column.dtype.kind == "M" else "text"
 
 
+def all_numbers(frame: pd.DataFrame) -> bool:
+    return all(dtype.kind in "iuf" for dtype in set(frame.dtypes.tolist()))
+
+
 def find_columns(frame: pd.DataFrame, wanted: Iterable[Any]) -> list[Any]:
-    """The columns that names or 1-based numbers point to. A name wins over a number."""
-    return find_names(list(frame.columns), wanted)
+    """The columns that names or 1-based numbers point to. None stands for no column."""
+    return find_names(frame.columns.tolist(), [item for item in wanted if item is not None])
 
 
 def type_columns(frame: pd.DataFrame, options: ReadOptions | None = None) -> pd.DataFrame:

@@ -62,6 +62,16 @@ class DataOptions(CodingOptions, ReadOptions):
     whole_sequences: bool | None = None
     """Whether each series has one target. Default: yes, if the target never changes within one."""
 
+    @property
+    def forced(self) -> tuple[str | int, ...]:
+        """The columns whose kind the user has named, which no guess may then leave out."""
+        return *self.numeric, *self.categorical
+
+    @property
+    def placing(self) -> tuple[str | int | None, ...]:
+        """The columns that say where a row belongs, which may be in a frame's index."""
+        return *self.order, self.series, self.group, self.by_time
+
     def coding_options(self, **changes: Any) -> CodingOptions:
         values = {item.name: getattr(self, item.name) for item in fields(CodingOptions)}
         return CodingOptions(**values | changes)

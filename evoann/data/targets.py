@@ -48,7 +48,7 @@ class TargetCoding:
         classes: np.ndarray | None = None,
     ) -> Self:
         """`low` and `high` are the bounds of the output units, if they have any."""
-        names = _names(targets)
+        names = target_names(targets)
         if task == "classification":
             classes = classes_of(targets) if classes is None else classes
             dtype = "str" if classes.dtype.kind == "U" else str(classes.dtype)
@@ -151,7 +151,8 @@ def _factorize(targets: Targets) -> tuple[np.ndarray, np.ndarray]:
     return codes, np.asarray(labels)
 
 
-def _names(targets: Targets) -> tuple[str, ...]:
+def target_names(targets: Any) -> tuple[str, ...]:
+    """Their own names, if a frame or a series gives them, and else made-up ones."""
     if isinstance(targets, pd.DataFrame):
         return tuple(str(name) for name in targets.columns.tolist())
     if isinstance(targets, pd.Series) and targets.name is not None:

@@ -35,6 +35,11 @@ class Timeline(NamedTuple):
     step_of_row: np.ndarray
     """Each table row's step, or -1 if it has no time."""
 
+    @property
+    def ends(self) -> np.ndarray:
+        """The last step of each series."""
+        return np.flatnonzero(np.append(self.age[1:] == 0, True))
+
 
 def with_index_columns(table: pd.DataFrame, wanted: Iterable[object]) -> pd.DataFrame:
     """`table` with its rows numbered from 0, and the `wanted` levels of its index as columns."""
@@ -148,12 +153,12 @@ def _report_gaps(line: Timeline, note: Note) -> None:
         )
 
 
-def later_times(line: Timeline, steps: np.ndarray, count: int) -> list[pd.Series]:
-    """The times that follow each of `steps`, at each of the next `count` usual spacings."""
+def later_times(line: Timeline, count: int) -> list[pd.Series]:
+    """The times that follow each series' last one, at each of the next `count` usual spacings."""
     if not _is_measurable(line):
         raise InputError("Cannot tell what times come next. Add rows for them to the table.")
     calendar, spacings = _spacings(line)
-    times, usual = line.times.iloc[steps], spacings.quantile(0.5, "lower")
+    times, usual = line.times.iloc[line.ends], spacings.quantile(0.5, "lower")
     return [calendar.later(times, usual * (at + 1)).astype(times.dtype) for at in range(count)]
 
 

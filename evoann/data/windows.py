@@ -2,8 +2,8 @@
 
 import logging
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, replace
-from typing import Annotated, Any, NamedTuple, Self
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -24,7 +24,6 @@ from evoann.data.timeline import (
     with_index_columns,
 )
 from evoann.errors import InputError
-from evoann.storage.archive import restored
 
 log = logging.getLogger(__name__)
 
@@ -180,7 +179,7 @@ class Ordering:
 
     def _predicted_steps(self, shown: dict[str, pd.Series], line: Timeline) -> np.ndarray:
         if self.whole:
-            return np.flatnonzero(np.append(line.age[1:] == 0, True))
+            return line.ends
         steps = np.flatnonzero(line.age >= self.window + self.horizon - 1)
         for name in self.history:
             steps = steps[shown[name].notna().to_numpy()[steps - self.horizon]]
@@ -200,18 +199,10 @@ class Ordering:
             raise InputError(f"--ahead takes from 1 to {MOST_AHEAD:,} steps, not {count}.")
         table = self.typed_table(table)
         line = self.timeline(table, quietly)
-        ends = np.flatnonzero(np.append(line.age[1:] == 0, True))
-        last_rows = table.iloc[line.rows[ends]][[self.series] if self.series else []]
-        times = later_times(line, ends, count or self.horizon)
+        last_rows = table.iloc[line.rows[line.ends]][[self.series] if self.series else []]
+        times = later_times(line, count or self.horizon)
         blocks = [last_rows.assign(**as_columns(each, self.order)) for each in times]
         return pd.concat([table, *blocks], ignore_index=True)
-
-    def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
-
-    @classmethod
-    def from_dict(cls, stored: dict[str, Any]) -> Self:
-        return restored(cls, stored)
 
 
 def _check_size(windows: int, steps: int, columns: int) -> None:
@@ -230,38 +221,38 @@ def _take(column: pd.Series, source: np.ndarray) -> Any:
     return values.array.take(source, allow_fill=True)
 
 
-def ordering_columns(
+def with_own_order(options: DataOptions, attrs: dict[str, Any]) -> DataOptions:
+    """`options`, with the order that built-in data declares, unless the user has given one."""
+    if options.order or "order" not in attrs:
+        return options
+    own = {key: getattr(options, key) or attrs.get(key) for key in ("series", "window")}
+    return replace(options, order=attrs["order"], **own)
+
+
+def with_order_columns(
     table: pd.DataFrame, options: DataOptions, note: Callable[[str], None]
-) -> tuple[list[str], list[str]]:
-    """The names of the order columns, and of the series column if there is one."""
-    order = find_columns(table, options.order)
-    series = find_columns(table, [] if options.series is None else [options.series])
+) -> DataOptions:
+    """`options`, checked. Where dates repeat, a column of times of day joins the order."""
+    order, series = find_columns(table, options.order), find_columns(table, [options.series])
     if not order:
         for setting in ("series", "window", "horizon", "whole_sequences"):
             if getattr(options, setting) is not None:
                 flag = setting.replace("_", "-")
                 raise InputError(f"--{flag} needs --order, the column that puts rows in order.")
-    elif (
-        len(order) == 1
-        and column_kind(table[order[0]]) == "date"
-        and table.duplicated(order + series).any()
-    ):
+        return options
+    is_date = len(order) == 1 and column_kind(table[order[0]]) == "date"
+    if is_date and table.duplicated(order + series).any():
         clocks = [name for name in table if is_time_of_day(table[name])]
         if len(clocks) == 1:
             note(f"{order[0]!r} repeats, so {clocks[0]!r} is read as its time of day.")
             order += clocks
-    return order, series
+    return replace(options, order=tuple(order))
 
 
 def choose_ordering(
-    table: pd.DataFrame,
-    order: list[str],
-    series: list[str],
-    inputs: list[str],
-    targets: list[str],
-    task: Task,
-    options: DataOptions,
+    table: pd.DataFrame, inputs: list[str], targets: list[str], task: Task, options: DataOptions
 ) -> Ordering:
+    order, series = find_columns(table, options.order), find_columns(table, [options.series])
     order_kinds = {name: column_kind(table[name]) for name in order}
     whole, window = options.whole_sequences, options.window
     steady = bool(series) and bool((table.groupby(series)[targets].nunique() <= 1).all(axis=None))

@@ -16,11 +16,13 @@ from sklearn.utils.multiclass import check_classification_targets
 from evoann.data.coding import Inputs
 from evoann.data.dataset import Dataset, load_dataset
 from evoann.data.dependence import row_groups
+from evoann.data.kinds import all_numbers
 from evoann.data.options import DataOptions, Task
+from evoann.data.reading.names import numbered
 from evoann.data.refusals import refuse_wild_targets
 from evoann.data.roles import is_truth_table
 from evoann.data.sources import as_pandas
-from evoann.data.targets import classes_of
+from evoann.data.targets import classes_of, target_names
 from evoann.data.timeline import with_index_columns
 from evoann.errors import InputError
 from evoann.storage.archive import Archive, write_archive
@@ -83,7 +85,7 @@ class TableEstimator(BaseEstimator):
             self._remember_columns([str(name) for name in X.columns], named)
             return X.set_axis(self._columns, axis=1).reset_index(drop=True)
         values = self._array(X, fewest_rows=2)
-        self._remember_columns([f"column {at + 1}" for at in range(values.shape[1])], named=False)
+        self._remember_columns(list(map(numbered, range(values.shape[1]))), named=False)
         return _frame(values, self._columns)
 
     def _dataset(
@@ -94,14 +96,14 @@ class TableEstimator(BaseEstimator):
         task: Task = "classification" if is_classifier(self) else "regression"
         table = self._table(X)
         values = _checked_targets(y, task, len(table), type(self).__name__)
-        targets = pd.DataFrame(values, columns=_target_names(y, values.shape[1]))
+        names = target_names(y if isinstance(y, pd.DataFrame | pd.Series) else values)
+        targets = pd.DataFrame(values, columns=names)
         # From the array, since a frame would not keep the dtype of text labels.
         classes = classes_of(values) if task == "classification" else None
         weights = _weights(sample_weight, len(table))
         if isinstance(X, pd.DataFrame):
-            placing = [*options.order, options.series, options.group, options.by_time]
-            table = with_index_columns(table.set_axis(X.index), placing)
-        if isinstance(X, pd.DataFrame) or _has_text(table) or _goes_beyond_coding(options):
+            table = with_index_columns(table.set_axis(X.index), options.placing)
+        if isinstance(X, pd.DataFrame) or not all_numbers(table) or _goes_beyond_coding(options):
             dataset = _like_a_file(table, targets, task, options)
             weights = dataset.weights if weights is None else weights[dataset.inputs.index]
             return replace(dataset, weights=weights, all_classes=classes)
@@ -193,10 +195,6 @@ def _frame(values: np.ndarray, columns: tuple[str, ...]) -> pd.DataFrame:
     return frame.infer_objects() if values.dtype == object else frame
 
 
-def _has_text(table: pd.DataFrame) -> bool:
-    return any(dtype.kind not in "fiu" for dtype in set(table.dtypes.tolist()))
-
-
 def _goes_beyond_coding(options: DataOptions) -> bool:
     return options != DataOptions(**vars(options.coding_options()))
 
@@ -219,14 +217,6 @@ def _checked_targets(y: Any, task: Task, n_rows: int, owner: str) -> np.ndarray:
         if (values == values[0]).all():
             raise InputError("y has only one class, so there is nothing to learn. Add others.")
     return values.reshape(n_rows, -1)
-
-
-def _target_names(y: Any, width: int) -> list[str]:
-    if isinstance(y, pd.DataFrame):
-        return [str(name) for name in y.columns]
-    if isinstance(y, pd.Series) and y.name is not None:
-        return [str(y.name)]
-    return ["target"] if width == 1 else [f"target {at + 1}" for at in range(width)]
 
 
 def _weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:

@@ -1,7 +1,7 @@
 """What every saved model knows of the table that it learnt from, so that it can read later ones."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import pandas as pd
@@ -10,6 +10,7 @@ from evoann.data.dataset import Dataset
 from evoann.data.kinds import Kind
 from evoann.data.reading.options import ReadOptions
 from evoann.data.windows import Ordering
+from evoann.storage.archive import restored
 from evoann.tables.predictions import for_each_row, with_identifiers
 
 
@@ -32,15 +33,16 @@ class TableModel(ABC):
     def _results(self, inputs: pd.DataFrame) -> pd.DataFrame:
         """`prediction` and the columns beside it, for a data set's inputs."""
 
-    def _kinds_without(self, targets: tuple[str, ...], coded: dict[str, Kind]) -> dict[str, Kind]:
-        """In the training table's order. What the model does not read is left as text."""
-        read = self.ordering.column_kinds if self.ordering else coded
-        kept = [name for name in self.table_columns if name in read or name not in targets]
+    @property
+    def column_kinds(self: Any) -> dict[str, Kind]:
+        """In the training table's order. What the `coding` does not read is left as text."""
+        read = self.ordering.column_kinds if self.ordering else self.coding.kinds
+        kept = [x for x in self.table_columns if x in read or x not in self.targets.names]
         return {name: read.get(name, "text") for name in (*kept, *read)}
 
     def _table_meta(self) -> dict[str, Any]:
         return {
-            "ordering": self.ordering and self.ordering.to_dict(),
+            "ordering": self.ordering and asdict(self.ordering),
             "ids": self.ids,
             "table_columns": self.table_columns,
             "reading": self.reading,
@@ -63,7 +65,7 @@ def stored_table_fields(meta: dict[str, Any]) -> dict[str, Any]:
     """The same fields, from an archive. A value of the wrong kind fails here, while loading."""
     ReadOptions(**meta["reading"])
     return {
-        "ordering": Ordering.from_dict(meta["ordering"]) if meta["ordering"] else None,
+        "ordering": restored(Ordering, meta["ordering"]) if meta["ordering"] else None,
         "ids": tuple(map(str, meta["ids"])),
         "table_columns": tuple(map(str, meta["table_columns"])),
         "reading": meta["reading"],

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from evoann.data.columns import CategoryColumn, NumberColumn
+from evoann.data.kinds import all_numbers
 from evoann.data.reading.inference import TypeInference
 from evoann.data.reading.names import are_numbered, header_names
 from evoann.data.reading.options import ReadOptions
@@ -71,9 +72,7 @@ def _by_position(model: Any, table: pd.DataFrame, source: str) -> pd.DataFrame:
 
 def conform_for(model: Any, frame: pd.DataFrame) -> pd.DataFrame:
     """A user's own frame, with its labels and missing values understood as in training."""
-    if not model.reading.get("missing") and all(
-        dtype.kind in "iuf" for dtype in frame.dtypes.tolist()
-    ):
+    if not model.reading.get("missing") and all_numbers(frame):
         return _in_trained_units(model, frame, frame.attrs.get("units", {}))
     kinds = {name: kind for name, kind in model.column_kinds.items() if kind != "text"}
     typed = frame.set_axis(header_names(list(map(str, frame.columns)), kinds, []), axis=1)

@@ -11,7 +11,6 @@ import pandas as pd
 from evoann.compute.threads import run_chunks
 from evoann.data.coding import Coding, Inputs
 from evoann.data.dataset import Dataset
-from evoann.data.kinds import Kind
 from evoann.data.targets import TargetCoding
 from evoann.errors import InputError
 from evoann.network import forward
@@ -79,10 +78,6 @@ class NetworkModel(TableModel):
     @property
     def is_grown(self) -> bool:
         return isinstance(self.architecture, Circuit)
-
-    @property
-    def column_kinds(self) -> dict[str, Kind]:
-        return self._kinds_without(self.targets.names, self.coding.kinds)
 
     def outputs(self, inputs: Inputs, n_jobs: int = 1, *, warn: bool = False) -> np.ndarray:
         """The output units' values, as float32 (rows, outputs). `warn` logs unseen categories."""

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 from evoann.data.dataset import load_dataset
+from evoann.data.inspection import inspect
 from evoann.data.options import DataOptions
 from evoann.errors import InputError
 
@@ -187,3 +188,13 @@ def test_the_fingerprint_follows_values_and_not_their_storage():
 
 def test_intervals_become_labels_that_can_be_saved():
     assert load(table(y=pd.cut(SHUFFLE, [-1, 9, 99]))).classes.tolist() == ["(-1, 9]", "(9, 99]"]
+
+
+def test_inspect_shows_the_inputs_that_training_takes():
+    hours = np.arange(48)
+    days = pd.Timestamp("2024-01-01") + pd.to_timedelta(hours // 24, "D")
+    table = pd.DataFrame({"id": hours, "day": days, "hour": hours % 24, "y": np.sin(hours)})
+    settings = {"order": "day", "window": 2, "cuts": {"id": (9,)}}
+    uses = [column["use"] for column in inspect(table, **settings).columns]
+    assert uses == ["input", "order", "order", "target"]
+    assert list(load_dataset(table, DataOptions(**settings)).ordering.kinds) == ["id", "y"]

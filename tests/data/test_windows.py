@@ -1,4 +1,5 @@
 import json
+from dataclasses import asdict
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ from evoann.data.dataset import load_dataset
 from evoann.data.options import DataOptions
 from evoann.data.windows import Ordering
 from evoann.errors import InputError
+from evoann.storage.archive import restored
 
 
 def series(n=12, **columns):
@@ -84,7 +86,7 @@ def test_whole_sequences_are_aligned_at_their_ends():
 
 def test_results_are_spread_over_the_rows_in_their_own_order():
     ordering = load(series()).ordering
-    ordering = Ordering.from_dict(json.loads(json.dumps(ordering.to_dict())))
+    ordering = restored(Ordering, json.loads(json.dumps(asdict(ordering))))
     windows = ordering.windows(series(4)[::-1])
     spread = windows.spread(pd.DataFrame({"prediction": [20, 30]}))
     assert spread["prediction"].tolist() == [30, 20, pd.NA, pd.NA]

@@ -13,7 +13,7 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from evoann.data.reading import dialect
-from evoann.data.reading.cells import MISSING, Cells, lacks_value, with_columns
+from evoann.data.reading.cells import MISSING, lacks_value, with_columns
 from evoann.data.reading.layout import SAMPLE_ROWS, WIDE, find_layout, take_sample
 from evoann.data.reading.names import find_names
 from evoann.data.reading.numerals import EXACT_DIGITS, Numerals, is_numeral
@@ -71,7 +71,7 @@ def read_delimited(
 
 def _shown_mark(texts: list[str]) -> str | None:
     marked = [text for text in texts if "." in text or "," in text][:10]
-    numerals = _numerals(marked)
+    numerals = Numerals.of(marked)
     return numerals.mark if numerals.valid.all() else None
 
 
@@ -84,13 +84,9 @@ def _plain_numbers(samples: dict[str, list[str]], decimal: str) -> set[str]:
         if not lines.fullmatch(joined := "\n".join(texts)):
             return False
         is_mixed = 0 < joined.count(decimal) < len(texts)
-        return not (is_mixed and _numerals(texts).could_be_thousands(decimal))
+        return not (is_mixed and Numerals.of(texts).could_be_thousands(decimal))
 
     return {name for name, texts in samples.items() if are_plain(texts)}
-
-
-def _numerals(texts: list[str]) -> Numerals:
-    return Numerals.of(Cells("", texts, np.arange(len(texts)), pd.RangeIndex(len(texts))))
 
 
 @dataclass(frozen=True)

@@ -106,7 +106,7 @@ class TypeInference:
         kept = self.options.not_missing
         values = cells.keep([text in kept or not lacks_value(text) for text in cells.texts])
         if maybe_numbers and (kind == "numeric" or not are_codes(values.texts)):
-            numerals = Numerals.of(values, self.options.thousands)
+            numerals = Numerals.of(values.texts, values.counts, self.options.thousands)
             if kind == "numeric" or _fits(values, numerals.valid):
                 self.marks |= {numerals.mark} if numerals.mark else set()
                 return _Scan(cells, values, numerals)

@@ -3,11 +3,11 @@
 import math
 import re
 from collections import Counter
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from evoann.data.reading.cells import Cells, Stored
+from evoann.data.reading.cells import Stored
 
 _NUMERAL = re.compile(
     r"""(?P<bracket>\()? (?P<sign>[+-])?
@@ -125,8 +125,8 @@ class Numerals(NamedTuple):
     unit: str
 
     @classmethod
-    def of(cls, cells: Cells, thousands: str | None = None) -> Self:
-        texts = cells.texts
+    def of(cls, texts: list[str], counts: Any = None, thousands: str | None = None) -> Self:
+        """`counts` says how often each text occurs, since the commonest unit is the column's."""
         if thousands and thousands not in ".,":
             texts = [text.replace(thousands, "") if thousands in text else text for text in texts]
         if are_dotted_times(texts):
@@ -135,7 +135,7 @@ class Numerals(NamedTuple):
         values = np.array([numeral[:2] for numeral in numerals], float).reshape(-1, 2)
         units: Counter[str] = Counter()
         for place in np.flatnonzero(~np.isnan(values).all(axis=1)).tolist():
-            units[numerals[place].unit] += cells.counts[place]
+            units[numerals[place].unit] += 1 if counts is None else counts[place]
         unit = max(units, key=lambda unit: (units[unit], not unit), default="")
         if len(units) > 1:
             singular = unit.removesuffix("s") if len(unit) > 2 else unit  # days, but not ms

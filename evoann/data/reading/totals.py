@@ -37,7 +37,7 @@ def find_totals(frame: pd.DataFrame) -> list[int]:
         if at not in texts:
             return columns[at]
         cells = Cells.of(frame.iloc[:, at], frame.index)
-        numerals = Numerals.of(cells)
+        numerals = Numerals.of(cells.texts, cells.counts)
         return cells.spread(numerals.values[numerals.mark or "."], np.nan)
 
     def holds_values(at: int) -> bool:

@@ -12,7 +12,6 @@ from evoann.compute.compiling import working_seconds
 from evoann.data.coding import Coding, Inputs
 from evoann.data.columns import NumberColumn
 from evoann.data.dataset import Dataset
-from evoann.data.kinds import Kind
 from evoann.data.targets import TargetCoding
 from evoann.errors import InputError, unknown_name
 from evoann.settings import settings
@@ -41,10 +40,6 @@ class LinearModel(TableModel):
     def __post_init__(self) -> None:
         if self.weights.shape != (self.targets.width, self.coding.width + 1):
             raise ValueError("the weights do not fit the coding")
-
-    @property
-    def column_kinds(self) -> dict[str, Kind]:
-        return self._kinds_without(self.targets.names, self.coding.kinds)
 
     def nets(self, inputs: Inputs, *, warn: bool = False) -> np.ndarray:
         """Each unit's weighted sum, as (rows, units)."""
