@@ -156,7 +156,8 @@ class TypeInference:
         as_given = not self.from_file and any(type(text) is str for text in scan.values.texts)
         # 345.10 and 038.9 are codes, which their numbers would not tell from 345.1 and 38.9.
         is_padded = any(map(_PADDED.fullmatch, scan.values.texts))
-        return bool(numerals.valid.all()) and not (numerals.unit or lost or as_given or is_padded)
+        values = numerals.values[self.options.decimal_mark or numerals.mark or "."]
+        return np.isfinite(values).all() and not (numerals.unit or lost or as_given or is_padded)
 
     def _numbers(self, cells: Cells, numerals: Numerals) -> np.ndarray:
         mark = self._decimal_mark(cells, numerals)

@@ -53,7 +53,7 @@ def read_arff(text: str, notes: list[str]) -> RawTable:
             values = pd.Series(moments_of(cells, _date_format(*details[:1])), cells.index)
         elif kind in _NUMERIC:
             values = pd.to_numeric(cells, errors="coerce").astype(float)
-            values = values.where(np.isfinite(values))
+            values = cells if np.isinf(values).any() else values  # Inference names the remedies.
         for at in np.flatnonzero(values.isna() & cells.notna()):
             raise _invalid(cells.index[at], f"{shown(cells.iloc[at])} does not fit {shown(name)}")
         typed[name] = values

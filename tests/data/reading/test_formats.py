@@ -42,6 +42,12 @@ def test_arff_keeps_its_declarations(read):
     assert frame.attrs["target"] == ["class"]
 
 
+def test_an_infinity_in_arff_is_named_and_can_be_missing(read):
+    with pytest.raises(InputError, match="'size': 'inf' is infinite"):
+        read(ARFF + "?,inf,NA")
+    assert read(ARFF + "?,inf,NA", missing="inf")["size"].isna().sum() == 2
+
+
 def test_proben_gives_one_class_column_and_its_split(read):
     frame = read(PROBEN)
     assert frame.to_dict("list") == {

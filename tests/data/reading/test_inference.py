@@ -101,6 +101,8 @@ def test_a_doubtful_cell_is_named(read_column, cells, message):
         (["007", "012"], {"numeric": "x"}, [7, 12]),
         (["1.0", "2", "?"], {"categorical": 2}, [1, 2, None]),
         (["1", "2", "oops"], {"categorical": "X"}, ["1", "2", "oops"]),
+        (["1", "2", "inf"], {"categorical": "x"}, ["1", "2", "inf"]),
+        (["0.5", "1.5", "2,5"], {"categorical": "x"}, ["0.5", "1.5", "2,5"]),
         (["1", "2", "oops"], {"ignore": "x"}, ["1", "2", "oops"]),
     ],
 )
