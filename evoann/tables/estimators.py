@@ -136,12 +136,15 @@ class NetworkEstimator(TableEstimator, FittedRun):
             raise InputError(f"validation_fraction must be from 0 to below 1, not {fraction!r}.")
         network, stopping = picked(NetworkOptions, vars(self)), picked(Stopping, vars(self))
         learner = resolve_learner(self.learner)
-        dataset = self._dataset(X, y, sample_weight, DataOptions(**self.data or {}))
+        options = DataOptions(**self.data or {})
+        dataset = self._dataset(X, y, sample_weight, options)
         if groups is not None:
             if len(subjects := np.asarray(groups)) != len(y):
                 raise InputError(f"There are {len(y)} rows and {len(subjects)} groups. Match them.")
             subjects = subjects[dataset.inputs.index]
             dataset = replace(dataset, groups=row_groups(dataset.inputs, subjects, True, log.info))
+            if not options.order and options.by_time is None:  # Groups outrank a guessed drift.
+                dataset = replace(dataset, times=None, moments=None)
         with progress_callbacks("passes", self.progress) as shown:
             method = NetworkMethod(
                 network,

@@ -80,6 +80,14 @@ def test_dated_walks_are_split_by_time_and_independent_rows_are_not(rng):
     assert load_dataset(table.assign(y=rng.normal(size=600))).moments is None
 
 
+def test_given_groups_outrank_a_date_that_drifts(rng):
+    table, who = walks(rng), np.arange(600) % 30
+    model = evoann.NetworkRegressor(learner="adam", budget=20)
+    model.fit(table.drop(columns="y"), table["y"], groups=who)
+    held = model.model_.held_out_rows(load_dataset(table)).validation
+    assert (len(held), len(set(who[held]))) == (120, 6)
+
+
 def test_explain_finds_the_held_out_rows_in_any_order(rng):
     table = pd.DataFrame(rng.normal(size=(200, 20))).add_prefix("x").round(4)
     table["label"] = rng.choice(["a", "b"], 200)
