@@ -101,7 +101,7 @@ def class_scores(model: Any, dataset: Dataset) -> pd.DataFrame:
     right, truth = np.diag(table), dataset.targets.iloc[:, 0].to_numpy()
     probabilities = model.predict_proba(dataset.inputs)
     areas = {
-        label: area_under_curve(truth == label, probabilities[:, position])
+        label: area_under_curve(truth == label, probabilities[:, position], dataset.weights)
         for position, label in enumerate(model.targets.classes)
     }
     return pd.DataFrame(
@@ -122,9 +122,11 @@ def target_scores(model: Any, dataset: Dataset) -> pd.DataFrame:
     return pd.DataFrame({"target": dataset.targets.columns, **scores})
 
 
-def area_under_curve(positive: np.ndarray, scores: np.ndarray) -> float:
+def area_under_curve(
+    positive: np.ndarray, scores: np.ndarray, weights: np.ndarray | None = None
+) -> float:
     """The chance that a positive row outscores a negative one (Mann-Whitney); ties count half."""
-    return _area(positive, _ranks(scores), np.ones(len(scores)))
+    return _area(positive, _ranks(scores), np.ones(len(scores)) if weights is None else weights)
 
 
 def _ranks(scores: np.ndarray) -> np.ndarray:

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,7 +7,13 @@ from sklearn import metrics
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from evoann.data.dataset import Dataset
-from evoann.tables.scores import area_under_curve, confusion, score_predictions, trivial_score
+from evoann.tables.scores import (
+    area_under_curve,
+    class_scores,
+    confusion,
+    score_predictions,
+    trivial_score,
+)
 
 RNG = np.random.default_rng(0)
 WEIGHTS = pytest.mark.parametrize("weights", [None, RNG.random(50)], ids=["plain", "weighted"])
@@ -54,6 +62,17 @@ def test_auc_counts_ties_as_scikit_learn_does():
     assert area_under_curve(positive, scores) == pytest.approx(
         metrics.roc_auc_score(positive, scores)
     )
+
+
+def test_each_class_has_a_weighted_auc():
+    truth, shares, weights = RNG.integers(0, 2, 50), RNG.random(50), RNG.random(50)
+    model = SimpleNamespace(
+        predict=lambda _: truth,
+        predict_proba=lambda _: np.column_stack([1 - shares, shares]),
+        targets=SimpleNamespace(classes=[0, 1]),
+    )
+    found = class_scores(model, dataset(truth, "classification", weights))["auc"]
+    np.testing.assert_allclose(found, metrics.roc_auc_score(truth, shares, sample_weight=weights))
 
 
 def test_what_is_undefined_is_nan():
