@@ -36,9 +36,9 @@ def network(recurrent):
     return NetworkMethod(options, resolve_learner("adam"), Stopping(budget=30))
 
 
-@pytest.mark.parametrize("contestant", [network(None), network("elman"), Autoregression()])
+@pytest.mark.parametrize("method", [network(None), network("elman"), Autoregression()])
 @pytest.mark.parametrize(("window", "horizon", "repeat"), [(3, 1, 0), (4, 3, 2), (1, 2, 1)])
-def test_the_test_period_changes_nothing_in_the_model(contestant, window, horizon, repeat):
+def test_the_test_period_changes_nothing_in_the_model(method, window, horizon, repeat):
     options = DataOptions(order="date", series="shop", window=window, horizon=horizon, numeric="y")
     original = load_dataset(sales(), options)
     first_test = original.times.iloc[make_split(original, repeat).test[0]]
@@ -50,7 +50,7 @@ def test_the_test_period_changes_nothing_in_the_model(contestant, window, horizo
     predictions = []
     for dataset in (original, load_dataset(changed, options)):
         training, validation, _ = map(dataset.take, make_split(dataset, repeat))
-        model = contestant.fit(training, validation, seed=0, n_jobs=1).model
+        model = method.fit(training, validation, seed=0, n_jobs=1).model
         predictions.append(model.predict(training.inputs))
     np.testing.assert_array_equal(*predictions)
 

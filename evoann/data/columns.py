@@ -136,8 +136,8 @@ class CategoryColumn(CodedColumn):
         known = dict.fromkeys(self.pooled, other) | {x: i for i, x in enumerate(self.levels)}
         matched = found if known.keys() >= set(found) else as_known(map(str.strip, found), [*known])
         places = [known.get(level, -1) for level in matched]
-        strangers = np.unique(codes[codes >= 0]) if -1 in places else ()
-        unseen = [found[code] for code in strangers if places[code] < 0]
+        present = np.unique(codes[codes >= 0]) if -1 in places else ()
+        unseen = [found[code] for code in present if places[code] < 0]
         lookup = np.array([other if place < 0 else place for place in places] + [other + 1])
         return lookup[codes], unseen
 

@@ -68,9 +68,8 @@ def load_dataset(
     uses = column_uses(table, target_names, task, options, notes.add, need_target)
     inputs = [name for name, use in uses.items() if use == "input"]
     group = next((name for name, use in uses.items() if use == "group"), None)
-    ids = [name for name, use in uses.items() if use in IDENTIFYING]
-    if group in find_columns(table, [*options.ignore, options.weight, options.split_column]):
-        ids.remove(group)
+    apart = find_columns(table, [*options.ignore, options.weight, options.split_column])
+    ids = [x for x in table if uses[x] in IDENTIFYING and not (x == group and x in apart)]
     for used, column in table[inputs + target_names].items():
         if column.dtype.kind == "f":
             refuse_infinities(column.to_numpy(np.float64, na_value=np.nan)[:, None], [used])
@@ -108,9 +107,13 @@ class _Notes:
     def __init__(self) -> None:
         self.lines: list[str] = []
 
-    def add(self, line: str, level: int = logging.INFO) -> None:
+    def add(self, line: str) -> None:
         self.lines.append(line)
-        log.log(level, "%s", line)
+        log.info(line)
+
+    def warn(self, line: str) -> None:
+        self.lines.append(line)
+        log.warning(line)
 
 
 def _as_plain_target(column: pd.Series, task: Task | None) -> pd.Series:
@@ -178,7 +181,7 @@ def _in_windows(
 ) -> Dataset:
     inputs, targets = list(dataset.inputs), list(dataset.targets)
     ordering = choose_ordering(table, inputs, targets, dataset.task, options)
-    windows = ordering.windows(table, notes.add)
+    windows = ordering.windows(table, notes.warn)
     notes.add(ordering.describe(len(windows.rows)))
     return replace(
         dataset.take(windows.rows),
@@ -194,9 +197,7 @@ def _in_windows(
 def _with_targets(dataset: Dataset, notes: _Notes) -> Dataset:
     known = dataset.targets.notna().all(axis=1).to_numpy()
     if not known.all():
-        notes.add(
-            f"Set aside {np.sum(~known):,} of {len(known):,} rows with no target.", logging.WARNING
-        )
+        notes.warn(f"Set aside {np.sum(~known):,} of {len(known):,} rows with no target.")
         dataset = dataset.take(np.flatnonzero(known))
         check_targets(dataset.targets, dataset.task)
     if dataset.task == "regression":
@@ -208,9 +209,8 @@ def _with_targets(dataset: Dataset, notes: _Notes) -> Dataset:
         dataset = replace(dataset, targets=dataset.targets.astype({name: np.int64}))
     counts = dataset.targets[name].value_counts()
     if (single := counts.index[counts == 1].tolist()) and len(dataset) > 10:
-        notes.add(
-            f"Classes with a single row are trained on, never tested: {str(single[:10])[1:-1]}.",
-            logging.WARNING,
+        notes.warn(
+            f"Classes with a single row are trained on, never tested: {str(single[:10])[1:-1]}."
         )
     return dataset
 

@@ -4,7 +4,7 @@ A split that parts them would test on what it has trained on.
 """
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -14,9 +14,7 @@ from evoann.data.columns import as_numbers
 from evoann.data.kinds import column_kind, find_columns
 from evoann.data.options import DataOptions, Task
 from evoann.data.roles import words_of
-from evoann.data.timeline import time_keys
-
-Note = Callable[[str], None]
+from evoann.data.timeline import Note, time_keys
 
 _FEWEST_GROUPS = 10
 _OVERRIDE = "(--independent-rows overrides)"

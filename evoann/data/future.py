@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from evoann.data.windows import Ordering, quietly
+from evoann.data.windows import Ordering
 
 log = logging.getLogger(__name__)
 
@@ -18,7 +18,7 @@ def with_forecasts(
     table, targets = ordering.typed_table(table), list(ordering.history)
     if not targets or table[targets].notna().all(axis=None):
         return table
-    line, horizon = ordering.timeline(table, quietly), ordering.horizon
+    line, horizon = ordering.timeline(table), ordering.horizon
     steps = np.arange(len(line.rows))
     is_known = table[targets].notna().any(axis=1).to_numpy()[line.rows]
     last = pd.Series(steps).where(is_known).groupby(line.series).transform("max").to_numpy()
@@ -38,7 +38,7 @@ def with_forecasts(
         oldest = near.index[ahead[near.index] == start - reach + 1]
         carried = work[numbers].groupby(line.series).ffill()
         near.loc[oldest, numbers] = carried.loc[oldest]
-        windows = ordering.windows(near, quietly)
+        windows = ordering.windows(near, log.debug)
         places = near.index[windows.rows]
         forecasts = predict(windows.inputs).reshape(len(places), -1)
         is_new = ahead[places] > start

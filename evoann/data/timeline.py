@@ -1,6 +1,5 @@
 """An ordered table's rows in time order, and what is wrong with its time stamps."""
 
-import logging
 import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
@@ -12,7 +11,7 @@ from evoann.data.calendars import Calendar, calendar_of
 from evoann.data.kinds import Kind, column_kind
 from evoann.errors import InputError
 
-Note = Callable[[str, int], None]
+Note = Callable[[str], None]
 
 _CLOCK_NAME = re.compile(
     r"time|hour|clock|\b(h|hr|tod|ora|hora|heure)\b|zeit|stunde", re.IGNORECASE
@@ -92,7 +91,7 @@ def as_columns(times: pd.Series, order: Mapping[str, Kind]) -> dict[str, pd.Seri
     return {name: days if kind == "date" else hours for name, kind in order.items()}
 
 
-def lay_out(keys: pd.DataFrame, series: pd.Series | None, note: Note) -> Timeline:
+def lay_out(keys: pd.DataFrame, series: pd.Series | None, warn: Note) -> Timeline:
     """`keys` is what `time_keys` gives."""
     moment = keys.groupby(list(keys)).ngroup().fillna(-1).to_numpy(np.intp)
     group = np.zeros(len(keys), np.intp) if series is None else pd.factorize(series, sort=True)[0]
@@ -101,17 +100,17 @@ def lay_out(keys: pd.DataFrame, series: pd.Series | None, note: Note) -> Timelin
         raise InputError(f"No row has a value for {', '.join(map(repr, keys))}. Fill them in.")
     if untimed := len(keys) - len(placed):
         what = "time stamp" if series is None else "time stamp or series"
-        note(f"Set aside {untimed:,} rows with a missing {what}.", logging.WARNING)
+        warn(f"Set aside {untimed:,} rows with a missing {what}.")
     placed = placed[np.lexsort((moment[placed], group[placed]))]
     is_last = np.append((np.diff(group[placed]) != 0) | (np.diff(moment[placed]) != 0), True)
     rows = placed[is_last]
     step_of_row = np.full(len(keys), -1)
     step_of_row[placed] = np.cumsum(is_last) - is_last
     times = keys.iloc[:, 0] if keys.shape[1] == 1 else _joined(keys)
-    _report_duplicates(times.iloc[placed[~is_last]], len(placed), note)
+    _report_duplicates(times.iloc[placed[~is_last]], len(placed), warn)
     age = np.arange(len(rows)) - np.searchsorted(group[rows], group[rows])
     line = Timeline(rows, group[rows], age, moment[rows], times.iloc[rows], step_of_row)
-    _report_gaps(line, note)
+    _report_gaps(line, warn)
     return line
 
 
@@ -121,7 +120,7 @@ def _joined(keys: pd.DataFrame) -> pd.Series:
     return first.str.cat(others, sep=" ")
 
 
-def _report_duplicates(repeated: pd.Series, n_rows: int, note: Note) -> None:
+def _report_duplicates(repeated: pd.Series, n_rows: int, warn: Note) -> None:
     if repeated.empty:
         return
     found = (
@@ -133,23 +132,22 @@ def _report_duplicates(repeated: pd.Series, n_rows: int, note: Note) -> None:
             f"{found} If the table holds several series, name their column with --series. "
             "If another column holds the time of day, add a second --order."
         )
-    note(f"{found} The last row of each is used.", logging.WARNING)
+    warn(f"{found} The last row of each is used.")
 
 
 def _is_measurable(line: Timeline) -> bool:
     return line.times.dtype.kind in "iufM" and bool(line.age.any())
 
 
-def _report_gaps(line: Timeline, note: Note) -> None:
+def _report_gaps(line: Timeline, warn: Note) -> None:
     if not _is_measurable(line):
         return
     spacings = _spacings(line)[1]
     skipped = (spacings / spacings.quantile(0.5, "lower")).round() - 1
     if not (gaps := skipped[skipped > 0]).empty:
-        note(
+        warn(
             f"{int(gaps.sum()):,} time stamps are missing, in {len(gaps):,} gaps; the first is "
-            f"after {line.times.iloc[gaps.index[0] - 1]}. Each row counts as one step.",
-            logging.WARNING,
+            f"after {line.times.iloc[gaps.index[0] - 1]}. Each row counts as one step."
         )
 
 

@@ -2,10 +2,11 @@
 
 import pandas as pd
 
-from evoann.data.dependence import Note, group_column
+from evoann.data.dependence import group_column
 from evoann.data.kinds import find_columns
 from evoann.data.options import DataOptions, Task
 from evoann.data.roles import unusable_columns
+from evoann.data.timeline import Note
 from evoann.errors import InputError
 
 IDENTIFYING = ("order", "series", "group", "left out: identifier", "left out: row number")

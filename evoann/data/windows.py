@@ -1,7 +1,6 @@
 """An ordered table as one row for each window of time steps."""
 
 import logging
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, NamedTuple
 
@@ -30,14 +29,6 @@ log = logging.getLogger(__name__)
 MOST_AHEAD = 10_000
 _BYTES_A_CELL = 64
 """The windows, their split and their coding, with the copies made on the way."""
-
-
-def _log(line: str, level: int) -> None:
-    log.log(level, "%s", line)
-
-
-def quietly(line: str, level: int) -> None:
-    pass
 
 
 class Windows(NamedTuple):
@@ -125,10 +116,10 @@ class Ordering:
         count = f"{n_windows:,} windows of {self.window} steps"
         return f"In order of {' and '.join(map(repr, self.order))}: {count} predict {ahead}."
 
-    def windows(self, table: pd.DataFrame, note: Note = _log) -> Windows:
+    def windows(self, table: pd.DataFrame, warn: Note = log.warning) -> Windows:
         """Cut `table` into windows. None of them holds anything later than its newest step."""
         table = self.typed_table(table)
-        line = self.timeline(table, note)
+        line = self.timeline(table, warn)
         shown = self._steps(table, line)
         steps = self._predicted_steps(shown, line)
         _check_size(len(steps), self.window, len(shown))
@@ -159,9 +150,9 @@ class Ordering:
                 table[name] = conform(table[name], kind)
         return table
 
-    def timeline(self, table: pd.DataFrame, note: Note) -> Timeline:
+    def timeline(self, table: pd.DataFrame, warn: Note = log.debug) -> Timeline:
         series = table[self.series] if self.series else None
-        return lay_out(time_keys(table, self.order), series, note)
+        return lay_out(time_keys(table, self.order), series, warn)
 
     def _steps(self, table: pd.DataFrame, line: Timeline) -> dict[str, pd.Series]:
         """What each step shows. Missing values are filled from the past alone."""
@@ -198,7 +189,7 @@ class Ordering:
         if count is not None and not 0 < count <= MOST_AHEAD:
             raise InputError(f"--ahead takes from 1 to {MOST_AHEAD:,} steps, not {count}.")
         table = self.typed_table(table)
-        line = self.timeline(table, quietly)
+        line = self.timeline(table)
         last_rows = table.iloc[line.rows[line.ends]][[self.series] if self.series else []]
         times = later_times(line, count or self.horizon)
         blocks = [last_rows.assign(**as_columns(each, self.order)) for each in times]
@@ -225,13 +216,11 @@ def with_own_order(options: DataOptions, attrs: dict[str, Any]) -> DataOptions:
     """`options`, with the order that built-in data declares, unless the user has given one."""
     if options.order or "order" not in attrs:
         return options
-    own = {key: getattr(options, key) or attrs.get(key) for key in ("series", "window")}
-    return replace(options, order=attrs["order"], **own)
+    series, window = options.series or attrs.get("series"), options.window or attrs.get("window")
+    return replace(options, order=attrs["order"], series=series, window=window)
 
 
-def with_order_columns(
-    table: pd.DataFrame, options: DataOptions, note: Callable[[str], None]
-) -> DataOptions:
+def with_order_columns(table: pd.DataFrame, options: DataOptions, note: Note) -> DataOptions:
     """`options`, checked. Where dates repeat, a column of times of day joins the order."""
     order, series = find_columns(table, options.order), find_columns(table, [options.series])
     if not order:

@@ -180,12 +180,11 @@ class NetworkModel(TableModel):
         return self.vote.probabilities(outputs, own) if self.vote else own
 
     def to_archive(self) -> Archive:
+        shape = self.architecture
         meta = {
             "coding": self.coding.to_dict(),
             "targets": self.targets.to_dict(),
-            "circuit" if self.is_grown else "architecture": self.architecture.to_dict()
-            if self.is_grown
-            else asdict(self.architecture),
+            **({"circuit": shape.to_dict()} if self.is_grown else {"architecture": asdict(shape)}),
             "neighbours": self.vote and self.vote.count,
             **self._table_meta(),
             "training": self.training,
@@ -227,10 +226,10 @@ class NetworkModel(TableModel):
             held_out=held_out,
             **stored_table_fields(meta),
         )
-        model._rehearse()
+        model._check_predicts()
         return model
 
-    def _rehearse(self) -> None:
+    def _check_predicts(self) -> None:
         """Predict a blank row, so that a stored value of the wrong kind fails while loading."""
         with np.errstate(divide="raise", invalid="raise"):
             self._results(pd.DataFrame(np.nan, range(1), list(self.coding.kinds)))

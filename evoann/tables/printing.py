@@ -15,7 +15,7 @@ def print_assessment(assessment: Assessment) -> None:
     if len(assessment.search) > 1:
         search = assessment.search.assign(hidden=assessment.search["hidden"].map(_layers))
         show_table(_headed(search), "Candidates")
-    print(_story(assessment), end="\n\n")
+    print(_summary(assessment), end="\n\n")
     classifies = assessment.confusion is not None
     errors = [error_text(mse, classifies) for mse in assessment.scores["mse"]]
     show_table(_headed(assessment.scores.assign(mse=errors).reset_index(names="")))
@@ -34,7 +34,7 @@ def print_assessment(assessment: Assessment) -> None:
         show_table(table, "Confusion: a column for each predicted class")
 
 
-def _story(assessment: Assessment) -> str:
+def _summary(assessment: Assessment) -> str:
     facts = assessment.facts
     return (
         f"{one_line(facts['learner'])} trained {counted(facts['weights'], 'weight')} "

@@ -19,6 +19,11 @@ def test_every_row_is_answered_in_order(predicted, rng):
     assert predicted(table, later)["id"].fillna("").tolist() == ["r1", "", "r3", "Total"]
 
 
+def test_a_total_among_numbers_is_answered_too(predicted, rng):
+    table = pd.DataFrame(rng.normal(size=(50, 3)), columns=list("aby"))
+    assert len(predicted(table, {"a": [1, 3, "Total"], "b": [2, 4, 6]})) == 3
+
+
 @pytest.mark.parametrize(
     ("unit", "cell", "expected"),
     [

@@ -53,8 +53,8 @@ def fit_network():
     def fit(table, data, **network):
         dataset = load_dataset(table, DataOptions(**data))
         options = NetworkOptions(**{"hidden": 4} | network)
-        contestant = NetworkMethod(options, resolve_learner("es"), Stopping(budget=300))
-        contestant.check(dataset)
-        return contestant.fit(*hold_out(dataset, 0.2, 0), seed=0, n_jobs=1).model
+        method = NetworkMethod(options, resolve_learner("es"), Stopping(budget=300))
+        method.check(dataset)
+        return method.fit(*hold_out(dataset, 0.2, 0), seed=0, n_jobs=1).model
 
     return fit

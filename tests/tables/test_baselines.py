@@ -10,8 +10,8 @@ from evoann.tables.baselines import Autoregression, LastValue
 from tests.splitting import hold_out
 
 
-def fitted(contestant, training, validation=None):
-    return contestant.fit(training, validation, seed=0, n_jobs=1).model
+def fitted(method, training, validation=None):
+    return method.fit(training, validation, seed=0, n_jobs=1).model
 
 
 def ordered(values, **options):
@@ -43,7 +43,7 @@ def test_validation_rows_keep_a_long_window_from_fitting_noise():
     assert errors[0] < 1.2 < errors[1]
 
 
-@pytest.mark.parametrize("contestant", [LastValue(), Autoregression()])
-def test_unordered_data_is_refused(contestant):
+@pytest.mark.parametrize("method", [LastValue(), Autoregression()])
+def test_unordered_data_is_refused(method):
     with pytest.raises(InputError, match="--order"):
-        contestant.check(load_dataset("xor"))
+        method.check(load_dataset("xor"))

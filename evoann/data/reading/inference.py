@@ -63,8 +63,8 @@ class TypeInference:
     def type_frame(self, frame: pd.DataFrame, optional: Collection[Any] = ()) -> pd.DataFrame:
         """Type all columns. One in `optional` becomes text, where another would raise an error."""
         names, options = list(frame.columns), self.options
-        kinds = {**dict.fromkeys(self.declared, "categorical"), **self.kinds}
-        kinds |= _asked_kinds(names, options)
+        kinds: dict[Any, Kind] = dict.fromkeys(self.declared, "categorical")
+        kinds |= {**self.kinds, **_asked_kinds(names, options)}
         optional = {*optional, *find_names(names, options.ignore)}
         rows = frame.index if self.from_file else pd.RangeIndex(1, len(frame) + 1)
         dtypes = dict(zip(names, frame.dtypes, strict=True))
@@ -83,8 +83,7 @@ class TypeInference:
                     raise
                 typed[name] = _as_text(scan.cells.without(MISSING))
         # Most numbers need nothing, which matters in a table of thousands of columns.
-        head = frame.head(64 * self.from_file).select_dtypes("floating")
-        may_be_whole = set(head.columns[(head % 1 == 0).all()]) if self.from_file else ()
+        may_be_whole = _start_whole(frame) if self.from_file else set()
         for name, dtype in dtypes.items():
             is_ready = dtype.kind in "iuf" and not (options.missing or name in may_be_whole)
             if not (is_ready or name in scans):
@@ -275,6 +274,12 @@ def _fits(cells: Cells, valid: np.ndarray) -> bool:
     is_scale = len(good) <= _LONGEST_SCALE and bad.sum() > max(len(bad), 0.05 * good.sum())
     is_mixed_code = len(bad) >= max(4, 0.15 * len(valid)) and bad.sum() > 0.1 * good.sum()
     return not (is_scale or is_mixed_code)
+
+
+def _start_whole(frame: pd.DataFrame) -> set[Any]:
+    """The columns of floats that have neither a fraction nor a blank in their first rows."""
+    head = frame.head(64).select_dtypes("floating")
+    return set(head.columns[(head % 1 == 0).all()])
 
 
 def _whole_if_possible(values: np.ndarray) -> np.ndarray:

@@ -42,6 +42,8 @@ class Layout:
     header: list[str]
     """One text for each column: empty where it has no name."""
     names: list[str]
+    headings: dict[str, str]
+    """Each name as it is written."""
     start: int
     """The number of the first row of data."""
     sample: list[Row]
@@ -49,8 +51,6 @@ class Layout:
     tidy_rows: bool
     every_row: bool
     """Whether any row with all its cells is data, even a blank one."""
-    headings: dict[str, str] = field(default_factory=dict)
-    """Each name as it is written."""
     skipped: list[int] = field(default_factory=list)
     remarks: list[int] = field(default_factory=list)
 
@@ -106,7 +106,7 @@ def find_layout(
     rows: Sequence[Row], options: ReadOptions, request: Request, notes: list[str]
 ) -> Layout:
     """Find the table in a file's first rows."""
-    expected, every_row = request.kinds, request.every_row
+    expected = request.kinds
     rows = [row for row in rows if not all(map(_RULE.fullmatch, row.filled))]
     if not rows:
         raise InputError("It is empty." if not options.skip_rows else "--skip-rows leaves no rows.")
@@ -115,47 +115,43 @@ def find_layout(
         raise InputError(f"It has more than {MAX_COLUMNS:,} columns. Keep the ones that you need.")
     top = 0 if options.skip_rows is not None else shape.top(expected)
     has_header = shape.is_header(top, expected) if options.header is None else options.header
-    above = rows[:top]
-    header = rows[top].cells if has_header else []
-    body = rows[top + has_header :]
-    if not has_header and options.header is None and above:
-        header = shape.commented_header(above[-1])
-        above = above[:-1] if header else above
-    start = rows[top].number + has_header
-    if header and len(body) > 1 and shape.is_units(body[0], body[1:]):
-        if tiered := _two_tiers(header, body[0].cells, header):
-            header, start, body = tiered, body[0].number + 1, body[1:]
-    elif header and above and (tiered := _two_tiers(above[-1].cells, header, header)):
-        header, above = tiered, above[:-1]
-    if above:
+    # The rows before `titles` are passed by, and the data begins at `first`.
+    header, titles, first = rows[top].cells if has_header else [], top, top + has_header
+    if titles and not has_header and options.header is None:
+        header = shape.commented_header(rows[top - 1])
+        titles -= bool(header)
+    if header and shape.is_units(first):
+        if tiered := _two_tiers(header, rows[first].cells, header):
+            header, first = tiered, first + 1
+    elif header and titles and (tiered := _two_tiers(rows[titles - 1].cells, header, header)):
+        header, titles = tiered, titles - 1
+    if titles:
         notes.append(
-            f"Skipped what is above row {rows[len(above)].number}, from "
-            f"{shown(' '.join(above[0].filled))} on (--skip-rows overrides)."
+            f"Skipped what is above row {rows[titles].number}, from "
+            f"{shown(' '.join(rows[0].filled))} on (--skip-rows overrides)."
         )
     # Survey tools write each column's question below its name, and then its key.
-    for _ in range(2 if options.tidy_rows and has_header else 0):
-        if len(body) < 2 or not shape.is_units(body[0], body[1:]):
-            break
-        notes.append(f"Skipped the units in row {body[0].number} (--no-tidy-rows overrides).")
-        start, body = body[0].number + 1, body[1:]
-    if not body:
+    for _ in range(2):
+        if options.tidy_rows and has_header and shape.is_units(first):
+            notes.append(
+                f"Skipped the units in row {rows[first].number} (--no-tidy-rows overrides)."
+            )
+            first += 1
+    if not (body := rows[first:]):
         raise InputError(
             "It has column names but no rows of data. If that row is data, give --no-header."
         )
-    header = [header[0].removeprefix("# "), *header[1:]] if header else []
-    if header and _has_row_names(header, body):
-        header = ["", *header]
-    kept = (start if every_row else body[0].number, body, options.tidy_rows, every_row)
+    start = rows[first - 1].number + 1 if request.every_row and first > top else body[0].number
     if header:
-        names, written = header_names(header, expected, notes), rows[top].written
-        headings = {name: x for name, x in zip(names, written, strict=False) if tidy(x) == name}
-        return Layout(header, names, *kept, headings)
-    names = _headerless_names(shape.width, expected, notes)
-    if options.header is None:
-        notes.append(
-            f"Row {body[0].number} is data: there are no column names (--header overrides)."
-        )
-    return Layout([""] * shape.width, names, *kept)
+        header = [""] * _has_row_names(header, body) + [header[0].removeprefix("# "), *header[1:]]
+        names = header_names(header, expected, notes)
+    else:
+        header, names = [""] * shape.width, _headerless_names(shape.width, expected, notes)
+        if options.header is None:
+            notes.append(f"Row {start} is data: there are no column names (--header overrides).")
+    written = zip(names, rows[top].written, strict=False)
+    headings = {name: text for name, text in written if tidy(text) == name}
+    return Layout(header, names, headings, start, body, options.tidy_rows, request.every_row)
 
 
 def _two_tiers(groups: list[str], members: list[str], header: list[str]) -> list[str]:
@@ -269,7 +265,10 @@ class _Shape:
         fits = first != row.cells[0] and len(names) == self.width > 1
         return names if fits and all(map(_is_word, names)) else []
 
-    def is_units(self, row: Row, below: Sequence[Row]) -> bool:
+    def is_units(self, index: int) -> bool:
+        if not (below := self.rows[index + 1 :]):
+            return False
+        row = self.rows[index]
         values, words = self._count(row)
         others = [
             (place, text)

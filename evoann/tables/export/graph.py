@@ -67,9 +67,8 @@ def _recurrent(graph: Builder, model: NetworkModel, coded: str) -> str:
     zeros = [graph("ConstantOfShape", graph("Concat", n_rows, [size], axis=0)) for size in sizes]
     sliced = graph("Reshape", coded, [0, shape.steps, shape.layers[0].fan_in])
     in_time = graph("Transpose", sliced, perm=[1, 0, 2])
-    return graph.several(len(sizes), "Scan", *zeros, in_time, body=step.body(), num_scan_inputs=1)[
-        -1
-    ]
+    last = graph.several(len(sizes), "Scan", *zeros, in_time, body=step.body(), num_scan_inputs=1)
+    return last[-1]
 
 
 def _give_classes(graph: Builder, targets: TargetCoding, outputs: str) -> None:

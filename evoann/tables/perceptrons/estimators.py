@@ -54,7 +54,7 @@ class _LinearClassifier(ClassifierMixin, TableEstimator):
     def _towards_last_class(self, values: np.ndarray) -> np.ndarray:
         return -values if self.model_.targets.width == 1 and not self.model_.positive else values
 
-    def _teach(self, rule: type[HebbMethod | PerceptronMethod], X: Any, y: Any, seed: int) -> None:
+    def _train(self, rule: type[HebbMethod | PerceptronMethod], X: Any, y: Any, seed: int) -> None:
         values = self.get_params()
         method = rule(**{x: values[x] for x in values if x not in ("trace", "random_state")})
         dataset = self._dataset(X, y)
@@ -88,7 +88,7 @@ class HebbClassifier(_LinearClassifier):
         self.trace = trace
 
     def fit(self, X: Any, y: Any) -> Self:
-        self._teach(HebbMethod, X, y, seed=0)
+        self._train(HebbMethod, X, y, seed=0)
         return self
 
 
@@ -137,7 +137,7 @@ class PerceptronClassifier(_LinearClassifier):
         return self._fitted().epochs
 
     def fit(self, X: Any, y: Any) -> Self:
-        self._teach(PerceptronMethod, X, y, self._seed())
+        self._train(PerceptronMethod, X, y, self._seed())
         if not self.converged_:
             why = {
                 "cycle": "its weights repeat, so no line separates the classes",

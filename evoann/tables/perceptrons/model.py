@@ -83,7 +83,7 @@ class LinearModel(TableModel):
 
 
 @dataclass(frozen=True)
-class _Lesson:
+class _Examples:
     """The coded rows in the order of teaching, and each unit's target for them."""
 
     model: LinearModel
@@ -117,44 +117,44 @@ class _LinearMethod:
     def fit(
         self, training: Dataset, validation: Dataset | None, *, seed: int, n_jobs: int
     ) -> Trained:
-        lesson, schedule = self._lesson(training, seed), self._schedule()
+        examples, schedule = self._examples(training, seed), self._schedule()
         start = working_seconds()
-        courses = [learn(lesson.inputs, pushes, *schedule) for pushes in lesson.pushes]
+        runs = [learn(examples.inputs, pushes, *schedule) for pushes in examples.pushes]
         seconds = working_seconds() - start
-        worst = max(courses, key=lambda course: (course.stop_reason != "converged", course.epochs))
+        worst = max(runs, key=lambda run: (run.stop_reason != "converged", run.epochs))
         model = replace(
-            lesson.model,
-            weights=np.array([course.weights for course in courses]),
-            epochs=max(course.epochs for course in courses),
+            examples.model,
+            weights=np.array([run.weights for run in runs]),
+            epochs=max(run.epochs for run in runs),
             stop_reason=worst.stop_reason,
         )
         return Trained(model, None, seconds)
 
     def trace(self, training: Dataset, seed: int = 0) -> pd.DataFrame:
         """Every step of `fit`, one to a row. Rows and epochs count from 1."""
-        return pd.concat(self._unit_traces(self._lesson(training, seed)), ignore_index=True)
+        return pd.concat(self._unit_traces(self._examples(training, seed)), ignore_index=True)
 
-    def _unit_traces(self, lesson: _Lesson) -> Iterator[pd.DataFrame]:
-        band, labels = self._schedule()[0], [*lesson.model.coding.labels, "bias"]
-        shown = np.column_stack([lesson.inputs, np.ones(len(lesson.rows))])
+    def _unit_traces(self, examples: _Examples) -> Iterator[pd.DataFrame]:
+        band, labels = self._schedule()[0], [*examples.model.coding.labels, "bias"]
+        shown = np.column_stack([examples.inputs, np.ones(len(examples.rows))])
 
         def group(name: str, values: np.ndarray) -> pd.DataFrame:
             return pd.DataFrame(values, columns=[f"{name} {label}" for label in labels])
 
-        for unit, (marks, pushes) in enumerate(zip(lesson.marks, lesson.pushes, strict=True)):
-            epochs = learn(lesson.inputs, pushes, *self._schedule()).epochs
-            steps = replay(lesson.inputs, pushes, band, epochs)
-            epoch, at = np.divmod(np.arange(len(steps.nets)), len(lesson.rows))
-            place = pd.DataFrame({"epoch": epoch + 1, "row": lesson.rows[at] + 1})
-            if len(lesson.marks) > 1:
-                place.insert(0, "unit", lesson.model.targets.classes[unit])
+        for unit, (marks, pushes) in enumerate(zip(examples.marks, examples.pushes, strict=True)):
+            epochs = learn(examples.inputs, pushes, *self._schedule()).epochs
+            steps = replay(examples.inputs, pushes, band, epochs)
+            epoch, at = np.divmod(np.arange(len(steps.nets)), len(examples.rows))
+            place = pd.DataFrame({"epoch": epoch + 1, "row": examples.rows[at] + 1})
+            if len(examples.marks) > 1:
+                place.insert(0, "unit", examples.model.targets.classes[unit])
             answer = pd.DataFrame({"target": marks[at]})
             if np.isfinite(band):
                 answer = answer.assign(net=steps.nets, output=steps.outputs)
             changes = [group("change", steps.changes), group("weight", steps.weights)]
             yield pd.concat([place, group("input", shown[at]), answer, *changes], axis=1)
 
-    def _lesson(self, training: Dataset, seed: int) -> _Lesson:
+    def _examples(self, training: Dataset, seed: int) -> _Examples:
         self.check(training)
         targets = TargetCoding.fit(training.targets, training.task, classes=training.classes)
         coding, positive = self._code_inputs(training), self._positive(targets)
@@ -174,7 +174,7 @@ class _LinearMethod:
         )
         weights = 1.0 if training.weights is None else training.weights[rows]
         pushes = marks * self.learning_rate * weights
-        return _Lesson(model, rows, coding.transform(training.inputs)[rows], marks, pushes)
+        return _Examples(model, rows, coding.transform(training.inputs)[rows], marks, pushes)
 
     def _positive(self, targets: TargetCoding) -> int:
         if self.positive is None:
