@@ -1,9 +1,10 @@
 """Time and peak memory of `read_table` against `pandas.read_csv` on clean CSV files.
 
-Each reader runs in a fresh process, so imports count for both. The tables have 30 columns: one
-is all measurements, and one also has an identifier, a date, counts, labels and missing cells.
-pandas leaves those as text, and `read_table` types them. Growth is the time in one process for
-all the rows over the time for a tenth of them. The wide tables hold measurements and one label.
+Each reader runs in a fresh process, so imports count for both. They take turns, and the figures are
+medians after one round of warming up. The long tables have 30 columns: one is all measurements, and
+one also has an identifier, a date, counts, labels and missing cells. pandas leaves those as text,
+and `read_table` types them. Growth is the time in one process for all the rows over the time for a
+tenth of them. The wide tables hold measurements and one label.
 """
 
 import sys
@@ -48,11 +49,14 @@ def write_wide_table(path: Path, rows: int, columns: int) -> None:
     path.write_text(header + "".join(lines) * (rows // len(lines)))
 
 
-def against_pandas(work: str, path: Path) -> list[dict[str, object]]:
-    ours, theirs = (
-        measure.run_process([sys.executable, "-c", f"import {name}; {name}.{call}({str(path)!r})"])
+def against_pandas(work: str, path: Path, repeats: int) -> list[dict[str, object]]:
+    commands = [
+        [sys.executable, "-c", f"import {name}; {name}.{call}({str(path)!r})"]
         for name, call in READERS.items()
-    )
+    ]
+    # Whichever comes first pays for memory that the machine has not touched yet.
+    rounds = [list(map(measure.run_process, commands)) for _ in range(1 + repeats)]
+    ours, theirs = np.median(rounds[1:], axis=0)
     return [
         {"work": f"{work}, {unit}", "evoann": own, "pandas": peer}
         | measure.judged(own / peer, 2, at_most=True)
@@ -68,18 +72,18 @@ def growth(large: Path, small: Path) -> dict[str, object]:
 
 def main() -> None:
     quick = measure.arguments(__doc__).quick
-    rows = 10_000 if quick else 1_000_000
+    rows, repeats = (10_000, 1) if quick else (1_000_000, 3)
     results = []
     with tempfile.TemporaryDirectory() as folder:
         large, small = Path(folder, "large.csv"), Path(folder, "small.csv")
         for work in ("numbers", "mixed"):
             write_table(large, rows, mixed=work == "mixed")
-            results += against_pandas(work, large)
+            results += against_pandas(work, large, repeats)
         write_table(small, rows // 10, mixed=True)
         results.append(growth(large, small))
         for shape in [(100, 1000)] if quick else WIDE_SHAPES:
             write_wide_table(large, *shape)
-            results += against_pandas("{:,} rows of {:,} columns".format(*shape), large)
+            results += against_pandas("{:,} rows of {:,} columns".format(*shape), large, repeats)
     title = f"Reading a CSV file, of {rows:,} rows and {COLUMNS} columns unless it says otherwise"
     measure.print_table(title, results)
     measure.print_machine("pandas")

@@ -14,12 +14,12 @@ from pandas.api.types import infer_dtype
 
 from evoann.data.reading import dialect
 from evoann.data.reading.cells import MISSING, lacks_value, with_columns
-from evoann.data.reading.layout import SAMPLE_ROWS, WIDE, find_layout, take_sample
+from evoann.data.reading.layout import SAMPLE_ROWS, WIDE, Layout, find_layout, take_sample
 from evoann.data.reading.names import find_names
 from evoann.data.reading.numerals import EXACT_DIGITS, Numerals, is_numeral
 from evoann.data.reading.options import ReadOptions
 from evoann.data.reading.raw import RawTable, Request
-from evoann.data.reading.records import checked_file, read_rows
+from evoann.data.reading.records import check_rows, looks_whole, read_rows
 from evoann.errors import InputError
 
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
@@ -61,9 +61,16 @@ def read_delimited(
     decimal = _NO_MARK if decimal == delimiter else decimal
     as_labels = find_names(layout.names, options.categorical)
     wanted = {x for x in samples if request.kinds.get(x, "numeric") == "numeric"} - {*as_labels}
-    source, index = checked_file(path, encoding, delimiter, skip, layout, copy)
-    parser = _Parser(source | {"sep": delimiter, "names": layout.names}, index)
-    frame = parser.read(samples, _plain_numbers(samples, decimal) & wanted, decimal)
+    numbers = _plain_numbers(samples, decimal) & wanted
+    source = {"filepath_or_buffer": path, "encoding": encoding, "skiprows": layout.start - 1}
+    parser, frame = _Parser(source, delimiter, layout), None
+    if len(numbers) == len(samples) and delimiter != " " and not skip and looks_whole(path, layout):
+        frame = parser.read_unchecked(samples, decimal)
+    if frame is None:
+        is_repaired, count = check_rows(path, encoding, delimiter, skip, layout, copy)
+        source = {"filepath_or_buffer": copy} if is_repaired else source
+        parser = _Parser(source, delimiter, layout, count)
+        frame = parser.read(samples, numbers, decimal)
     return RawTable(
         frame, layout, marks=marks, point_is_usual=point_is_usual, as_written=parser.as_written
     )
@@ -93,8 +100,22 @@ def _plain_numbers(samples: dict[str, list[str]], decimal: str) -> set[str]:
 class _Parser:
     source: dict[str, Any]
     """The arguments of `pandas.read_csv` that find the rows of data."""
-    index: pd.Index
-    """Those rows' numbers."""
+    delimiter: str
+    layout: Layout
+    count: int | None = None
+    """How many rows there are, if they have been checked."""
+
+    def read_unchecked(self, samples: dict[str, list[str]], decimal: str) -> pd.DataFrame | None:
+        """A table of numbers alone, or None if any row may be faulty.
+
+        pandas refuses a long row. A short one leaves a blank in the last column, and a remark text.
+        """
+        try:
+            frame = self.read(samples, set(samples), decimal)
+        except pd.errors.ParserError:
+            return None
+        has_text = any(dtype.kind not in "if" for dtype in set(frame.dtypes))
+        return None if has_text or frame.iloc[:, -1].hasnans else frame
 
     def read(self, samples: dict[str, list[str]], numbers: set[str], decimal: str) -> pd.DataFrame:
         """Parse the columns in `numbers`, and keep the others as text.
@@ -120,15 +141,19 @@ class _Parser:
     def _read_csv(self, **options: Any) -> pd.DataFrame:
         with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
             frame = pd.read_csv(
+                sep=self.delimiter,
                 header=None,
+                names=self.layout.names,
                 keep_default_na=False,
                 skip_blank_lines=False,
                 compression=None,
                 **_PRECISION | self.source | options,
             )
-        if len(frame) != len(self.index):
+        if self.count not in (None, len(frame)):
             raise InputError("Its quotation marks leave its rows in doubt. Export it again.")
-        frame.index = self.index
+        start, skipped = self.layout.start, self.layout.skipped
+        index = pd.RangeIndex(start, start + len(frame) + len(skipped))
+        frame.index = index.drop(skipped) if skipped else index
         return frame
 
 

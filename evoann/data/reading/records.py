@@ -2,21 +2,22 @@
 
 import csv
 import io
+import re
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
-import pandas as pd
 
 from evoann.data.reading import dialect
 from evoann.data.reading.cells import shown, tidy_row
 from evoann.data.reading.layout import COMMENT_MARKS, Layout, Row
+from evoann.data.reading.numerals import is_numeral
 from evoann.errors import InputError
 
-BLOCK_CHARACTERS = 1 << 18
+BLOCK_CHARACTERS = 1 << 19
 
 _STARTS_COMMENT = np.isin(np.arange(256), [ord(mark[0]) for mark in COMMENT_MARKS])
 _NEWLINE, _QUOTE = b'\n"'
@@ -44,30 +45,33 @@ def _row(number: int, line: str, following: Iterator[str], delimiter: str) -> Ro
     return Row(number, tidy_row(cells), cells)
 
 
-def checked_file(
-    path: Path, encoding: str, delimiter: str, skip: int, layout: Layout, copy: Path
-) -> tuple[dict[str, Any], pd.Index]:
-    """Where `pandas.read_csv` finds just the rows of data, as its arguments, and their numbers.
+def looks_whole(path: Path, layout: Layout) -> bool:
+    """Whether a table of numbers begins and ends with full rows, below no more than names."""
+    with path.open("rb") as stream:
+        stream.seek(max(0, path.stat().st_size - 3))
+        ends_in_digit = re.search(rb"\d\r?\n?\Z", stream.read())
+    width, has_header = len(layout.names), any(layout.header)
+    is_full = all(len(row.cells) == width and row.cells[-1] for row in layout.sample)
+    is_at_top = layout.start == 1 + has_header and not is_numeral(layout.header[-1])
+    return bool(ends_in_digit and is_full and is_at_top)
 
-    That is the file itself or, if any row needs repair, a `copy` of the repaired rows.
-    """
-    source = {"filepath_or_buffer": path, "encoding": encoding, "skiprows": layout.start - 1}
+
+def check_rows(
+    path: Path, encoding: str, delimiter: str, skip: int, layout: Layout, copy: Path
+) -> tuple[bool, int]:
+    """Whether the rows of data had to be repaired, and so are now in `copy`, and their count."""
     with path.open(encoding=encoding) as stream:
         rows = _CheckedRows(stream, delimiter, skip, layout)
         # pandas counts the rows above otherwise than we do if they hold a lone quotation mark.
-        is_odd = skip or any(line.count('"') % 2 for line in rows.above)
-        if is_odd or any(was_repaired for _, was_repaired in rows):
+        is_odd = skip > 0 or any(line.count('"') % 2 for line in rows.above)
+        if needs_repair := is_odd or any(was_repaired for _, was_repaired in rows):
             stream.seek(0)
-            rows, source = (
-                _CheckedRows(stream, delimiter, skip, layout),
-                {"filepath_or_buffer": copy},
-            )
+            rows = _CheckedRows(stream, delimiter, skip, layout)
             with copy.open("wb") as repaired:
                 repaired.writelines(block for block, _ in rows)
-    index = pd.RangeIndex(layout.start, rows.number)
-    if len(index) == len(layout.skipped):
+    if not (count := rows.number - layout.start - len(layout.skipped)):
         raise InputError("It has no rows of data.")
-    return source, index.drop(layout.skipped) if layout.skipped else index
+    return needs_repair, count
 
 
 class _CheckedRows:

@@ -47,6 +47,20 @@ def test_a_late_fault_is_refused(read, line, message):
         read(f"{START}{line}\n{END}")
 
 
+NUMBERS = "a,b,c\n" + "1,2.5,3\n" * 300 + "{}\n" + "4,5,6\n" * 3
+
+
+@pytest.mark.parametrize("line", ["", ",,", "# 1,2,", "a,b,c"])
+def test_a_table_of_numbers_alone_skips_late_remarks(read, line):
+    assert read(NUMBERS.format(line)).equals(read(NUMBERS.replace("{}\n", "")))
+
+
+@pytest.mark.parametrize("line", ["1,2", "1,2,3,4", "1,x,3", '1,"2,3'])
+def test_a_table_of_numbers_alone_refuses_late_faults(read, line):
+    with pytest.raises(InputError, match="Row 302"):
+        read(NUMBERS.format(line))
+
+
 def test_codes_after_words_keep_their_zeros(read):
     frame = read("n,code\n" + "1,a\n" * 300 + "1,007\n" * 600_000, categorical="code")
     assert frame["code"].cat.categories.tolist() == ["007", "a"]
