@@ -72,6 +72,8 @@ def listed(items: Iterable[object], most: int = 5) -> str:
 
 def with_columns(frame: pd.DataFrame, columns: pd.DataFrame) -> pd.DataFrame:
     """`frame` with some of its columns replaced. Unlike `assign`, it suits thousands of them."""
+    if columns.columns.empty:
+        return frame.copy(deep=False)
     joined = pd.concat([frame.drop(columns=columns.columns), columns], axis=1)
     return joined.reindex(columns=frame.columns)
 

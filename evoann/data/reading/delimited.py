@@ -22,13 +22,17 @@ from evoann.data.reading.raw import RawTable, Request
 from evoann.data.reading.records import check_rows, looks_whole, read_rows
 from evoann.errors import InputError
 
+Samples = dict[str, list[str]]
+"""The distinct texts in each column's first rows, without the missing ones."""
+
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
 _LONG_LINE = 10_000
 _INEXACT = 10.0**EXACT_DIGITS
 _NO_MARK = "\x01"
-# Before 3.1, pandas' default parser loses the last bits of a float. From 3.1 the option warns.
-_IS_LOSSY = tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1)
-_PRECISION: dict[str, Any] = {"float_precision": "round_trip"} if _IS_LOSSY else {}
+# Before 3.1, pandas' default parser loses the last bits of a float, and from 3.1 the option against
+# that warns. It also let a long row pass, if that began one of its chunks.
+_IS_OLD = tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1)
+_PRECISION: dict[str, Any] = {"float_precision": "round_trip"} if _IS_OLD else {}
 
 
 def read_delimited(
@@ -45,13 +49,7 @@ def read_delimited(
         delimiter = dialect.given_delimiter(given) if given else dialect.find_delimiter(head, notes)
         rows = take_sample(read_rows(chain(head, lines), delimiter, skip + 1))
     layout = find_layout(rows, options, request, notes)
-    columns = zip_longest(*(row.cells for row in layout.sample), fillvalue="")
-    samples = {
-        name: [text for text in dict.fromkeys(column) if not lacks_value(text)]
-        for name, column in zip(
-            layout.names, chain(columns, [()] * len(layout.names)), strict=False
-        )
-    }
+    samples = _samples(layout)
     # A later column with another mark is not plain, and so is read as text.
     marks = set(filter(None, map(_shown_mark, islice(samples.values(), 100))))
     # Programs that write commas or spaces between cells write points in numbers.
@@ -64,16 +62,27 @@ def read_delimited(
     numbers = _plain_numbers(samples, decimal) & wanted
     source = {"filepath_or_buffer": path, "encoding": encoding, "skiprows": layout.start - 1}
     parser, frame = _Parser(source, delimiter, layout), None
-    if len(numbers) == len(samples) and delimiter != " " and not skip and looks_whole(path, layout):
-        frame = parser.read_unchecked(samples, decimal)
+    is_simple = len(numbers) == len(samples) and delimiter != " " and not (skip or _IS_OLD)
+    if is_simple and looks_whole(path, layout):
+        frame = parser.parse_unchecked(samples, decimal)
     if frame is None:
         is_repaired, count = check_rows(path, encoding, delimiter, skip, layout, copy)
         source = {"filepath_or_buffer": copy} if is_repaired else source
         parser = _Parser(source, delimiter, layout, count)
-        frame = parser.read(samples, numbers, decimal)
+        frame = parser.parse(samples, numbers, decimal)
+    if changed := _changed_columns(frame, samples, numbers):
+        frame = with_columns(frame, parser.as_written(changed))
     return RawTable(
         frame, layout, marks=marks, point_is_usual=point_is_usual, as_written=parser.as_written
     )
+
+
+def _samples(layout: Layout) -> Samples:
+    rows = [[""] * len(layout.names), *(row.cells for row in layout.sample)]
+    return {
+        name: [text for text in dict.fromkeys(column) if not lacks_value(text)]
+        for name, column in zip(layout.names, zip_longest(*rows, fillvalue=""), strict=False)
+    }
 
 
 def _shown_mark(texts: list[str]) -> str | None:
@@ -82,7 +91,7 @@ def _shown_mark(texts: list[str]) -> str | None:
     return numerals.mark if numerals.valid.all() else None
 
 
-def _plain_numbers(samples: dict[str, list[str]], decimal: str) -> set[str]:
+def _plain_numbers(samples: Samples, decimal: str) -> set[str]:
     """The columns that start with numbers as pandas reads them, with no groups, units or codes."""
     number = rf"[+-]?(?:0|[1-9]\d*+)?(?:[{decimal}]\d*+)?(?:[eE][+-]?\d+)?"
     lines = re.compile(rf"{number}(?:\n{number})*", re.ASCII)
@@ -105,35 +114,25 @@ class _Parser:
     count: int | None = None
     """How many rows there are, if they have been checked."""
 
-    def read_unchecked(self, samples: dict[str, list[str]], decimal: str) -> pd.DataFrame | None:
+    def parse_unchecked(self, samples: Samples, decimal: str) -> pd.DataFrame | None:
         """A table of numbers alone, or None if any row may be faulty.
 
         pandas refuses a long row. A short one leaves a blank in the last column, and a remark text.
         """
         try:
-            frame = self.read(samples, set(samples), decimal)
+            frame = self.parse(samples, set(samples), decimal)
         except pd.errors.ParserError:
             return None
         has_text = any(dtype.kind not in "if" for dtype in set(frame.dtypes))
         return None if has_text or frame.iloc[:, -1].hasnans else frame
 
-    def read(self, samples: dict[str, list[str]], numbers: set[str], decimal: str) -> pd.DataFrame:
-        """Parse the columns in `numbers`, and keep the others as text.
-
-        pandas is quickest when it chooses the types. A column that it may have changed, further
-        down than the `samples` reach, is read again.
-        """
-        texts = [name for name in samples if name not in numbers]
+    def parse(self, samples: Samples, numbers: set[str], decimal: str) -> pd.DataFrame:
+        """pandas chooses the types, since that is quickest. See `_changed_columns`."""
         if len(samples) > WIDE:  # Options by column are slow here, and so is a block for each.
-            frame = self._read_csv(decimal=decimal, na_values=MISSING).copy()
-        else:
-            codes = {x: object for x in texts if not any(map(_stays_text, samples[x]))}
-            missing = dict.fromkeys(numbers, MISSING)
-            frame = self._read_csv(decimal=decimal, na_values=missing, dtype=codes or None)
-        exact = _exact_numbers(frame)
-        doubtful = [x for x in numbers if x not in exact or _lost_zeros(frame, x, samples[x])]
-        doubtful += [x for x in texts if infer_dtype(frame[x]) != "string" or frame[x].hasnans]
-        return with_columns(frame, self.as_written(doubtful)) if doubtful else frame
+            return self._read_csv(decimal=decimal, na_values=MISSING).copy()
+        codes = {x: object for x in samples if x not in numbers and not _has_word(samples[x])}
+        missing = dict.fromkeys(numbers, MISSING)
+        return self._read_csv(decimal=decimal, na_values=missing, dtype=codes or None)
 
     def as_written(self, names: Collection[str]) -> pd.DataFrame:
         return self._read_csv(dtype=object, usecols=list(names))
@@ -157,8 +156,20 @@ class _Parser:
         return frame
 
 
-def _stays_text(text: str) -> bool:
-    return not is_numeral(text) and text.lower() not in ("true", "false")
+def _has_word(texts: list[str]) -> bool:
+    return any(not is_numeral(text) and text.lower() not in ("true", "false") for text in texts)
+
+
+def _changed_columns(frame: pd.DataFrame, samples: Samples, numbers: set[str]) -> list[str]:
+    """Those in which parsing may have lost something, further down than the `samples` reach."""
+    exact = _exact_numbers(frame)
+
+    def is_changed(name: str) -> bool:
+        if name in numbers:
+            return name not in exact or _lost_zeros(frame, name, samples[name])
+        return infer_dtype(frame[name]) != "string" or frame[name].hasnans
+
+    return list(filter(is_changed, samples))
 
 
 def _exact_numbers(frame: pd.DataFrame) -> set[str]:

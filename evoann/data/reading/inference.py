@@ -82,15 +82,11 @@ class TypeInference:
                 if name not in optional:
                     raise
                 typed[name] = _as_text(scan.cells.without(MISSING))
-        # Most numbers need nothing, which matters in a table of thousands of columns.
-        may_be_whole = _start_whole(frame) if self.from_file else set()
         for name, dtype in dtypes.items():
-            is_ready = dtype.kind in "iuf" and not (options.missing or name in may_be_whole)
-            if not (is_ready or name in scans):
+            if name not in scans and (options.missing or dtype.kind not in "iuf"):
                 typed[name] = self._from_dtype(frame[name])
-        if not typed:
-            return frame.copy(deep=False)
-        return with_columns(frame, pd.DataFrame(typed, frame.index, copy=False))
+        frame = with_columns(frame, pd.DataFrame(typed, frame.index, copy=False))
+        return with_columns(frame, _whole_columns(frame)) if self.from_file else frame
 
     def _scan(self, cells: Cells, kind: Kind | None) -> _Scan:
         cells = cells.without({"", *self.options.missing})
@@ -123,8 +119,7 @@ class TypeInference:
             return pd.to_datetime(column, utc=True).dt.tz_localize(None).to_numpy("datetime64[us]")
         if column.dtype.kind not in "biuf":
             return column.array
-        values = self._without_markers(column.to_numpy(float, na_value=np.nan))
-        return _whole_if_possible(values) if self.from_file else values
+        return self._without_markers(column.to_numpy(float, na_value=np.nan))
 
     def _from_text(self, scan: _Scan, kind: Kind | None) -> Any:
         cells, values, reading = scan
@@ -173,7 +168,8 @@ class TypeInference:
             how = {"%": "percentages, read as fractions", CLOCK_UNIT: "times, read as hours"}
             what = how.get(numerals.unit, f"numbers in {shown(numerals.unit)}")
             self._note(cells, f"holds {what} (--categorical keeps them as labels)")
-        return _whole_if_possible(cells.spread(self._without_markers(values), np.nan))
+        values = cells.spread(self._without_markers(values), np.nan)
+        return values.astype(np.int64) if _are_whole(values) else values
 
     def _decimal_mark(self, cells: Cells, numerals: Numerals) -> str:
         if self.options.decimal_mark:
@@ -276,16 +272,16 @@ def _fits(cells: Cells, valid: np.ndarray) -> bool:
     return not (is_scale or is_mixed_code)
 
 
-def _start_whole(frame: pd.DataFrame) -> set[Any]:
-    """The columns of floats that have neither a fraction nor a blank in their first rows."""
-    head = frame.head(64).select_dtypes("floating")
-    return set(head.columns[(head % 1 == 0).all()])
-
-
-def _whole_if_possible(values: np.ndarray) -> np.ndarray:
+def _whole_columns(frame: pd.DataFrame) -> pd.DataFrame:
     """Integers for 12.0 as for 12, so that a column's dtype does not depend on the file's form."""
-    is_whole = ((values == np.rint(values)) & (np.abs(values) < 10**EXACT_DIGITS)).all()
-    return values.astype(np.int64) if is_whole else values
+    head = frame.head(64).select_dtypes("floating")
+    floats = frame[head.columns[_are_whole(head.to_numpy(float))]]
+    return floats.loc[:, _are_whole(floats.to_numpy(float))].astype(np.int64)
+
+
+def _are_whole(values: np.ndarray) -> np.ndarray:
+    """For each column."""
+    return ((values == np.rint(values)) & (np.abs(values) < 10**EXACT_DIGITS)).all(axis=0)
 
 
 def _plain_numbers(texts: list[str]) -> list[Any]:
