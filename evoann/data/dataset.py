@@ -20,8 +20,8 @@ from evoann.data.roles import (
 )
 from evoann.data.sources import Source, load_table, source_name
 from evoann.data.timeline import with_index_columns
-from evoann.data.uses import IDENTIFYING, column_uses
-from evoann.data.windows import choose_ordering, with_order_columns, with_own_order
+from evoann.data.uses import IDENTIFYING, column_uses, with_order_columns, with_own_order
+from evoann.data.windows import choose_ordering
 from evoann.errors import InputError
 
 log = logging.getLogger(__name__)

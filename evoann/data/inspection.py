@@ -11,8 +11,7 @@ from evoann.data.options import DataOptions
 from evoann.data.roles import choose_targets, choose_task
 from evoann.data.sources import Source, load_table
 from evoann.data.timeline import with_index_columns
-from evoann.data.uses import column_uses
-from evoann.data.windows import with_order_columns, with_own_order
+from evoann.data.uses import column_uses, with_order_columns, with_own_order
 
 log = logging.getLogger(__name__)
 

@@ -16,7 +16,6 @@ from evoann.data.timeline import (
     Note,
     Timeline,
     as_columns,
-    is_time_of_day,
     later_times,
     lay_out,
     time_keys,
@@ -210,32 +209,6 @@ def _take(column: pd.Series, source: np.ndarray) -> Any:
         return np.append(column.to_numpy(np.float64, na_value=np.nan), np.nan)[source]
     values = column.astype("category") if column.dtype.kind == "b" else column
     return values.array.take(source, allow_fill=True)
-
-
-def with_own_order(options: DataOptions, attrs: dict[str, Any]) -> DataOptions:
-    """`options`, with the order that built-in data declares, unless the user has given one."""
-    if options.order or "order" not in attrs:
-        return options
-    series, window = options.series or attrs.get("series"), options.window or attrs.get("window")
-    return replace(options, order=attrs["order"], series=series, window=window)
-
-
-def with_order_columns(table: pd.DataFrame, options: DataOptions, note: Note) -> DataOptions:
-    """`options`, checked. Where dates repeat, a column of times of day joins the order."""
-    order, series = find_columns(table, options.order), find_columns(table, [options.series])
-    if not order:
-        for setting in ("series", "window", "horizon", "whole_sequences"):
-            if getattr(options, setting) is not None:
-                flag = setting.replace("_", "-")
-                raise InputError(f"--{flag} needs --order, the column that puts rows in order.")
-        return options
-    is_date = len(order) == 1 and column_kind(table[order[0]]) == "date"
-    if is_date and table.duplicated(order + series).any():
-        clocks = [name for name in table if is_time_of_day(table[name])]
-        if len(clocks) == 1:
-            note(f"{order[0]!r} repeats, so {clocks[0]!r} is read as its time of day.")
-            order += clocks
-    return replace(options, order=tuple(order))
 
 
 def choose_ordering(
