@@ -4,7 +4,7 @@ A split that parts them would test on what it has trained on.
 """
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -14,9 +14,7 @@ from evoann.data.columns import as_numbers
 from evoann.data.kinds import column_kind, find_columns
 from evoann.data.options import DataOptions, Task
 from evoann.data.roles import words_of
-from evoann.data.timeline import time_keys
-
-Note = Callable[[str], None]
+from evoann.data.timeline import Note, time_keys
 
 _FEWEST_GROUPS = 10
 _OVERRIDE = "(--independent-rows overrides)"
@@ -39,7 +37,7 @@ def group_column(
         return find_columns(table, [options.group])[0]
     if options.independent_rows or options.by_time is not None or options.order:
         return None
-    forced = find_columns(table, [*options.numeric, *options.categorical])
+    forced = find_columns(table, options.forced)
     names = [x for x in table if x not in (*targets, *forced)]
     sample = table.sample(_SAMPLE_ROWS, random_state=0) if len(table) > _SAMPLE_ROWS else table
     names.sort(key=lambda name: not _SUBJECT_NAME.fullmatch(words_of(name)))
@@ -159,7 +157,7 @@ def row_times(
         return time_keys(table, find_columns(table, [options.by_time])).iloc[:, 0]
     if options.independent_rows:
         return None
-    forced = find_columns(table, [*options.numeric, *options.categorical])
+    forced = find_columns(table, options.forced)
     for name, dtype in zip(table, table.dtypes.tolist(), strict=True):
         words = words_of(name)
         is_time = dtype.kind == "M" or (dtype.kind in "iuf" and _TIME_NAME.fullmatch(words))

@@ -1,9 +1,8 @@
 """An ordered table as one row for each window of time steps."""
 
 import logging
-from collections.abc import Callable
-from dataclasses import asdict, dataclass, replace
-from typing import Annotated, Any, NamedTuple, Self
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,28 +16,18 @@ from evoann.data.timeline import (
     Note,
     Timeline,
     as_columns,
-    is_time_of_day,
     later_times,
     lay_out,
     time_keys,
     with_index_columns,
 )
 from evoann.errors import InputError
-from evoann.storage.archive import restored
 
 log = logging.getLogger(__name__)
 
 MOST_AHEAD = 10_000
 _BYTES_A_CELL = 64
 """The windows, their split and their coding, with the copies made on the way."""
-
-
-def _log(line: str, level: int) -> None:
-    log.log(level, "%s", line)
-
-
-def quietly(line: str, level: int) -> None:
-    pass
 
 
 class Windows(NamedTuple):
@@ -126,10 +115,10 @@ class Ordering:
         count = f"{n_windows:,} windows of {self.window} steps"
         return f"In order of {' and '.join(map(repr, self.order))}: {count} predict {ahead}."
 
-    def windows(self, table: pd.DataFrame, note: Note = _log) -> Windows:
+    def windows(self, table: pd.DataFrame, warn: Note = log.warning) -> Windows:
         """Cut `table` into windows. None of them holds anything later than its newest step."""
         table = self.typed_table(table)
-        line = self.timeline(table, note)
+        line = self.timeline(table, warn)
         shown = self._steps(table, line)
         steps = self._predicted_steps(shown, line)
         _check_size(len(steps), self.window, len(shown))
@@ -160,9 +149,9 @@ class Ordering:
                 table[name] = conform(table[name], kind)
         return table
 
-    def timeline(self, table: pd.DataFrame, note: Note) -> Timeline:
+    def timeline(self, table: pd.DataFrame, warn: Note = log.debug) -> Timeline:
         series = table[self.series] if self.series else None
-        return lay_out(time_keys(table, self.order), series, note)
+        return lay_out(time_keys(table, self.order), series, warn)
 
     def _steps(self, table: pd.DataFrame, line: Timeline) -> dict[str, pd.Series]:
         """What each step shows. Missing values are filled from the past alone."""
@@ -180,7 +169,7 @@ class Ordering:
 
     def _predicted_steps(self, shown: dict[str, pd.Series], line: Timeline) -> np.ndarray:
         if self.whole:
-            return np.flatnonzero(np.append(line.age[1:] == 0, True))
+            return line.ends
         steps = np.flatnonzero(line.age >= self.window + self.horizon - 1)
         for name in self.history:
             steps = steps[shown[name].notna().to_numpy()[steps - self.horizon]]
@@ -199,19 +188,11 @@ class Ordering:
         if count is not None and not 0 < count <= MOST_AHEAD:
             raise InputError(f"--ahead takes from 1 to {MOST_AHEAD:,} steps, not {count}.")
         table = self.typed_table(table)
-        line = self.timeline(table, quietly)
-        ends = np.flatnonzero(np.append(line.age[1:] == 0, True))
-        last_rows = table.iloc[line.rows[ends]][[self.series] if self.series else []]
-        times = later_times(line, ends, count or self.horizon)
+        line = self.timeline(table)
+        last_rows = table.iloc[line.rows[line.ends]][[self.series] if self.series else []]
+        times = later_times(line, count or self.horizon)
         blocks = [last_rows.assign(**as_columns(each, self.order)) for each in times]
         return pd.concat([table, *blocks], ignore_index=True)
-
-    def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
-
-    @classmethod
-    def from_dict(cls, stored: dict[str, Any]) -> Self:
-        return restored(cls, stored)
 
 
 def _check_size(windows: int, steps: int, columns: int) -> None:
@@ -230,38 +211,10 @@ def _take(column: pd.Series, source: np.ndarray) -> Any:
     return values.array.take(source, allow_fill=True)
 
 
-def ordering_columns(
-    table: pd.DataFrame, options: DataOptions, note: Callable[[str], None]
-) -> tuple[list[str], list[str]]:
-    """The names of the order columns, and of the series column if there is one."""
-    order = find_columns(table, options.order)
-    series = find_columns(table, [] if options.series is None else [options.series])
-    if not order:
-        for setting in ("series", "window", "horizon", "whole_sequences"):
-            if getattr(options, setting) is not None:
-                flag = setting.replace("_", "-")
-                raise InputError(f"--{flag} needs --order, the column that puts rows in order.")
-    elif (
-        len(order) == 1
-        and column_kind(table[order[0]]) == "date"
-        and table.duplicated(order + series).any()
-    ):
-        clocks = [name for name in table if is_time_of_day(table[name])]
-        if len(clocks) == 1:
-            note(f"{order[0]!r} repeats, so {clocks[0]!r} is read as its time of day.")
-            order += clocks
-    return order, series
-
-
 def choose_ordering(
-    table: pd.DataFrame,
-    order: list[str],
-    series: list[str],
-    inputs: list[str],
-    targets: list[str],
-    task: Task,
-    options: DataOptions,
+    table: pd.DataFrame, inputs: list[str], targets: list[str], task: Task, options: DataOptions
 ) -> Ordering:
+    order, series = find_columns(table, options.order), find_columns(table, [options.series])
     order_kinds = {name: column_kind(table[name]) for name in order}
     whole, window = options.whole_sequences, options.window
     steady = bool(series) and bool((table.groupby(series)[targets].nunique() <= 1).all(axis=None))

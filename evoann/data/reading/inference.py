@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from evoann.data.reading import labels
-from evoann.data.reading.cells import MISSING, Cells, lacks_value, listed, shown
+from evoann.data.reading.cells import MISSING, Cells, lacks_value, listed, shown, with_columns
 from evoann.data.reading.dates import Dates, is_date
 from evoann.data.reading.names import find_names
 from evoann.data.reading.numerals import (
@@ -19,7 +19,7 @@ from evoann.data.reading.numerals import (
     are_codes,
     are_dotted_times,
     is_numeral,
-    read_numeral,
+    value_of,
 )
 from evoann.data.reading.options import ReadOptions
 from evoann.errors import InputError
@@ -46,8 +46,8 @@ class TypeInference:
     kinds: Mapping[Any, Kind] = field(default_factory=dict)
     levels: Mapping[Any, Sequence[Any]] = field(default_factory=dict)
     """Labels known from training, to which the cells are matched."""
-    declared: Mapping[Any, Sequence[str]] = field(default_factory=dict)
-    """Labels that the file lists, which are never taken for missing or for each other."""
+    declared: Collection[Any] = ()
+    """Columns whose labels the file lists, and so are never taken for missing or each other."""
     from_file: bool = False
     """A file has no dtypes to respect, and its index holds the numbers of its rows."""
     marks: set[str] = field(default_factory=set)
@@ -63,30 +63,30 @@ class TypeInference:
     def type_frame(self, frame: pd.DataFrame, optional: Collection[Any] = ()) -> pd.DataFrame:
         """Type all columns. One in `optional` becomes text, where another would raise an error."""
         names, options = list(frame.columns), self.options
-        kinds = dict(self.kinds) | _asked_kinds(names, options)
+        kinds: dict[Any, Kind] = dict.fromkeys(self.declared, "categorical")
+        kinds |= {**self.kinds, **_asked_kinds(names, options)}
         optional = {*optional, *find_names(names, options.ignore)}
         rows = frame.index if self.from_file else pd.RangeIndex(1, len(frame) + 1)
+        dtypes = dict(zip(names, frame.dtypes, strict=True))
         # Scan first: a later column may settle an earlier one's decimal mark or date order.
         scans = {
             name: self._scan(Cells.of(frame[name], rows), kinds.get(name))
-            for name, dtype in zip(names, frame.dtypes, strict=True)
+            for name, dtype in dtypes.items()
             if _needs_scan(dtype, kinds.get(name), self.from_file or name in self.levels)
         }
         typed = {}
-        for name, column in frame.items():
+        for name, scan in scans.items():
             try:
-                if name in scans:
-                    typed[name] = self._from_text(scans[name], kinds.get(name))
-                else:
-                    typed[name] = self._from_dtype(column, rows)
+                typed[name] = self._from_text(scan, kinds.get(name))
             except InputError:
                 if name not in optional:
                     raise
-                typed[name] = _as_text(Cells.of(column, rows).without(MISSING))
-        # Copying joins columns of one dtype, which speeds up all later work on a wide table.
-        result = pd.DataFrame(typed, index=frame.index, copy=len(names) > len(frame))
-        result.columns = frame.columns
-        return result
+                typed[name] = _as_text(scan.cells.without(MISSING))
+        for name, dtype in dtypes.items():
+            if name not in scans and (options.missing or dtype.kind not in "iuf"):
+                typed[name] = self._from_dtype(frame[name])
+        frame = with_columns(frame, pd.DataFrame(typed, frame.index, copy=False))
+        return with_columns(frame, _whole_columns(frame)) if self.from_file else frame
 
     def _scan(self, cells: Cells, kind: Kind | None) -> _Scan:
         cells = cells.without({"", *self.options.missing})
@@ -101,7 +101,7 @@ class TypeInference:
         kept = self.options.not_missing
         values = cells.keep([text in kept or not lacks_value(text) for text in cells.texts])
         if maybe_numbers and (kind == "numeric" or not are_codes(values.texts)):
-            numerals = Numerals.of(values, self.options.thousands)
+            numerals = Numerals.of(values.texts, values.counts, self.options.thousands)
             if kind == "numeric" or _fits(values, numerals.valid):
                 self.marks |= {numerals.mark} if numerals.mark else set()
                 return _Scan(cells, values, numerals)
@@ -112,20 +112,14 @@ class TypeInference:
                 return _Scan(cells, values, dates)
         return _Scan(cells, values, None)
 
-    def _from_dtype(self, column: pd.Series, rows: pd.Index) -> Any:
-        if column.dtype.kind == "b":
-            return column.to_numpy(float, na_value=np.nan)
+    def _from_dtype(self, column: pd.Series) -> Any:
         if column.dtype.kind == "m":
             return (column / pd.Timedelta(hours=1)).array
         if column.dtype.kind == "M" and not isinstance(column.dtype, np.dtype):
             return pd.to_datetime(column, utc=True).dt.tz_localize(None).to_numpy("datetime64[us]")
-        if column.dtype.kind in "iuf" and self.from_file:
-            if np.isinf(column.to_numpy()).any():
-                return self._from_text(self._scan(Cells.of(column, rows), "numeric"), "numeric")
-            return _whole_if_possible(self._without_markers(column.to_numpy()))
-        if column.dtype.kind in "iuf" and self.options.missing:
-            return self._without_markers(column.to_numpy(float, na_value=np.nan))
-        return column.array
+        if column.dtype.kind not in "biuf":
+            return column.array
+        return self._without_markers(column.to_numpy(float, na_value=np.nan))
 
     def _from_text(self, scan: _Scan, kind: Kind | None) -> Any:
         cells, values, reading = scan
@@ -156,7 +150,8 @@ class TypeInference:
         as_given = not self.from_file and any(type(text) is str for text in scan.values.texts)
         # 345.10 and 038.9 are codes, which their numbers would not tell from 345.1 and 38.9.
         is_padded = any(map(_PADDED.fullmatch, scan.values.texts))
-        return bool(numerals.valid.all()) and not (numerals.unit or lost or as_given or is_padded)
+        values = numerals.values[self.options.decimal_mark or numerals.mark or "."]
+        return np.isfinite(values).all() and not (numerals.unit or lost or as_given or is_padded)
 
     def _numbers(self, cells: Cells, numerals: Numerals) -> np.ndarray:
         mark = self._decimal_mark(cells, numerals)
@@ -173,7 +168,8 @@ class TypeInference:
             how = {"%": "percentages, read as fractions", CLOCK_UNIT: "times, read as hours"}
             what = how.get(numerals.unit, f"numbers in {shown(numerals.unit)}")
             self._note(cells, f"holds {what} (--categorical keeps them as labels)")
-        return _whole_if_possible(cells.spread(self._without_markers(values), np.nan))
+        values = cells.spread(self._without_markers(values), np.nan)
+        return values.astype(np.int64) if _are_whole(values) else values
 
     def _decimal_mark(self, cells: Cells, numerals: Numerals) -> str:
         if self.options.decimal_mark:
@@ -191,8 +187,7 @@ class TypeInference:
         )
 
     def _without_markers(self, values: np.ndarray) -> np.ndarray:
-        numerals = map(read_numeral, self.options.missing)
-        markers = [comma if np.isnan(point) else point for point, comma, _ in numerals]
+        markers = list(map(value_of, self.options.missing))
         marked = np.isin(values, markers) if markers else np.False_
         return np.where(marked, np.nan, values) if marked.any() else values
 
@@ -277,14 +272,16 @@ def _fits(cells: Cells, valid: np.ndarray) -> bool:
     return not (is_scale or is_mixed_code)
 
 
-def _whole_if_possible(values: np.ndarray) -> np.ndarray:
+def _whole_columns(frame: pd.DataFrame) -> pd.DataFrame:
     """Integers for 12.0 as for 12, so that a column's dtype does not depend on the file's form."""
-    if values.dtype.kind != "f":
-        return values
-    for part in values[:64], values:
-        if not ((part == np.rint(part)) & (np.abs(part) < 10**EXACT_DIGITS)).all():
-            return values
-    return values.astype(np.int64)
+    head = frame.head(64).select_dtypes("floating")
+    floats = frame[head.columns[_are_whole(head.to_numpy(float))]]
+    return floats.loc[:, _are_whole(floats.to_numpy(float))].astype(np.int64)
+
+
+def _are_whole(values: np.ndarray) -> np.ndarray:
+    """For each column."""
+    return ((values == np.rint(values)) & (np.abs(values) < 10**EXACT_DIGITS)).all(axis=0)
 
 
 def _plain_numbers(texts: list[str]) -> list[Any]:

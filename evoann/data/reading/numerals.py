@@ -3,11 +3,11 @@
 import math
 import re
 from collections import Counter
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from evoann.data.reading.cells import Cells, Stored
+from evoann.data.reading.cells import Stored
 
 _NUMERAL = re.compile(
     r"""(?P<bracket>\()? (?P<sign>[+-])?
@@ -91,11 +91,15 @@ def _read_other(text: str) -> Numeral:
     return Numeral(value, value, CLOCK_UNIT)
 
 
-def is_numeral(text: str) -> bool:
-    if text.removeprefix("-").replace(".", "", 1).isdecimal():
-        return True
+def value_of(text: str) -> float:
+    """A lone text's number, with a point for the decimal mark where that makes sense. Else NaN."""
     point, comma, _ = read_numeral(text)
-    return not (math.isnan(point) and math.isnan(comma))
+    return comma if math.isnan(point) else point
+
+
+def is_numeral(text: str) -> bool:
+    is_plain = text.removeprefix("-").replace(".", "", 1).isdecimal()
+    return is_plain or not math.isnan(value_of(text))
 
 
 def are_dotted_times(texts: list[str]) -> bool:
@@ -121,8 +125,8 @@ class Numerals(NamedTuple):
     unit: str
 
     @classmethod
-    def of(cls, cells: Cells, thousands: str | None = None) -> Self:
-        texts = cells.texts
+    def of(cls, texts: list[str], counts: Any = None, thousands: str | None = None) -> Self:
+        """`counts` says how often each text occurs, since the commonest unit is the column's."""
         if thousands and thousands not in ".,":
             texts = [text.replace(thousands, "") if thousands in text else text for text in texts]
         if are_dotted_times(texts):
@@ -131,7 +135,7 @@ class Numerals(NamedTuple):
         values = np.array([numeral[:2] for numeral in numerals], float).reshape(-1, 2)
         units: Counter[str] = Counter()
         for place in np.flatnonzero(~np.isnan(values).all(axis=1)).tolist():
-            units[numerals[place].unit] += cells.counts[place]
+            units[numerals[place].unit] += 1 if counts is None else counts[place]
         unit = max(units, key=lambda unit: (units[unit], not unit), default="")
         if len(units) > 1:
             singular = unit.removesuffix("s") if len(unit) > 2 else unit  # days, but not ms

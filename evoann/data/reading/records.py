@@ -2,19 +2,22 @@
 
 import csv
 import io
+import re
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
+from pathlib import Path
 from typing import IO
 
 import numpy as np
 
 from evoann.data.reading import dialect
-from evoann.data.reading.cells import shown, tidy
+from evoann.data.reading.cells import shown, tidy_row
 from evoann.data.reading.layout import COMMENT_MARKS, Layout, Row
+from evoann.data.reading.numerals import is_numeral
 from evoann.errors import InputError
 
-BLOCK_CHARACTERS = 1 << 18
+BLOCK_CHARACTERS = 1 << 19
 
 _STARTS_COMMENT = np.isin(np.arange(256), [ord(mark[0]) for mark in COMMENT_MARKS])
 _NEWLINE, _QUOTE = b'\n"'
@@ -39,10 +42,39 @@ def _row(number: int, line: str, following: Iterator[str], delimiter: str) -> Ro
             f"Row {number} opens a quotation mark that is not properly closed, or has a cell of "
             f"over {csv.field_size_limit():,} characters. Correct it, or export the file again."
         ) from None
-    return Row(number, list(map(tidy, cells)), cells)
+    return Row(number, tidy_row(cells), cells)
 
 
-class CheckedRows:
+def looks_whole(path: Path, layout: Layout) -> bool:
+    """Whether a table of numbers begins and ends with full rows, below no more than names."""
+    with path.open("rb") as stream:
+        stream.seek(max(0, path.stat().st_size - 3))
+        ends_in_digit = re.search(rb"\d\r?\n?\Z", stream.read())
+    width, has_header = len(layout.names), any(layout.header)
+    is_full = all(len(row.cells) == width and row.cells[-1] for row in layout.sample)
+    is_at_top = layout.start == 1 + has_header and not is_numeral(layout.header[-1])
+    return bool(ends_in_digit and is_full and is_at_top)
+
+
+def check_rows(
+    path: Path, encoding: str, delimiter: str, skip: int, layout: Layout, copy: Path
+) -> tuple[bool, int]:
+    """Whether the rows of data had to be repaired, and so are now in `copy`, and their count."""
+    with path.open(encoding=encoding) as stream:
+        rows = _CheckedRows(stream, delimiter, skip, layout)
+        # pandas counts the rows above otherwise than we do if they hold a lone quotation mark.
+        is_odd = skip > 0 or any(line.count('"') % 2 for line in rows.above)
+        if needs_repair := is_odd or any(was_repaired for _, was_repaired in rows):
+            stream.seek(0)
+            rows = _CheckedRows(stream, delimiter, skip, layout)
+            with copy.open("wb") as repaired:
+                repaired.writelines(block for block, _ in rows)
+    if not (count := rows.number - layout.start - len(layout.skipped)):
+        raise InputError("It has no rows of data.")
+    return needs_repair, count
+
+
+class _CheckedRows:
     """Iterating gives the rows of data in blocks of UTF-8, each with whether it needed repair."""
 
     def __init__(self, stream: IO[str], delimiter: str, skip: int, layout: Layout) -> None:

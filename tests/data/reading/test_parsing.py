@@ -47,9 +47,32 @@ def test_a_late_fault_is_refused(read, line, message):
         read(f"{START}{line}\n{END}")
 
 
+NUMBERS = "a,b,c\n" + "1,2.5,3\n" * 300 + "{}\n" + "4,5,6\n" * 3
+
+
+@pytest.mark.parametrize("line", ["", ",,", "# 1,2,", "a,b,c"])
+def test_a_table_of_numbers_alone_skips_late_remarks(read, line):
+    assert read(NUMBERS.format(line)).equals(read(NUMBERS.replace("{}\n", "")))
+
+
+@pytest.mark.parametrize("line", ["1,2", "1,2,3,4", "1,x,3", '1,"2,3'])
+def test_a_table_of_numbers_alone_refuses_late_faults(read, line):
+    with pytest.raises(InputError, match="Row 302"):
+        read(NUMBERS.format(line))
+
+
 def test_codes_after_words_keep_their_zeros(read):
     frame = read("n,code\n" + "1,a\n" * 300 + "1,007\n" * 600_000, categorical="code")
     assert frame["code"].cat.categories.tolist() == ["007", "a"]
+
+
+def test_a_wide_table_is_read_like_a_narrow_one(read):
+    names = [f"x{n}" for n in range(600)]
+    rows = [["EU", "007", "1", "10001", *["0.5"] * 596] for _ in range(40)]
+    rows[-1][:5] = ["NA", "008", "n/a", "00501", "12345678901234567891"]
+    frame = read("".join(",".join(row) + "\n" for row in [names, *rows]), ignore="x4")
+    assert frame.iloc[-1, [0, 1, 3, 5]].tolist() == ["NA", "008", "00501", 0.5]
+    assert (frame["x1"][0], frame["x2"].isna().sum(), list(frame)) == ("007", 1, names)
 
 
 def test_lines_may_be_longer_than_any_cell(read):
