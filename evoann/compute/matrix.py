@@ -40,7 +40,12 @@ def _panel(height: int, *widths: int) -> Any:
 
         return types.void(out, a, b, types.UniTuple(types.intp, 5)), generate
 
-    return panel
+    # A function of its own, or every product would begin by preparing for all shapes of tile.
+    @routine
+    def rows(out: Floats, a: Floats, b: Floats, sizes: tuple[int, ...]) -> None:
+        panel(out, a, b, sizes)
+
+    return rows
 
 
 def _emit_tile(
@@ -83,7 +88,7 @@ _two_rows = _panel(2, *(128,) * has_wide_registers(), 32, 16)
 _one_row = _panel(1, *(128,) * has_wide_registers(), 64, 32, 16)
 
 
-@routine
+@inlined
 def multiply(
     out: Floats, a: Floats, b: Floats, a_shape: tuple[int, ...], depth: int, start: int, width: int
 ) -> None:
