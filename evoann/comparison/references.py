@@ -8,7 +8,7 @@ _BY_METHOD = {
     "ga": "Montana and Davis (1989). Training feedforward neural networks using genetic algorithms. IJCAI.",
     "es": "Salimans, Ho, Chen, Sidor and Sutskever (2017). Evolution strategies as a scalable alternative to reinforcement learning. arXiv:1703.03864.",
     "cma": "Hansen (2016). The CMA evolution strategy: A tutorial. arXiv:1604.00772.",
-    "de": "Storn and Price (1997). Differential evolution. Journal of Global Optimization 11.",
+    "de": "Storn and Price (1997). Differential evolution: A simple and efficient heuristic for global optimization over continuous spaces. Journal of Global Optimization 11.",
     "neat": "Stanley and Miikkulainen (2002). Evolving neural networks through augmenting topologies. Evolutionary Computation 10.",
     "anneal": "Kirkpatrick, Gelatt and Vecchi (1983). Optimization by simulated annealing. Science 220.",
     "backprop": "Rumelhart, Hinton and Williams (1986). Learning representations by back-propagating errors. Nature 323.",
