@@ -6,6 +6,7 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
+from evoann.comparison.folder import REPORT_FILES, prepare_to_draw, write_report
 from evoann.comparison.results import Location, Results
 from evoann.compute.threads import thread_count
 from evoann.errors import InputError
@@ -72,15 +73,21 @@ def run(
         begun = folder is not None and (folder / FILE_NAME).is_file()
         return estimate(plan, Store(folder).finished_keys() if begun else set(), jobs)
     if folder:
-        from evoann.comparison.folder import REPORT_FILES, write_report  # It imports matplotlib.
-
         check_folder(folder, (FILE_NAME, *REPORT_FILES), plan.files)
     with holding(folder) if folder else nullcontext():
         store = Store(folder, create=True)
-        run_plan(plan, store, jobs=n_jobs, scheduler=scheduler, progress=progress, command=command)
+        run_plan(
+            plan,
+            store,
+            jobs=n_jobs,
+            scheduler=scheduler,
+            progress=progress,
+            command=command,
+            meanwhile=prepare_to_draw if folder and not shard else None,
+        )
         results = Results(store)
         if folder:
-            write_report(results._report, folder, tables_only=bool(shard))
+            write_report(results._report, folder, tables_only=bool(shard), jobs=jobs)
     errors = results.trials["error"][results.trials["status"] == "failed"]
     if len(errors):
         log.warning("%d of %d trials failed: %s", len(errors), len(results.trials), errors.iloc[0])
@@ -89,14 +96,13 @@ def run(
 
 def report(*folders: Location, out: Location | None = None) -> Results:
     """Write a study's report again from its store. Several folders are shards, merged in `out`."""
-    from evoann.comparison.folder import write_report
-
     if not folders or (len(folders) > 1 and out is None):
         raise InputError(
             "Name one folder of results, or several shards and --out to merge them in."
         )
     if out is None:
-        write_report((results := Results(folders[0]))._report, Path(folders[0]))
+        results = Results(folders[0])
+        write_report(results._report, Path(folders[0]), jobs=thread_count(-1))
         return results
     Results(Store.merged([Store(Path(folder)) for folder in folders])).write(out)
     return Results(out)

@@ -31,10 +31,13 @@ def report(
         Which trial, by a column of trials.csv: learner=es, repeat=3. May repeat. Of several that
         match, the one with the lowest validation error is taken.
     """
+    from evoann.compute.forking import allowing_forks
+
     if not model:
         if where:
             raise InputError("--where picks the trial for --model. Give --model FILE too.")
-        show_results(evoann.report(*folders, out=out), json)
+        with allowing_forks():
+            show_results(evoann.report(*folders, out=out), json)
         return
     if len(folders) != 1:
         raise InputError("--model takes a trial from one folder. Merge shards first.")

@@ -39,16 +39,19 @@ RunningFlags = Annotated[Running | None, Parameter(name="*", group=Group("Runnin
 
 
 def run_study(study: Path | Mapping[str, Any], running: Running) -> None:
-    results = evoann.run(
-        study,
-        n_jobs=running.jobs,
-        out=running.out or True,
-        scheduler=running.scheduler,
-        plugins=running.plugin,
-        shard=running.shard,
-        dry_run=running.dry_run,
-        command=shlex.join(["evoann", *sys.argv[1:]]),
-    )
+    from evoann.compute.forking import allowing_forks
+
+    with allowing_forks(not running.plugin):  # A plugin may load any library.
+        results = evoann.run(
+            study,
+            n_jobs=running.jobs,
+            out=running.out or True,
+            scheduler=running.scheduler,
+            plugins=running.plugin,
+            shard=running.shard,
+            dry_run=running.dry_run,
+            command=shlex.join(["evoann", *sys.argv[1:]]),
+        )
     if running.dry_run:
         print_json(asdict(results)) if running.json else print(results)
         return

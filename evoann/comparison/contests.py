@@ -4,7 +4,7 @@ value of each shared condition."""
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, TypedDict, Unpack
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,15 +18,7 @@ from evoann.training.description import ProblemInfo
 DEFAULT_MARGIN = 0.02
 
 Where = Mapping[str, object]
-
-
-class Choice(TypedDict, total=False):
-    """How a plot is told which trials to show."""
-
-    dataset: str | None
-    """By default the first."""
-    where: Where | None
-    """Values of shared conditions, such as {"hidden": 16}. By default the last of each."""
+"""Values of shared conditions, such as {"hidden": 16}."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +59,11 @@ class Contest:
     def judged_name(self) -> str:
         part = "validation " if self.validates else "training " * bool(self.info.task)
         return part + self.info.loss
+
+    @property
+    def training_name(self) -> str:
+        """A function is not trained on, and its curve is the best value so far."""
+        return "Best value" if self.info.loss == "value" else f"Training {self.info.loss}"
 
     @cached_property
     def races_to_solve(self) -> bool:
@@ -200,10 +197,6 @@ def matching_contests(
 def featured(contests: list[Contest]) -> list[Contest]:
     """One contest for each data set: the one under the last value of every condition."""
     return list({contest.dataset: contest for contest in contests}.values())
-
-
-def pick_contest(record: StudyRecord, **choice: Unpack[Choice]) -> Contest:
-    return featured(matching_contests(record, **choice))[0]
 
 
 def _traces(curves: pd.DataFrame) -> dict[str, Trace]:

@@ -4,13 +4,14 @@ import io
 import os
 from functools import cached_property
 from pathlib import Path
-from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
 from evoann.comparison.answers import answer_table
+from evoann.comparison.folder import REPORT_FILES, write_report
 from evoann.comparison.measures import difference_table
+from evoann.comparison.plots.methods import Plots
 from evoann.comparison.report import Report
 from evoann.comparison.summary import summary_table
 from evoann.comparison.tables import combined, to_latex, to_markdown
@@ -23,13 +24,10 @@ from evoann.study.choosing import choose_trial, stored_model
 from evoann.study.record import read_record
 from evoann.study.store import FILE_NAME, Store
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
 Location = str | os.PathLike[str]
 
 
-class Results:
+class Results(Plots):
     """What a study found. `Results(folder)` opens the study that was last run in a folder.
 
     Every plot takes `ax`, and picks its trials with `dataset` and `where={"hidden": 16}`.
@@ -38,7 +36,7 @@ class Results:
     def __init__(self, source: Location | Store) -> None:
         self._store = source if isinstance(source, Store) else Store(Path(source))
         self.folder = self._store.folder
-        self.record = read_record(self._store)
+        super().__init__(read_record(self._store))
         self._plan = self._store.read_plan()
 
     @property
@@ -112,8 +110,6 @@ class Results:
 
     def write(self, folder: Location) -> list[Path]:
         """Write the store, tables, curves and page, as `out` would have. Returns their paths."""
-        from evoann.comparison.folder import REPORT_FILES, write_report  # It imports matplotlib.
-
         folder = Path(folder)
         check_folder(folder, (FILE_NAME, *REPORT_FILES))
         with holding(folder):
@@ -121,73 +117,6 @@ class Results:
             store.copy_trials(self._store, self.trials["key"])
             store.begin(*self._plan)
             return [folder / FILE_NAME, *write_report(self._report, folder)]
-
-    def plot_answers(self, **options: Any) -> "Figure":
-        """Each problem's answers with their intervals, in one figure."""
-        return self._plot("overview:plot_answers", options)
-
-    def plot_learning_curves(self, **options: Any) -> "Figure":
-        """Training and validation score against rows, where `train_fraction` was swept."""
-        return self._plot("sweeps:plot_learning_curves", options)
-
-    def plot_curves(self, **options: Any) -> "Figure":
-        """Training and validation loss or accuracy, against cost, seconds or steps."""
-        return self._plot("curves:plot_curves", options)
-
-    def plot_generations(self, **options: Any) -> "Figure":
-        """A population's best, mean and worst fitness in each generation."""
-        return self._plot("populations:plot_generations", options)
-
-    def plot_diversity(self, **options: Any) -> "Figure":
-        """How far apart each population's genomes are."""
-        return self._plot("populations:plot_diversity", options)
-
-    def plot_scores(self, **options: Any) -> "Figure":
-        """Each repeat's test score."""
-        return self._plot("scores:plot_scores", options)
-
-    def plot_differences(self, **options: Any) -> "Figure":
-        """The best learner's lead over each other one, with its interval."""
-        return self._plot("scores:plot_differences", options)
-
-    def plot_cost_to_target(self, **options: Any) -> "Figure":
-        """The share of trials that have reached the target, against cost."""
-        return self._plot("targets:plot_cost_to_target", options)
-
-    def plot_sweep(self, **options: Any) -> "Figure":
-        """Score or seconds against a swept `setting`; a heat map for two."""
-        return self._plot("sweeps:plot_sweep", options)
-
-    def plot_confusion(self, **options: Any) -> "Figure":
-        """A `learner`'s test rows by true and predicted class."""
-        return self._plot("predictions:plot_confusion", options)
-
-    def plot_residuals(self, **options: Any) -> "Figure":
-        """A `learner`'s errors against its predictions."""
-        return self._plot("predictions:plot_residuals", options)
-
-    def plot_forecast(self, **options: Any) -> "Figure":
-        """Forecasts and the truth over time."""
-        return self._plot("predictions:plot_forecast", options)
-
-    def plot_ranks(self, **options: Any) -> "Figure":
-        """Mean ranks over the data sets, with bars joining those not clearly apart."""
-        return self._plot("ranks:plot_ranks", options)
-
-    def plot_champion(self, **options: Any) -> "Figure":
-        """The best network that NEAT grew."""
-        return self._plot("growth:plot_champion", options)
-
-    def plot_species(self, **options: Any) -> "Figure":
-        """The size of each species of that run, by generation."""
-        return self._plot("growth:plot_species", options)
-
-    def plot_sizes(self, **options: Any) -> "Figure":
-        """Each trial's loss against its number of links."""
-        return self._plot("growth:plot_sizes", options)
-
-    def _plot(self, name: str, options: dict[str, Any]) -> "Figure":
-        return resolve_name(f"evoann.comparison.plots.{name}")(self.record, **options)
 
     def __repr__(self) -> str:
         report = self._report

@@ -43,7 +43,7 @@ def readable(contest: Contest) -> pd.DataFrame:
             "Reached target": percent(row["reached_target"], 0),
             f"{capitalised(info.unit.many)} to target": text_of(cost, row["cost_to_target"]),
             "Seconds to target": text_of(seconds, row["seconds_to_target"]),
-            f"Training {info.loss}": _loss_text(contest, row["train_loss"]),
+            contest.training_name: _loss_text(contest, row["train_loss"]),
             f"Validation {info.loss}": _loss_text(contest, row["validation_loss"]),
             "Picked at": whole(row["picked_cost"]) if contest.validates else MISSING,
             "Seconds in all": number(row["seconds"], 2),

@@ -1,15 +1,13 @@
 """Self-contained HTML pages, from each feature's templates."""
 
 import base64
-import io
 from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from matplotlib.figure import Figure
 
 from evoann import __version__
 from evoann.plotting import text as cells
-from evoann.plotting.style import save_figure
+from evoann.plotting.style import image_of
 
 _MEDIA_TYPES = {"svg": "image/svg+xml", "png": "image/png"}
 
@@ -19,11 +17,7 @@ def render_page(template: str, **context: object) -> str:
     return _environment().get_template(template).render(version=__version__, **context)
 
 
-def data_uri(figure: Figure, kind: str = "svg", content: bytes | None = None) -> str:
-    """The figure as an address that holds its bytes, which are `content` if it is drawn already."""
-    if content is None:
-        save_figure(figure, stream := io.BytesIO(), kind)
-        content = stream.getvalue()
+def data_uri(content: bytes, kind: str) -> str:
     return f"data:{_MEDIA_TYPES[kind]};base64,{base64.b64encode(content).decode()}"
 
 
@@ -38,6 +32,7 @@ def _environment() -> Environment:
     )
     environment.filters.update(
         data_uri=data_uri,
+        image_of=image_of,
         text_table=cells.text_table,
         number=cells.number,
         percent=cells.percent,

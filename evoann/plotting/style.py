@@ -3,8 +3,7 @@
 import io
 import threading
 from functools import cache
-from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from matplotlib import font_manager, rc_context
 from matplotlib.axes import Axes
@@ -26,7 +25,7 @@ SEQUENTIAL = LinearSegmentedColormap.from_list("sequential", ["#f4f8fb", "#6aaed
 PANEL = (4.8, 3.2)  # inches; a figure of this size is still legible on a phone
 _MOST_PIXELS = 2000  # across a saved figure; more is slow to write, and no screen shows it
 SOFTWARE = "evoann"
-_FONT = "DejaVu Sans"
+FONT = "DejaVu Sans"
 
 _settings_lock = threading.RLock()
 
@@ -40,9 +39,7 @@ class Plot(Figure):
             super().savefig(*arguments, **options)
 
     def _repr_png_(self) -> bytes:
-        stream = io.BytesIO()
-        save_figure(self, stream, "png", dpi=110)
-        return stream.getvalue()
+        return image_of(self, "png", dpi=110)
 
 
 def colours(count: int) -> list[str]:
@@ -118,21 +115,17 @@ def fit_fonts(artist: Figure | Axes) -> None:
         text.set_usetex(False)
         text.set_parse_math(True)
         if needed := {_font_with(letter) for letter in text.get_text() if not letter.isascii()}:
-            text.set_fontfamily([_FONT, *sorted(name for name in needed - {_FONT} if name)])
+            text.set_fontfamily([FONT, *sorted(name for name in needed - {FONT} if name)])
 
 
-def save_figure(
-    figure: Figure, target: str | Path | IO[bytes], kind: str | None = None, dpi: int = 200
-) -> None:
-    """Write PNG, SVG or PDF: the `kind` given, or else the one that the path's ending names."""
+def image_of(figure: Figure, kind: str, dpi: int = 200) -> bytes:
+    """The content of a file of this `kind`, such as "png" or "svg"."""
     fit_fonts(figure)
-    quick: dict[str, Any] = (
-        {"pil_kwargs": {"compress_level": 3}, "metadata": {"Software": SOFTWARE}}
-        if kind == "png"
-        else {}
-    )
-    dpi = min(dpi, int(_MOST_PIXELS / figure.get_figwidth()))
-    figure.savefig(target, format=kind, dpi=dpi, facecolor="white", **quick)
+    options: dict[str, Any] = {"dpi": min(dpi, int(_MOST_PIXELS / figure.get_figwidth()))}
+    if kind == "png":
+        options |= {"pil_kwargs": {"compress_level": 3}, "metadata": {"Software": SOFTWARE}}
+    figure.savefig(stream := io.BytesIO(), format=kind, facecolor="white", **options)
+    return stream.getvalue()
 
 
 @cache
@@ -144,7 +137,7 @@ def _font_with(letter: str) -> str | None:
         and not font.name.startswith(("Last Resort", ".", "cm", "STIXNonUnicode"))
         and "Emoji" not in font.name
     }
-    candidates = [_FONT, *sorted(installed)]
+    candidates = [FONT, *sorted(installed)]
     return next((name for name in candidates if ord(letter) in _letters_of(name)), None)
 
 

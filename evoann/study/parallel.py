@@ -3,20 +3,18 @@
 import logging
 import multiprocessing
 import os
-import signal
 import threading
-from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from functools import partial
 from itertools import islice
-from time import monotonic, sleep
+from time import monotonic
 from typing import Any
 
-import psutil
 from joblib import Parallel, delayed
 from joblib.externals.loky import BrokenProcessPool
 from joblib.parallel import LokyBackend, get_active_backend
 
+from evoann.compute.forking import follow_parent, in_forks, may_fork
 from evoann.compute.threads import thread_count
 from evoann.errors import InputError
 from evoann.study.store import Outcome
@@ -45,17 +43,16 @@ def run_trials(
     Without one, this process starts alone, and hands over to workers once they would pay.
     """
     if scheduler:
-        yield from _on_dask(trials, scheduler)
-        return
+        return _on_dask(trials, scheduler)
     backend, configured_jobs = get_active_backend()
     is_configured = configured_jobs is not None or backend is get_active_backend()[0]
     n_jobs = (configured_jobs or -1) if n_jobs == -1 else n_jobs or 1
     if isinstance(backend, LokyBackend):
-        n_jobs = _possible_jobs(trials, thread_count(n_jobs) if not is_configured else n_jobs)
-    elif getattr(backend, "supports_sharedmem", False):
-        yield from _parallel((delayed(run_trial)(t.recipe, t.experiment) for t in trials), n_jobs)
-        return
-    yield from _Pool(trials, n_jobs).run(at_once=is_configured)
+        n_jobs = _possible_jobs(trials, n_jobs if is_configured else thread_count(n_jobs))
+    if n_jobs == 1 or getattr(backend, "supports_sharedmem", False):
+        return _parallel((delayed(run_trial)(t.recipe, t.experiment) for t in trials), n_jobs)
+    forks = may_fork() and not is_configured
+    return _Pool(trials, n_jobs, forks).run(at_once=is_configured or forks)
 
 
 def _possible_jobs(trials: Sequence[Trial], jobs: int) -> int:
@@ -72,27 +69,27 @@ def _possible_jobs(trials: Sequence[Trial], jobs: int) -> int:
 def _parallel(tasks: Iterable[Any], n_jobs: int) -> Any:
     backend, options = get_active_backend()[0], dict[str, Any]()
     if isinstance(backend, LokyBackend):
-        options = {"initializer": _follow_parent, "initargs": (os.getpid(),)}
+        options = {"initializer": follow_parent, "initargs": (os.getpid(),)}
     if backend.supports_return_generator:
         options["return_as"] = "generator_unordered"
     return Parallel(n_jobs, batch_size=1, **options)(tasks)
 
 
 class _Pool:
-    """The trials that are still waiting, and those that workers have taken and not returned."""
+    """Runs trials in worker processes, and goes on when one of those dies."""
 
-    def __init__(self, trials: Sequence[Trial], n_jobs: int) -> None:
-        self.waiting, self.n_jobs = deque(trials), n_jobs
-        self.taken: dict[str, Trial] = {}
+    def __init__(self, trials: Sequence[Trial], n_jobs: int, forks: bool) -> None:
+        self.n_jobs, self.forks = n_jobs, forks
+        self.waiting = {trial.recipe.key: trial for trial in trials}
+        """Those without an outcome, but for the one that this process is running."""
         self.outcomes: Any = None
 
     def run(self, at_once: bool) -> Iterator[Outcome]:
         try:
-            if at_once and self.n_jobs != 1:
-                self._start_workers()
-            else:
+            if not at_once:
                 yield from _parallel(self._here(), 1)
-            while self.outcomes is not None:
+            while self.waiting:
+                self._start_workers()
                 yield from self._from_workers()
         finally:
             getattr(self.outcomes, "close", bool)()
@@ -101,10 +98,10 @@ class _Pool:
         """Tasks for this process, for as long as starting workers would cost more than it saves."""
         began, total = monotonic(), len(self.waiting)
         while self.waiting and self.outcomes is None:
-            yield delayed(self._run_here)(self.waiting.popleft())
+            yield delayed(self._run_here)(self.waiting.pop(next(iter(self.waiting))))
             left = (monotonic() - began) / (total - len(self.waiting) or 1) * len(self.waiting)
             if left * (1 - 1 / min(self.n_jobs, len(self.waiting) or 1)) > WORKER_START_SECONDS:
-                self._start_workers()
+                return
 
     def _run_here(self, trial: Trial) -> Outcome:
         """A long trial does not keep the workers waiting."""
@@ -117,54 +114,37 @@ class _Pool:
             timer.join()
 
     def _start_workers(self) -> None:
-        if self.outcomes is None and self.n_jobs != 1 and self.waiting:
-            self.outcomes = _parallel(self._for_workers(), self.n_jobs)
+        if self.outcomes is None and self.waiting:
+            self.outcomes = self._send(list(self.waiting.values()))
 
-    def _for_workers(self) -> Iterator[Any]:
-        while self.waiting:
-            trial = self.waiting.popleft()
-            self.taken[trial.recipe.key] = trial
-            yield delayed(run_packed)(pack(trial.recipe), trial.experiment)
+    def _send(self, trials: list[Trial]) -> Any:
+        if self.forks:
+            calls = [partial(run_trial, t.recipe, t.experiment) for t in trials]
+            return in_forks(calls, self.n_jobs)
+        tasks = (delayed(run_packed)(pack(t.recipe), t.experiment) for t in trials)
+        return _parallel(tasks, self.n_jobs)
 
     def _from_workers(self) -> Iterator[Outcome]:
         try:
             for outcome in self.outcomes:
-                del self.taken[outcome.key]
+                del self.waiting[outcome.key]
                 yield outcome
         except BrokenProcessPool:
             # A death ends the whole pool. Run alone, only the trial that caused it fails.
-            while self.taken:
-                yield self._alone(self.taken.popitem()[1])
+            for key in list(self.waiting)[: 2 * abs(self.n_jobs)]:
+                yield self._alone(self.waiting.pop(key))
         except WorkerMismatchError as error:
             log.warning("Going on with one job. %s", error)
-            for trial in (*self.taken.values(), *self.waiting):
-                yield run_trial(trial.recipe, trial.experiment)
+            yield from (run_trial(t.recipe, t.experiment) for t in self.waiting.values())
             self.waiting.clear()
         self.outcomes = None
-        self._start_workers()
 
     def _alone(self, trial: Trial) -> Outcome:
         try:
-            (outcome,) = _parallel(
-                [delayed(run_packed)(pack(trial.recipe), trial.experiment)], self.n_jobs
-            )
+            (outcome,) = self._send([trial])
         except BrokenProcessPool:
             return failure(trial.recipe, "Its worker process died, twice. Is memory short?")
         return outcome
-
-
-def _follow_parent(pid: int) -> None:
-    """In a worker: leave Ctrl-C to the parent, and end when that does, even if it is killed."""
-
-    def watch() -> None:
-        with suppress(psutil.NoSuchProcess):
-            parent = psutil.Process(pid)
-            while parent.is_running() and parent.status() != psutil.STATUS_ZOMBIE:
-                sleep(0.5)
-        os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=watch, daemon=True).start()
 
 
 def _on_dask(trials: Sequence[Trial], address: str) -> Iterator[Outcome]:

@@ -1,13 +1,15 @@
 """Run the trials that a store lacks, and commit each as it ends."""
 
 import logging
-from contextlib import closing
+from collections.abc import Callable
 from typing import Any
 
 from evoann.compute.blas import one_blas_thread
 from evoann.study.parallel import run_trials
 from evoann.study.plan import Plan
 from evoann.study.store import Store
+from evoann.study.trial import Trial
+from evoann.training.learner import Learner
 from evoann.training.progress import progress_bar
 from evoann.training.warming import warm_up
 
@@ -22,8 +24,12 @@ def run_plan(
     scheduler: str | None = None,
     progress: bool = False,
     command: str = "",
+    meanwhile: Callable[[], object] | None = None,
 ) -> None:
-    """Make `plan` the store's study, and complete it. Trials that failed before are tried again."""
+    """Make `plan` the store's study, and complete it. Trials that failed before are tried again.
+
+    `meanwhile` is called once, when the trials are under way.
+    """
     places = [(trial.recipe.key, trial.place) for trial in plan.trials]
     store.begin(*_with_earlier_learners(store, plan.description | {"command": command}, places))
     total, pending = len(plan.pending(set())), plan.pending(store.finished_keys())
@@ -33,14 +39,19 @@ def run_plan(
     if not pending:
         return
     try:
-        if not scheduler:
-            warm_up()  # Before the workers, which then find the kernels compiled.
-        outcomes: Any = run_trials(pending, jobs, scheduler)
-        with progress_bar("trials", progress) as show, one_blas_thread(), closing(outcomes):
-            for outcome in outcomes:
-                store.add(outcome)
-                done, failed = done + 1, failed + (not outcome.ok)
-                show(done, total, f", {failed:,} failed" if failed else "")
+        if not scheduler:  # Before the workers, which then find the kernels compiled.
+            warm_up(_table_learners(pending))
+        with progress_bar("trials", progress) as show, one_blas_thread():
+            outcomes: Any = run_trials(pending, jobs, scheduler)
+            try:
+                for number, outcome in enumerate(outcomes):
+                    store.add(outcome)
+                    done, failed = done + 1, failed + (not outcome.ok)
+                    show(done, total, f", {failed:,} failed" if failed else "")
+                    if meanwhile and number == 0:
+                        meanwhile()
+            finally:
+                getattr(outcomes, "close", bool)()
     except KeyboardInterrupt:
         if store.path:
             log.warning(
@@ -48,6 +59,12 @@ def run_plan(
                 *(done - failed, total, store.path.parent),
             )
         raise
+
+
+def _table_learners(trials: list[Trial]) -> list[Learner]:
+    """Each built-in learner that meets a table, with its default settings."""
+    kinds = dict.fromkeys(type(x.recipe.method) for x in trials if x.experiment.info.task)
+    return [kind() for kind in kinds if kind.__module__.startswith("evoann.learners.")]
 
 
 def _with_earlier_learners(

@@ -1,3 +1,4 @@
+import sys
 from dataclasses import replace
 from html.parser import HTMLParser
 
@@ -5,10 +6,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import evoann
 from evoann.comparison.folder import REPORT_FILES, write_report
 from evoann.comparison.gallery import contest_groups
 from evoann.comparison.page import notebook_html
 from evoann.comparison.report import Report
+from evoann.plotting import pictures
 
 NAMES = ["=1+1", "<script>alert(1)</script>", '"><img src=x>', "$x^$", "{{ 7 * 7 }}", "中文"]
 
@@ -118,5 +121,28 @@ def test_a_study_with_no_trial_yet_says_so(study, tmp_path):
 def test_a_page_of_many_tables_draws_only_the_best_learner_by_itself(study):
     score = Report(study(repeats=2)).parts[0].measures[0]
     *_, confusion = contest_groups(score, "best")
-    assert [figure.axes[0].get_title("left") for figure in confusion.figures] == ["adam"]
+    assert [draw().axes[0].get_title("left") for draw in confusion.drawings] == ["adam"]
     assert "for the best learner" in confusion.caption
+
+
+@pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
+def test_forked_workers_draw_the_page_that_one_job_draws(awkward, folder, tmp_path, monkeypatch):
+    monkeypatch.setattr(pictures, "may_fork", lambda: True)
+    write_report(Report(awkward), tmp_path, jobs=2)
+    assert (tmp_path / "report.html").read_bytes() == (folder / "report.html").read_bytes()
+
+
+def test_each_figure_is_also_a_pdf_with_truetype_fonts(folder):
+    figures = list((folder / "figures").glob("*.png"))
+    assert len(figures) > 5
+    for content in (path.with_suffix(".pdf").read_bytes() for path in figures):
+        assert b"/FontFile2" in content
+        assert b"/Type3" not in content
+
+
+def test_a_function_has_a_best_value_and_no_training():
+    function = evoann.Function(lambda x: float(x @ x), np.ones(2))
+    results = evoann.compare(function, learners=["cma"], budget=50, repeats=2, n_jobs=1)
+    assert results.plot_curves().axes[0].get_title("left") == "Best value"
+    assert "Best value" in results.to_markdown()

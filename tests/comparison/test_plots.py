@@ -1,4 +1,3 @@
-import io
 from concurrent.futures import ThreadPoolExecutor
 from itertools import combinations
 
@@ -9,17 +8,12 @@ import pytest
 from matplotlib.figure import Figure
 
 from evoann.comparison.measures import Ranking
-from evoann.comparison.plots.curves import plot_curves
 from evoann.comparison.plots.looks import learner_colours
-from evoann.comparison.plots.populations import plot_diversity, plot_generations
-from evoann.comparison.plots.predictions import plot_confusion, plot_forecast, plot_residuals
-from evoann.comparison.plots.ranks import alike_groups, plot_ranks
-from evoann.comparison.plots.scores import plot_differences, plot_scores
-from evoann.comparison.plots.sweeps import plot_sweep
-from evoann.comparison.plots.targets import plot_cost_to_target
+from evoann.comparison.plots.methods import Plots
+from evoann.comparison.plots.ranks import alike_groups
 from evoann.comparison.statistics import Difference
 from evoann.errors import InputError
-from evoann.plotting.style import plain_text, save_figure
+from evoann.plotting.style import image_of, plain_text
 
 
 def population(trial):
@@ -34,23 +28,17 @@ def swept(study):
     return study(merits, datasets="ab", hidden=["4", "16,8"], change=population, varied=varied)
 
 
-def pixels(figure):
-    stream = io.BytesIO()
-    save_figure(figure, stream, "raw", dpi=40)
-    return stream.getvalue()
-
-
 @pytest.mark.parametrize(
     "plot",
     [
-        *(plot_curves, plot_generations, plot_diversity, plot_scores, plot_differences),
-        *(plot_cost_to_target, plot_sweep, plot_confusion, plot_ranks),
+        *("plot_curves", "plot_generations", "plot_diversity", "plot_scores", "plot_differences"),
+        *("plot_cost_to_target", "plot_sweep", "plot_confusion", "plot_ranks"),
     ],
 )
 def test_a_plot_draws_on_the_axes_given_and_no_others(swept, plot):
     figure = Figure()
     ours, theirs = figure.subplots(2)
-    assert plot(swept, ax=ours) is figure
+    assert getattr(Plots(swept), plot)(ax=ours) is figure
     assert ours.has_data()
     assert not theirs.has_data()
     assert not figure.legends
@@ -58,7 +46,7 @@ def test_a_plot_draws_on_the_axes_given_and_no_others(swept, plot):
 
 def test_a_curve_is_the_median_and_a_reference_has_none(study):
     record = study({"ga": 0.7, "som": 0.8})
-    figure = plot_curves(record, error="validation", against="passes")
+    figure = Plots(record).plot_curves(error="validation", against="passes")
     expected = record.curves.query("cost > 0").groupby("cost")["validation_loss"].median()
     curve, pick = figure.axes[0].lines
     assert curve.get_xydata() == pytest.approx(expected.reset_index().to_numpy())
@@ -67,21 +55,21 @@ def test_a_curve_is_the_median_and_a_reference_has_none(study):
 
 
 def test_the_default_sheet_has_every_view_that_exists(study):
-    assert len(plot_curves(study()).axes) == 4
-    assert len(plot_curves(study(scheme="training")).axes) == 2
+    assert len(Plots(study()).plot_curves().axes) == 4
+    assert len(Plots(study(scheme="training")).plot_curves().axes) == 2
 
 
 def test_twelve_learners_keep_twelve_colours(study):
     record = study(dict.fromkeys([*"abcdefghij", "ga", "adam"], 0.8), repeats=2)
     colours = learner_colours(record)
     assert len(set(colours.values())) == 12
-    ax = plot_scores(record).axes[0]
+    ax = Plots(record).plot_scores().axes[0]
     dots = [line.get_color() for line in ax.lines if line.get_marker() == "o"]
     assert dots == [colours[label.get_text()] for label in ax.get_yticklabels()]
 
 
 def test_a_confusion_matrix_has_true_classes_down_the_side(study):
-    ax = plot_confusion(study()).axes[0]
+    ax = Plots(study()).plot_confusion().axes[0]
     cells = {text.get_position(): text.get_text() for text in ax.texts}
     assert cells == {(0, 0): "20", (1, 0): "10", (1, 1): "10"}
     assert ax.get_title("left") == "adam"
@@ -89,17 +77,22 @@ def test_a_confusion_matrix_has_true_classes_down_the_side(study):
 
 def test_residuals_and_forecasts_show_the_stored_predictions(study):
     record = study({"ga": 0.7, "last-value": 0.9}, task="regression", scheme="time", repeats=1)
-    assert plot_residuals(record).axes[0].lines[0].get_ydata().tolist() == [-0.5, 0, 1, -0.25]
-    legend = plot_forecast(record).legends[0]
+    assert Plots(record).plot_residuals().axes[0].lines[0].get_ydata().tolist() == [
+        -0.5,
+        0,
+        1,
+        -0.25,
+    ]
+    legend = Plots(record).plot_forecast().legends[0]
     assert [text.get_text() for text in legend.texts] == ["truth", "ga", "last-value"]
 
 
 def test_sweeps_show_the_mean_under_each_value(swept):
     trials = swept.trials.query("dataset == 'b'")
     means = trials.groupby(["ga.population", "hidden"], sort=False)["test_accuracy"].mean()
-    ax = plot_sweep(swept, dataset="b", setting="ga.population", where={"hidden": 4}).axes[0]
+    ax = Plots(swept).plot_sweep(dataset="b", setting="ga.population", where={"hidden": 4}).axes[0]
     assert ax.lines[0].get_ydata() == pytest.approx([means[20, "4"], means[50, "4"]])
-    ax = plot_sweep(swept, dataset="b", setting=("hidden", "ga.population")).axes[0]
+    ax = Plots(swept).plot_sweep(dataset="b", setting=("hidden", "ga.population")).axes[0]
     assert [text.get_text() for text in ax.texts] == [
         f"{means[size, hidden]:.1%}" for size in (20, 50) for hidden in ("4", "16,8")
     ]
@@ -118,26 +111,26 @@ def test_bars_join_the_longest_runs_without_a_clear_gap():
 @pytest.mark.parametrize(
     ("plot", "options", "message"),
     [
-        (plot_curves, {"dataset": "tabel"}, "Did you mean 'table'"),
-        (plot_curves, {"where": {"hidden": 3}}, "no shared condition"),
-        (plot_curves, {"against": "moons"}, "no axis"),
-        (plot_generations, {"learner": "adam"}, "learner with a population"),
-        (plot_residuals, {}, "confusion matrix"),
-        (plot_forecast, {}, "no forecast"),
-        (plot_sweep, {}, "sweeps no setting"),
-        (plot_ranks, {}, "two data sets"),
+        ("plot_curves", {"dataset": "tabel"}, "Did you mean 'table'"),
+        ("plot_curves", {"where": {"hidden": 3}}, "no shared condition"),
+        ("plot_curves", {"against": "moons"}, "no axis"),
+        ("plot_generations", {"learner": "adam"}, "learner with a population"),
+        ("plot_residuals", {}, "confusion matrix"),
+        ("plot_forecast", {}, "no forecast"),
+        ("plot_sweep", {}, "sweeps no setting"),
+        ("plot_ranks", {}, "two data sets"),
     ],
 )
 def test_a_plot_that_does_not_apply_says_why(study, plot, options, message):
     with pytest.raises(InputError, match=message):
-        plot(study(repeats=2), **options)
+        getattr(Plots(study(repeats=2)), plot)(**options)
 
 
 @pytest.mark.parametrize(("kind", "mark"), [("png", b"PNG"), ("svg", b"<svg"), ("pdf", b"%PDF")])
 def test_awkward_names_are_drawn_as_text_in_every_format(study, tmp_path, kind, mark):
     names = ["$x^$", r"\$a$ $", "_x", "中文 Ж の \U0001f600", "a\nb"]
-    figure = plot_curves(
-        study(dict.fromkeys(names, 0.8), repeats=2), error="train", against="passes"
+    figure = Plots(study(dict.fromkeys(names, 0.8), repeats=2)).plot_curves(
+        error="train", against="passes"
     )
     figure.savefig(tmp_path / f"curves.{kind}")
     assert mark in (tmp_path / f"curves.{kind}").read_bytes()[:400]
@@ -152,7 +145,7 @@ def test_threads_draw_what_one_thread_draws_and_change_no_setting(study):
     record, before = study(repeats=2), mpl.rcParams.copy()
 
     def draw(_):
-        return pixels(plot_curves(record, error="train", against="seconds"))
+        return image_of(Plots(record).plot_curves(error="train", against="seconds"), "raw", dpi=40)
 
     with ThreadPoolExecutor(4) as pool:
         assert set(pool.map(draw, range(8))) == {draw(0)}

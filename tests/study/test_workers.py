@@ -44,6 +44,7 @@ class Jumping(Learner):
     size: float = 0.1
     deadly: bool = False
 """
+pytestmark = pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
 LEARNERS = [{"name": "ga", "mutate": "shrink"}, "jump", "es", "backprop"]
 
 
@@ -70,16 +71,31 @@ def assert_same(first, second):
         pd.testing.assert_frame_equal(*tables, check_exact=True)
 
 
-def test_a_worker_gives_what_one_job_gives(study, design, workers_only):
+@pytest.fixture(params=["loky", "fork"])
+def either_worker(request, workers_only):
+    if request.param == "fork" and sys.platform != "linux":
+        pytest.skip("only Linux forks")
+    workers_only.setattr(parallel, "may_fork", lambda: request.param == "fork")
+    workers_only.setattr(parallel, "thread_count", lambda n_jobs: n_jobs)
+    return workers_only
+
+
+def test_a_worker_gives_what_one_job_gives(study, design, either_worker):
     parallel = study(jobs=2, **design)
-    workers_only.undo()
+    either_worker.undo()
     assert_same(parallel, study(**design))
 
 
-def test_a_trial_that_kills_its_worker_fails_alone(study, design, workers_only):
+def test_a_trial_that_kills_its_worker_fails_alone(study, design, either_worker):
     trials = study(jobs=2, learners=[{"name": "jump", "deadly": True}, "adam"], repeats=1).trials
     assert list(trials["status"]) == ["failed", "ok"]
     assert "died" in trials["error"][0]
+
+
+def test_the_trials_after_a_workers_death_still_run(study, design, either_worker):
+    learners = [{"name": "jump", "deadly": True}, "adam", "es", "ga", "de", "rprop"]
+    trials = study(jobs=2, learners=learners, repeats=1).trials
+    assert list(trials["status"]) == ["failed", *["ok"] * 5]
 
 
 def test_a_worker_refuses_a_module_that_was_edited_after_its_import(plan, tmp_path, monkeypatch):
@@ -127,9 +143,12 @@ def test_a_users_parallel_config_decides_where_trials_run(study, backend, tmp_pa
     assert_same(configured, study(learners=[GA(mutate=mutate)]))
 
 
-def test_workers_end_with_a_parent_that_is_killed(tmp_path):
+@pytest.mark.parametrize("config", ["joblib.parallel_config('loky')", "pass"])
+def test_workers_end_with_a_parent_that_is_killed(tmp_path, config):
+    if config == "pass" and parallel.thread_count(2) < 2:
+        pytest.skip("one core gets no workers unless they are asked for")
     study = ["iris", "--learners", "ga", "--budget", "1e9", "--jobs", "2", "--out", tmp_path]
-    script = "import joblib, evoann.cli.app as app\nwith joblib.parallel_config('loky'): app.main()"
+    script = f"import joblib, evoann.cli.app as app; {config}; app.main()"
     parent = psutil.Popen([sys.executable, "-c", script, "compare", *study], stderr=DEVNULL)
     try:
         wait_until(lambda: sum(x.cpu_times().user > 1 for x in parent.children()) == 2)

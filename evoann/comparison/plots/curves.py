@@ -1,21 +1,20 @@
 """Training and validation loss, or accuracy, against cost, seconds or steps."""
 
 from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple, Unpack
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from evoann.comparison.contests import Choice, Contest, featured, matching_contests
+from evoann.comparison.contests import Contest
 from evoann.comparison.plots import panels
 from evoann.comparison.plots.looks import MOST_LINES, line_looks
 from evoann.comparison.traces import DIVERGED, Against, quartiles, values_at
-from evoann.errors import InputError, unknown_name
+from evoann.errors import InputError
 from evoann.plotting.style import INK, MUTED, Plot, style_axes
 from evoann.plotting.text import capitalised
-from evoann.study.record import StudyRecord
 
 _AXES: dict[str, Against] = {"passes": "cost", "cost": "cost", "seconds": "seconds"}
 _AXES |= dict.fromkeys(("steps", "generations", "epochs"), "step")
@@ -32,13 +31,12 @@ class View(NamedTuple):
 
 
 def plot_curves(
-    record: StudyRecord,
+    contests: Sequence[Contest],
     *,
     ax: Axes | None = None,
     error: Literal["train", "validation"] | None = None,
     against: str | None = None,
     show: Literal["loss", "accuracy"] = "loss",
-    **choice: Unpack[Choice],
 ) -> Figure:
     """The median with its interquartile band. A dot marks the weights that were picked.
 
@@ -46,18 +44,16 @@ def plot_curves(
     By default there is a panel for each `error`, by cost and by seconds, and a row for each data
     set. On a given `ax` there is one: the training loss against cost, unless others are named.
     """
-    asked = {"error": (error, ("train", "validation")), "axis": (against, _AXES)}
-    for what, (name, known) in (asked | {"curve": (show, ("loss", "accuracy"))}).items():
-        if name not in (None, *known):
-            raise unknown_name(what, name, known)
-    contests = featured(matching_contests(record, **choice))
+    panels.chosen("error", error, ("train", "validation"))
+    panels.chosen("axis", against, _AXES)
+    panels.chosen("curve", show, ("loss", "accuracy"))
     if show == "accuracy" and not any(map(has_accuracy, contests)):
         raise InputError("Only a table with classes has curves of accuracy.")
     views = views_of(contests, [_AXES[against]] if against else ["cost", "seconds"], show)
     views = [view for view in views if error in (None, view.part)] or views[:1]
     if ax is None and len(views) * len(contests) > 1:
-        return panels.ready(draw_sheet(contests, views), None)
-    return panels.ready(draw_curves(contests[0], views[0], ax), ax)
+        return draw_sheet(contests, views)
+    return draw_curves(contests[0], views[0], ax)
 
 
 def views_of(
@@ -145,6 +141,7 @@ def _draw_view(ax: Axes, contest: Contest, view: View) -> None:
     looks, groups = line_looks(contest.record), drawn_learners(contest)
     name, sign = (contest.info.loss, contest.info.loss_sign) if shown == "loss" else (shown, 1)
     title = f"{'Training' if part == 'train' else 'Validation'} {name}"
+    title = contest.training_name if (part, shown) == ("train", "loss") else title
     panels.name_panel(ax, contest, title, axis_name([contest], against), capitalised(name))
     medians = []
     for label, trials in groups.items():

@@ -1,6 +1,6 @@
 """What NEAT has grown: its champion, its species over time, and error against size."""
 
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import FancyArrowPatch
 
-from evoann.comparison.contests import Choice, Contest, pick_contest
+from evoann.comparison.contests import Contest
 from evoann.comparison.plots import panels
 from evoann.comparison.plots.looks import line_looks
 from evoann.errors import InputError
@@ -16,7 +16,6 @@ from evoann.network.circuit import Circuit
 from evoann.plotting.style import INK, MUTED, PALETTE, plain_text
 from evoann.plotting.text import capitalised, counted
 from evoann.study.choosing import choose_trial
-from evoann.study.record import StudyRecord
 
 _MOST_LINKS, _MOST_NAMES = 200, 24
 _SIGNS = {"positive": {"color": "#0072b2"}, "negative": {"color": "#d55e00"}}
@@ -28,20 +27,18 @@ def grown_trials(contest: Contest) -> pd.DataFrame:
     return trials[np.array([np.isfinite(x).any() for x in sizes], bool)]
 
 
-def _plot(draw: Any) -> Any:
-    def plot(record: StudyRecord, *, ax: Axes | None = None, **choice: Unpack[Choice]) -> Figure:
-        if grown_trials(contest := pick_contest(record, **choice)).empty:
-            raise InputError(f"No network was grown on {contest.title}. Add the learner neat.")
-        return panels.ready(draw(contest, ax), ax)
-
-    return plot
+def _grown(contest: Contest) -> pd.DataFrame:
+    if (trials := grown_trials(contest)).empty:
+        raise InputError(f"No network was grown on {contest.title}. Add the learner neat.")
+    return trials
 
 
 def _best_model(contest: Contest) -> Any:
-    return contest.record.model(choose_trial(grown_trials(contest), {})["key"])
+    return contest.record.model(choose_trial(_grown(contest), {})["key"])
 
 
-def draw_champion(contest: Contest, ax: Axes | None = None) -> Figure:
+def plot_champion(contest: Contest, *, ax: Axes | None = None) -> Figure:
+    """The best network that NEAT grew."""
     model = _best_model(contest)
     circuit: Circuit = model.circuit if model.kind == "policy" else model.architecture
     names = [f"input {at + 1}" for at in range(circuit.n_inputs)]
@@ -103,10 +100,11 @@ def _places(circuit: Circuit, links: np.ndarray) -> dict[int, tuple[float, float
     }
 
 
-def draw_species(contest: Contest, ax: Axes | None = None) -> Figure:
-    figure, ax = panels.line_panel({}, ax)
+def plot_species(contest: Contest, *, ax: Axes | None = None) -> Figure:
+    """The size of each species, by generation, in the run that grew the champion."""
     census = pd.DataFrame(_best_model(contest).species, columns=["generation", "species", "size"])
     sizes = census.pivot(index="generation", columns="species", values="size").fillna(0)
+    figure, ax = panels.line_panel({}, ax)
     tops = sizes.cumsum(axis=1)
     for place, name in enumerate(sizes):
         alive = np.flatnonzero(sizes[name])
@@ -118,15 +116,14 @@ def draw_species(contest: Contest, ax: Axes | None = None) -> Figure:
     return figure
 
 
-def draw_sizes(contest: Contest, ax: Axes | None = None) -> Figure:
+def plot_sizes(contest: Contest, *, ax: Axes | None = None) -> Figure:
+    """Each trial's loss against its number of links."""
     looks, info = line_looks(contest.record), contest.info
-    groups = contest.by_learner(contest.traced)
+    grown, groups = _grown(contest), contest.by_learner(contest.traced)
     figure, ax = panels.line_panel(
         {x: looks[x] | {"marker": "o", "linestyle": ""} for x in groups}, ax
     )
-    for trace, label in zip(
-        contest.traces(grown := grown_trials(contest)), grown["learner"], strict=True
-    ):
+    for trace, label in zip(contest.traces(grown), grown["learner"], strict=True):
         losses = info.loss_sign * trace[contest.judged_loss]
         ax.plot(trace["links"], losses, color=looks[label]["color"], lw=0.7, alpha=0.35)
     for label, trials in groups.items():
@@ -141,6 +138,3 @@ def draw_sizes(contest: Contest, ax: Axes | None = None) -> Figure:
         capitalised(contest.judged_name),
     )
     return figure
-
-
-plot_champion, plot_species, plot_sizes = map(_plot, (draw_champion, draw_species, draw_sizes))

@@ -1,21 +1,20 @@
 """One figure for many problems: each one's answer, and how soon each learner reaches its target."""
 
 from collections.abc import Sequence
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from evoann.comparison.answers import Answer, contest_answers, overall_answers
-from evoann.comparison.contests import Choice, Contest, featured, matching_contests
+from evoann.comparison.contests import Contest
 from evoann.comparison.plots import panels
 from evoann.comparison.plots.curves import draw_sheet, legend_of, views_of
 from evoann.comparison.plots.looks import FAMILY_COLOURS
 from evoann.comparison.plots.targets import draw_reached
 from evoann.errors import InputError
 from evoann.plotting.style import GRID, INK, MUTED, Plot, label_axes, plain_text, style_axes
-from evoann.study.record import StudyRecord
 
 MOST_SHEETS = 2
 """Problems whose curves one figure can show."""
@@ -32,12 +31,11 @@ _TITLES = {
 }
 
 
-def plot_answers(record: StudyRecord, **choice: Unpack[Choice]) -> Figure:
+def plot_answers(contests: Sequence[Contest]) -> Figure:
     """Each problem's three answers with their 95% intervals, above the race to the targets."""
-    contests = featured(matching_contests(record, **choice))
     if not any(map(contest_answers, contests)):
         raise InputError("Answers need a learner of each family, such as ga and adam.")
-    return panels.ready(draw_overview(contests), None)
+    return draw_overview(contests)
 
 
 def draw_opening(contests: Sequence[Contest]) -> Figure:
@@ -53,6 +51,7 @@ def draw_overview(contests: Sequence[Contest]) -> Figure:
     top, legend = 1.2 + 0.24 * len(rows) if rows else 1e-3, legend_of(contests)
     columns, room = panels.legend_shape(legend, 9.2)
     figure = Plot((9.6, top + 3 + room), facecolor="white", layout="constrained")
+    figure.set_label("Answers")
     grid = figure.add_gridspec(2, height_ratios=[top, 3 + room])
     upper, lower = figure.add_subfigure(grid[0]), figure.add_subfigure(grid[1])
     if rows:

@@ -1,7 +1,7 @@
 """The frames that a study's plots are drawn in: margins, legends and scales."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -13,12 +13,12 @@ from matplotlib.textpath import text_to_path
 from matplotlib.ticker import FuncFormatter, Locator, MaxNLocator, NullLocator
 
 from evoann.comparison.contests import Contest
+from evoann.errors import unknown_name
 from evoann.plotting.style import (
     INK,
     MUTED,
     PANEL,
     axes_size,
-    fit_fonts,
     label_axes,
     new_figure,
     plain_text,
@@ -159,7 +159,8 @@ def name_panel(ax: Axes, contest: Contest, title: str, x: str = "", y: str = "")
             ax.set_title(plain_text(name, letters), loc="right", color=MUTED, size=8.5, pad=8, y=1)
 
 
-def ready(figure: Figure, ax: Axes | None) -> Figure:
-    """Prepare a plot for a caller who will save or show it in their own way."""
-    fit_fonts(ax or figure)
-    return figure
+def chosen(what: str, name: Any, known: Collection[str]) -> Any:
+    """An option's value: `name` if it is among the `known`, or the first of those for None."""
+    if name not in (None, *known):
+        raise unknown_name(what, name, known)
+    return name or next(iter(known))

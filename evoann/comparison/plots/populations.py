@@ -1,45 +1,18 @@
 """What happens inside a population: its fitness by generation, and its diversity."""
 
-from typing import Unpack
-
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from evoann.comparison.contests import Choice, Contest, pick_contest
+from evoann.comparison.contests import Contest
 from evoann.comparison.plots import panels
 from evoann.comparison.plots.curves import axis_name, drawn_learners, marks_of
 from evoann.comparison.plots.looks import line_looks
 from evoann.comparison.traces import bounded, quartiles, values_at
-from evoann.errors import InputError, unknown_name
+from evoann.errors import InputError
 from evoann.plotting.style import PALETTE
 from evoann.plotting.text import capitalised
-from evoann.study.record import StudyRecord
-
-
-def plot_generations(
-    record: StudyRecord,
-    *,
-    ax: Axes | None = None,
-    learner: str | None = None,
-    **choice: Unpack[Choice],
-) -> Figure:
-    """One learner's best, mean and worst fitness by generation, as medians over the repeats."""
-    contest = pick_contest(record, **choice)
-    labels = list(_required(contest, "population_mean"))
-    if learner not in (None, *labels):
-        raise unknown_name("learner with a population", learner, labels)
-    return panels.ready(draw_generations(contest, learner or labels[0], ax), ax)
-
-
-def plot_diversity(
-    record: StudyRecord, *, ax: Axes | None = None, **choice: Unpack[Choice]
-) -> Figure:
-    """How far apart each learner's genomes are, against cost."""
-    contest = pick_contest(record, **choice)
-    _required(contest, "diversity")
-    return panels.ready(draw_diversity(contest, ax), ax)
 
 
 def populations(contest: Contest, column: str) -> dict[str, pd.DataFrame]:
@@ -51,14 +24,19 @@ def populations(contest: Contest, column: str) -> dict[str, pd.DataFrame]:
     }
 
 
-def draw_generations(contest: Contest, learner: str, ax: Axes | None = None) -> Figure:
+def plot_generations(
+    contest: Contest, *, ax: Axes | None = None, learner: str | None = None
+) -> Figure:
+    """One learner's best, mean and worst fitness by generation, as medians over the repeats."""
+    groups = _required(contest, "population_mean")
+    learner = panels.chosen("learner with a population", learner, groups)
     legend: panels.Legend = {
         "best": {"color": PALETTE[0], "linewidth": 1.8, "zorder": 3},
         "mean": {"color": PALETTE[3], "linewidth": 1.4, "linestyle": (0, (4, 1.5))},
         "worst": {"color": PALETTE[7], "linewidth": 1.2, "linestyle": (0, (1, 1.2))},
     }
     figure, ax = panels.line_panel(legend, ax)
-    trials, info = contest.traced[contest.traced["learner"] == learner], contest.info
+    trials, info = groups[learner], contest.info
     steps = _median(contest, trials, "step")
     losses = {name: _median(contest, trials, f"population_{name}") for name in legend}
     is_last = np.diff(steps, append=np.inf) > 0  # Several marks can fall within one generation.
@@ -70,9 +48,10 @@ def draw_generations(contest: Contest, learner: str, ax: Axes | None = None) -> 
     return figure
 
 
-def draw_diversity(contest: Contest, ax: Axes | None = None) -> Figure:
+def plot_diversity(contest: Contest, *, ax: Axes | None = None) -> Figure:
+    """How far apart each learner's genomes are, against cost."""
     looks, drawn = line_looks(contest.record), drawn_learners(contest)
-    groups = populations(contest, "diversity")
+    groups = _required(contest, "diversity")
     groups = {label: trials for label, trials in groups.items() if label in drawn} or groups
     figure, ax = panels.line_panel({label: looks[label] for label in groups}, ax)
     for label, trials in groups.items():

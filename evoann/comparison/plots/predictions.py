@@ -1,7 +1,5 @@
 """Predictions on the test rows: confusion matrices, residuals and forecasts."""
 
-from typing import Unpack
-
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -9,64 +7,19 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 
-from evoann.comparison.contests import Choice, Contest, is_rival, pick_contest
+from evoann.comparison.contests import Contest, is_rival
 from evoann.comparison.measures import Measure, measure
 from evoann.comparison.plots import panels
 from evoann.comparison.plots.cells import draw_cells
 from evoann.comparison.plots.looks import learner_colours, line_looks
-from evoann.errors import InputError, unknown_name
+from evoann.errors import InputError
 from evoann.plotting.style import INK, MUTED, label_axes
-from evoann.study.record import StudyRecord
 
 MOST_REPEATS = 20  # pooled in one plot
 FEW_CLASSES = 5
 _MOST_DOTS = 1500
 _MOST_STEPS = 120
 _SMALL = (2.9, 2.7)
-
-
-def plot_confusion(
-    record: StudyRecord,
-    *,
-    ax: Axes | None = None,
-    learner: str | None = None,
-    **choice: Unpack[Choice],
-) -> Figure:
-    """Test rows by true and predicted class, summed over repeats; by default the best learner's."""
-    contest = pick_contest(record, **choice)
-    if contest.info.task != "classification":
-        raise InputError(f"{contest.dataset} has no classes. Plot its residuals instead.")
-    return panels.ready(draw_confusion(contest, _learner(contest, learner), ax), ax)
-
-
-def plot_residuals(
-    record: StudyRecord,
-    *,
-    ax: Axes | None = None,
-    learner: str | None = None,
-    target: str | None = None,
-    **choice: Unpack[Choice],
-) -> Figure:
-    """Truth less prediction, against prediction; by default the best learner's."""
-    contest = pick_contest(record, **choice)
-    target = _target(contest, target)
-    return panels.ready(draw_residuals(contest, _learner(contest, learner), target, ax), ax)
-
-
-def plot_forecast(
-    record: StudyRecord,
-    *,
-    ax: Axes | None = None,
-    learner: str | None = None,
-    target: str | None = None,
-    **choice: Unpack[Choice],
-) -> Figure:
-    """The latest test rows: the truth, a learner's forecast and the baselines'."""
-    contest = pick_contest(record, **choice)
-    if not is_forecast(contest):
-        raise InputError(f"{contest.dataset} is no forecast. Give --order and --window for one.")
-    target = _target(contest, target)
-    return panels.ready(draw_forecast(contest, _learner(contest, learner), target, ax), ax)
 
 
 def is_forecast(contest: Contest) -> bool:
@@ -82,8 +35,13 @@ def best_first(score: Measure) -> list[str]:
     return sorted(labels, key=lambda label: label not in rivals)
 
 
-def draw_confusion(contest: Contest, learner: str, ax: Axes | None = None) -> Figure:
-    rows = _predictions(contest, learner)
+def plot_confusion(
+    contest: Contest, *, ax: Axes | None = None, learner: str | None = None
+) -> Figure:
+    """Test rows by true and predicted class, summed over repeats; by default the best learner's."""
+    if contest.info.task != "classification":
+        raise InputError(f"{contest.dataset} has no classes. Plot its residuals instead.")
+    rows = _predictions(contest, learner := _learner(contest, learner))
     seen = [*contest.info.classes, *rows["truth"].unique(), *rows["prediction"].unique()]
     classes = pd.Index(dict.fromkeys(seen))
     counts = np.zeros((len(classes), len(classes)), int)
@@ -98,7 +56,15 @@ def draw_confusion(contest: Contest, learner: str, ax: Axes | None = None) -> Fi
     return figure
 
 
-def draw_residuals(contest: Contest, learner: str, target: str, ax: Axes | None = None) -> Figure:
+def plot_residuals(
+    contest: Contest,
+    *,
+    ax: Axes | None = None,
+    learner: str | None = None,
+    target: str | None = None,
+) -> Figure:
+    """Truth less prediction, against prediction; by default the best learner's."""
+    target, learner = _target(contest, target), _learner(contest, learner)
     rows = _predictions(contest, learner)
     rows = rows[rows["target"] == target]
     rows = rows.iloc[:: len(rows) // _MOST_DOTS + 1]
@@ -113,7 +79,17 @@ def draw_residuals(contest: Contest, learner: str, target: str, ax: Axes | None 
     return figure
 
 
-def draw_forecast(contest: Contest, learner: str, target: str, ax: Axes | None = None) -> Figure:
+def plot_forecast(
+    contest: Contest,
+    *,
+    ax: Axes | None = None,
+    learner: str | None = None,
+    target: str | None = None,
+) -> Figure:
+    """The latest test rows: the truth, a learner's forecast and the baselines'."""
+    if not is_forecast(contest):
+        raise InputError(f"{contest.dataset} is no forecast. Give --order and --window for one.")
+    target, learner = _target(contest, target), _learner(contest, learner)
     trials, looks = contest.finished, line_looks(contest.record)
     shown = contest.by_learner(trials[(trials["learner"] == learner) | ~is_rival(trials)])
     legend = {
@@ -159,14 +135,10 @@ def _predictions(contest: Contest, learner: str) -> pd.DataFrame:
 def _learner(contest: Contest, learner: str | None) -> str:
     if not contest.learners:
         raise InputError(f"Every trial on {contest.title} failed.")
-    if learner not in (None, *contest.learners):
-        raise unknown_name("learner", learner, contest.learners)
-    return learner or best_first(measure(contest, "score"))[0]
+    return panels.chosen("learner", learner, best_first(measure(contest, "score")))
 
 
 def _target(contest: Contest, target: str | None) -> str:
     if contest.info.task != "regression":
         raise InputError(f"{contest.dataset} has classes. Plot its confusion matrix instead.")
-    if target not in (None, *contest.info.targets):
-        raise unknown_name("target", target, contest.info.targets)
-    return target or contest.info.targets[0]
+    return panels.chosen("target", target, contest.info.targets)

@@ -1,35 +1,31 @@
 """Mean ranks over data sets, with the learners that Wilcoxon's test cannot part."""
 
+from collections.abc import Sequence
+
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from evoann.comparison.contests import Where, matching_contests
+from evoann.comparison.contests import Contest
 from evoann.comparison.measures import QUESTIONS, Question, Ranking, measure
 from evoann.comparison.plots import panels
 from evoann.comparison.plots.looks import learner_colours
 from evoann.comparison.verdicts import overall_verdicts
-from evoann.errors import InputError, unknown_name
+from evoann.errors import InputError
 from evoann.plotting.style import INK, MUTED, label_axes
 from evoann.study.record import StudyRecord
 
 
 def plot_ranks(
-    record: StudyRecord,
-    *,
-    where: Where | None = None,
-    ax: Axes | None = None,
-    question: Question = "score",
+    contests: Sequence[Contest], *, ax: Axes | None = None, question: Question = "score"
 ) -> Figure:
     """Learners joined by a bar are not clearly different.
 
     `question` is "score", or the "passes" or "seconds" to the target.
     """
-    if question not in QUESTIONS:
-        raise unknown_name("question", question, QUESTIONS)
-    contests = matching_contests(record, None, where)
+    panels.chosen("question", question, QUESTIONS)
     for verdict, ranking in overall_verdicts([measure(one, question) for one in contests]):
-        return panels.ready(draw_ranks(record, ranking, verdict.topic, ax), ax)
+        return draw_ranks(contests[0].record, ranking, verdict.topic, ax)
     raise InputError("Ranks need at least two learners on at least two data sets.")
 
 

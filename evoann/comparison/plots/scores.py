@@ -1,48 +1,26 @@
 """Held-out scores, and the paired differences between them."""
 
-from typing import Unpack
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from evoann.comparison.contests import Choice, pick_contest
-from evoann.comparison.measures import QUESTIONS, Measure, Question, measure
+from evoann.comparison.contests import Contest
+from evoann.comparison.measures import QUESTIONS, Question, measure
 from evoann.comparison.plots import panels
 from evoann.comparison.plots.looks import learner_colours
-from evoann.errors import InputError, unknown_name
+from evoann.errors import InputError
 from evoann.plotting.style import INK, MUTED
-from evoann.study.record import StudyRecord
+from evoann.plotting.text import capitalised
 
 _MOST_ROWS = 40
 
 
-def plot_scores(record: StudyRecord, *, ax: Axes | None = None, **choice: Unpack[Choice]) -> Figure:
+def plot_scores(contest: Contest, *, ax: Axes | None = None) -> Figure:
     """Each repeat's test score as a dot, and their mean as a bar. The best learner is on top."""
-    scores = measure(pick_contest(record, **choice), "score")
+    scores = measure(contest, "score")
     if scores.values.empty:
-        raise InputError(f"No trial on {scores.contest.title} has a score.")
-    return panels.ready(draw_scores(scores, ax), ax)
-
-
-def plot_differences(
-    record: StudyRecord,
-    *,
-    ax: Axes | None = None,
-    question: Question = "score",
-    **choice: Unpack[Choice],
-) -> Figure:
-    """The best learner's lead over each other one, with its corrected 95% interval."""
-    if question not in QUESTIONS:
-        raise unknown_name("question", question, QUESTIONS)
-    asked = measure(pick_contest(record, **choice), question)
-    if not asked.pairs:
-        raise InputError(f"Differences need two learners, and {asked.contest.title} has fewer.")
-    return panels.ready(draw_differences(asked, ax), ax)
-
-
-def draw_scores(scores: Measure, ax: Axes | None = None) -> Figure:
-    contest, scale, values = scores.contest, scores.scale, scores.values.iloc[:, :_MOST_ROWS]
+        raise InputError(f"No trial on {contest.title} has a score.")
+    scale, values = scores.scale, scores.values.iloc[:, :_MOST_ROWS]
     colours = learner_colours(contest.record)
     figure, ax = panels.row_panel(list(values), ax)
     for row, (label, column) in enumerate(values.items()):
@@ -60,13 +38,19 @@ def draw_scores(scores: Measure, ax: Axes | None = None) -> Figure:
         _mark_trivial(ax, contest.baseline)
     panels.linear_ticks(ax.xaxis, share=scale.form == "share")
     title = "Training scores" if contest.info.scheme == "training" else "Test scores"
-    panels.name_panel(ax, contest, title, scale.name[0].upper() + scale.name[1:])
+    panels.name_panel(ax, contest, title, capitalised(scale.name))
     return figure
 
 
-def draw_differences(asked: Measure, ax: Axes | None = None) -> Figure:
+def plot_differences(
+    contest: Contest, *, ax: Axes | None = None, question: Question = "score"
+) -> Figure:
+    """The best learner's lead over each other one, with its corrected 95% interval."""
+    asked = measure(contest, panels.chosen("question", question, QUESTIONS))
+    if not asked.pairs:
+        raise InputError(f"Differences need two learners, and {contest.title} has fewer.")
     best, *others = list(asked.values)[:_MOST_ROWS]
-    colours, form = learner_colours(asked.contest.record), asked.scale.form
+    colours, form = learner_colours(contest.record), asked.scale.form
     figure, ax = panels.row_panel(others, ax)
     for row, label in enumerate(others):
         sizes = np.array(asked.pairs[best, label][:3])
@@ -81,7 +65,7 @@ def draw_differences(asked: Measure, ax: Axes | None = None) -> Figure:
     else:
         panels.linear_ticks(ax.xaxis)
     unit = {"ratio": "Times fewer", "share": "Points of", "plain": "Difference in"}[form]
-    panels.name_panel(ax, asked.contest, f"Lead of {best}", f"{unit} {asked.scale.name}")
+    panels.name_panel(ax, contest, f"Lead of {best}", f"{unit} {asked.scale.name}")
     return figure
 
 
@@ -90,12 +74,5 @@ def _mark_trivial(ax: Axes, trivial: float) -> None:
     low, high = ax.dataLim.intervalx
     if low - (high - low) <= trivial <= high + (high - low):
         ax.axvline(trivial, color=MUTED, linewidth=0.9, linestyle=(0, (3, 2)), zorder=1)
-        ax.text(
-            trivial,
-            0.98,
-            " trivial",
-            color=MUTED,
-            size=8,
-            va="top",
-            transform=ax.get_xaxis_transform(),
-        )
+        top = ax.get_xaxis_transform()
+        ax.text(trivial, 0.98, " trivial", color=MUTED, size=8, va="top", transform=top)

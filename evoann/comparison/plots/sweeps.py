@@ -2,23 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Literal, Unpack
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from evoann.comparison.contests import Choice, Contest, is_rival, matching_contests, value_text
+from evoann.comparison.contests import Contest, is_rival, value_text
 from evoann.comparison.measures import text_of
 from evoann.comparison.plots import panels
 from evoann.comparison.plots.cells import draw_cells
 from evoann.comparison.plots.curves import legend_of
 from evoann.comparison.plots.looks import MOST_LINES, line_looks
-from evoann.errors import InputError, unknown_name
+from evoann.errors import InputError
 from evoann.plotting.style import MUTED, label_axes, plain_text
 from evoann.plotting.text import capitalised
-from evoann.study.record import StudyRecord
 from evoann.training.description import Scale
 
 Shown = Literal["score", "error", "seconds"]
@@ -32,36 +31,30 @@ _LEAST_SECONDS = 1e-5
 
 
 def plot_sweep(
-    record: StudyRecord,
+    contests: Sequence[Contest],
     *,
     ax: Axes | None = None,
     setting: str | tuple[str, str] | None = None,
     show: Shown = "score",
     method: str | None = None,
-    **choice: Unpack[Choice],
 ) -> Figure:
     """The mean "score", or the median training "error" or "seconds", against a swept setting.
 
     Two settings give a heat map of one `method`. Other swept settings are pooled, unless
     `where` fixes them.
     """
-    if not record.varied:
+    if not (varied := contests[0].record.varied):
         raise InputError("This study sweeps no setting. Give a setting several values first.")
-    if show not in ("score", *_SCALES):
-        raise unknown_name("result to show", show, ["score", *_SCALES])
-    names = [setting] if isinstance(setting, str) else list(setting or record.varied[:1])
-    for name in set(names) - set(record.varied):
-        raise unknown_name("swept setting", name, record.varied)
-    contests = matching_contests(record, **choice)
-    contests = [contest for contest in contests if contest.dataset == contests[0].dataset]
+    panels.chosen("result to show", show, ["score", *_SCALES])
+    asked = [setting] if isinstance(setting, str) else setting or [None]
+    names = [panels.chosen("swept setting", name, varied) for name in asked]
     methods = methods_with(contests, names)
     if not methods or len(set(names)) != len(names) or len(names) > 2:
         raise InputError(f"No learner was swept over {' and '.join(names)}. Name one or two.")
-    if method not in (None, *methods):
-        raise unknown_name("swept method", method, methods)
+    method = panels.chosen("swept method", method, methods)
     if len(names) == 1:
-        return panels.ready(draw_sweep(contests, names[0], show, ax), ax)
-    return panels.ready(draw_heat_map(contests, names, method or methods[0], show, ax), ax)
+        return _draw_lines(contests, names[0], show, ax)
+    return _draw_heat_map(contests, names, method, show, ax)
 
 
 def methods_with(contests: Sequence[Contest], names: Sequence[str]) -> list[str]:
@@ -72,10 +65,8 @@ def methods_with(contests: Sequence[Contest], names: Sequence[str]) -> list[str]
     return list(counts.index[(counts > 1).all(axis=1)])
 
 
-def draw_sweep(
-    contests: Sequence[Contest], name: str, show: Shown, ax: Axes | None = None
-) -> Figure:
-    """`contests` are those of one data set. Learners without the setting are level lines."""
+def _draw_lines(contests: Sequence[Contest], name: str, show: Shown, ax: Axes | None) -> Figure:
+    """Learners without the setting are level lines."""
     scale, trials = _results(contests, show)
     values = _values(_swept(_pooled(contests), [name])[name])
     numeric = all(isinstance(value, float) for value in values)
@@ -109,19 +100,10 @@ def draw_sweep(
     return figure
 
 
-def plot_learning_curves(
-    record: StudyRecord, *, ax: Axes | None = None, **choice: Unpack[Choice]
-) -> Figure:
+def plot_learning_curves(contests: Sequence[Contest], *, ax: Axes | None = None) -> Figure:
     """Training and validation score against the number of training rows."""
-    if "train_fraction" not in record.varied:
+    if "train_fraction" not in contests[0].record.varied:
         raise InputError("Learning curves need a sweep, such as --set train_fraction=0.25,0.5,1.")
-    contests = matching_contests(record, **choice)
-    contests = [contest for contest in contests if contest.dataset == contests[0].dataset]
-    return panels.ready(draw_learning_curves(contests, ax), ax)
-
-
-def draw_learning_curves(contests: Sequence[Contest], ax: Axes | None = None) -> Figure:
-    """`contests` are those of one data set."""
     trials, looks = pd.concat([x.traced for x in contests]), legend_of(contests)
     name, words = ("accuracy",) * 2 if contests[0].info.classes else ("r2", "R²")
     parts: dict[str, dict] = {
@@ -142,12 +124,8 @@ def draw_learning_curves(contests: Sequence[Contest], ax: Axes | None = None) ->
     return figure
 
 
-def draw_heat_map(
-    contests: Sequence[Contest],
-    names: Sequence[str],
-    method: str,
-    show: Shown,
-    ax: Axes | None = None,
+def _draw_heat_map(
+    contests: Sequence[Contest], names: Sequence[str], method: str, show: Shown, ax: Axes | None
 ) -> Figure:
     (scale, trials), (across, down) = _results(contests, show), names
     trials = _swept(trials[trials["method"] == method], names)
@@ -209,4 +187,4 @@ def _centre(scale: Scale) -> str:
 
 def _title(scale: Scale, contests: Sequence[Contest]) -> str:
     on = f" on {contests[0].dataset}" if len(contests[0].record.datasets) > 1 else ""
-    return f"{scale.name[0].upper()}{scale.name[1:]}{on}"
+    return capitalised(scale.name) + on

@@ -1,39 +1,30 @@
 """The share of trials that have reached the target, against their cost."""
 
 from collections.abc import Sequence
-from typing import Unpack
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from evoann.comparison.contests import Choice, Contest, pick_contest
+from evoann.comparison.contests import Contest
 from evoann.comparison.plots import panels
 from evoann.comparison.plots.curves import axis_name, legend_of
 from evoann.comparison.targets import race
 from evoann.errors import InputError
 from evoann.plotting.style import label_axes
-from evoann.study.record import StudyRecord
 
 
 def plot_cost_to_target(
-    record: StudyRecord,
-    *,
-    ax: Axes | None = None,
-    target: float | None = None,
-    **choice: Unpack[Choice],
+    contest: Contest, *, ax: Axes | None = None, target: float | None = None, against: str = "cost"
 ) -> Figure:
-    """`target` is a training loss. By default it is the answer's shared target."""
-    contest = pick_contest(record, **choice)
+    """The share of trials that have reached the target, against "cost" or "seconds".
+
+    `target` is a training loss. By default it is the answer's shared target.
+    """
+    panels.chosen("axis", against, ("cost", "seconds"))
     if contest.traced.empty:
         raise InputError(f"No learner on {contest.title} has a curve.")
-    return panels.ready(draw_cost_to_target(contest, "cost", target, ax), ax)
-
-
-def draw_cost_to_target(
-    contest: Contest, against: str, target: float | None = None, ax: Axes | None = None
-) -> Figure:
     figure, ax = panels.line_panel(legend_of([contest]), ax)
     draw_reached(ax, [contest], against, target)
     return figure
@@ -58,10 +49,9 @@ def draw_reached(
     panels.linear_ticks(ax.yaxis, share=True)
     title = "Solved" if all(x.races_to_solve for x in contests) else "Target reached"
     if target is not None:
-        title = f"Training {contests[0].info.loss} of {panels.tick_text(target)} reached"
+        title = f"{contests[0].training_name} of {panels.tick_text(target)} reached"
+    names = axis_name(contests, against), "Share of trials"
     if len(contests) == 1:
-        panels.name_panel(ax, contests[0], title, axis_name(contests, against), "Share of trials")
+        panels.name_panel(ax, contests[0], title, *names)
     else:
-        label_axes(
-            ax, f"{title}, over all problems", axis_name(contests, against), "Share of trials"
-        )
+        label_axes(ax, f"{title}, over all problems", *names)
