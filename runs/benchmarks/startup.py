@@ -1,32 +1,67 @@
-"""Starting up: the median wall time of a new process that imports evoann, or prints its help.
+"""Starting up, and the default comparison of a small table: the wall time of a new process.
 
-studies.py times the first ever comparison, with its compiling.
+A comparison is the whole command, with its report. A first run has an empty kernel cache. With
+--beside, another checkout of evoann takes turns with this one, each with its own default learners.
+Figures are medians.
 """
 
 import sys
+from pathlib import Path
 from statistics import median
+from tempfile import TemporaryDirectory, mkdtemp
 
 import measure
 
-
-def row(work: str, usage: measure.Usage, limit: float) -> dict:
-    cells = {"work": work, "seconds": usage.seconds, "peak MB": usage.megabytes}
-    return cells | {"target": f"< {limit:g}", "result": measure.verdict(usage.seconds < limit)}
+CHECKOUT = Path(__file__).parents[2]
 
 
-def typical(command: list[str], repeats: int) -> measure.Usage:
-    measure.run_process(command)
-    usages = [measure.run_process(command) for _ in range(repeats)]
-    return measure.Usage(*map(median, zip(*usages, strict=True)))
+def starting(repeats: int) -> None:
+    commands = {
+        "`import evoann`": ([sys.executable, "-c", "import evoann"], 0.3),
+        "`evoann --help`": ([*measure.EVOANN, "--help"], 0.5),
+    }
+    rows = []
+    for work, (command, limit) in commands.items():
+        _, *usages = (measure.run_process(command) for _ in range(repeats + 1))
+        seconds, megabytes = map(median, zip(*usages, strict=True))
+        rows.append(
+            {"work": work, "seconds": seconds, "peak MB": megabytes}
+            | {"target": f"< {limit:g}", "result": measure.verdict(seconds < limit)}
+        )
+    measure.print_table("Starting up", rows)
+
+
+def comparing(table: list[object], checkouts: list[Path], repeats: int, work: Path) -> list[dict]:
+    def seconds(checkout: Path, kernels: str) -> float:
+        command = [*measure.EVOANN, "compare", *table, "--out", mkdtemp(dir=work)]
+        settings = {"PYTHONPATH": str(checkout.resolve()), "NUMBA_CACHE_DIR": kernels}
+        return measure.run_process(command, cwd=work, env=settings).seconds
+
+    first, later = [], []
+    for _ in range(repeats):
+        caches = [mkdtemp(dir=work) for _ in checkouts]
+        for times in (first, later):
+            times.append(list(map(seconds, checkouts, caches)))
+    rows = []
+    for run, times in {"first": first, "later": later}.items():
+        ours, *others = map(median, zip(*times, strict=True))
+        rows.append({"table": Path(str(table[0])).stem, "run": run, "seconds": ours})
+        for theirs in others:
+            rows[-1] |= {"beside": theirs} | measure.judged(ours / theirs, 0.7, at_most=True)
+    return rows
 
 
 def main() -> None:
-    repeats = 1 if measure.arguments(__doc__).quick else 5
-    rows = [
-        row("`import evoann`", typical([sys.executable, "-c", "import evoann"], repeats), 0.3),
-        row("`evoann --help`", typical([*measure.EVOANN, "--help"], repeats), 0.5),
-    ]
-    measure.print_table("Starting up", rows)
+    parser = measure.parser(__doc__)
+    parser.add_argument("--beside", type=Path, help="another checkout, such as the last release's")
+    args = parser.parse_args()
+    starting(1 if args.quick else 5)
+    penguins = [args.data.resolve() / "tables/penguins.csv", "--target", "species"]
+    tables = [[*penguins, "--repeats", 1]] if args.quick else [penguins, ["breast-cancer"]]
+    checkouts, repeats = [CHECKOUT, *filter(None, [args.beside])], 1 if args.quick else 3
+    with TemporaryDirectory() as work:
+        rows = [row for x in tables for row in comparing(x, checkouts, repeats, Path(work))]
+    measure.print_table("The default comparison", rows)
     measure.print_machine()
 
 

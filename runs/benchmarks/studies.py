@@ -1,11 +1,10 @@
 """What a study costs beyond its training, and whether it survives being disturbed.
 
-The penguins comparison is the whole command with its defaults, on compiled kernels and on an empty
-kernel cache. A tiny trial trains iris for 30 passes; its overhead is the wall time of the runner,
-with a commit to disk after each trial, less the training seconds, and memory is the peak up to the
-last commit. With --long come a study of over a minute on one job and on two, as whole commands,
-and the identity of trials.csv, less its seconds, however that study's small sibling is run: on two
-jobs, on Dask with every worker replaced midway, and killed at random moments.
+A tiny trial trains iris for 30 passes; its overhead is the wall time of the runner, with a commit
+to disk after each trial, less the training seconds, and memory is the peak up to the last commit.
+With --long come a study of over a minute on one job and on two, as whole commands, and the identity
+of trials.csv, less its seconds, however that study's small sibling is run: on two jobs, on Dask
+with every worker replaced midway, and killed at random moments.
 """
 
 import random
@@ -16,7 +15,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import measure
-import pandas as pd
 from disruptions import Cluster, stored_trials, wait_until, without_timings
 
 from evoann.study.plan import make_plan
@@ -26,21 +24,6 @@ from evoann.study.specification import parse_study
 from evoann.study.store import Store
 
 COMPARE = [*measure.EVOANN, "compare"]
-
-
-def penguins(data: Path, work: Path) -> None:
-    command = [*COMPARE, data.resolve() / "tables/penguins.csv", "--target", "species", "--out"]
-    cache = {"NUMBA_CACHE_DIR": str(work / "kernels")}
-    runs = {"first ever run": ([], 20), "compiled": ([], 10), "one job": (["--jobs", "1"], None)}
-    rows = []
-    for name, (flags, limit) in runs.items():
-        usage = measure.run_process([*command, work / name, *flags], env=cache)
-        accuracy = pd.read_csv(work / name / "trials.csv").groupby("learner")["test_accuracy"]
-        rows.append(
-            {"run": name, **usage._asdict(), "lowest median accuracy": accuracy.median().min()}
-            | ({"limit": limit, "result": measure.verdict(usage.seconds < limit)} if limit else {})
-        )
-    measure.print_table("The penguins comparison", rows)
 
 
 def tiny_trials(work: Path, counts: list[int]) -> None:
@@ -73,7 +56,7 @@ def speed_up(work: Path, repeats: int) -> None:
         measure.run_process([*command, "--jobs", jobs, "--out", work / f"jobs-{jobs}"]).seconds
         for jobs in (1, 2)
     )
-    row = {"trials": 4 * repeats, "one job, s": one, "two jobs, s": two}
+    row = {"trials": 5 * repeats, "one job, s": one, "two jobs, s": two}
     measure.print_table("Two jobs against one", [row | measure.judged(one / two, 1.8)])
 
 
@@ -114,7 +97,6 @@ if __name__ == "__main__":
     parser.add_argument("--long", action="store_true", help="five minutes more; needs Dask")
     args = parser.parse_args()
     with TemporaryDirectory() as temporary:
-        penguins(args.data, Path(temporary))
         tiny_trials(Path(temporary), [2, 4, 40] if args.quick else [2, 200, 2000])
         if args.long:
             speed_up(Path(temporary), 1 if args.quick else 30)
