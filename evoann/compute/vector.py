@@ -11,7 +11,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-from evoann.compute.compiling import intrinsic
+from evoann.compute.compiling import inlined, intrinsic
 from evoann.compute.memory import emit_call, floats_type
 
 LANES = 8
@@ -134,16 +134,16 @@ def square_root(builder: Any, value: Vector) -> Vector:
     return emit_call(builder, f"llvm.sqrt.v{value.type.count}f32", value.type, value)
 
 
-ROUNDER = 1.5 * 2**23
-"""Adding this to a small float32 rounds it, and leaves the integer in the sum's lowest bits."""
+ROUNDER = 1.5 * 2**23 + 127
+"""Adding this to a small float32 rounds it, and leaves a float's exponent in the lowest bits."""
 
 
 @lane_function
-def times_power_of_two(builder: Any, value: Vector, rounded: Vector) -> Vector:
-    """value * 2**n, where `rounded` is n + ROUNDER."""
-    integers = ir.VectorType(_INT32, value.type.count)
+def power_of_two(builder: Any, rounded: Vector) -> Vector:
+    """2**n, where `rounded` is n + ROUNDER."""
+    integers = ir.VectorType(_INT32, rounded.type.count)
     exponent = builder.shl(builder.bitcast(rounded, integers), integers(23))
-    return builder.bitcast(builder.add(builder.bitcast(value, integers), exponent), value.type)
+    return builder.bitcast(exponent, rounded.type)
 
 
 @lane_function
@@ -175,6 +175,15 @@ def store(typing: Any, target: Any, vector: Any) -> Any:
         emit_store(builder, *arguments)
 
     return types.void(floats_type, vector), generate
+
+
+@inlined
+def for_vectors(body: Any, size: int, arguments: Any) -> None:
+    """Call `body(read, i, arguments)` over `size` values. `read` is the widest load that fits."""
+    for i in range(0, size & -WIDE, WIDE):
+        body(load_wide, i, arguments)
+    for i in range(size & -WIDE, size, LANES):
+        body(load, i, arguments)
 
 
 def _filler(lanes: int) -> Any:

@@ -1,7 +1,7 @@
 """Each unit type's function and derivative, defined once, over (units, width) blocks."""
 
 from math import log
-from typing import get_args
+from typing import Any, get_args
 
 from evoann.compute.compiling import inlined, routine
 from evoann.compute.memory import Floats
@@ -14,12 +14,13 @@ from evoann.compute.vector import (
     at_most,
     binary_exponent,
     filled,
+    for_vectors,
     if_above,
     load,
     load_wide,
     magnitude,
+    power_of_two,
     store,
-    times_power_of_two,
 )
 from evoann.network.names import Output
 
@@ -44,14 +45,14 @@ def exp_fraction(x: Vector, scale: float) -> tuple[Vector, Vector]:
     r = (rounded - ROUNDER) * (-_LN_2 / scale) + x
     even = r * r + 12.0301154 / (scale * scale)
     odd = r * (6.0150201 / scale)
-    return times_power_of_two(even + odd, rounded), even - odd
+    return (even + odd) * power_of_two(rounded), even - odd
 
 
 @inlined
 def natural_log(x: Vector) -> Vector:
     """ln(x) for a positive x: ln(2**n * m) = n ln(2) + 2 atanh((m - 1) / (m + 1))."""
     n = binary_exponent(x * 2**0.5)
-    m = times_power_of_two(x, ROUNDER - n)
+    m = x * power_of_two(ROUNDER - n)
     s = (m - 1.0) / (m + 1.0)
     q = s * s
     return n * _LN_2 + s * (2.0 + q * (2 / 3 + q * (2 / 5 + q * (2 / 7))))
@@ -114,14 +115,19 @@ def differentiate(code: int, deltas: Floats, outputs: Floats, units: int, width:
             for i in range(row, size, width):
                 store(deltas + i, (load(deltas + i) - mean) * load(outputs + i))
     elif code != LINEAR:
-        for i in range(0, size, LANES):
-            y = load(outputs + i)
-            if code == SIGMOID:
-                slope = y - y * y
-            elif code == TANH:
-                slope = 1.0 - y * y
-            elif code == RELU:
-                slope = if_above(y, 0.0, 1.0, 0.0)
-            else:
-                slope = (1.0 - magnitude(y)) * (1.0 - magnitude(y))
-            store(deltas + i, load(deltas + i) * slope)
+        for_vectors(_times_slope, size, (code, deltas, outputs))
+
+
+@inlined
+def _times_slope(read: Any, i: int, arguments: Any) -> None:
+    code, deltas, outputs = arguments
+    y = read(outputs + i)
+    if code == SIGMOID:
+        slope = y - y * y
+    elif code == TANH:
+        slope = 1.0 - y * y
+    elif code == RELU:
+        slope = if_above(y, 0.0, 1.0, 0.0)
+    else:
+        slope = (1.0 - magnitude(y)) * (1.0 - magnitude(y))
+    store(deltas + i, read(deltas + i) * slope)

@@ -9,16 +9,19 @@ from evoann.compute.matrix import FROM_OUT, FROM_ZERO
 from evoann.compute.memory import Floats, address, borrowed, prefetch
 from evoann.compute.random import shuffle
 from evoann.compute.team import job, share
-from evoann.compute.vector import LANES, if_above, load, magnitude, square_root, store
+from evoann.compute.vector import LANES, for_vectors, if_above, load, magnitude, square_root, store
 from evoann.network.kernels.layers import EVERY_STEP, backward, clear, deltas_at, forward
 from evoann.network.kernels.losses import block_loss, load_block, output_deltas
-from evoann.network.kernels.plan import block_in, padded
+from evoann.network.kernels.plan import block_in
 from evoann.network.kernels.scoring import part
 
 STAY, MOMENTUM, ADAM = range(3)
 
 # The rows of an optimiser's state, each a genome padded to whole vectors.
 WEIGHTS, GRADIENT, MASK, VELOCITY, SQUARES, STATE_ROWS = range(6)
+
+# A batch draws on a thousand runs, so it is well mixed even if the table is sorted.
+_RUN, _STRETCH = 16, 16_384
 
 
 @routine
@@ -49,7 +52,7 @@ def _collect(layers: np.ndarray, sums: np.ndarray, chunks: int, gradient: Floats
     for depth in range(len(layers)):
         layer = layers[depth]
         for unit in range(layer.units):
-            source = address(sums) + (layer.sums_start + unit * padded(layer.unit_genes))
+            source = address(sums) + (layer.sums_start + unit * layer.sums_genes)
             for i in range(0, layer.unit_genes, LANES):
                 total = load(source + i)
                 for chunk in range(1, chunks):
@@ -62,33 +65,56 @@ def _update(
     rule: int, settings: np.ndarray, state: np.ndarray, scale: float, weight_decay: float
 ) -> None:
     """One step. `settings` is rate, momentum, Adam's second decay, and both decays' powers."""
-    rate, momentum, decay, size = settings[0], settings[1], settings[2], state.shape[1]
-    weights, gradient = address(state) + WEIGHTS * size, address(state) + GRADIENT * size
-    velocity, squares = address(state) + VELOCITY * size, address(state) + SQUARES * size
-    mask, floor = address(state) + MASK * size, 0.0
+    rate, momentum, decay, size, floor = settings[0], settings[1], settings[2], state.shape[1], 0.0
     if rule == ADAM:
         for power in (3, 4):
             settings[power] *= settings[power - 2] if settings[power] > 1e-30 else 0.0
         correction = np.sqrt(1 - settings[4])
         rate, floor = rate * correction * (1 - momentum) / (1 - settings[3]), 1e-8 * correction
-    for i in range(0, size, LANES):
-        slope = load(gradient + i) * scale + load(weights + i) * weight_decay
-        slope = if_above(load(mask + i), 0.0, slope, 0.0)
-        step = load(velocity + i) * momentum + slope
-        # Averages that decay for ever would become denormal numbers, which are very slow.
-        step = if_above(1e-25, magnitude(step), 0.0, step)
-        store(velocity + i, step)
-        if rule == ADAM:
-            mean_square = load(squares + i) * decay + (slope * slope + 1e-25) * (1 - decay)
-            store(squares + i, mean_square)
-            step = step / (square_root(mean_square) + floor)
-        store(weights + i, load(weights + i) - step * rate)
+    rates = scale, weight_decay, rate, momentum, decay, floor
+    for_vectors(_update_genes, size, (rule, address(state), size, rates))
+
+
+@inlined
+def _update_genes(read: Any, i: int, arguments: Any) -> None:
+    rule, state, size, (scale, weight_decay, rate, momentum, decay, floor) = arguments
+    weights, gradient = state + (WEIGHTS * size + i), state + (GRADIENT * size + i)
+    velocity, squares = state + (VELOCITY * size + i), state + (SQUARES * size + i)
+    slope = read(gradient) * scale + read(weights) * weight_decay
+    slope = if_above(read(state + (MASK * size + i)), 0.0, slope, 0.0)
+    step = read(velocity) * momentum + slope
+    # Averages that decay for ever would become denormal numbers, which are very slow.
+    step = if_above(1e-25, magnitude(step), 0.0, step)
+    store(velocity, step)
+    if rule == ADAM:
+        mean_square = read(squares) * decay + (slope * slope + 1e-25) * (1 - decay)
+        store(squares, mean_square)
+        step = step / (square_root(mean_square) + floor)
+    store(weights, read(weights) - step * rate)
 
 
 @inlined
 def _prefetch_row(matrix: np.ndarray, row: int) -> None:
-    for column in range(0, matrix.shape[1], 16):
-        prefetch(address(matrix) + (row * matrix.shape[1] + column))
+    start = address(matrix) + row * matrix.shape[1]
+    for column in range(0, matrix.shape[1] - 1, 16):
+        prefetch(start + column)
+    prefetch(start + (matrix.shape[1] - 1))
+
+
+@routine
+def _shuffle_rows(stream: np.ndarray, order: np.ndarray) -> None:
+    """A long table is shuffled in runs of rows, and then within stretches that fit in the cache."""
+    if len(order) > _STRETCH:
+        runs, filled = np.zeros(-(-len(order) // _RUN), np.int64), 0
+        for i in range(len(runs)):
+            runs[i] = i * _RUN
+        shuffle(stream, runs)
+        for first in runs:
+            for row in range(first, min(first + _RUN, len(order))):
+                order[filled] = row
+                filled += 1
+    for first in range(0, len(order), _STRETCH):
+        shuffle(stream, order[first : first + _STRETCH])
 
 
 @kernel
@@ -124,7 +150,7 @@ def descend(
     )  # fmt: skip
     work, total = job(_gradient_task, arguments), 0.0
     for epoch in range(epochs):
-        shuffle(stream, order)
+        _shuffle_rows(stream, borrowed(order))
         total = 0.0
         for first in range(0, n_rows, batch_size):
             count = min(batch_size, n_rows - first)
@@ -135,6 +161,7 @@ def descend(
             for position in range(first + count, min(first + count + min(count, 128), len(order))):
                 _prefetch_row(examples[0], order[position])
                 _prefetch_row(examples[1], order[position])
+                prefetch(address(weights) + order[position])
             for chunk in range(chunks):
                 total += losses[chunk]
             _collect(borrowed(layers), borrowed(sums), chunks, address(state) + state.shape[1])

@@ -9,8 +9,9 @@ from evoann.compute.compiling import inlined, kernel, routine
 from evoann.compute.matrix import transpose
 from evoann.compute.memory import Floats, address, borrowed
 from evoann.compute.team import job, share
+from evoann.network.kernels.activations import SOFTMAX
 from evoann.network.kernels.layers import LAST_TWO_STEPS, forward, rerun_unit
-from evoann.network.kernels.losses import block_loss, load_block
+from evoann.network.kernels.losses import SQUARED_ERROR, block_loss, load_block
 from evoann.network.kernels.plan import block_in
 
 
@@ -27,22 +28,22 @@ _DEPTH, _UNITS, _CHANGE_SIZE = 0, 1, 3
 
 @routine
 def _find_change(layers: np.ndarray, genome: Floats, before: Floats, change: np.ndarray) -> None:
-    """Siblings differ in a unit or two, and the others' outputs are still in the block."""
+    """Siblings differ in a unit or two of `layers`, and the block still holds the others."""
     change[_DEPTH], change[_UNITS], change[_UNITS + 1] = 0, -1, -1
-    if layers[0].steps > 1:
-        return
-    for depth in range(len(layers) - 1):
+    for depth in range(len(layers)):
         layer, found = layers[depth], 0
         for unit in range(layer.units):
-            start, differs = layer.start + unit * layer.unit_genes, False
-            for gene in range(start, start + layer.unit_genes):
-                differs |= genome[gene] != before[gene]
-            if differs and found == _CHANGE_SIZE - _UNITS:
+            gene = layer.start + unit * layer.unit_genes
+            stop = gene + layer.unit_genes
+            while gene < stop and genome[gene] == before[gene]:
+                gene += 1
+            if gene == stop:
+                continue
+            if found == min(_CHANGE_SIZE - _UNITS, layer.units // 2):
                 change[_UNITS] = change[_UNITS + 1] = -1
                 return
-            if differs:
-                change[_UNITS + found] = unit
-                found += 1
+            change[_UNITS + found] = unit
+            found += 1
         change[_DEPTH] = depth + 1
         if found:
             return
@@ -55,17 +56,18 @@ def _score_task(index: int, thread: int, arguments: Any) -> None:
     chunk, group = divmod(index, groups)
     first_genome, stop_genome = part(group, groups, population)
     first_block, stop_block = part(chunk, chunks, (batch + block_rows - 1) // block_rows)
-    # Each group of genomes has its own rows, if the order is long enough to hold them.
-    offset = group * batch if len(order) > batch else 0
     n_genomes, n_genes = stop_genome - first_genome, genomes.shape[1]
     totals, changes = np.zeros(n_genomes), np.zeros((n_genomes, _CHANGE_SIZE), np.int64)
     own = address(genomes) + first_genome * n_genes
+    # A softmax needs all of its units' net inputs, and so does the cross-entropy.
+    needs_nets = loss != SQUARED_ERROR or layers[-1].activation == SOFTMAX
+    reusable = layers[: len(layers) - needs_nets if layers[0].steps == 1 else 0]
     for i in range(1, n_genomes):
-        _find_change(layers, own + i * n_genes, own + (i - 1) * n_genes, borrowed(changes)[i])
+        _find_change(reusable, own + i * n_genes, own + (i - 1) * n_genes, borrowed(changes)[i])
     for first in range(first_block * block_rows, stop_block * block_rows, block_rows):
         count = min(block_rows, batch - first)
         block = block_in(address(memory) + thread * memory.shape[1], layers, count)
-        load_block(block, examples, order, offset + first, count)
+        load_block(block, examples, order, first, count)
         for i in range(n_genomes):
             genome, depth = own + i * n_genes, changes[i, _DEPTH]
             for place in range(_UNITS, _CHANGE_SIZE):
@@ -90,21 +92,18 @@ def population_losses(
     order: np.ndarray,
     batch: int,
     loss: int,
-    groups: int,
     scale: float,
     losses: np.ndarray,
 ) -> None:
     """Each genome's summed loss on `batch` rows, times `scale`. A non-finite one becomes +inf.
 
-    With an `order`, each of `groups` groups of genomes takes its own `batch` rows from it.
     The rows are cut into chunks by their count alone, so threads never change a sum's order.
     """
     chunks = 1
     while chunks < 16 and chunks * 1024 <= batch:
         chunks *= 2
     sums = np.zeros((chunks, len(genomes)))
-    if len(order) == 0:
-        groups = min(len(memory) // gcd(len(memory), chunks), len(genomes) // 8 + 1)
+    groups = min(len(memory) // gcd(len(memory), chunks), len(genomes) // 8 + 1)
     examples = borrowed(inputs), borrowed(targets), borrowed(weights)
     arguments = (
         borrowed(layers), block_rows, borrowed(memory), borrowed(genomes), examples,
