@@ -19,6 +19,8 @@ SAME_COST = 1.25
 """Costs within this factor of each other are equivalent."""
 _NAMES = {"score": "score", "passes": "cost", "seconds": "seconds"}
 _WHO = {"evolution": ("Evolution", "s"), "gradient": ("Gradients", "")}
+_WHO |= {"equivalent": ("Both", ""), "undecided": ("Neither clearly", "s")}
+"""Each outcome's subject, and the ending of its verb."""
 
 
 class Answer(NamedTuple):
@@ -96,12 +98,12 @@ def in_words(answers: Sequence[Answer], contests: Sequence[Contest]) -> list[str
     if not answers:
         return []
     problems = len({contest.dataset for contest in contests})
-    if answers[0].dataset == ALL and problems < fewest_problems():
+    if 1 < problems < fewest_problems():
         return [
             f"{problems} problems are too few to tell which family is better in general: "
             f"that takes {fewest_problems()}. Each has its own answer."
         ]
-    where = f"over these {problems} problems" if answers[0].dataset == ALL else "here"
+    where = f"over these {problems} problems" if problems > 1 else "here"
     units = {contest.info.unit.many for contest in contests}
     names = {"cost": units.pop() if len(units) == 1 else "units of cost", "seconds": "CPU seconds"}
     scores = [_score_sentence(x, contests, where) for x in answers if x.question == "score"]
@@ -116,11 +118,8 @@ def _score_sentence(answer: Answer, contests: Sequence[Contest], where: str) -> 
     scales = {contest.info.score for contest in contests}
     scale = contests[0].info.score
     name = scale.name if len(scales) == 1 else "score"
-    in_points = (
-        scale.form == "share"
-        or len(scales) > 1
-        or (answer.dataset == ALL and contests[0].span != 1)
-    )
+    is_share_of_span = len(contests) > 1 and contests[0].span != 1
+    in_points = scale.form == "share" or len(scales) > 1 or is_share_of_span
 
     def size(lead: float) -> str:
         return f"{100 * abs(lead):.1f}" if in_points else number(abs(lead), 2)
@@ -149,11 +148,8 @@ def _cost_sentence(costs: list[tuple[Answer, str]], goal: str) -> str:
         if outcome == "equivalent":
             clause = f"as many {unit}, within a factor of {_times(max(1 / low, high))}"
         elif outcome == "undecided":
-            clause = (
-                unit
-                if isnan(low)
-                else f"{unit} (evolution spends {_times(low)} to {_times(high)} times as many)"
-            )
+            span = f" (evolution spends {_times(low)} to {_times(high)} times as many)"
+            clause = unit if isnan(low) else unit + span
         elif estimate == inf:
             clause = f"at least {_times(low)} times fewer {unit}"
         else:
@@ -161,13 +157,7 @@ def _cost_sentence(costs: list[tuple[Answer, str]], goal: str) -> str:
         clauses.setdefault(outcome, []).append(clause)
     sentences: list[str] = []
     for outcome, parts in clauses.items():
-        who, s = _WHO.get(
-            outcome,
-            (
-                "Both" if outcome == "equivalent" else "Neither clearly",
-                "s" * (outcome == "undecided"),
-            ),
-        )
+        who, s = _WHO[outcome]
         does = goal.format(s=s, es="es" * len(s)) if not sentences else f"do{'es' * len(s)} so"
         amount = f"fewer {' or '.join(parts)}" if outcome == "undecided" else " and ".join(parts)
         sentences.append(f"{who} {does} on {amount}.")

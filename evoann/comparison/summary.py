@@ -29,34 +29,38 @@ def summary_table(contests: Sequence[Contest]) -> pd.DataFrame:
 def learner_row(contest: Contest, label: str, trials: pd.DataFrame) -> dict[str, object]:
     """Scores are means, costs to the target are those of the verdicts, and the rest are medians."""
     finished = trials[trials["status"] == "ok"]
-    column = {name: values.to_numpy() for name, values in finished.items()}
+    numbers = finished.drop(columns=contest.record.varied)  # Such as loss or test_fraction.
+    numbers = numbers.select_dtypes(["number", "bool"]).astype(float)
+    with np.errstate(invalid="ignore"):  # A trial that blew up has infinite errors.
+        means, medians = numbers.mean(), numbers.median()
+    deviations = numbers.where(np.isfinite(numbers)).std()
     row: dict[str, object] = {
         "family": trials["family"].max(),
         "trials": len(trials),
         "failed": len(trials) - len(finished),
-        "diverged": int((column["stop_reason"] == "diverged").sum()),
-        "one_class": int(np.sum(column.get("one_class", 0))),
+        "diverged": int((finished["stop_reason"] == "diverged").sum()),
+        "one_class": int(np.sum(finished.get("one_class", 0))),
     }
     held_out = contest.info.scheme != "training"
-    for name, values in column.items():
+    for name in numbers:
         if (name.endswith(_ERRORS) and name != "test_log_loss") or name in ("picked_cost", "cost"):
-            row[name] = _median(values) if held_out or "test" not in name else np.nan
+            row[name] = medians[name] if held_out or "test" not in name else np.nan
         elif name.startswith("test_") and held_out:
-            row |= {name: _mean(values), f"{name}_sd": _deviation(values)}
-            row[f"{name}_median"] = _median(values)
+            row |= {name: means[name], f"{name}_sd": deviations[name]}
+            row[f"{name}_median"] = medians[name]
         elif name.endswith(("_accuracy", "_r2", "_score")) and not name.startswith("test_"):
-            row[name] = _mean(values)
+            row[name] = means[name]
     score = measure(contest, "score")
     row["score"] = score.centres.get(label, np.nan)
     if held_out:
         row[score.scale.column] = row["score"]
-    row["success_rate"] = _mean(column["solved"]) if contest.info.is_solvable else np.nan
-    row["cost_to_solve"] = _median(column["cost_to_solve"])
+    row["success_rate"] = means["solved"] if contest.info.is_solvable else np.nan
+    row["cost_to_solve"] = medians["cost_to_solve"]
     reached = race(contest)["reached"][race(contest)["learner"] == label]
     row["reached_target"] = reached.mean()
     row["cost_to_target"] = measure(contest, "passes").centres.get(label, np.nan)
     row["seconds_to_target"] = measure(contest, "seconds").centres.get(label, np.nan)
-    row["seconds"] = _median(column["seconds"][column["processor"] == contest.processor])
+    row["seconds"] = contest.timed(finished)["seconds"].dropna().median()
     return row
 
 
@@ -88,29 +92,8 @@ def _no_better_than_baselines(contest: Contest) -> list[str]:
     references = score.centres.drop(list(rivals), errors="ignore")
     if len(references) and contest.info.scheme == "time":
         bars[f"the baseline {references.index[0]}"] = references.iloc[0]
-    return [
-        f"{listed(weak)} did no better than {name}."
-        for name, bar in bars.items()
-        if (
-            weak := [
-                x
-                for x in contest.learners
-                if x in rivals and sign * (score.centres.get(x, np.nan) - bar) <= 1e-9
-            ]
-        )
-    ]
-
-
-def _mean(values: np.ndarray) -> float:
-    known = values[~np.isnan(values)]
-    return float(known.mean()) if len(known) else np.nan
-
-
-def _median(values: np.ndarray) -> float:
-    known = values[~np.isnan(values)]
-    return float(np.median(known)) if len(known) else np.nan
-
-
-def _deviation(values: np.ndarray) -> float:
-    finite = values[np.isfinite(values)]
-    return float(finite.std(ddof=1)) if len(finite) > 1 else np.nan
+    found, centres = [], score.centres.reindex([x for x in contest.learners if x in rivals])
+    for name, bar in bars.items():
+        if weak := list(centres.index[sign * (centres - bar) <= 1e-9]):
+            found.append(f"{listed(weak)} did no better than {name}.")
+    return found

@@ -111,3 +111,15 @@ def test_a_sweep_reaches_an_operators_arguments():
     sweep = {"ga-classic.mutate.sigma": [0.1, 0.9]}
     trials = evoann.compare("iris", learners=["ga-classic"], sweep=sweep, **options).trials
     assert trials["final_train_mse"].nunique() == 2
+
+
+def test_a_table_named_all_has_an_answer_of_its_own(study):
+    assert Report(study(datasets=["all"])).answer[0].startswith("Gradients score better here")
+
+
+def test_a_swept_setting_is_not_taken_for_a_result():
+    sweep = {"loss": ["mse", "cross-entropy"], "test_fraction": [0.2, 0.3]}
+    results = evoann.compare("iris", learners=["adam"], sweep=sweep, budget=30, repeats=2, n_jobs=1)
+    summary = results.summary()
+    assert summary["loss"].tolist() == ["mse", "mse", "cross-entropy", "cross-entropy"]
+    assert "test_fraction_sd" not in summary
