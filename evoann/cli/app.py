@@ -11,7 +11,7 @@ from typing import Any
 from cyclopts import App, CycloptsError, Parameter
 
 from evoann import __version__
-from evoann.cli.output import show_error, showing_notes
+from evoann.cli.output import show_note, showing_notes
 from evoann.errors import InputError
 
 COMMANDS = {
@@ -58,7 +58,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except BrokenPipeError:
         sys.exit(141)
     except (InputError, CycloptsError, OSError) as error:
-        show_error(_message(error))
+        show_note(f"evoann: {_message(error)}")
         sys.exit(2)
 
 

@@ -8,7 +8,7 @@ from cyclopts import Parameter
 
 import evoann
 from evoann.cli.options import JobsFlag, JsonFlag, ReadFlags, SeedFlag, flag_values
-from evoann.cli.output import print_json, show_note
+from evoann.cli.output import show_result
 from evoann.data.options import Task
 from evoann.errors import InputError
 from evoann.settings import settings
@@ -66,18 +66,7 @@ def cluster(
 
     folder = out or free_folder(source_name(data), CLUSTER_FILES)
     settings = flag_values((layout or MapText()).parsed(), reading)
-    clustering = evoann.cluster(
-        data,
-        out=folder,
-        target=target or (),
-        task=task,
-        rare=rare,
-        seed=seed,
-        n_jobs=jobs,
-        **settings,
-    )
-    if json:
-        print_json({"folder": folder, **clustering.to_dict()})
-    else:
-        clustering.show()
-    show_note(f"Wrote {folder / PAGE}, with the plots, clusters.csv and map.evoann beside it.")
+    settings |= {"target": target or (), "task": task, "rare": rare}
+    clustering = evoann.cluster(data, out=folder, seed=seed, n_jobs=jobs, **settings)
+    note = f"Wrote {folder / PAGE}, with the plots, clusters.csv and map.evoann beside it."
+    show_result(clustering, json, note, folder=folder)

@@ -7,7 +7,7 @@ from cyclopts import Parameter
 
 import evoann
 from evoann.cli.options import JsonFlag, ReadFlags, SeedFlag, flag_values
-from evoann.cli.output import print_json, show_note
+from evoann.cli.output import show_result
 from evoann.explain.options import ExplainOptions
 from evoann.storage.folders import free_folder
 
@@ -45,15 +45,10 @@ def explain(
     learner
         What retrains the network as it is pruned. Default: lbfgs, or es without a gradient.
     """
-    from evoann.explain.page import EXPLANATION_FILES, print_explanation
+    from evoann.explain.page import EXPLANATION_FILES
 
     folder = out or free_folder(model.stem, EXPLANATION_FILES)
     settings: dict[str, Any] = flag_values(options, reading) | {"learner": learner, "seed": seed}
-    analysis = evoann.explain_model(
-        model, data, out=folder, target=target, weight=weight, **settings
-    )
-    if json:
-        print_json({"folder": folder, **analysis.to_dict()})
-    else:
-        print_explanation(analysis)
-    show_note(f"Wrote {folder / EXPLANATION_FILES[0]}, and the model pruned.evoann beside it.")
+    found = evoann.explain_model(model, data, out=folder, target=target, weight=weight, **settings)
+    note = f"Wrote {folder / EXPLANATION_FILES[0]}, and the model pruned.evoann beside it."
+    show_result(found, json, note, folder=folder)

@@ -20,7 +20,7 @@ from evoann.cli.options import (
     flag_values,
     parse_settings,
 )
-from evoann.cli.output import print_json, show_note
+from evoann.cli.output import show_result
 from evoann.errors import InputError
 from evoann.storage.folders import refuse_inputs
 
@@ -88,8 +88,7 @@ def fit(
         **{name: share for name, share in shares.items() if share != 0.2},
         **flag_values(options, network.parsed(), stopping),
     )
-    print_json({"model": out, **assessment.to_dict()}) if json else assessment.show()
-    show_note(f"Saved the model as {out}.")
+    show_result(assessment, json, f"Saved the model as {out}.", model=out)
 
 
 def _own_settings(learner: str, assignments: tuple[str, ...]) -> dict[str, list[Any]]:

@@ -6,16 +6,13 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def show_note(text: str) -> None:
     print(_CONTROL_CHARACTERS.sub("?", text), file=sys.stderr)
-
-
-def show_error(text: str) -> None:
-    show_note(f"evoann: {text}")
 
 
 def print_json(document: object) -> None:
@@ -28,6 +25,12 @@ def print_json(document: object) -> None:
     # JSON's own escapes hold in any terminal's encoding.
     strict = json.loads(to_json(document, inf_nan_mode="null", fallback=plain))
     print(json.dumps(strict, indent=2))
+
+
+def show_result(result: Any, as_json: bool, note: str, **facts: object) -> None:
+    """Print a result for people, or with `facts` as JSON, and then say where its files are."""
+    print_json(facts | result.to_dict()) if as_json else result.show()
+    show_note(note)
 
 
 class _NoteHandler(logging.Handler):

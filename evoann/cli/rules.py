@@ -1,13 +1,13 @@
 """`evoann rules`: train a network, prune it, and read it as IF-THEN rules."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from cyclopts import Parameter
 
 import evoann
 from evoann.cli.options import DataFlags, Fraction, JsonFlag, SeedFlag, flag_values
-from evoann.cli.output import print_json, show_note
+from evoann.cli.output import show_result
 from evoann.explain.options import RuleOptions
 from evoann.storage.folders import free_folder
 
@@ -36,16 +36,10 @@ def rules(
         The share of rows that is only scored. 0 learns from them too.
     """
     from evoann.data.sources import source_name
-    from evoann.explain.rules.page import RULE_FILES, print_rules
+    from evoann.explain.rules.api import RULE_FILES
 
     folder = out or free_folder(source_name(data), RULE_FILES)
-    settings: dict[str, Any] = flag_values(search, options) | {
-        "test_fraction": test_fraction,
-        "seed": seed,
-    }
-    found = evoann.rules(data, out=folder, recurrent=recurrent, **settings)
-    if json:
-        print_json({"folder": folder, "scored_on": found.scored_on, **found.to_dict()})
-    else:
-        print_rules(found)
-    show_note(f"Wrote {folder / 'rules.html'}, and the model rules.evoann beside it.")
+    settings = flag_values(search, options) | {"test_fraction": test_fraction}
+    found = evoann.rules(data, out=folder, seed=seed, recurrent=recurrent, **settings)
+    note = f"Wrote {folder / RULE_FILES[0]}, and the model rules.evoann beside it."
+    show_result(found, json, note, folder=folder, scored_on=found.scored_on)

@@ -17,11 +17,11 @@ from evoann.comparison.summary import summary_table
 from evoann.comparison.tables import combined, to_latex, to_markdown
 from evoann.comparison.targets import target_table
 from evoann.comparison.verdicts import Verdict
+from evoann.errors import InputError
 from evoann.storage.folders import check_file, check_folder, holding
 from evoann.storage.loading import load
 from evoann.storage.writing import atomic_path
-from evoann.study.choosing import choose_trial, stored_model
-from evoann.study.record import read_record
+from evoann.study.record import choose_trial, read_record
 from evoann.study.store import FILE_NAME, Store
 
 Location = str | os.PathLike[str]
@@ -94,12 +94,12 @@ class Results(Plots):
 
     def model(self, learner: str | None = None, **where: object) -> Any:
         """That trial's model, as a fitted estimator."""
-        return load(io.BytesIO(stored_model(self._store, self.trial(learner, **where))))
+        return load(io.BytesIO(self._model_file(self.trial(learner, **where))))
 
     def save_model(self, path: Location, /, **where: object) -> pd.Series:
         """Write that trial's model file. Returns the trial."""
         check_file(Path(path), "model")
-        content = stored_model(self._store, trial := choose_trial(self.trials, where))
+        content = self._model_file(trial := choose_trial(self.trials, where))
         with atomic_path(path) as draft:
             draft.write_bytes(content)
         return trial
@@ -117,6 +117,12 @@ class Results(Plots):
             store.copy_trials(self._store, self.trials["key"])
             store.begin(*self._plan)
             return [folder / FILE_NAME, *write_report(self._report, folder)]
+
+    def _model_file(self, trial: pd.Series) -> bytes:
+        if content := self.record.model_file(trial["key"]):
+            return content
+        reason = "it is a baseline, or its problem has none"
+        raise InputError(f"{trial['learner']} leaves no model: {reason}.")
 
     def __repr__(self) -> str:
         report = self._report

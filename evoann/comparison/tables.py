@@ -28,6 +28,13 @@ _LATEX = {sign: f"\\{sign}" for sign in "&%$#_{}"} | {
     "²": r"$^2$",
     MISSING: "--",
 }
+_TABULAR = r"""\noindent{\footnotesize\setlength{\tabcolsep}{4pt}%%
+\begin{tabular}{%s}
+\toprule
+%s
+\bottomrule
+\end{tabular}}
+"""
 # What an article's page holds at \footnotesize.
 _LATEX_LETTERS, _LATEX_ROWS = 84, 45
 
@@ -127,18 +134,7 @@ def _tabular(table: pd.DataFrame, best: set[tuple[int, str]]) -> str:
     body = [f"{line} \\\\" for line in _aligned(lines, right, " & ")]
     body.insert(n_headings, r"\midrule")
     alignment = "".join("r" if is_right else "l" for is_right in right)
-    opening = r"\noindent{\footnotesize\setlength{\tabcolsep}{4pt}%"
-    return "\n".join(
-        [
-            opening,
-            rf"\begin{{tabular}}{{{alignment}}}",
-            r"\toprule",
-            *body,
-            r"\bottomrule",
-            r"\end{tabular}}",
-            "",
-        ]
-    )
+    return _TABULAR % (alignment, "\n".join(body))
 
 
 def _width(heading: str, cells: pd.Series) -> int:

@@ -8,7 +8,7 @@ from typing import Any
 from evoann.comparison.contests import Contest, value_text
 from evoann.comparison.measures import QUESTIONS, Measure, Question, Ranking, rank_learners, text_of
 from evoann.comparison.statistics import Difference, fewest_problems
-from evoann.plotting.text import counted, listed, number, one_line, p_text
+from evoann.plotting.text import capitalised, counted, listed, number, one_line, p_text
 from evoann.training.description import Scale
 
 NO_DIFFERENCE = "No clear difference"
@@ -82,7 +82,7 @@ def topic(measure: Measure) -> str:
     if measure.question == "score":
         is_training = measure.contest.info.scheme == "training"
         return "Success on the training rows" if is_training else "Held-out score"
-    return measure.scale.name[0].upper() + measure.scale.name[1:]
+    return capitalised(measure.scale.name)
 
 
 def terms(contests: Sequence[Contest]) -> str:

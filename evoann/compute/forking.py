@@ -4,6 +4,7 @@ A copy has no threads but one, which hangs libraries such as JAX and GNU OpenMP.
 that knows what the process has loaded may allow it.
 """
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -68,6 +69,7 @@ def follow_parent(pid: int) -> None:
 
 def _inherit(calls: Sequence[Callable[[], Any]], parent: int) -> None:
     follow_parent(parent)
+    gc.freeze()  # Collecting would copy every page that is shared with the parent.
     _inherited[:] = calls
 
 

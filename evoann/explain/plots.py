@@ -1,14 +1,14 @@
 """Plots of attributes' influence, and of what pruning costs."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, NullFormatter, StrMethodFormatter
+from matplotlib.ticker import MaxNLocator
 
-from evoann.explain.analysis import Analysis
+from evoann.plotting.scales import label_rows, log_scale
 from evoann.plotting.style import (
     INK,
     MUTED,
@@ -21,11 +21,14 @@ from evoann.plotting.style import (
     style_axes,
 )
 
+if TYPE_CHECKING:
+    from evoann.explain.explanation import Explanation
+
 _MOST_BARS, _MOST_CURVES, _MOST_LINES = 15, 6, 10
 
 
-def plot_sensitivity(analysis: Analysis, *, ax: Axes | None = None) -> Figure:
-    table, targets = analysis.sensitivity, analysis.network.targets
+def plot_sensitivity(explanation: "Explanation", *, ax: Axes | None = None) -> Figure:
+    table, targets = explanation.sensitivity, explanation.network.targets
     effects, unit = table["effect"], "range of the class probability"
     if targets.task == "regression":
         unit = f"range of {targets.names[0]}"
@@ -37,22 +40,22 @@ def plot_sensitivity(analysis: Analysis, *, ax: Axes | None = None) -> Figure:
     return _bars(table["attribute"], effects, None, "Sensitivity around the average row", unit, ax)
 
 
-def plot_importance(analysis: Analysis, *, ax: Axes | None = None) -> Figure:
-    table = analysis.importance
-    unit = f"fall in {_measure(analysis)} when shuffled"
+def plot_importance(explanation: "Explanation", *, ax: Axes | None = None) -> Figure:
+    table = explanation.importance
+    unit = f"fall in {_measure(explanation)} when shuffled"
     title = "Permutation importance"
     return _bars(table["attribute"], table["importance"], table["deviation"], title, unit, ax)
 
 
-def plot_responses(analysis: Analysis, attributes: list[str] | None = None) -> Figure:
+def plot_responses(explanation: "Explanation", attributes: list[str] | None = None) -> Figure:
     """Responses to `attributes`, averaged over the rows. Default: the six of largest effect."""
-    names = attributes or list(analysis.responses)[:_MOST_CURVES]
-    curves = {name: analysis.mean_response(name) for name in names}
-    targets, across = analysis.network.targets, min(len(names), 3)
+    names = attributes or list(explanation.responses)[:_MOST_CURVES]
+    curves = {name: explanation.mean_response(name) for name in names}
+    targets, across = explanation.network.targets, min(len(names), 3)
     down = -(-len(names) // across)
     figure = Plot((0.9 + 3.0 * across, 0.3 + 2.4 * down), facecolor="white", layout="constrained")
     axes = figure.subplots(down, across, sharey=True, squeeze=False).ravel()
-    averages = analysis.sensitivity.set_index("attribute")["average"]
+    averages = explanation.sensitivity.set_index("attribute")["average"]
     shown = next(iter(curves.values())).columns[:_MOST_LINES]
     for place, (ax, (name, curve)) in enumerate(zip(axes, curves.items(), strict=False)):
         style_axes(ax)
@@ -71,37 +74,30 @@ def plot_responses(analysis: Analysis, attributes: list[str] | None = None) -> F
 
 
 def plot_pruning(
-    analysis: Analysis, *, error: str = "test_error", ax: Axes | None = None
+    explanation: "Explanation", *, error: str = "test_error", ax: Axes | None = None
 ) -> Figure:
     """`error` against links: test_error, validation_error or train_loss."""
     figure, ax = new_figure(ax=ax)
-    for way, colour in zip(analysis.prunings, PALETTE, strict=False):
+    for way, colour in zip(explanation.prunings, PALETTE, strict=False):
         steps = way.steps[way.steps["links"] > 0]
         name = (
-            "evolved front (NSGA-II)" if way is not analysis.pruning else f"stepwise ({way.method})"
+            f"stepwise ({way.method})" if way is explanation.pruning else "evolved front (NSGA-II)"
         )
         ax.plot(steps["links"], steps[error], "o-", c=colour, ms=3, lw=1.3, label=plain_text(name))
         kept = steps[steps["holds"]].tail(1)
         ax.plot(kept["links"], kept[error], "o", mec=colour, mfc="none", ms=11, mew=1.4)
     titles = {"train_loss": "Training", "validation_error": "Validation", "test_error": "Test"}
-    unit = "loss" if error == "train_loss" else f"1 - {_measure(analysis)}"
+    unit = "loss" if error == "train_loss" else f"1 - {_measure(explanation)}"
     label_axes(ax, f"{titles[error]} error against links", "links", unit)
-    ax.set_xscale("log")
-    ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,g}"))
-    ax.xaxis.set_minor_formatter(NullFormatter())
-    low, high = ax.get_xlim()
-    steps = (1, 2, 5) if high < 300 * low else (1,)
-    ax.set_xticks(
-        [x for power in range(8) for step in steps if low <= (x := step * 10**power) <= high]
-    )
+    log_scale(ax, "x")
     ax.set_ylim(bottom=-0.02 * ax.get_ylim()[1])
     ax.grid(axis="y")
     ax.legend(frameon=False, fontsize=9)
     return figure
 
 
-def _measure(analysis: Analysis) -> str:
-    return "R²" if analysis.network.targets.task == "regression" else "balanced accuracy"
+def _measure(explanation: "Explanation") -> str:
+    return "R²" if explanation.network.targets.task == "regression" else "balanced accuracy"
 
 
 def _bars(
@@ -117,9 +113,7 @@ def _bars(
     errors = None if spreads is None else spreads[:count]
     whiskers = {"ecolor": INK, "elinewidth": 0.9}
     ax.barh(range(count), values[:count], 0.66, xerr=errors, color=PALETTE[0], error_kw=whiskers)
-    ax.set_yticks(range(count), [plain_text(name, 26) for name in names[:count]])
-    ax.set_ylim(count - 0.4, -0.6)
-    ax.tick_params(axis="y", length=0, labelcolor=INK)
+    label_rows(ax, [plain_text(name, 26) for name in names[:count]])
     ax.xaxis.set_major_locator(MaxNLocator(5))
     ax.grid(axis="x")
     label_axes(ax, title, unit)

@@ -34,6 +34,7 @@ class Plot(Figure):
     """A figure that a notebook shows although pyplot does not know it."""
 
     def savefig(self, *arguments: Any, **options: Any) -> None:
+        fit_fonts(self)
         # Publishers refuse the Type 3 fonts that matplotlib embeds by default.
         with _settings_lock, rc_context({"pdf.fonttype": 42, "ps.fonttype": 42}):
             super().savefig(*arguments, **options)
@@ -120,7 +121,6 @@ def fit_fonts(artist: Figure | Axes) -> None:
 
 def image_of(figure: Figure, kind: str, dpi: int = 200) -> bytes:
     """The content of a file of this `kind`, such as "png" or "svg"."""
-    fit_fonts(figure)
     options: dict[str, Any] = {"dpi": min(dpi, int(_MOST_PIXELS / figure.get_figwidth()))}
     if kind == "png":
         options |= {"pil_kwargs": {"compress_level": 3}, "metadata": {"Software": SOFTWARE}}

@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
@@ -113,37 +114,25 @@ def _check_owners(study: Study, bases: list[Entrant]) -> None:
 
 
 def _variants(base: Entrant, study: Study) -> Iterator[Entrant]:
-    sweep, space = _owned(base, study.sweep), _owned(base, study.space)
-    own_space = {_setting(name): values for name, values in space.items()} or None
-    varied = [name for name, values in sweep.items() if len(values) > 1]
-    if base.learner.family == "reference" and space:
+    is_reference = base.learner.family == "reference"
+    changed: Any = partial(replace if is_reference else resolve_learner, base.learner)
+    sweep, space = _owned(base, study.sweep), _unowned(_owned(base, study.space))
+    if is_reference and space:
         raise InputError(f"{base.label} is a reference, and is not tuned. Drop it from the space.")
-    fixed = {_setting(name): values[0] for name, values in sweep.items()}
+    fixed = {name: values[0] for name, values in _unowned(sweep).items()}
     for name, options in space.items():
         for value in options:  # Only some are drawn, and a bad one must not depend on the draw.
-            _changed(base, fixed | {_setting(name): value})
+            changed(**fixed | {name: value})
     for values in every_candidate(sweep):
-        learner = _changed(base, {_setting(name): value for name, value in values.items()})
-        swept = {name: values[name] for name in varied}
-        label = _labelled(base.label, {_setting(name): swept[name] for name in swept})
-        yield Entrant(
-            label if swept else _relabelled(base, learner), base.method, learner, swept, own_space
-        )
-
-
-def _relabelled(base: Entrant, learner: Any) -> str:
-    return base.label if base.learner.family == "reference" else learner.label
+        learner = changed(**_unowned(values))
+        swept = {name: value for name, value in values.items() if len(sweep[name]) > 1}
+        label = _labelled(base.label, _unowned(swept)) if swept or is_reference else learner.label
+        yield Entrant(label, base.method, learner, swept, space or None)
 
 
 def _labelled(name: str, settings: dict[str, Any]) -> str:
     listed = ", ".join(f"{setting}={cell(value)}" for setting, value in settings.items())
     return f"{name}({listed})" if listed else name
-
-
-def _changed(base: Entrant, settings: dict[str, Any]) -> Any:
-    if base.learner.family == "reference":
-        return replace(base.learner, **settings)
-    return resolve_learner(base.learner, **settings)
 
 
 def _owned(base: Entrant, lists: dict[str, list[Any]]) -> dict[str, list[Any]]:
@@ -158,8 +147,8 @@ def split_setting(name: str) -> tuple[str, str]:
     return found[1] or "", found[2]
 
 
-def _setting(name: str) -> str:
-    return split_setting(name)[1]
+def _unowned(settings: dict[str, Any]) -> dict[str, Any]:
+    return {split_setting(name)[1]: value for name, value in settings.items()}
 
 
 def cell(value: Any) -> bool | int | float | str:

@@ -6,7 +6,7 @@ from dataclasses import asdict
 
 import numpy as np
 
-from evoann.study.curves import pack_curve
+from evoann.study.store import pack_curve
 from evoann.tables.description import describe_table
 
 _CURVE_COLUMNS = (

@@ -1,8 +1,7 @@
 """A study's results as tables, read from the store alone."""
 
-import io
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from itertools import islice
@@ -12,10 +11,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from evoann.errors import InputError, unknown_name
 from evoann.storage.archive import restored
-from evoann.storage.loading import load_model
-from evoann.study.curves import Curve
-from evoann.study.store import Store
+from evoann.study.methods import cell
+from evoann.study.store import Curve, Store
 from evoann.training.description import ProblemInfo
 
 RESULT_COLUMNS = {
@@ -63,8 +62,8 @@ class StudyRecord:
     left_out: dict[str, np.ndarray] = field(default_factory=dict)
     """By trial key: the test score without each block of the table's rows."""
 
-    model: Callable[[str], Any] = NotImplemented
-    """From a trial's key to its model."""
+    model_file: Callable[[str], bytes] = NotImplemented
+    """From a trial's key to the content of its model's file, or None."""
 
     @cached_property
     def methods(self) -> dict[str, str]:
@@ -94,7 +93,7 @@ def read_record(source: str | Path | Store) -> StudyRecord:
             trials=pd.concat([places.drop(columns="key"), scores, places["key"]], axis=1),
             curves=_curve_table(places, [curve for _, _, curve in rows]),
             predictions=partial(_read_predictions, store),
-            model=partial(_read_model, store),
+            model_file=partial(store.read, "model"),
             datasets=datasets,
             left_out=left_out,
             missing=description.pop("planned") - len(rows),
@@ -126,10 +125,6 @@ def _curve_table(places: pd.DataFrame, curves: list[Curve]) -> pd.DataFrame:
     return pd.concat([repeated, pd.DataFrame(values)], axis=1)
 
 
-def _read_model(store: Store, key: str) -> Any:
-    return load_model(io.BytesIO(store.read("model", key)))
-
-
 def _read_predictions(store: Store, key: str) -> pd.DataFrame:
     text = store.read("predictions", key)
     if text is None:
@@ -139,3 +134,30 @@ def _read_predictions(store: Store, key: str) -> pd.DataFrame:
     if "time" in table and pd.api.types.is_string_dtype(table["time"]):
         table["time"] = pd.to_datetime(table["time"], format="ISO8601")
     return table
+
+
+def choose_trial(trials: pd.DataFrame, where: Mapping[str, object]) -> pd.Series:
+    """Of the trials that have these values, the one with the lowest validation loss.
+
+    Test rows play no part. Without validation rows, the training loss decides.
+    """
+    for name, value in where.items():
+        if name not in trials:
+            raise unknown_name("column of the trials", name, trials.columns)
+        texts = trials[name].map(_text)
+        if _text(value) not in set(texts):
+            raise unknown_name(f"trial with the {name}", value, texts.unique())
+        trials = trials[texts == _text(value)]
+    if trials.empty:
+        raise InputError("No trial of this study has finished yet. Run it first.")
+    if trials["dataset"].nunique() > 1:
+        raise InputError(f"Name one data set of: {', '.join(trials['dataset'].unique())}.")
+    finished = trials[trials["status"] == "ok"]
+    if finished.empty:
+        raise InputError(f"That trial failed, and has no model: {trials['error'].iloc[0]}")
+    return finished.sort_values(["validation_loss", "train_loss"], kind="stable").iloc[0]
+
+
+def _text(value: object) -> str:
+    plain = cell(value)
+    return str(plain).removesuffix(".0") if isinstance(plain, float) else str(plain)

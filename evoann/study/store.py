@@ -4,14 +4,15 @@ import json
 import re
 import sqlite3
 import weakref
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+import numpy as np
+
 from evoann.errors import InputError
 from evoann.storage.archive import refusing_damage
-from evoann.study.curves import Curve, pack_curve, unpack_curve
 
 FILE_NAME = "results.sqlite"
 VERSION = 2
@@ -30,6 +31,19 @@ PRAGMA user_version = {VERSION};
 COMMIT;
 """
 _ADD_TRIAL = "INSERT OR REPLACE INTO trials VALUES (?, ?, ?, ?, ?, ?, ?)"
+
+Curve = Mapping[str, np.ndarray]
+
+
+def pack_curve(curve: Curve) -> bytes:
+    """A line of JSON with the columns' names, and then the numbers."""
+    return json.dumps(list(curve)).encode() + b"\n" + np.array([*curve.values()], "<f8").tobytes()
+
+
+def unpack_curve(content: bytes) -> Curve:
+    header, _, numbers = content.partition(b"\n")
+    names = json.loads(header)
+    return dict(zip(names, np.frombuffer(numbers, "<f8").reshape(len(names), -1), strict=True))
 
 
 class Outcome(NamedTuple):

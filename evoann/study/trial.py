@@ -13,6 +13,7 @@ import numpy as np
 
 from evoann import __version__
 from evoann.compute.blas import one_blas_thread
+from evoann.compute.workers import why_not_portable
 from evoann.errors import InputError
 from evoann.learners import OPERATORS
 from evoann.storage.archive import write_archive
@@ -73,11 +74,11 @@ def pack(recipe: Recipe) -> bytes:
 
 def check_portable(trials: Sequence[Trial]) -> None:
     for trial in {(id(one.recipe.method), id(one.experiment)): one for one in trials}.values():
-        try:
-            cloudpickle.dumps((trial.recipe, trial.experiment.identity(trial.recipe.method)))
-        except (TypeError, pickle.PicklingError) as error:
+        if error := why_not_portable(
+            (trial.recipe, trial.experiment.identity(trial.recipe.method))
+        ):
             what = f"{trial.place['learner']} on {trial.place['dataset']}"
-            raise InputError(f"{what} cannot be sent to another process ({error}).") from None
+            raise InputError(f"{what} cannot be sent to another process ({error}).")
 
 
 def run_packed(packed: bytes, experiment: Experiment) -> Outcome:

@@ -7,7 +7,7 @@ import pytest
 
 import evoann
 from evoann.explain.page import EXPLANATION_FILES
-from evoann.explain.rules.page import RULE_FILES
+from evoann.explain.rules.api import RULE_FILES
 
 MARKUP = "<b>$x^{$</b>"
 

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib import rc_context
 from sklearn.datasets import make_blobs
 
 import evoann
@@ -154,3 +155,13 @@ def test_clusters_get_about_a_rule_each():
     assert len(rules.rules) <= 8
     assert np.mean(rules.predict(inputs) == clusters) >= 0.98
     assert rules_for_labels(inputs, np.zeros(2000, int)).rules == ()
+
+
+def test_a_plot_that_the_user_saves_shows_names_as_text_under_any_settings(tmp_path):
+    X = table(60, ["a_1 & b", "$c$"])
+    y = X["$c$"] > X["$c$"].median()
+    network = evoann.NetworkClassifier(hidden=2, learner="adam", budget=30).fit(X, y)
+    with rc_context({"text.usetex": True}):
+        figure = evoann.explain_model(network, X, y).plot_importance()
+    figure.savefig(tmp_path / "importance.png")
+    assert not any(label.get_usetex() for label in figure.axes[0].get_yticklabels())

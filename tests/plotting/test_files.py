@@ -5,7 +5,7 @@ import pytest
 from evoann.comparison.folder import REPORT_FILES
 from evoann.errors import InputError
 from evoann.explain.page import EXPLANATION_FILES
-from evoann.explain.rules.page import RULE_FILES
+from evoann.explain.rules.api import RULE_FILES
 from evoann.plotting.files import write_files
 from evoann.plotting.page import render_page
 from evoann.som.page import CLUSTER_FILES

@@ -13,6 +13,7 @@ from evoann.comparison.plots import panels
 from evoann.comparison.plots.looks import MOST_LINES, line_looks
 from evoann.comparison.traces import DIVERGED, Against, quartiles, values_at
 from evoann.errors import InputError
+from evoann.plotting.scales import linear_ticks, log_scale
 from evoann.plotting.style import INK, MUTED, Plot, style_axes
 from evoann.plotting.text import capitalised
 
@@ -167,9 +168,9 @@ def _draw_view(ax: Axes, contest: Contest, view: View) -> None:
         ax.text(0.5, 0.5, "Nothing to draw", color=INK, ha="center", transform=ax.transAxes)
         return
     ax.set_xlim(ax.dataLim.x0 / 1.15, ax.dataLim.x1 * 1.15)
-    panels.log_scale(ax, "x")
+    log_scale(ax, "x")
     if shown == "accuracy":
-        panels.linear_ticks(ax.yaxis, share=True)
+        linear_ticks(ax.yaxis, share=True)
     else:  # A curve that diverges leaves by the top.
         lowest, start = min(x.min() for x in medians), np.median([x[0] for x in medians])
         panels.loss_scale(ax, contest, lowest, 10 * start)

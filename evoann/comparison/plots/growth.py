@@ -1,5 +1,6 @@
 """What NEAT has grown: its champion, its species over time, and error against size."""
 
+import io
 from typing import Any
 
 import numpy as np
@@ -13,9 +14,11 @@ from evoann.comparison.plots import panels
 from evoann.comparison.plots.looks import line_looks
 from evoann.errors import InputError
 from evoann.network.circuit import Circuit
+from evoann.plotting.scales import log_scale
 from evoann.plotting.style import INK, MUTED, PALETTE, plain_text
 from evoann.plotting.text import capitalised, counted
-from evoann.study.choosing import choose_trial
+from evoann.storage.loading import load_model
+from evoann.study.record import choose_trial
 
 _MOST_LINKS, _MOST_NAMES = 200, 24
 _SIGNS = {"positive": {"color": "#0072b2"}, "negative": {"color": "#d55e00"}}
@@ -34,7 +37,8 @@ def _grown(contest: Contest) -> pd.DataFrame:
 
 
 def _best_model(contest: Contest) -> Any:
-    return contest.record.model(choose_trial(_grown(contest), {})["key"])
+    key = choose_trial(_grown(contest), {})["key"]
+    return load_model(io.BytesIO(contest.record.model_file(key)))
 
 
 def plot_champion(contest: Contest, *, ax: Axes | None = None) -> Figure:
@@ -129,7 +133,7 @@ def plot_sizes(contest: Contest, *, ax: Axes | None = None) -> Figure:
     for label, trials in groups.items():
         losses = info.loss_sign * trials[contest.judged_loss]
         ax.plot(trials["n_genes"], losses, "o", ms=5, mec="white", color=looks[label]["color"])
-    panels.log_scale(ax, "x")
+    log_scale(ax, "x")
     panels.name_panel(
         ax,
         contest,

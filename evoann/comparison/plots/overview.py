@@ -14,6 +14,7 @@ from evoann.comparison.plots.curves import draw_sheet, legend_of, views_of
 from evoann.comparison.plots.looks import FAMILY_COLOURS
 from evoann.comparison.plots.targets import draw_reached
 from evoann.errors import InputError
+from evoann.plotting.scales import label_rows, linear_ticks, log_scale
 from evoann.plotting.style import GRID, INK, MUTED, Plot, label_axes, plain_text, style_axes
 
 MOST_SHEETS = 2
@@ -90,11 +91,9 @@ def _draw_intervals(
     ax.axvline(0 if is_score else 1, color=MUTED, linewidth=0.9, zorder=1)
     if is_score:
         ax.axvspan(-100 * margin, 100 * margin, color=GRID, zorder=0)
-        panels.linear_ticks(ax.xaxis)
+        linear_ticks(ax.xaxis)
     else:
-        panels.log_scale(ax, "x")
-    ax.set_yticks(range(len(rows)), [plain_text(name, 24) for name in rows])
-    ax.set_ylim(len(rows) - 0.4, -0.6)
-    ax.tick_params(axis="y", length=0, labelcolor=INK)
+        log_scale(ax, "x")
+    label_rows(ax, [plain_text(name, 24) for name in rows])
     ax.spines["left"].set_visible(False)
     label_axes(ax, *_TITLES[question])

@@ -5,15 +5,14 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
 from matplotlib.figure import Figure, SubFigure
 from matplotlib.font_manager import FontProperties
 from matplotlib.lines import Line2D
 from matplotlib.textpath import text_to_path
-from matplotlib.ticker import FuncFormatter, Locator, MaxNLocator, NullLocator
 
 from evoann.comparison.contests import Contest
 from evoann.errors import unknown_name
+from evoann.plotting.scales import label_rows, linear_ticks, log_scale
 from evoann.plotting.style import (
     INK,
     MUTED,
@@ -23,50 +22,12 @@ from evoann.plotting.style import (
     new_figure,
     plain_text,
 )
-from evoann.plotting.text import short
 
 Legend = Mapping[str, Mapping[str, Any]]
 
 LEFT, BOTTOM, RIGHT, TOP = 0.72, 0.52, 0.2, 0.36  # margins in inches
 LEGEND_ROW = 0.19
 _LEGEND_SIZE = 8.5
-
-
-class _RoundLogLocator(Locator):
-    """A few round numbers on a logarithmic axis, however narrow or wide its range."""
-
-    def __call__(self) -> Any:
-        assert self.axis is not None
-        low, high = sorted(self.axis.get_view_interval())
-        powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
-        for steps in ((1,), (1, 3), (1, 2, 5)):
-            ticks = [step * 10.0**power for power in powers for step in steps]
-            ticks = [tick for tick in ticks if low <= tick <= high]
-            if len(ticks) >= 3:
-                return ticks[:: -math.ceil(len(ticks) / 6)]
-        return [
-            tick for tick in MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(low, high) if tick > 0
-        ]
-
-
-def tick_text(value: float, _: object = None) -> str:
-    return short(value).replace("-", "\N{MINUS SIGN}")
-
-
-def linear_ticks(axis: Axis, share: bool = False) -> None:
-    axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-    axis.set_major_formatter(
-        FuncFormatter((lambda value, _: f"{tick_text(100 * value)}%") if share else tick_text)
-    )
-
-
-def log_scale(ax: Axes, name: str) -> None:
-    """Make the axis "x" or "y" logarithmic, without matplotlib's costly typeset labels."""
-    ax.set(**{f"{name}scale": "log"})
-    axis = ax.xaxis if name == "x" else ax.yaxis
-    axis.set_major_locator(_RoundLogLocator())
-    axis.set_major_formatter(FuncFormatter(tick_text))
-    axis.set_minor_locator(NullLocator())
 
 
 def error_scale(ax: Axes, least: float, most: float = math.inf) -> None:
@@ -141,9 +102,8 @@ def row_panel(labels: Sequence[str], ax: Axes | None) -> tuple[Figure, Axes]:
     height = BOTTOM + TOP + len(labels) * (0.36 if len(labels) <= 6 else 0.24) + 0.1
     left = max(LEFT, text_width(texts) + 0.2)
     figure, ax = new_figure((max(PANEL[0], left + 2.7), height), ax, (left, BOTTOM, RIGHT, TOP))
-    ax.set_yticks(range(len(labels)), texts)
-    ax.set_ylim(len(labels) - 0.4, -0.6)
-    ax.tick_params(axis="y", length=0, labelcolor=INK, pad=6)
+    label_rows(ax, texts)
+    ax.tick_params(axis="y", pad=6)
     ax.spines["left"].set_visible(False)
     ax.grid(axis="x")
     return figure, ax

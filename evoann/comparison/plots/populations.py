@@ -11,6 +11,7 @@ from evoann.comparison.plots.curves import axis_name, drawn_learners, marks_of
 from evoann.comparison.plots.looks import line_looks
 from evoann.comparison.traces import bounded, quartiles, values_at
 from evoann.errors import InputError
+from evoann.plotting.scales import log_scale
 from evoann.plotting.style import PALETTE
 from evoann.plotting.text import capitalised
 
@@ -42,7 +43,7 @@ def plot_generations(
     is_last = np.diff(steps, append=np.inf) > 0  # Several marks can fall within one generation.
     for name, look in legend.items():
         ax.plot(steps[is_last], info.loss_sign * losses[name][is_last], **look)
-    panels.log_scale(ax, "x")
+    log_scale(ax, "x")
     panels.loss_scale(ax, contest, np.nanmin(losses["best"]))
     panels.name_panel(ax, contest, f"Fitness of {learner}", "Generation", capitalised(info.loss))
     return figure
@@ -57,7 +58,7 @@ def plot_diversity(contest: Contest, *, ax: Axes | None = None) -> Figure:
     for label, trials in groups.items():
         spread = bounded(_median(contest, trials, "diversity"))
         ax.plot(marks_of(contest, trials), spread, **looks[label])
-    panels.log_scale(ax, "x")
+    log_scale(ax, "x")
     panels.error_scale(ax, 1e-9)
     panels.name_panel(ax, contest, "Diversity", axis_name([contest], "cost"), "Spread of genes")
     return figure

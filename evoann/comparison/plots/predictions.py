@@ -40,7 +40,7 @@ def plot_confusion(
 ) -> Figure:
     """Test rows by true and predicted class, summed over repeats; by default the best learner's."""
     if contest.info.task != "classification":
-        raise InputError(f"{contest.dataset} has no classes. Plot its residuals instead.")
+        raise InputError(f"{contest.dataset} has no classes. A regression has residuals to plot.")
     rows = _predictions(contest, learner := _learner(contest, learner))
     seen = [*contest.info.classes, *rows["truth"].unique(), *rows["prediction"].unique()]
     classes = pd.Index(dict.fromkeys(seen))
@@ -140,5 +140,5 @@ def _learner(contest: Contest, learner: str | None) -> str:
 
 def _target(contest: Contest, target: str | None) -> str:
     if contest.info.task != "regression":
-        raise InputError(f"{contest.dataset} has classes. Plot its confusion matrix instead.")
+        raise InputError(f"{contest.dataset} is no regression. Classes have a confusion matrix.")
     return panels.chosen("target", target, contest.info.targets)

@@ -9,6 +9,7 @@ from evoann.comparison.measures import QUESTIONS, Question, measure
 from evoann.comparison.plots import panels
 from evoann.comparison.plots.looks import learner_colours
 from evoann.errors import InputError
+from evoann.plotting.scales import linear_ticks, log_scale
 from evoann.plotting.style import INK, MUTED
 from evoann.plotting.text import capitalised
 
@@ -36,7 +37,7 @@ def plot_scores(contest: Contest, *, ax: Axes | None = None) -> Figure:
         ax.set_xlim(0, 1)
     else:
         _mark_trivial(ax, contest.baseline)
-    panels.linear_ticks(ax.xaxis, share=scale.form == "share")
+    linear_ticks(ax.xaxis, share=scale.form == "share")
     title = "Training scores" if contest.info.scheme == "training" else "Test scores"
     panels.name_panel(ax, contest, title, capitalised(scale.name))
     return figure
@@ -61,9 +62,9 @@ def plot_differences(
         ax.plot(lead, row, "o", color=colour, markerfacecolor=filling, markersize=6.5, mew=1.5)
     ax.axvline(1 if form == "ratio" else 0, color=MUTED, linewidth=0.9, zorder=1)
     if form == "ratio":
-        panels.log_scale(ax, "x")
+        log_scale(ax, "x")
     else:
-        panels.linear_ticks(ax.xaxis)
+        linear_ticks(ax.xaxis)
     unit = {"ratio": "Times fewer", "share": "Points of", "plain": "Difference in"}[form]
     panels.name_panel(ax, contest, f"Lead of {best}", f"{unit} {asked.scale.name}")
     return figure

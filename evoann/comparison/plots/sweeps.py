@@ -16,6 +16,7 @@ from evoann.comparison.plots.cells import draw_cells
 from evoann.comparison.plots.curves import legend_of
 from evoann.comparison.plots.looks import MOST_LINES, line_looks
 from evoann.errors import InputError
+from evoann.plotting.scales import linear_ticks, log_scale
 from evoann.plotting.style import MUTED, label_axes, plain_text
 from evoann.plotting.text import capitalised
 from evoann.training.description import Scale
@@ -87,15 +88,15 @@ def _draw_lines(contests: Sequence[Contest], name: str, show: Shown, ax: Axes | 
             low, high = (results.quantile(share).reindex(values) for share in (0.25, 0.75))
             ax.fill_between(places, low, high, color=legend[line]["color"], alpha=0.12, linewidth=0)
     if numeric and places[0] > 0 and places[-1] / places[0] >= 16:
-        panels.log_scale(ax, "x")
+        log_scale(ax, "x")
     if not numeric or len(values) <= _MOST_TICKS:
         ax.set_xticks(
             places, [plain_text(value_text(one), 56 // len(values) + 2) for one in values]
         )
     if scale.form == "ratio":
-        panels.log_scale(ax, "y")
+        log_scale(ax, "y")
     else:
-        panels.linear_ticks(ax.yaxis, share=scale.form == "share")
+        linear_ticks(ax.yaxis, share=scale.form == "share")
     label_axes(ax, _title(scale, contests), name)
     return figure
 
@@ -119,7 +120,7 @@ def plot_learning_curves(contests: Sequence[Contest], *, ax: Axes | None = None)
             if (column := f"{part}_{name}") in means:
                 (line,) = ax.plot(means["n_train"], means[column], marker="o", markersize=4)
                 line.set(**look | style)
-    panels.linear_ticks(ax.yaxis, share=name == "accuracy")
+    linear_ticks(ax.yaxis, share=name == "accuracy")
     label_axes(ax, "Learning curves", "Training rows", capitalised(words))
     return figure
 

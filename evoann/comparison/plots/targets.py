@@ -12,6 +12,7 @@ from evoann.comparison.plots import panels
 from evoann.comparison.plots.curves import axis_name, legend_of
 from evoann.comparison.targets import race
 from evoann.errors import InputError
+from evoann.plotting.scales import linear_ticks, log_scale, tick_text
 from evoann.plotting.style import label_axes
 
 
@@ -45,11 +46,11 @@ def draw_reached(
         shares = np.arange(len(reached) + 1) / max(len(own), 1)
         ax.step([start, *reached, end], [*shares, shares[-1]], where="post", **look)
     ax.set(xlim=(start, end), ylim=(-0.03, 1.03))
-    panels.log_scale(ax, "x")
-    panels.linear_ticks(ax.yaxis, share=True)
+    log_scale(ax, "x")
+    linear_ticks(ax.yaxis, share=True)
     title = "Solved" if all(x.races_to_solve for x in contests) else "Target reached"
     if target is not None:
-        title = f"{contests[0].training_name} of {panels.tick_text(target)} reached"
+        title = f"{contests[0].training_name} of {tick_text(target)} reached"
     names = axis_name(contests, against), "Share of trials"
     if len(contests) == 1:
         panels.name_panel(ax, contests[0], title, *names)

@@ -18,8 +18,8 @@ _MEASURED_LINKS = 400
 
 
 def prune_stepwise(judge: Judge, learner: Any, options: ExplainOptions, seed: int) -> Pruning:
-    """Attributes go first, then units, then links. `learner` None is lbfgs, or else es."""
-    pruner = _Pruner(judge, choose_learner(judge, learner), options.retrain_budget, seed)
+    """Attributes go first, then units, then links."""
+    pruner = _Pruner(judge, learner, options.retrain_budget, seed)
     for candidates in (pruner.attributes, pruner.units, pruner.links):
         pruner.remove_while_holding(candidates)
     pruner.remove_the_rest()
@@ -27,6 +27,7 @@ def prune_stepwise(judge: Judge, learner: Any, options: ExplainOptions, seed: in
 
 
 def choose_learner(judge: Judge, wanted: Any) -> Any:
+    """What retrains the network. By default it is lbfgs, or else es."""
     learner = resolve_learner(wanted or "lbfgs")
     try:
         check_trainable(judge.model.architecture, learner, judge.loss)

@@ -1,7 +1,7 @@
 """IF-THEN rules from a pruned network, as a scikit-learn classifier."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import fields, replace
+from dataclasses import fields
 from typing import Any, Self
 
 import numpy as np
@@ -14,7 +14,6 @@ from evoann.explain.extraction import fit_rules
 from evoann.explain.options import RuleOptions
 from evoann.explain.rules.model import RuleModel
 from evoann.explain.rules.ruleset import Rule, RuleSet
-from evoann.explain.rules.sql import for_table
 from evoann.storage.archive import Archive
 from evoann.tables.base_estimator import TableEstimator
 from evoann.tables.estimators import NetworkClassifier
@@ -72,8 +71,7 @@ class RuleClassifier(ClassifierMixin, TableEstimator):
         cuts: Any = {str(name): points for name, points in dict(self.cuts or {}).items()}
         dataset = self._dataset(X, y, options=DataOptions(cuts=cuts))
         model = fit_rules(dataset, options, self._seed())
-        table = Table(dataset.inputs, self._table(X))
-        self.model_ = replace(model, rule_set=for_table(model.rule_set, table))
+        self.model_ = model.for_table(Table(dataset.inputs, self._table(X)))
         return self
 
     def predict(self, X: Any) -> np.ndarray:

@@ -1,20 +1,23 @@
 """Rules as a model that saves and predicts, with the pruned network that they came from."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 
-from evoann.data.coding import Coding, Inputs
-from evoann.data.kinds import Kind
+from evoann.data.coding import Inputs
+from evoann.data.reading.table import Table
 from evoann.data.targets import TargetCoding
-from evoann.data.windows import Ordering
 from evoann.explain.pruning.wiring import wiring_of
+from evoann.explain.rules import sql
 from evoann.explain.rules.ruleset import RuleSet
 from evoann.storage.archive import Archive
+from evoann.tables.base_model import TableModel
 from evoann.tables.model import NetworkModel
 from evoann.tables.predictions import for_each_row, prediction_columns, with_identifiers
+
+_OF_THE_TABLE = {"coding", "column_kinds", *(x.name for x in fields(TableModel))}
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,41 +29,23 @@ class RuleModel:
     levels: tuple[tuple[float, ...], ...] = ()
     """The discrete activations of each hidden unit, where the rules came by way of them."""
 
-    @property
-    def coding(self) -> Coding:
-        return self.network.coding
+    def __getattr__(self, name: str) -> Any:
+        """What it knows of the training table is what the network knows."""
+        if name not in _OF_THE_TABLE:
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+        return getattr(self.network, name)
 
     @property
     def targets(self) -> TargetCoding:
         return self.rule_set.targets
 
     @property
-    def reading(self) -> dict[str, Any]:
-        return self.network.reading
-
-    @property
-    def units(self) -> dict[str, str] | None:
-        return self.network.units
-
-    @property
-    def ids(self) -> tuple[str, ...]:
-        return self.network.ids
-
-    @property
-    def ordering(self) -> Ordering | None:
-        return self.network.ordering
-
-    @property
-    def table_columns(self) -> tuple[str, ...]:
-        return self.network.table_columns
-
-    @property
-    def column_kinds(self) -> dict[str, Kind]:
-        return self.network.column_kinds
-
-    @property
     def n_links(self) -> int:
         return len(wiring_of(self.network.architecture).links(self.network.genome))
+
+    def for_table(self, table: Table) -> Self:
+        """The same rules, with SQL for the headings and cells of `table`."""
+        return replace(self, rule_set=sql.for_table(self.rule_set, table))
 
     def fire(self, inputs: Inputs, *, warn: bool = False) -> np.ndarray:
         """The place among `rule_set.all_rules` of the rule that decides each row."""

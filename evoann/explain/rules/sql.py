@@ -18,7 +18,7 @@ _STAMP = "%Y-%m-%d %H:%M:%S"
 
 
 def for_table(rule_set: RuleSet, table: Table) -> RuleSet:
-    """The same rules, with SQL for the headings and cells of `table`."""
+    """With each tested attribute spelled as `table` has it."""
     tested = {item.column for rule in rule_set.rules for item in rule.conditions}
     attributes = [
         _spelled(item, table) if item.name in tested and item.name in table.cells else item
