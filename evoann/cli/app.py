@@ -3,6 +3,7 @@
 import codecs
 import gc
 import io
+import os
 import sys
 import unicodedata
 from collections.abc import Sequence
@@ -73,6 +74,9 @@ def _with_defaults(words: Sequence[str]) -> list[str]:
 def launch() -> None:
     """The program itself. Imports and exit would spend half a second looking for garbage."""
     gc.set_threshold(20_000)
+    if sys.argv[1:2] in (["compare"], ["run"], ["report"]):
+        # A trial has one thread. Idle ones would spin on the other trials' cores after each fork.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     codecs.register_error("evoann", _stand_in)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="evoann")

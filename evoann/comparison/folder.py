@@ -8,6 +8,7 @@ from evoann.comparison.contests import featured
 from evoann.comparison.measures import difference_table
 from evoann.comparison.report import Report
 from evoann.comparison.tables import to_latex, to_markdown
+from evoann.compute.forking import cancelling
 from evoann.plotting.files import write_files
 
 log = logging.getLogger(__name__)
@@ -36,16 +37,16 @@ def write_report(
     if len(report.parts) > 1:
         log.info("Drawing the report, which takes a second or so for each table or condition.")
     gallery = Gallery(report)
-    drawn = draw_pictures(list(gallery.places), jobs)
-    files = {
-        answers: answer_table(report.answers),
-        differences: difference_table(report.measures),
-        markdown: to_markdown(report.contests),
-        latex: to_latex(report.contests),
-        opening: draw_opening(featured(report.contests)),
-    }
-    write_files(folder, records | files)
-    pictures = save_pictures(folder / figures, drawn, gallery.places.values())
+    with cancelling(draw_pictures(list(gallery.places), jobs)) as drawn:
+        files = {
+            answers: answer_table(report.answers),
+            differences: difference_table(report.measures),
+            markdown: to_markdown(report.contests),
+            latex: to_latex(report.contests),
+            opening: draw_opening(featured(report.contests)),
+        }
+        write_files(folder, records | files)
+        pictures = save_pictures(folder / figures, drawn, gallery.places.values())
     write_files(folder, {page: comparison_page(report, gallery, pictures)})
     return [folder / name for name in REPORT_FILES]
 

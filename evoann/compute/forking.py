@@ -10,7 +10,8 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterator, Sequence
+import warnings
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
@@ -51,6 +52,18 @@ def in_forks(calls: Sequence[Callable[[], T]], n_jobs: int, ordered: bool = Fals
         return_as="generator" if ordered else "generator_unordered",
     )
     return parallel(delayed(_call)(number) for number in range(len(calls)))
+
+
+@contextmanager
+def cancelling(results: Iterable[T]) -> Iterator[Iterable[T]]:
+    """If the block fails, stop the workers behind `results`, without joblib's advice on that."""
+    try:
+        yield results
+    except BaseException:
+        if isinstance(results, Generator):
+            with warnings.catch_warnings(action="ignore", category=UserWarning):
+                results.close()
+        raise
 
 
 def follow_parent(pid: int) -> None:

@@ -83,6 +83,7 @@ class _Pool:
         self.waiting = {trial.recipe.key: trial for trial in trials}
         """Those without an outcome, but for the one that this process is running."""
         self.outcomes: Any = None
+        self.seconds_here = 0.0
 
     def run(self, at_once: bool) -> Iterator[Outcome]:
         try:
@@ -96,10 +97,10 @@ class _Pool:
 
     def _here(self) -> Iterator[Any]:
         """Tasks for this process, for as long as starting workers would cost more than it saves."""
-        began, total = monotonic(), len(self.waiting)
+        total = len(self.waiting)
         while self.waiting and self.outcomes is None:
             yield delayed(self._run_here)(self.waiting.pop(next(iter(self.waiting))))
-            left = (monotonic() - began) / (total - len(self.waiting) or 1) * len(self.waiting)
+            left = self.seconds_here / (total - len(self.waiting) or 1) * len(self.waiting)
             if left * (1 - 1 / min(self.n_jobs, len(self.waiting) or 1)) > WORKER_START_SECONDS:
                 return
 
@@ -107,9 +108,11 @@ class _Pool:
         """A long trial does not keep the workers waiting."""
         timer = threading.Timer(WORKER_START_SECONDS, self._start_workers)
         timer.start()
+        began = monotonic()
         try:
             return run_trial(trial.recipe, trial.experiment)
         finally:
+            self.seconds_here += monotonic() - began
             timer.cancel()
             timer.join()
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from evoann.compute.blas import one_blas_thread
+from evoann.compute.forking import cancelling
 from evoann.study.parallel import run_trials
 from evoann.study.plan import Plan
 from evoann.study.store import Store
@@ -41,17 +42,17 @@ def run_plan(
     try:
         if not scheduler:  # Before the workers, which then find the kernels compiled.
             warm_up(_table_learners(pending))
-        with progress_bar("trials", progress) as show, one_blas_thread():
-            outcomes: Any = run_trials(pending, jobs, scheduler)
-            try:
-                for number, outcome in enumerate(outcomes):
-                    store.add(outcome)
-                    done, failed = done + 1, failed + (not outcome.ok)
-                    show(done, total, f", {failed:,} failed" if failed else "")
-                    if meanwhile and number == 0:
-                        meanwhile()
-            finally:
-                getattr(outcomes, "close", bool)()
+        with (
+            progress_bar("trials", progress) as show,
+            one_blas_thread(),
+            cancelling(run_trials(pending, jobs, scheduler)) as outcomes,
+        ):
+            for number, outcome in enumerate(outcomes):
+                store.add(outcome)
+                done, failed = done + 1, failed + (not outcome.ok)
+                show(done, total, f", {failed:,} failed" if failed else "")
+                if meanwhile and number == 0:
+                    meanwhile()
     except KeyboardInterrupt:
         if store.path:
             log.warning(

@@ -16,6 +16,7 @@ from evoann.errors import InputError
 from evoann.learners import GA
 from evoann.learners.plugins import load_plugin
 from evoann.study import parallel
+from evoann.study.runner import run_plan
 from evoann.study.store import Store
 from evoann.study.trial import pack, run_packed
 from runs.benchmarks.disruptions import Cluster, wait_until
@@ -127,6 +128,16 @@ def test_a_short_study_starts_no_worker_and_a_long_one_does(study, monkeypatch):
     monkeypatch.setattr(parallel, "WORKER_START_SECONDS", 0)
     assert_same(study(jobs=2), alone)
     assert jobs == [1, 1, 2]
+
+
+def test_work_between_trials_does_not_make_a_short_study_look_long(plan, monkeypatch):
+    clock = [0.0]
+    monkeypatch.setattr(parallel, "monotonic", lambda: clock[0])
+    monkeypatch.setattr(parallel, "thread_count", lambda n_jobs: n_jobs)
+    monkeypatch.setattr(parallel, "WORKER_START_SECONDS", 100)
+    monkeypatch.setattr(parallel._Pool, "_send", lambda *_: pytest.fail("workers were started"))
+    run_plan(plan(), Store(), jobs=2, meanwhile=lambda: clock.insert(0, 1e6))
+    assert clock == [1e6, 0]
 
 
 @pytest.mark.parametrize("backend", ["threading", "loky", "sequential"])
