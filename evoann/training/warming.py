@@ -35,7 +35,7 @@ def warm_up(learners: Sequence[Learner]) -> None:
         objective.case_errors(np.zeros((1, 2)))
         for learner in learners if is_shared else ():
             if not {"gradient", "graph", "episodes"} & set(learner.needs):
-                solve(_tiny_objective(), learner, Stopping(max_steps=2))
+                solve(_tiny_objective(), learner, Stopping(budget=1000))
     if descends:
         objective.gradient(np.zeros(2))
 
