@@ -56,7 +56,7 @@ class Section:
     def verdicts(self) -> list[Verdict]:
         return [contest_verdict(one) for one in self.measures if not one.values.empty]
 
-    @cached_property
+    @property
     def table(self) -> pd.DataFrame:
         return readable(self.contest)
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -39,6 +40,7 @@ _TABULAR = r"""\noindent{\footnotesize\setlength{\tabcolsep}{4pt}%%
 _LATEX_LETTERS, _LATEX_ROWS = 84, 45
 
 
+@lru_cache(maxsize=256)
 def readable(contest: Contest) -> pd.DataFrame:
     """A row of text for each learner, and one for the trivial predictor."""
     info, rows = contest.info, []
