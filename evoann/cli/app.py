@@ -3,6 +3,7 @@
 import codecs
 import gc
 import io
+import os
 import sys
 import unicodedata
 from collections.abc import Sequence
@@ -11,7 +12,7 @@ from typing import Any
 from cyclopts import App, CycloptsError, Parameter
 
 from evoann import __version__
-from evoann.cli.output import show_error, showing_notes
+from evoann.cli.output import show_note, showing_notes
 from evoann.errors import InputError
 
 COMMANDS = {
@@ -58,7 +59,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except BrokenPipeError:
         sys.exit(141)
     except (InputError, CycloptsError, OSError) as error:
-        show_error(_message(error))
+        show_note(f"evoann: {_message(error)}")
         sys.exit(2)
 
 
@@ -73,6 +74,9 @@ def _with_defaults(words: Sequence[str]) -> list[str]:
 def launch() -> None:
     """The program itself. Imports and exit would spend half a second looking for garbage."""
     gc.set_threshold(20_000)
+    if sys.argv[1:2] in (["compare"], ["run"], ["report"]):
+        # A trial has one thread. Idle ones would spin on the other trials' cores after each fork.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     codecs.register_error("evoann", _stand_in)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="evoann")

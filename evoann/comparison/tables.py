@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -28,10 +29,18 @@ _LATEX = {sign: f"\\{sign}" for sign in "&%$#_{}"} | {
     "²": r"$^2$",
     MISSING: "--",
 }
+_TABULAR = r"""\noindent{\footnotesize\setlength{\tabcolsep}{4pt}%%
+\begin{tabular}{%s}
+\toprule
+%s
+\bottomrule
+\end{tabular}}
+"""
 # What an article's page holds at \footnotesize.
 _LATEX_LETTERS, _LATEX_ROWS = 84, 45
 
 
+@lru_cache(maxsize=256)
 def readable(contest: Contest) -> pd.DataFrame:
     """A row of text for each learner, and one for the trivial predictor."""
     info, rows = contest.info, []
@@ -43,7 +52,7 @@ def readable(contest: Contest) -> pd.DataFrame:
             "Reached target": percent(row["reached_target"], 0),
             f"{capitalised(info.unit.many)} to target": text_of(cost, row["cost_to_target"]),
             "Seconds to target": text_of(seconds, row["seconds_to_target"]),
-            f"Training {info.loss}": _loss_text(contest, row["train_loss"]),
+            contest.training_name: _loss_text(contest, row["train_loss"]),
             f"Validation {info.loss}": _loss_text(contest, row["validation_loss"]),
             "Picked at": whole(row["picked_cost"]) if contest.validates else MISSING,
             "Seconds in all": number(row["seconds"], 2),
@@ -127,18 +136,7 @@ def _tabular(table: pd.DataFrame, best: set[tuple[int, str]]) -> str:
     body = [f"{line} \\\\" for line in _aligned(lines, right, " & ")]
     body.insert(n_headings, r"\midrule")
     alignment = "".join("r" if is_right else "l" for is_right in right)
-    opening = r"\noindent{\footnotesize\setlength{\tabcolsep}{4pt}%"
-    return "\n".join(
-        [
-            opening,
-            rf"\begin{{tabular}}{{{alignment}}}",
-            r"\toprule",
-            *body,
-            r"\bottomrule",
-            r"\end{tabular}}",
-            "",
-        ]
-    )
+    return _TABULAR % (alignment, "\n".join(body))
 
 
 def _width(heading: str, cells: pd.Series) -> int:

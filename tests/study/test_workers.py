@@ -16,6 +16,7 @@ from evoann.errors import InputError
 from evoann.learners import GA
 from evoann.learners.plugins import load_plugin
 from evoann.study import parallel
+from evoann.study.runner import run_plan
 from evoann.study.store import Store
 from evoann.study.trial import pack, run_packed
 from runs.benchmarks.disruptions import Cluster, wait_until
@@ -44,6 +45,7 @@ class Jumping(Learner):
     size: float = 0.1
     deadly: bool = False
 """
+pytestmark = pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
 LEARNERS = [{"name": "ga", "mutate": "shrink"}, "jump", "es", "backprop"]
 
 
@@ -70,16 +72,31 @@ def assert_same(first, second):
         pd.testing.assert_frame_equal(*tables, check_exact=True)
 
 
-def test_a_worker_gives_what_one_job_gives(study, design, workers_only):
+@pytest.fixture(params=["loky", "fork"])
+def either_worker(request, workers_only):
+    if request.param == "fork" and sys.platform != "linux":
+        pytest.skip("only Linux forks")
+    workers_only.setattr(parallel, "may_fork", lambda: request.param == "fork")
+    workers_only.setattr(parallel, "thread_count", lambda n_jobs: n_jobs)
+    return workers_only
+
+
+def test_a_worker_gives_what_one_job_gives(study, design, either_worker):
     parallel = study(jobs=2, **design)
-    workers_only.undo()
+    either_worker.undo()
     assert_same(parallel, study(**design))
 
 
-def test_a_trial_that_kills_its_worker_fails_alone(study, design, workers_only):
+def test_a_trial_that_kills_its_worker_fails_alone(study, design, either_worker):
     trials = study(jobs=2, learners=[{"name": "jump", "deadly": True}, "adam"], repeats=1).trials
     assert list(trials["status"]) == ["failed", "ok"]
     assert "died" in trials["error"][0]
+
+
+def test_the_trials_after_a_workers_death_still_run(study, design, either_worker):
+    learners = [{"name": "jump", "deadly": True}, "adam", "es", "ga", "de", "rprop"]
+    trials = study(jobs=2, learners=learners, repeats=1).trials
+    assert list(trials["status"]) == ["failed", *["ok"] * 5]
 
 
 def test_a_worker_refuses_a_module_that_was_edited_after_its_import(plan, tmp_path, monkeypatch):
@@ -113,6 +130,16 @@ def test_a_short_study_starts_no_worker_and_a_long_one_does(study, monkeypatch):
     assert jobs == [1, 1, 2]
 
 
+def test_work_between_trials_does_not_make_a_short_study_look_long(plan, monkeypatch):
+    clock = [0.0]
+    monkeypatch.setattr(parallel, "monotonic", lambda: clock[0])
+    monkeypatch.setattr(parallel, "thread_count", lambda n_jobs: n_jobs)
+    monkeypatch.setattr(parallel, "WORKER_START_SECONDS", 100)
+    monkeypatch.setattr(parallel._Pool, "_send", lambda *_: pytest.fail("workers were started"))
+    run_plan(plan(), Store(), jobs=2, meanwhile=lambda: clock.insert(0, 1e6))
+    assert clock == [1e6, 0]
+
+
 @pytest.mark.parametrize("backend", ["threading", "loky", "sequential"])
 def test_a_users_parallel_config_decides_where_trials_run(study, backend, tmp_path):
     def mutate(individual):
@@ -127,9 +154,12 @@ def test_a_users_parallel_config_decides_where_trials_run(study, backend, tmp_pa
     assert_same(configured, study(learners=[GA(mutate=mutate)]))
 
 
-def test_workers_end_with_a_parent_that_is_killed(tmp_path):
+@pytest.mark.parametrize("config", ["joblib.parallel_config('loky')", "pass"])
+def test_workers_end_with_a_parent_that_is_killed(tmp_path, config):
+    if config == "pass" and parallel.thread_count(2) < 2:
+        pytest.skip("one core gets no workers unless they are asked for")
     study = ["iris", "--learners", "ga", "--budget", "1e9", "--jobs", "2", "--out", tmp_path]
-    script = "import joblib, evoann.cli.app as app\nwith joblib.parallel_config('loky'): app.main()"
+    script = f"import joblib, evoann.cli.app as app; {config}; app.main()"
     parent = psutil.Popen([sys.executable, "-c", script, "compare", *study], stderr=DEVNULL)
     try:
         wait_until(lambda: sum(x.cpu_times().user > 1 for x in parent.children()) == 2)

@@ -1,6 +1,7 @@
 """What NEAT has grown: its champion, its species over time, and error against size."""
 
-from typing import Any, Unpack
+import io
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,15 +9,16 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import FancyArrowPatch
 
-from evoann.comparison.contests import Choice, Contest, pick_contest
+from evoann.comparison.contests import Contest
 from evoann.comparison.plots import panels
 from evoann.comparison.plots.looks import line_looks
 from evoann.errors import InputError
 from evoann.network.circuit import Circuit
+from evoann.plotting.scales import log_scale
 from evoann.plotting.style import INK, MUTED, PALETTE, plain_text
 from evoann.plotting.text import capitalised, counted
-from evoann.study.choosing import choose_trial
-from evoann.study.record import StudyRecord
+from evoann.storage.loading import load_model
+from evoann.study.record import choose_trial
 
 _MOST_LINKS, _MOST_NAMES = 200, 24
 _SIGNS = {"positive": {"color": "#0072b2"}, "negative": {"color": "#d55e00"}}
@@ -28,20 +30,19 @@ def grown_trials(contest: Contest) -> pd.DataFrame:
     return trials[np.array([np.isfinite(x).any() for x in sizes], bool)]
 
 
-def _plot(draw: Any) -> Any:
-    def plot(record: StudyRecord, *, ax: Axes | None = None, **choice: Unpack[Choice]) -> Figure:
-        if grown_trials(contest := pick_contest(record, **choice)).empty:
-            raise InputError(f"No network was grown on {contest.title}. Add the learner neat.")
-        return panels.ready(draw(contest, ax), ax)
-
-    return plot
+def _grown(contest: Contest) -> pd.DataFrame:
+    if (trials := grown_trials(contest)).empty:
+        raise InputError(f"No network was grown on {contest.title}. Add the learner neat.")
+    return trials
 
 
 def _best_model(contest: Contest) -> Any:
-    return contest.record.model(choose_trial(grown_trials(contest), {})["key"])
+    key = choose_trial(_grown(contest), {})["key"]
+    return load_model(io.BytesIO(contest.record.model_file(key)))
 
 
-def draw_champion(contest: Contest, ax: Axes | None = None) -> Figure:
+def plot_champion(contest: Contest, *, ax: Axes | None = None) -> Figure:
+    """The best network that NEAT grew."""
     model = _best_model(contest)
     circuit: Circuit = model.circuit if model.kind == "policy" else model.architecture
     names = [f"input {at + 1}" for at in range(circuit.n_inputs)]
@@ -103,10 +104,11 @@ def _places(circuit: Circuit, links: np.ndarray) -> dict[int, tuple[float, float
     }
 
 
-def draw_species(contest: Contest, ax: Axes | None = None) -> Figure:
-    figure, ax = panels.line_panel({}, ax)
+def plot_species(contest: Contest, *, ax: Axes | None = None) -> Figure:
+    """The size of each species, by generation, in the run that grew the champion."""
     census = pd.DataFrame(_best_model(contest).species, columns=["generation", "species", "size"])
     sizes = census.pivot(index="generation", columns="species", values="size").fillna(0)
+    figure, ax = panels.line_panel({}, ax)
     tops = sizes.cumsum(axis=1)
     for place, name in enumerate(sizes):
         alive = np.flatnonzero(sizes[name])
@@ -118,21 +120,20 @@ def draw_species(contest: Contest, ax: Axes | None = None) -> Figure:
     return figure
 
 
-def draw_sizes(contest: Contest, ax: Axes | None = None) -> Figure:
+def plot_sizes(contest: Contest, *, ax: Axes | None = None) -> Figure:
+    """Each trial's loss against its number of links."""
     looks, info = line_looks(contest.record), contest.info
-    groups = contest.by_learner(contest.traced)
+    grown, groups = _grown(contest), contest.by_learner(contest.traced)
     figure, ax = panels.line_panel(
         {x: looks[x] | {"marker": "o", "linestyle": ""} for x in groups}, ax
     )
-    for trace, label in zip(
-        contest.traces(grown := grown_trials(contest)), grown["learner"], strict=True
-    ):
+    for trace, label in zip(contest.traces(grown), grown["learner"], strict=True):
         losses = info.loss_sign * trace[contest.judged_loss]
         ax.plot(trace["links"], losses, color=looks[label]["color"], lw=0.7, alpha=0.35)
     for label, trials in groups.items():
         losses = info.loss_sign * trials[contest.judged_loss]
         ax.plot(trials["n_genes"], losses, "o", ms=5, mec="white", color=looks[label]["color"])
-    panels.log_scale(ax, "x")
+    log_scale(ax, "x")
     panels.name_panel(
         ax,
         contest,
@@ -141,6 +142,3 @@ def draw_sizes(contest: Contest, ax: Axes | None = None) -> Figure:
         capitalised(contest.judged_name),
     )
     return figure
-
-
-plot_champion, plot_species, plot_sizes = map(_plot, (draw_champion, draw_species, draw_sizes))
