@@ -108,8 +108,8 @@ def _shuffle_rows(stream: np.ndarray, order: np.ndarray) -> None:
         for i in range(len(runs)):
             runs[i] = i * _RUN
         shuffle(stream, runs)
-        for first in runs:
-            for row in range(first, min(first + _RUN, len(order))):
+        for i in range(len(runs)):
+            for row in range(runs[i], min(runs[i] + _RUN, len(order))):
                 order[filled] = row
                 filled += 1
     for first in range(0, len(order), _STRETCH):
