@@ -9,10 +9,11 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from time import perf_counter
+from types import SimpleNamespace
 from typing import Any
 
 import numba
-from numba.core import codegen, event
+from numba.core import codegen, compiler, event
 from platformdirs import user_cache_path
 
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
@@ -62,19 +63,41 @@ def kernel(function: Callable[..., Any]) -> Any:
         config.CACHE_DIR = callers_folder
 
 
-def routine(function: Callable[..., Any]) -> Any:
+class _LinkedOnly(codegen.JITCodeLibrary):
+    """A routine's code, left as it is until a kernel takes it in.
+
+    numba would optimise and assemble it alone, and again inside each caller on the way up, which
+    doubles the time to compile. These are its private methods, hence the pin on its version.
+    """
+
+    codegen = SimpleNamespace(set_env=lambda *_: None)
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+class _RoutineCompiler(compiler.Compiler):
+    def compile_extra(self, function: Any) -> Any:
+        self.state.library = _LinkedOnly(self.state.targetctx.codegen(), function.__qualname__)
+        return super().compile_extra(function)
+
+
+def routine(function: Callable[..., Any], **options: Any) -> Any:
     """Compile a function that only other compiled code calls.
 
     It is cached as a part of its callers, and compiled once whatever constants they pass.
     """
-    return numba.extending.register_jitable(no_cfunc_wrapper=True, error_model="numpy")(function)
+    return numba.extending.register_jitable(
+        no_cfunc_wrapper=True, error_model="numpy", pipeline_class=_RoutineCompiler, **options
+    )(function)
 
 
 def inlined(function: Callable[..., Any]) -> Any:
     """A routine so small that it should always be written into its caller."""
-    return numba.extending.register_jitable(
-        no_cfunc_wrapper=True, error_model="numpy", forceinline=True
-    )(function)
+    return routine(function, forceinline=True)
 
 
 class _CompilerClock(event.Listener, threading.local):
