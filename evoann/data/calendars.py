@@ -67,8 +67,8 @@ def _in_days(times: pd.Series, follows: np.ndarray) -> Calendar | None:
     is_weekly_pattern = 1 < weekdays.sum() < 7 and spacings.nunique() > 1
     if not (is_weekly_pattern and np.ptp(days) > 7 * _DAY and len(days) >= 2 * weekdays.sum()):
         return Calendar(days, lambda x, far: x + far)
-    counts = np.busday_count("1970-01-01", days.to_numpy("datetime64[D]"), weekdays)
     mask = "".join(map(str, weekdays.astype(int)))
+    counts = np.busday_count("1970-01-01", days.to_numpy("datetime64[D]"), mask)
     return Calendar(
         pd.Series(counts, days.index),
         lambda x, far: x.map(lambda time: time + offsets.CDay(int(far), weekmask=mask)),

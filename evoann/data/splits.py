@@ -135,7 +135,7 @@ def jackknife_blocks(dataset: Dataset, test: np.ndarray, scheme: str) -> np.ndar
 
 def _strata(dataset: Dataset) -> np.ndarray:
     """Each row's class, or its quantile of the first target."""
-    target = dataset.targets[dataset.targets.columns[0]].array
+    target = dataset.targets[dataset.targets.columns[0]]
     if dataset.task == "classification":
         return pd.factorize(target)[0]
     ranks = np.argsort(np.argsort(np.asarray(target), kind="stable"))

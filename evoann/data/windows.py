@@ -217,7 +217,8 @@ def choose_ordering(
     order, series = find_columns(table, options.order), find_columns(table, [options.series])
     order_kinds = {name: column_kind(table[name]) for name in order}
     whole, window = options.whole_sequences, options.window
-    steady = bool(series) and bool((table.groupby(series)[targets].nunique() <= 1).all(axis=None))
+    groups = table.groupby(series, observed=True) if series else None
+    steady = groups is not None and bool((groups[targets].nunique() <= 1).all(axis=None))
     if whole and not steady:
         raise InputError("--whole-sequences needs --series, and one target value in each series.")
     if whole or (whole is None and steady):
@@ -225,7 +226,7 @@ def choose_ordering(
             raise InputError(
                 "Each series has one target, so there is nothing to forecast. Drop --horizon."
             )
-        window = window or int(table.groupby(series).size().max())
+        window = window or int(table.groupby(series, observed=True).size().max())
         kinds = {name: column_kind(table[name]) for name in inputs}
         return Ordering(order_kinds, series[0], window, 0, kinds, whole=True)
     if window is None:

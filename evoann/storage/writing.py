@@ -52,7 +52,9 @@ def write_csv(frame: "pd.DataFrame", destination: str | os.PathLike[str] | IO[st
         cells[known] = list(map(_as_text_cell, cells[known]))
         others = np.setdiff1d(np.arange(frame.shape[1]), texts)
         parts = [pd.DataFrame(cells, frame.index, dtype=object), frame.iloc[:, others]]
-        safe = pd.concat(parts, axis=1).iloc[:, np.argsort([*texts, *others])]
+        safe = pd.concat(parts[: 1 + bool(len(others))], axis=1).iloc[
+            :, np.argsort([*texts, *others])
+        ]
     names = [_as_text_cell(str(name)) for name in frame.columns]
     if isinstance(destination, str | os.PathLike):
         with atomic_path(destination) as temporary:

@@ -8,6 +8,7 @@ of the largest process.
 """
 
 import json
+import re
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -27,6 +28,10 @@ COMMANDS = [
     ("cluster {table} --ignore {target} --out map", 100_000),
     ("explain model.evoann {table} --out explained", 20_000),
     ("rules {table} --target {target} --out rules", 20_000),
+    ("fit {table} --target {target} --learner neat --out grown.evoann", 100_000),
+    ("fit Pendulum-v1 --out policy.evoann", None),
+    ("play policy.evoann --out policy.gif", None),
+    ("compare CartPole-v1 --repeats {repeats} --out balanced", None),
 ]
 
 
@@ -64,7 +69,11 @@ def main() -> None:
     rows = []
     for command, n_rows in COMMANDS:
         seconds, megabytes = on_small[command]
-        row = {"command": command.split()[0], "small, seconds": seconds, "small, MB": megabytes}
+        row = {
+            "command": re.sub(r" --(target|out|repeats|ignore) \S+| {table}", "", command),
+            "small, seconds": seconds,
+            "small, MB": megabytes,
+        }
         if n_rows:
             seconds, megabytes = on_large[command]
             row |= {"large, rows": n_rows // shrink, "seconds": seconds, "MB": megabytes}

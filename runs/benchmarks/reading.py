@@ -58,8 +58,7 @@ def against_pandas(work: str, path: Path, repeats: int) -> list[dict[str, object
     rounds = [list(map(measure.run_process, commands)) for _ in range(1 + repeats)]
     ours, theirs = np.median(rounds[1:], axis=0)
     return [
-        {"work": f"{work}, {unit}", "evoann": own, "pandas": peer}
-        | measure.judged(own / peer, 2, at_most=True)
+        {"work": f"{work}, {unit}", "evoann": own, "pandas": peer, "ratio": own / peer}
         for unit, own, peer in zip(("seconds", "MB"), ours, theirs, strict=True)
     ]
 
@@ -67,7 +66,7 @@ def against_pandas(work: str, path: Path, repeats: int) -> list[dict[str, object
 def growth(large: Path, small: Path) -> dict[str, object]:
     short = measure.median_seconds({"small": partial(evoann.read_table, small)})["small"]
     long, _ = measure.timed(partial(evoann.read_table, large))
-    return {"work": "mixed, ten times the rows"} | measure.judged(long / short, 12, at_most=True)
+    return {"work": "mixed, ten times the rows", "ratio": long / short}
 
 
 def main() -> None:

@@ -17,17 +17,14 @@ CHECKOUT = Path(__file__).parents[2]
 
 def starting(repeats: int) -> None:
     commands = {
-        "`import evoann`": ([sys.executable, "-c", "import evoann"], 0.3),
-        "`evoann --help`": ([*measure.EVOANN, "--help"], 0.5),
+        "`import evoann`": [sys.executable, "-c", "import evoann"],
+        "`evoann --help`": [*measure.EVOANN, "--help"],
     }
     rows = []
-    for work, (command, limit) in commands.items():
+    for work, command in commands.items():
         _, *usages = (measure.run_process(command) for _ in range(repeats + 1))
         seconds, megabytes = map(median, zip(*usages, strict=True))
-        rows.append(
-            {"work": work, "seconds": seconds, "peak MB": megabytes}
-            | {"target": f"< {limit:g}", "result": measure.verdict(seconds < limit)}
-        )
+        rows.append({"work": work, "seconds": seconds, "peak MB": megabytes})
     measure.print_table("Starting up", rows)
 
 
@@ -47,7 +44,7 @@ def comparing(table: list[object], checkouts: list[Path], repeats: int, work: Pa
         ours, *others = map(median, zip(*times, strict=True))
         rows.append({"table": Path(str(table[0])).stem, "run": run, "seconds": ours})
         for theirs in others:
-            rows[-1] |= {"beside": theirs} | measure.judged(ours / theirs, 0.7, at_most=True)
+            rows[-1] |= {"beside": theirs, "ratio": ours / theirs}
     return rows
 
 

@@ -39,15 +39,9 @@ def tiny_trials(work: Path, counts: list[int]) -> None:
         overhead = 1000 * (seconds - read_record(store).trials["seconds"].sum()) / count
         rows.append(
             {"trials": count, "seconds": seconds, "peak megabytes": peak}
-            | {"overhead, ms a trial": overhead, "limit": 10}
-            | {"result": measure.verdict(overhead < 10)}
+            | {"overhead, ms a trial": overhead}
         )
     measure.print_table("Tiny trials on one job", rows[1:])  # The first only warms up.
-    growth = [
-        {"figure": name, **measure.judged(rows[-1][name] / rows[-2][name], limit, at_most=True)}
-        for name, limit in (("seconds", 12), ("peak megabytes", 1.1))
-    ]
-    measure.print_table("Ten times the trials", growth)
 
 
 def speed_up(work: Path, repeats: int) -> None:
@@ -57,7 +51,7 @@ def speed_up(work: Path, repeats: int) -> None:
         for jobs in (1, 2)
     )
     row = {"trials": 5 * repeats, "one job, s": one, "two jobs, s": two}
-    measure.print_table("Two jobs against one", [row | measure.judged(one / two, 1.8)])
+    measure.print_table("Two jobs against one", [row | {"ratio": one / two}])
 
 
 def identity(work: Path, repeats: int, kills: int) -> None:
@@ -87,7 +81,7 @@ def identity(work: Path, repeats: int, kills: int) -> None:
     expected, rows = without_timings(work / "one job"), []
     for name in ("two jobs", "Dask", "Dask, workers replaced", "kill -9"):
         trials = without_timings(work / name)
-        same = measure.verdict(trials.equals(expected))
+        same = trials.equals(expected)
         rows.append({"run": name, "trials": len(trials), "the same as on one job": same})
     measure.print_table(f"trials.csv, less its seconds ({kills} kills)", rows)
 

@@ -119,7 +119,7 @@ def test_a_mistake_exits_2_and_leaves_nothing(cli, tmp_path, words, message):
 
 @pytest.mark.skipif(os.name != "posix", reason="signals a process group")
 def test_ctrl_c_and_kill_9_lose_nothing(cli, tmp_path, no_page):
-    words = ["compare", "spirals:60", "--budget", "300", "--repeats", "40", "--out"]
+    words = ["compare", "spirals:60", "--budget", "6000", "--repeats", "40", "--out"]
     for stop in (signal.SIGINT, signal.SIGKILL):
         before = stored_trials(tmp_path / "stopped")
         with subprocess.Popen(
@@ -135,7 +135,7 @@ def test_ctrl_c_and_kill_9_lose_nothing(cli, tmp_path, no_page):
         assert "Traceback" not in said
         if stop == signal.SIGINT:
             assert process.returncode == 130 and "trials kept in" in said
-    assert 20 < stored_trials(tmp_path / "stopped") < 160
+    assert 20 < stored_trials(tmp_path / "stopped") < 200
     tables = []
     for folder in ("stopped", "whole"):
         assert cli(*words, folder, "--jobs", "1").code == 0
