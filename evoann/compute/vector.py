@@ -221,6 +221,17 @@ def _reducer(combine: Callable[..., Any]) -> Any:
     return reduce
 
 
+@intrinsic
+def are_equal(typing: Any, first: Any, second: Any) -> Any:
+    """Whether every lane is."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        lanes = builder.bitcast(builder.fcmp_unordered("!=", *arguments), ir.IntType(first.lanes))
+        return builder.icmp_unsigned("==", lanes, lanes.type(0))
+
+    return types.boolean(first, second), generate
+
+
 lane_sum = _reducer(ir.IRBuilder.fadd)
 lane_min = _reducer(at_most)
 

@@ -20,9 +20,11 @@ def tournament(losses: np.ndarray, count: int, size: int, stream: np.ndarray) ->
     winners = np.zeros(count, np.int64)
     for i in range(count):
         winner = random_below(stream, len(losses))
+        lowest = losses[winner]
         for _ in range(size - 1):
             rival = random_below(stream, len(losses))
-            winner = rival if losses[rival] < losses[winner] else winner
+            winner += (rival - winner) * (losses[rival] < lowest)  # A branch would be mispredicted.
+            lowest = min(lowest, losses[rival])
         winners[i] = winner
     return winners
 
@@ -112,8 +114,9 @@ def blend_units(
         for gene in range(len(child)):
             child[gene] = centre[gene] + step[gene] + own * (child[gene] - centre[gene])
         for i in range(first + 1, min(first + siblings, len(children))):
+            sibling = children[i]
             for gene in range(len(child)):
-                children[i, gene] = child[gene]
+                sibling[gene] = child[gene]
 
 
 @kernel

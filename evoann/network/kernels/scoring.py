@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from evoann.compute.compiling import kernel, routine
+from evoann.compute.compiling import inlined, kernel, routine
 from evoann.compute.matrix import transpose
 from evoann.compute.memory import Floats, address, borrowed
 from evoann.compute.team import job, part, share
+from evoann.compute.vector import LANES, are_equal, load
 from evoann.network.kernels.activations import SOFTMAX
 from evoann.network.kernels.layers import LAST_TWO_STEPS, forward, rerun_unit
 from evoann.network.kernels.losses import SQUARED_ERROR, block_loss, load_block
@@ -19,24 +20,31 @@ from evoann.network.kernels.plan import block_in
 _DEPTH, _UNITS, _CHANGE_SIZE = 0, 1, 3
 
 
+@inlined
+def _next_difference(first: Floats, second: Floats, at: int, stop: int) -> int:
+    while at + LANES <= stop and are_equal(load(first + at), load(second + at)):
+        at += LANES
+    while at < stop and first[at] == second[at]:
+        at += 1
+    return at
+
+
 @routine
 def _find_change(layers: np.ndarray, genome: Floats, before: Floats, change: np.ndarray) -> None:
     """Siblings differ in a unit or two of `layers`, and the block still holds the others."""
     change[_DEPTH], change[_UNITS], change[_UNITS + 1] = 0, -1, -1
     for depth in range(len(layers)):
         layer, found = layers[depth], 0
-        for unit in range(layer.units):
-            gene = layer.start + unit * layer.unit_genes
-            stop = gene + layer.unit_genes
-            while gene < stop and genome[gene] == before[gene]:
-                gene += 1
-            if gene == stop:
-                continue
+        stop = layer.start + layer.units * layer.unit_genes
+        gene = _next_difference(genome, before, layer.start, stop)
+        while gene < stop:
             if found == min(_CHANGE_SIZE - _UNITS, layer.units // 2):
                 change[_UNITS] = change[_UNITS + 1] = -1
                 return
-            change[_UNITS + found] = unit
+            change[_UNITS + found] = unit = (gene - layer.start) // layer.unit_genes
             found += 1
+            gene = layer.start + (unit + 1) * layer.unit_genes
+            gene = _next_difference(genome, before, gene, stop)
         change[_DEPTH] = depth + 1
         if found:
             return
