@@ -3,6 +3,8 @@
 A stream is a one-element uint64 array, advanced by the SplitMix64 recurrence.
 """
 
+from typing import Any
+
 import numpy as np
 
 from evoann.compute.compiling import inlined
@@ -28,6 +30,11 @@ def random_bits(stream: np.ndarray) -> int:
 @inlined
 def random_below(stream: np.ndarray, limit: int) -> int:
     return random_bits(stream) * limit >> 32
+
+
+@inlined
+def random_item(stream: np.ndarray, values: np.ndarray) -> Any:
+    return values[random_below(stream, len(values))]
 
 
 @inlined

@@ -7,7 +7,7 @@ import pandas as pd
 
 from evoann.data.columns import level_text
 from evoann.data.dataset import Dataset
-from evoann.data.kinds import column_kind
+from evoann.data.kinds import all_numbers, column_kind
 from evoann.tables.model import NetworkModel
 from evoann.tables.scores import score_predictions
 
@@ -90,7 +90,7 @@ def average_members(model: NetworkModel, dataset: Dataset) -> pd.DataFrame:
 
 def average_row(inputs: pd.DataFrame) -> pd.DataFrame:
     """One row of the mean of each number or date, and the commonest of each category."""
-    if all(dtype.kind in "iuf" for dtype in inputs.dtypes.tolist()):
+    if all_numbers(inputs):
         return inputs.astype(float).copy().mean().to_frame().T
     return pd.DataFrame({name: _average(column) for name, column in inputs.items()})
 

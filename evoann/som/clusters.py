@@ -50,8 +50,10 @@ def clusters_by_valleys(
     live, winners = np.unique(winners, return_inverse=True)
     _check_count(count or 1, len(live))
     # Cells that are filled from their nodes pile up there, so a scant column is left out.
-    is_used = np.isnan(rows).mean(axis=0) <= max(0.5, np.isnan(rows).mean(axis=0).min())
-    rows = np.where(np.isnan(rows), weights[live[winners]], rows).astype(float) * is_used
+    is_missing = np.isnan(rows)
+    missing_shares = is_missing.mean(axis=0)
+    is_used = missing_shares <= max(0.5, missing_shares.min())
+    rows = np.where(is_missing, weights[live[winners]], rows).astype(float) * is_used
     blurred = _blurred(rows, category_steps)
     labels, silhouette = _parted_by_gaps(blurred, rows), None
     if (found := len(_by_vote(labels, winners)[2])) < 2 or count not in (None, found):

@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.base import ClusterMixin, TransformerMixin
 
 from evoann.data.dataset import Dataset
-from evoann.data.kinds import type_columns
+from evoann.data.kinds import all_numbers, type_columns
 from evoann.data.roles import unusable_columns
 from evoann.data.sources import as_pandas
 from evoann.errors import InputError
@@ -76,7 +76,7 @@ class SelfOrganizingMap(ClusterMixin, TransformerMixin, TableEstimator):
         table = self._table(X := as_pandas(X))
         if table.empty:
             raise InputError("X is empty. It needs rows and columns to learn from.")
-        if isinstance(X, pd.DataFrame) or any(x.kind not in "iuf" for x in table.dtypes.tolist()):
+        if isinstance(X, pd.DataFrame) or not all_numbers(table):
             dataset = _without_identifiers(type_columns(table))
         else:
             dataset = Dataset(inputs=table, targets=pd.DataFrame(), task="regression")

@@ -19,7 +19,7 @@ from evoann.data.columns import (
     level_codes,
     refuse_infinities,
 )
-from evoann.data.kinds import column_kind
+from evoann.data.kinds import all_numbers, column_kind
 from evoann.data.options import CodingOptions
 from evoann.errors import InputError
 
@@ -50,7 +50,7 @@ class Space:
         cls, inputs: pd.DataFrame, scale: bool = True, n_jobs: int | None = 1, rare: int = 5
     ) -> Self:
         kinds: dict[str, Any] = dict.fromkeys(inputs, "numeric")
-        if all(dtype.kind in "iuf" for dtype in inputs.dtypes.tolist()):
+        if all_numbers(inputs):
             values = inputs.to_numpy(np.float64, na_value=np.nan)
         else:
             kinds = {x: kind for x in inputs if (kind := column_kind(inputs[x])) in _NUMBER_KINDS}

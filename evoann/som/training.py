@@ -7,7 +7,7 @@ import numpy as np
 from evoann.compute.compiling import kernel
 from evoann.compute.matrix import FROM_ZERO, multiply
 from evoann.compute.memory import address
-from evoann.compute.vector import LANES
+from evoann.network.kernels.plan import padded
 from evoann.som.competition import match, present_rows
 from evoann.som.grid import Grid
 from evoann.som.options import MapOptions
@@ -119,7 +119,7 @@ def _sum_by_node(
 ) -> np.ndarray:
     """Each node's sums of cells and then their counts, padded to whole vectors."""
     width = rows.shape[1]
-    totals = np.zeros((n_nodes, -(-2 * width // LANES) * LANES))
+    totals = np.zeros((n_nodes, padded(2 * width)))
     for i in range(len(rows)):
         row, node = rows[i], competing[found[i, 0]]
         sums, counts = totals[node, :width], totals[node, width:]

@@ -9,6 +9,7 @@ from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
+from evoann.data.kinds import all_numbers
 from evoann.errors import InputError
 from evoann.plotting.style import MUTED, colours, fit_fonts, label_axes, new_figure, plain_text
 
@@ -69,7 +70,7 @@ def plot_regions(
 
 def _two_numbers(X: Any) -> np.ndarray:
     table = pd.DataFrame(X)
-    if table.shape[1] != 2 or any(dtype.kind not in "iuf" for dtype in table.dtypes):
+    if table.shape[1] != 2 or not all_numbers(table):
         raise InputError("Decision regions need exactly two numeric inputs. Fit on two columns.")
     return table.to_numpy(np.float64, na_value=np.nan)
 

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import NonNegativeFloat, PositiveFloat
 
 from evoann.compute.compiling import kernel
-from evoann.compute.random import new_stream, random_below, random_share
+from evoann.compute.random import new_stream, random_item, random_share
 from evoann.learners.evolution.mirrored import MirroredStrategy
 from evoann.learners.fields import BatchSize, Decay, Population
 from evoann.settings import settings
@@ -46,7 +46,7 @@ def _fill_pool(
 def _draw_batch(pool: np.ndarray, stream: np.ndarray, size: int) -> np.ndarray:
     batch = np.zeros(size, np.int64)
     for i in range(size):
-        batch[i] = pool[random_below(stream, len(pool))]
+        batch[i] = random_item(stream, pool)
     return batch
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from evoann.compute.compiling import kernel
-from evoann.compute.random import random_below, random_share
+from evoann.compute.random import random_item, random_share
 from evoann.learners.evolution.noise import noise_table
 
 _NOISE = noise_table(1)
@@ -40,4 +40,4 @@ def _add_noise(
         gene += 1 + int(min(-log(random_share(stream)) * mean_gap, len(genes)))
         if gene >= len(genes):
             return
-        genes[gene] += mu + sigma * noise[random_below(stream, len(noise))]
+        genes[gene] += mu + sigma * random_item(stream, noise)

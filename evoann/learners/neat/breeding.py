@@ -6,9 +6,9 @@ import numpy as np
 
 from evoann.compute.compiling import kernel, routine
 from evoann.compute.memory import borrowed
-from evoann.compute.random import random_below, random_share
+from evoann.compute.random import random_below, random_item, random_share
 from evoann.learners.neat.genome import ENABLED, FIELDS, INNOVATION, WEIGHT, length
-from evoann.learners.neat.mutation import add_link, add_node, mutate_weights, normal
+from evoann.learners.neat.mutation import add_link, add_node, mutate_weights
 
 
 class Rates(NamedTuple):
@@ -65,7 +65,7 @@ def breed(
         if random_share(stream) < rates.node:
             add_node(child, history, counter, has_bias, stream)
         if random_share(stream) < rates.link:
-            weight = rates.step * 10.0 ** -random_share(stream) * normal(noise, stream)
+            weight = rates.step * 10.0 ** -random_share(stream) * random_item(stream, noise)
             add_link(child, history, counter, is_recurrent, weight, stream)
         if random_share(stream) < rates.weights or is_single:
             mutate_weights(child, rates.step, rates.redraw, noise, stream)

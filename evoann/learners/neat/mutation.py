@@ -2,19 +2,14 @@
 
 import numpy as np
 
-from evoann.compute.compiling import inlined, routine
-from evoann.compute.random import random_below, random_share
+from evoann.compute.compiling import routine
+from evoann.compute.random import random_below, random_item, random_share
 from evoann.learners.neat.genome import ENABLED, FIELDS, INNOVATION, SOURCE, TARGET, WEIGHT, length
 
 REMEMBERED = 4096
 """The history of innovations is cleared, between generations, once it holds more than this."""
 _SPLIT_AT = WEIGHT  # In the history: the place of the node that last split the link.
 _TRIES = 20
-
-
-@inlined
-def normal(noise: np.ndarray, stream: np.ndarray) -> float:
-    return noise[random_below(stream, len(noise))]
 
 
 @routine
@@ -25,7 +20,7 @@ def mutate_weights(
     count = length(genome)
     size, share = step * 30.0 ** -random_share(stream), (1 / count) ** (random_share(stream) ** 2)
     for at in range(count):
-        weight, draw, change = genome[at, WEIGHT], random_share(stream), normal(noise, stream)
+        weight, draw, change = genome[at, WEIGHT], random_share(stream), random_item(stream, noise)
         genome[at, WEIGHT] = weight + (draw < share) * size * change * max(abs(weight) / 4, 1)
         if draw < share * redraw * size / step:
             genome[at, WEIGHT] = step * change
