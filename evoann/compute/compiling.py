@@ -85,19 +85,19 @@ class _RoutineCompiler(compiler.Compiler):
         return super().compile_extra(function)
 
 
-def routine(function: Callable[..., Any], **options: Any) -> Any:
+def routine(function: Callable[..., Any], inline: bool = False) -> Any:
     """Compile a function that only other compiled code calls.
 
     It is cached as a part of its callers, and compiled once whatever constants they pass.
     """
-    return numba.extending.register_jitable(
-        no_cfunc_wrapper=True, error_model="numpy", pipeline_class=_RoutineCompiler, **options
-    )(function)
+    # Left unset, forceinline would be inherited from the caller.
+    options = _OPTIONS | {"pipeline_class": _RoutineCompiler, "forceinline": inline}
+    return numba.extending.register_jitable(**options)(function)
 
 
 def inlined(function: Callable[..., Any]) -> Any:
     """A routine so small that it should always be written into its caller."""
-    return routine(function, forceinline=True)
+    return routine(function, inline=True)
 
 
 class _CompilerClock(event.Listener, threading.local):
