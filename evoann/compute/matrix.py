@@ -41,11 +41,11 @@ def _panel(height: int, *widths: int) -> Any:
         return types.void(out, a, b, types.UniTuple(types.intp, 5)), generate
 
     # A function of its own, or every product would begin by preparing for all shapes of tile.
-    @routine
     def rows(out: Floats, a: Floats, b: Floats, sizes: tuple[int, ...]) -> None:
         panel(out, a, b, sizes)
 
-    return rows
+    rows.__qualname__ += str(height)  # Cached kernels share their routines by name.
+    return routine(rows)
 
 
 def _emit_tile(
@@ -140,7 +140,7 @@ def transpose_tile(
             row = builder.bitcast(builder.gep(source, [start]), vector.as_pointer())
             operands = row, int32(4), wanted, vector(None)
             rows.append(emit_call(builder, "llvm.masked.load.v8f32.p0", vector, *operands))
-        for distance, low, high in _TRANSPOSING_STAGES:
+        for distance, low, high in TRANSPOSING_STAGES:
             for i in (i for i in range(LANES) if not i & distance):
                 pair = rows[i], rows[i + distance]
                 rows[i] = emit_shuffle(builder, *pair, low)
@@ -154,7 +154,7 @@ def transpose_tile(
 
 
 # Interleave single values, then pairs, then halves: each is one instruction on x86 and Arm.
-_TRANSPOSING_STAGES = [
+TRANSPOSING_STAGES = [
     (1, [0, 8, 1, 9, 4, 12, 5, 13], [2, 10, 3, 11, 6, 14, 7, 15]),
     (2, [0, 1, 8, 9, 4, 5, 12, 13], [2, 3, 10, 11, 6, 7, 14, 15]),
     (4, [0, 1, 2, 3, 8, 9, 10, 11], [4, 5, 6, 7, 12, 13, 14, 15]),

@@ -9,8 +9,8 @@ from evoann.compute.matrix import FROM_OUT, FROM_ZERO
 from evoann.compute.memory import Floats, address, borrowed, prefetch
 from evoann.compute.random import shuffle
 from evoann.compute.team import job, part, share
-from evoann.compute.vector import LANES, for_vectors, if_above, load, magnitude, square_root, store
-from evoann.network.kernels.layers import EVERY_STEP, backward, clear, deltas_at, forward
+from evoann.compute.vector import for_vectors, if_above, magnitude, square_root, store
+from evoann.network.kernels.layers import EVERY_STEP, backward, deltas_at, fill, forward
 from evoann.network.kernels.losses import block_loss, load_block, output_deltas
 from evoann.network.kernels.plan import block_in
 
@@ -21,6 +21,7 @@ WEIGHTS, GRADIENT, MASK, VELOCITY, SQUARES, STATE_ROWS = range(6)
 
 # A batch draws on a thousand runs, so it is well mixed even if the table is sorted.
 _RUN, _STRETCH = 16, 16_384
+_CACHED_CELLS = 2**17  # Half a megabyte stays in the second-level cache.
 
 
 @routine
@@ -37,7 +38,7 @@ def _gradient_task(index: int, thread: int, arguments: Any) -> None:
         outputs = forward(layers, genome, block, EVERY_STEP, 0)
         total += block_loss(loss, output, outputs, block)
         if last_step > 0:
-            clear(deltas_at(layers, block, 0), output.steps * block.state_size)
+            fill(deltas_at(layers, block, 0), output.steps * block.state_size, 0.0)
         deltas = deltas_at(layers, block, last_step) + output.slot * block.width
         output_deltas(loss, output, outputs, block, deltas)
         backward(layers, genome, block, count, address(sums) + index * sums.shape[1], start)
@@ -52,11 +53,17 @@ def _collect(layers: np.ndarray, sums: np.ndarray, chunks: int, gradient: Floats
         layer = layers[depth]
         for unit in range(layer.units):
             source = address(sums) + (layer.sums_start + unit * layer.sums_genes)
-            for i in range(0, layer.unit_genes, LANES):
-                total = load(source + i)
-                for chunk in range(1, chunks):
-                    total += load(source + (chunk * sums.shape[1] + i))
-                store(gradient + (layer.start + unit * layer.unit_genes + i), total)
+            target = gradient + (layer.start + unit * layer.unit_genes)
+            for_vectors(_add_chunks, layer.unit_genes, (target, source, chunks, sums.shape[1]))
+
+
+@inlined
+def _add_chunks(read: Any, i: int, arguments: Any) -> None:
+    target, source, chunks, stride = arguments
+    total = read(source + i)
+    for chunk in range(1, chunks):
+        total += read(source + (chunk * stride + i))
+    store(target + i, total)
 
 
 @inlined
@@ -157,7 +164,8 @@ def descend(
             batch[0], batch[1], batch[2] = first, count, chunks
             share(borrowed(board), len(memory), work, chunks)
             # Shuffled rows are rarely in the cache. They arrive while the weights are updated.
-            for position in range(first + count, min(first + count + min(count, 128), len(order))):
+            coming = min(count, 128) if inputs.size > _CACHED_CELLS else 0
+            for position in range(first + count, min(first + count + coming, len(order))):
                 _prefetch_row(examples[0], order[position])
                 _prefetch_row(examples[1], order[position])
                 prefetch(address(weights) + order[position])

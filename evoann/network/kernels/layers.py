@@ -1,13 +1,16 @@
 """A block of rows forward through the layers, and its error back through them."""
 
+from typing import Any
+
 import numpy as np
 
 from evoann.compute.compiling import inlined, routine
-from evoann.compute.matrix import FROM_OUT, FROM_ZERO, multiply, transpose
+from evoann.compute.dots import dots
+from evoann.compute.matrix import FROM_OUT, FROM_ZERO, multiply
 from evoann.compute.memory import Floats
 from evoann.compute.vector import LANES, filled, load_wide, store
 from evoann.network.kernels.activations import activate, differentiate
-from evoann.network.kernels.plan import Block
+from evoann.network.kernels.plan import Block, LayerPlan
 
 # Masks that turn a time step into the place of its state.
 LAST_TWO_STEPS = 1
@@ -15,9 +18,9 @@ EVERY_STEP = -1
 
 
 @inlined
-def clear(values: Floats, size: int) -> None:
+def fill(values: Floats, size: int, value: float) -> None:
     for i in range(0, size, LANES):
-        store(values + i, filled(0.0))
+        store(values + i, filled(value))
 
 
 @routine
@@ -83,6 +86,10 @@ def backward(
     """
     width, steps, top = block.width, layers[0].steps, len(layers) - 1
     deltas_start = FROM_OUT if steps > 1 else FROM_ZERO
+    # After the deltas lie the input of a bias, the context of the first step, and spare room.
+    ones = deltas_at(layers, block, steps)
+    zeros, by_row = ones + width, ones + 2 * block.state_size
+    fill(ones, width, 1.0)
     for step in range(steps - 1, -1, -1):
         state, deltas = block.states + step * block.state_size, deltas_at(layers, block, step)
         for depth in range(top, -1, -1):
@@ -96,22 +103,47 @@ def backward(
             if depth > 0:
                 offset, shape = layers[depth - 1].slot * width, (layer.fan_in, 1, layer.unit_genes)
                 multiply(deltas + offset, weights, own, shape, layer.units, deltas_start, width)
-            # A weight's gradient sums over rows, so here the lanes run over a unit's genes.
-            by_row, genes = deltas_at(layers, block, steps), layer.sums_genes
-            transpose(by_row, genes, below, width, None, 0, layer.fan_in)
-            if layer.context > 0:
-                offset = layer.context_slot * width - block.state_size
-                context = by_row + layer.fan_in
-                if step > 0:
-                    shape, weights = (layer.context, 1, layer.unit_genes), weights + layer.fan_in
-                    multiply(deltas + offset, weights, own, shape, layer.units, FROM_OUT, width)
-                for row in range(count):
-                    for unit in range(layer.context):
-                        value = state[offset + unit * width + row] if step > 0 else 0.0
-                        context[row * genes + unit] = value
-            if layer.bias_column >= 0:
-                for row in range(count):
-                    by_row[row * genes + layer.bias_column] = 1.0
-            first = start if step == steps - 1 else FROM_OUT
-            shape = (layer.units, width, 1)
-            multiply(sums + layer.sums_start, own, by_row, shape, count, first, genes)
+            earlier = layer.context_slot * width - block.state_size
+            if step == 0:
+                fill(zeros, layer.context * width, 0.0)
+            elif layer.context > 0:
+                shape, weights = (layer.context, 1, layer.unit_genes), weights + layer.fan_in
+                multiply(deltas + earlier, weights, own, shape, layer.units, FROM_OUT, width)
+            sources = below, state + earlier if step > 0 else zeros, ones
+            out, first = sums + layer.sums_start, start if step == steps - 1 else FROM_OUT
+            if width > LANES:
+                _weight_gradients(layer, own, sources, width, out, first)
+            else:  # Too few rows for lanes to run along them, so they run along a unit's genes.
+                for gene in range(layer.unit_genes):
+                    values = _source(layer, sources, gene, width)
+                    for row in range(count):
+                        by_row[row * layer.sums_genes + gene] = values[row]
+                multiply(out, own, by_row, (layer.units, width, 1), count, first, layer.sums_genes)
+
+
+@inlined
+def _weight_gradients(
+    layer: LayerPlan, deltas: Floats, sources: Any, width: int, sums: Floats, start: int
+) -> None:
+    """For each weight, the sum over the rows of its unit's delta times the value that it takes."""
+    for gene in range(0, layer.unit_genes, LANES):
+        values = (
+            _source(layer, sources, gene, width),
+            _source(layer, sources, gene + 1, width),
+            _source(layer, sources, gene + 2, width),
+            _source(layer, sources, gene + 3, width),
+            _source(layer, sources, gene + 4, width),
+            _source(layer, sources, gene + 5, width),
+            _source(layer, sources, gene + 6, width),
+            _source(layer, sources, gene + 7, width),
+        )
+        dots(sums + gene, deltas, values, layer.units, layer.sums_genes, start, width)
+
+
+@inlined
+def _source(layer: LayerPlan, sources: Any, gene: int, width: int) -> Floats:
+    """The values that a unit's gene multiplies: an input's, a context unit's, or ones."""
+    below, context, ones = sources
+    if gene < layer.fan_in:
+        return below + gene * width
+    return context + (gene - layer.fan_in) * width if gene < layer.fan_in + layer.context else ones

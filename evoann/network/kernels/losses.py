@@ -15,6 +15,7 @@ from evoann.compute.vector import (
     at_most,
     filled,
     filled_wide,
+    for_vectors,
     lane_sum,
     load,
     load_wide,
@@ -89,8 +90,13 @@ def output_deltas(
 ) -> None:
     """Derivatives by the output units' net inputs: of half the squared error, as is usual."""
     for unit in range(0, output.units * block.width, block.width):
-        for row in range(0, block.width, LANES):
-            error = load(outputs + unit + row) - load(block.targets + unit + row)
-            store(deltas + unit + row, error * load(block.weights + row))
+        rows = deltas + unit, outputs + unit, block.targets + unit, block.weights
+        for_vectors(_weighted_error, block.width, rows)
     if loss == SQUARED_ERROR:
         differentiate(output.activation, deltas, outputs, output.units, block.width)
+
+
+@inlined
+def _weighted_error(read: Any, i: int, arguments: Any) -> None:
+    deltas, outputs, targets, weights = arguments
+    store(deltas + i, (read(outputs + i) - read(targets + i)) * read(weights + i))

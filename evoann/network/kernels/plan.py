@@ -28,7 +28,7 @@ _LAYER_FIELDS = [
     "first_step",  # an output layer that feeds nothing back runs at the last step only
     "steps",
     "sums_start",  # where the layer's gradient lies
-    "sums_genes",  # a unit's genes there, padded to whole cache lines
+    "sums_genes",  # a unit's genes there, padded to whole vectors
 ]
 _LAYER = np.dtype([(name, np.int64) for name in _LAYER_FIELDS])
 
@@ -71,18 +71,18 @@ def plan_for(network: Architecture) -> KernelPlan:
             network.time_steps - 1 if is_output and not is_jordan else 0,
             network.time_steps,
             sums_start,
-            sums_genes := -(-layer.unit_genes // 16) * 16,
+            sums_genes := padded(layer.unit_genes),
         )
         slot += layer.units
-        sums_start += layer.units * sums_genes
+        sums_start += (layer.units + layer.units % 2) * sums_genes
     # As many as keep one layer's inputs and outputs within 24 KB.
     busiest = max(layer.fan_in + layer.context + layer.units for layer in network.layers)
     rows = 128 if busiest <= 48 else 64
     fixed = padded(network.n_inputs) + padded(network.n_outputs) + 1 + slot + LANES
-    widest = int(layers["sums_genes"].max()) + LANES
     forward = fixed + 2 * (slot + LANES)
-    backward = fixed + 2 * (network.time_steps + 1) * (slot + LANES) + widest
-    return KernelPlan(layers, rows, (forward + 1) * rows, (backward + 1) * rows, sums_start)
+    backward = fixed + 2 * (network.time_steps + 1) * (slot + LANES)
+    backward_floats = (backward + 1) * rows + LANES * int(layers["sums_genes"].max())
+    return KernelPlan(layers, rows, (forward + 1) * rows, backward_floats, sums_start)
 
 
 class Block(NamedTuple):
