@@ -28,7 +28,7 @@ def _tile(height: int) -> Any:
             parts = [emit_load(builder, builder.gep(row, [column]), LANES) for row in rows]
             while len(parts) > 1:
                 both = list(range(2 * parts[0].type.count))
-                parts = [emit_shuffle(builder, *pair, both) for pair in _pairs(parts)]
+                parts = [emit_shuffle(builder, low, high, both) for low, high in _pairs(parts)]
             return parts[0]
 
         sums = [cgutils.alloca_once_value(builder, vector(None)) for _ in b]
@@ -69,8 +69,8 @@ def _emit_totals(builder: Any, sums: list[Any]) -> Any:
             for picks in stage
         ]
         sums = [
-            builder.fadd(*(emit_shuffle(builder, *pair, picks) for picks in halves))
-            for pair in _pairs(sums)
+            builder.fadd(*(emit_shuffle(builder, left, right, picks) for picks in halves))
+            for left, right in _pairs(sums)
         ]
     return sums[0]
 

@@ -3,7 +3,6 @@
 import operator
 from typing import Any
 
-import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -23,13 +22,6 @@ class FloatsType(types.CPointer):
 
 register_model(FloatsType)(models.PointerModel)
 floats_type = FloatsType()
-
-
-def aligned_zeros(rows: int, columns: int) -> np.ndarray:
-    """float32 rows that each begin a cache line, with as many spare columns as that takes."""
-    columns += -columns % 16
-    room = np.zeros(rows * columns + 15, np.float32)
-    return room[-room.ctypes.data % 64 // 4 :][: rows * columns].reshape(rows, columns)
 
 
 def emit_call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:

@@ -19,9 +19,7 @@ class GraphScorer(Scorer):
         super().__init__(graph.architecture, rows, n_jobs)
         self.graph = graph
 
-    def losses(
-        self, genomes: np.ndarray, loss: Loss, batch: Any = None, weights: Any = None
-    ) -> np.ndarray:
+    def losses(self, genomes: np.ndarray, loss: Loss, *_: Any, **__: Any) -> np.ndarray:
         if loss not in DIFFERENTIABLE:
             return super().losses(genomes, loss)
         circuit, links = self.graph.circuit(genomes)

@@ -4,13 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evoann.compute.memory import aligned_zeros
 from evoann.compute.random import new_stream
 from evoann.compute.threads import team_board
 from evoann.compute.vector import LANES
 from evoann.network.forward import useful_threads
 from evoann.network.kernels import epochs
-from evoann.network.kernels.plan import NO_ORDER
+from evoann.network.kernels.plan import NO_ORDER, padded
 from evoann.training.scorer import Scorer
 
 
@@ -39,7 +38,7 @@ class Descent:
         self.scorer, self.batch_size, self.kind = scorer, batch_size, rule.kind
         self.weight_decay = float(weight_decay)
         self.settings = np.array([*rule[1:], 1.0, 1.0])
-        self.state = aligned_zeros(epochs.STATE_ROWS, len(genome) + LANES)
+        self.state = np.zeros((epochs.STATE_ROWS, padded(len(genome)) + LANES), np.float32)
         self.state[epochs.WEIGHTS, : len(genome)] = genome
         self.state[epochs.MASK, : len(genome)] = 1 if mask is None else mask
         self.order, self.stream = NO_ORDER, np.zeros(1, np.uint64)
@@ -50,8 +49,8 @@ class Descent:
         chunks = min(useful_threads(16, scorer.network, batch_size), batch_size // plan.block_rows)
         chunks = 1 << max(chunks.bit_length() - 1, 0)
         self.memory = (
-            aligned_zeros(min(scorer.threads, chunks), plan.backward_floats),
-            aligned_zeros(chunks, plan.sums_floats),
+            np.zeros((min(scorer.threads, chunks), plan.backward_floats), np.float32),
+            np.zeros((chunks, plan.sums_floats), np.float32),
         )
 
     @property

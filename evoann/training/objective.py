@@ -115,12 +115,16 @@ class Objective(Problem):
         )
 
     def evaluate(
-        self, genomes: np.ndarray, batch: np.ndarray | None = None, weights: Any = None
+        self,
+        genomes: np.ndarray,
+        batch: np.ndarray | None = None,
+        weights: Any = None,
+        mirrored: bool = False,
     ) -> np.ndarray:
         """The losses (count,) of `genomes` (count, genes), at one pass each.
 
         With a `batch` of row numbers they are scored on those, and pay their share.
-        `weights` (rows,) replace the rows' own.
+        `weights` (rows,) replace the rows' own. `mirrored` is the promise of `evaluate_pairs`.
         """
         genomes, size = self.encoding.decode(genomes), self.n_cases
         if batch is not None:
@@ -130,8 +134,11 @@ class Objective(Problem):
         if weights is not None:
             weights = kernel_matrix(weights[None], self.n_cases, "row weights")[0]
         self.bill(len(genomes) * size)
-        losses = self.scorer.losses(genomes, self.loss, batch, weights)
+        losses = self.scorer.losses(genomes, self.loss, batch, weights, mirrored)
         return losses + self._penalties(genomes) if self.penalty else losses
+
+    def evaluate_pairs(self, genomes: np.ndarray) -> np.ndarray:
+        return self.evaluate(genomes, mirrored=True)
 
     def _penalties(self, genomes: np.ndarray) -> np.ndarray:
         if not self.penalty:

@@ -117,7 +117,8 @@ class Problem:
         return nan
 
     def evaluate_pairs(self, genomes: np.ndarray) -> np.ndarray:
-        """`evaluate`, for a search that only compares each genome with its neighbour."""
+        """`evaluate`, for pairs that mirror each other about one centre, and are compared only
+        with each other."""
         return self.evaluate(genomes)
 
     def evaluate(self, genomes: np.ndarray) -> np.ndarray:

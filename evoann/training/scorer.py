@@ -13,6 +13,7 @@ from evoann.network.kernels.scoring import population_losses
 from evoann.network.losses import DIFFERENTIABLE, Loss, output_losses
 from evoann.training.rows import Rows
 
+_NO_PAIRS = np.empty(0, np.float32)
 _OUTPUTS_AT_ONCE = 2**22
 # On fewer rows, a genome takes longer to reach another core's cache than to score.
 _FEWEST_ROWS_TO_SHARE = 32
@@ -42,7 +43,12 @@ class Scorer:
         return 1 / (n_rows * self.network.n_outputs if loss == "mse" else n_rows)
 
     def losses(
-        self, genomes: np.ndarray, loss: Loss, batch: np.ndarray | None = None, weights: Any = None
+        self,
+        genomes: np.ndarray,
+        loss: Loss,
+        batch: np.ndarray | None = None,
+        weights: Any = None,
+        mirrored: bool = False,
     ) -> np.ndarray:
         """(genomes,), on all rows or a `batch` of valid row numbers. A non-finite loss is +inf."""
         weights = self.weights if weights is None else weights
@@ -55,8 +61,9 @@ class Scorer:
         if size < _FEWEST_ROWS_TO_SHARE:
             threads = 1
         memory, losses = np.empty((threads, plan.forward_floats), np.float32), np.empty(count)
+        pair_sum = genomes[0] + genomes[1] if mirrored and count > 1 else _NO_PAIRS
         population_losses(
-            team_board(threads), plan.layers, plan.block_rows, memory, genomes,
+            team_board(threads), plan.layers, plan.block_rows, memory, genomes, pair_sum,
             self.inputs, self.targets, weights, order, size,
             DIFFERENTIABLE.index(loss), self.mean_of_sum(loss, size), losses,
         )  # fmt: skip

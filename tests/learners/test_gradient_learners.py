@@ -4,6 +4,7 @@ import pytest
 from evoann.learners import Adam, Backprop
 from evoann.network.architecture import Architecture
 from evoann.tables.train import train
+from evoann.training.objective import Objective
 from evoann.training.rows import Rows
 from evoann.training.stopping import Stopping
 from tests import reference
@@ -93,3 +94,18 @@ def test_the_automatic_rate_holds_on_correlated_inputs(hidden, activation, batch
     network, stopping = Architecture(60, hidden, 1, activation), Stopping(budget=900)
     result = train(network, rows, Backprop(batch_size=batch_size), stopping=stopping)
     assert result.history.train_mse.iloc[-1] < 0.05
+
+
+@pytest.mark.parametrize("n_rows", [1000, 16_385, 50_007])
+def test_each_epoch_takes_every_row_once_in_batches_from_all_over_the_table(n_rows):
+    column = np.zeros((n_rows, 1))
+    objective = Objective(Architecture(1, (), 1), Rows(column, column))
+    rule = Adam().update_rule(objective, 64)
+    descent, orders = objective.descent(np.zeros(2), 64, rule, np.random.default_rng(0)), []
+    for _ in range(2):
+        objective.descend(descent, 1)
+        orders.append(descent.order.copy())
+        assert np.sort(descent.order).tolist() == list(range(n_rows))
+        means = descent.order[: n_rows // 64 * 64].reshape(-1, 64).mean(axis=1) / n_rows
+        assert np.std(means) < 1.5 * (12 * 64) ** -0.5  # That of 64 independent draws.
+    assert np.mean(orders[0] == orders[1]) < 0.01

@@ -52,7 +52,7 @@ def test_losses_and_outputs_match_the_reference(problem):
 
 
 @settings(max_examples=150)
-@given(problems(widest=11, most_rows=200))
+@given(problems(widest=11, most_rows=200) | problems(widest=19, most_rows=9))
 def test_gradients_match_finite_differences(problem):
     network, rows, loss, genomes = problem
     genome = genomes[0].astype(float)
@@ -140,3 +140,16 @@ def test_reusing_a_siblings_units_changes_no_digit(problem, seed):
             genome[rng.integers(bounds[unit], bounds[unit + 1])] += rng.normal()
     objective = Objective(network, rows, loss=loss)
     assert objective.evaluate(family).tolist() == [objective.evaluate([one])[0] for one in family]
+
+
+@given(problems(), st.integers(1, 41))
+def test_mirrored_pairs_match_the_reference_on_any_threads(problem, count):
+    network, rows, loss, (centre, *_) = problem
+    steps = 0.1 * network.random_genomes(np.random.default_rng(count), 21)
+    genomes = np.stack([centre + steps, centre - steps], 1).reshape(42, -1)[:count]
+    one, two = (
+        Objective(network, rows, loss=loss, n_jobs=jobs).evaluate_pairs(genomes) for jobs in (1, 2)
+    )
+    expected = [reference.loss(network, genome, rows, loss) for genome in genomes[-3:]]
+    np.testing.assert_allclose(one[-3:], expected, rtol=1e-5, atol=1e-7)
+    assert one.tolist() == two.tolist()

@@ -96,7 +96,8 @@ class ESSearch(Search):
         population = self.strategy.generate()
         scored = 2 * (objective.affordable(len(population) // 2, 2 * size) or 1)
         batch, losses = _draw_batch(self.pool, self.stream, size), np.zeros(len(population))
-        losses[:scored] = objective.evaluate(population[:scored], batch, self.corrections)
+        pairs = population[:scored]
+        losses[:scored] = objective.evaluate(pairs, batch, self.corrections, mirrored=True)
         self.strategy.update(losses)
         self.best, self.population, self.losses = self.strategy.average, population, None
 

@@ -68,8 +68,8 @@ def activate(code: int, outputs: Floats, nets: Floats, units: int, width: int) -
             store(outputs + i, below / (below + above))
     elif code == TANH:
         for i in range(0, size, WIDE):
-            above, below = exp_fraction(load_wide(nets + i), 2.0)
-            store(outputs + i, (above - below) / (above + below))
+            above, below = exp_fraction(load_wide(nets + i), -2.0)
+            store(outputs + i, 2.0 * (below / (below + above)) - 1.0)
     elif code == RELU:
         for i in range(0, size, WIDE):
             store(outputs + i, at_least(load_wide(nets + i), 0.0))

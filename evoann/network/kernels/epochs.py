@@ -6,7 +6,7 @@ import numpy as np
 
 from evoann.compute.compiling import inlined, kernel, routine
 from evoann.compute.matrix import FROM_OUT, FROM_ZERO
-from evoann.compute.memory import Floats, address, borrowed, prefetch
+from evoann.compute.memory import Floats, address, aligned, borrowed, prefetch
 from evoann.compute.random import shuffle
 from evoann.compute.team import job, part, share
 from evoann.compute.vector import for_vectors, if_above, magnitude, square_root, store
@@ -30,7 +30,7 @@ def _gradient_task(index: int, thread: int, arguments: Any) -> None:
     offset, n_rows, chunks = batch[0], batch[1], batch[2]
     first_block, stop_block = part(index, chunks, (n_rows + block_rows - 1) // block_rows)
     output, last_step, start = layers[-1], layers[-1].steps - 1, FROM_ZERO
-    total = 0.0
+    total, own_sums = 0.0, aligned(address(sums)) + index * sums.shape[1]
     for first in range(first_block * block_rows, stop_block * block_rows, block_rows):
         count = min(block_rows, n_rows - first)
         block = block_in(address(memory) + thread * memory.shape[1], layers, count)
@@ -41,7 +41,7 @@ def _gradient_task(index: int, thread: int, arguments: Any) -> None:
             fill(deltas_at(layers, block, 0), output.steps * block.state_size, 0.0)
         deltas = deltas_at(layers, block, last_step) + output.slot * block.width
         output_deltas(loss, output, outputs, block, deltas)
-        backward(layers, genome, block, count, address(sums) + index * sums.shape[1], start)
+        backward(layers, genome, block, count, own_sums, start)
         start = FROM_OUT
     losses[index] = total
 
@@ -52,7 +52,7 @@ def _collect(layers: np.ndarray, sums: np.ndarray, chunks: int, gradient: Floats
     for depth in range(len(layers)):
         layer = layers[depth]
         for unit in range(layer.units):
-            source = address(sums) + (layer.sums_start + unit * layer.sums_genes)
+            source = aligned(address(sums)) + (layer.sums_start + unit * layer.sums_genes)
             target = gradient + (layer.start + unit * layer.unit_genes)
             for_vectors(_add_chunks, layer.unit_genes, (target, source, chunks, sums.shape[1]))
 

@@ -8,7 +8,7 @@ from evoann.compute.compiling import inlined, routine
 from evoann.compute.dots import dots
 from evoann.compute.matrix import FROM_OUT, FROM_ZERO, multiply
 from evoann.compute.memory import Floats
-from evoann.compute.vector import LANES, filled, load_wide, store
+from evoann.compute.vector import LANES, WIDE, filled, load_wide, store
 from evoann.network.kernels.activations import activate, differentiate
 from evoann.network.kernels.plan import Block, LayerPlan
 
@@ -68,6 +68,28 @@ def rerun_unit(layers: np.ndarray, genome: Floats, block: Block, depth: int, uni
     neighbour = load_wide(own + width)
     activate(layer.activation, own, own, 1, width)
     store(own + width, neighbour)
+
+
+@routine
+def first_nets(layers: np.ndarray, genome: Floats, block: Block, nets: Floats) -> None:
+    """The net inputs of a feed-forward network's first layer."""
+    layer = layers[0]
+    shape = (layer.units, layer.unit_genes, 1)
+    multiply(nets, genome, block.inputs, shape, layer.fan_in, layer.bias_column, block.width)
+
+
+@inlined
+def run_mirrored(
+    layers: np.ndarray, genome: Floats, block: Block, sums: Floats, place: int
+) -> None:
+    """The first layer for the genome at `place` in a pair, whose net inputs add up to `sums`."""
+    layer, nets = layers[0], block.states + block.state_size
+    if place == 0:
+        first_nets(layers, genome, block, nets)
+    else:
+        for i in range(0, layer.units * block.width, WIDE):
+            store(nets + i, load_wide(sums + i) - load_wide(nets + i))
+    activate(layer.activation, block.states, nets, layer.units, block.width)
 
 
 @inlined

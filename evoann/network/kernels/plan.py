@@ -79,10 +79,10 @@ def plan_for(network: Architecture) -> KernelPlan:
     busiest = max(layer.fan_in + layer.context + layer.units for layer in network.layers)
     rows = 128 if busiest <= 48 else 64
     fixed = padded(network.n_inputs) + padded(network.n_outputs) + 1 + slot + LANES
-    forward = fixed + 2 * (slot + LANES)
+    forward = fixed + 3 * (slot + LANES)
     backward = fixed + 2 * (network.time_steps + 1) * (slot + LANES)
     backward_floats = (backward + 1) * rows + LANES * int(layers["sums_genes"].max())
-    return KernelPlan(layers, rows, (forward + 1) * rows, backward_floats, sums_start)
+    return KernelPlan(layers, rows, (forward + 1) * rows, backward_floats, sums_start + 16)
 
 
 class Block(NamedTuple):
@@ -99,7 +99,7 @@ class Block(NamedTuple):
 
 @inlined
 def block_in(memory: Floats, layers: np.ndarray, count: int) -> Block:
-    """Lay out a block of `count` rows. The states come last: one or two steps', or all."""
+    """Lay out a block of `count` rows. The states come last: up to three, or every step's."""
     width, last = padded(count), layers[-1]
     state_size = (last.slot + last.units + LANES) * width
     inputs = aligned(memory)

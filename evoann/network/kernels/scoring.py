@@ -11,7 +11,13 @@ from evoann.compute.memory import Floats, address, borrowed
 from evoann.compute.team import job, part, share
 from evoann.compute.vector import LANES, are_equal, load
 from evoann.network.kernels.activations import SOFTMAX
-from evoann.network.kernels.layers import LAST_TWO_STEPS, forward, rerun_unit
+from evoann.network.kernels.layers import (
+    LAST_TWO_STEPS,
+    first_nets,
+    forward,
+    rerun_unit,
+    run_mirrored,
+)
 from evoann.network.kernels.losses import SQUARED_ERROR, block_loss, load_block
 from evoann.network.kernels.plan import block_in
 
@@ -52,10 +58,13 @@ def _find_change(layers: np.ndarray, genome: Floats, before: Floats, change: np.
 
 @routine
 def _score_task(index: int, thread: int, arguments: Any) -> None:
-    layers, block_rows, memory, genomes, examples, order, batch, loss, groups, sums = arguments
+    layers, block_rows, memory, genomes, pair_sum, examples, order, batch, loss, groups, sums = (
+        arguments
+    )
     chunks, population = sums.shape
     chunk, group = divmod(index, groups)
-    first_genome, stop_genome = part(group, groups, population)
+    first_pair, stop_pair = part(group, groups, (population + 1) // 2)
+    first_genome, stop_genome = 2 * first_pair, min(2 * stop_pair, population)
     first_block, stop_block = part(chunk, chunks, (batch + block_rows - 1) // block_rows)
     n_genomes, n_genes = stop_genome - first_genome, genomes.shape[1]
     totals, changes = np.zeros(n_genomes), np.zeros((n_genomes, _CHANGE_SIZE), np.int64)
@@ -63,17 +72,24 @@ def _score_task(index: int, thread: int, arguments: Any) -> None:
     # A softmax needs all of its units' net inputs, and so does the cross-entropy.
     needs_nets = loss != SQUARED_ERROR or layers[-1].activation == SOFTMAX
     reusable = layers[: len(layers) - needs_nets if layers[0].steps == 1 else 0]
-    for i in range(1, n_genomes):
+    is_mirrored = len(pair_sum) > 0 and len(reusable) > 0
+    for i in range(1, 0 if is_mirrored else n_genomes):
         _find_change(reusable, own + i * n_genes, own + (i - 1) * n_genes, borrowed(changes)[i])
     for first in range(first_block * block_rows, stop_block * block_rows, block_rows):
         count = min(block_rows, batch - first)
         block = block_in(address(memory) + thread * memory.shape[1], layers, count)
         load_block(block, examples, order, first, count)
+        net_sums = block.states + 2 * block.state_size
+        if is_mirrored:
+            first_nets(layers, address(pair_sum), block, net_sums)
         for i in range(n_genomes):
             genome, depth = own + i * n_genes, changes[i, _DEPTH]
             for place in range(_UNITS, _CHANGE_SIZE):
                 if depth > 0 and changes[i, place] >= 0:
                     rerun_unit(layers, genome, block, depth - 1, changes[i, place])
+            if is_mirrored:
+                run_mirrored(layers, genome, block, net_sums, i % 2)
+                depth = 1
             outputs = forward(layers, genome, block, LAST_TWO_STEPS, depth)
             totals[i] += block_loss(loss, layers[-1], outputs, block)
     for i in range(n_genomes):
@@ -87,6 +103,7 @@ def population_losses(
     block_rows: int,
     memory: np.ndarray,
     genomes: np.ndarray,
+    pair_sum: np.ndarray,
     inputs: np.ndarray,
     targets: np.ndarray,
     weights: np.ndarray,
@@ -98,6 +115,8 @@ def population_losses(
 ) -> None:
     """Each genome's summed loss on `batch` rows, times `scale`. A non-finite one becomes +inf.
 
+    `pair_sum` is empty, or what each pair of genomes adds up to: net inputs are linear in the
+    weights, so one product then serves the first layer of both.
     The rows are cut into chunks by their count alone, so threads never change a sum's order.
     """
     chunks = 1
@@ -107,8 +126,8 @@ def population_losses(
     groups = min(len(memory) // gcd(len(memory), chunks), len(genomes) // 8 + 1)
     examples = borrowed(inputs), borrowed(targets), borrowed(weights)
     arguments = (
-        borrowed(layers), block_rows, borrowed(memory), borrowed(genomes), examples,
-        borrowed(order), batch, loss, groups, borrowed(sums),
+        borrowed(layers), block_rows, borrowed(memory), borrowed(genomes), borrowed(pair_sum),
+        examples, borrowed(order), batch, loss, groups, borrowed(sums),
     )  # fmt: skip
     share(board, len(memory), job(_score_task, arguments), chunks * groups)
     for i in range(len(genomes)):
