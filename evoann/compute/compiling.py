@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import mmap
 import os
 import threading
 from collections.abc import Callable
@@ -117,11 +118,11 @@ class _CompilerClock(event.Listener, threading.local):
 class _CompilerNotice(event.Listener):
     """Says once why the first run is slow."""
 
-    said = False
+    said = mmap.mmap(-1, 1)  # Forked workers share it.
 
     def on_start(self, compiling: event.Event) -> None:
-        if not self.said and compiling.data["dispatcher"].__module__.startswith("evoann."):
-            self.said = True
+        if not self.said[0] and compiling.data["dispatcher"].__module__.startswith("evoann."):
+            self.said[0] = True
             advice = "Set NUMBA_CACHE_DIR to a writable folder, to keep them for later runs."
             advice = "Later runs will reuse them." if cache_folder() else advice
             logging.getLogger(__name__).info("Compiling kernels. %s", advice)

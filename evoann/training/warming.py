@@ -32,7 +32,7 @@ def warm_up(learners: Sequence[Learner]) -> None:
             command, quiet = [sys.executable, "-P", "-m", __name__], subprocess.DEVNULL
             waiting.enter_context(subprocess.Popen(command, stdout=quiet, stderr=quiet))
         objective.evaluate(np.zeros((1, 2)))
-        objective.case_errors(np.zeros((1, 2)))
+        objective.scorer.losses(np.zeros((1, 2), np.float32), "error-rate")
         for learner in learners if is_shared else ():
             if not {"gradient", "graph", "episodes"} & set(learner.needs):
                 solve(_tiny_objective(), learner, Stopping(budget=1000))

@@ -78,7 +78,7 @@ def first_nets(layers: np.ndarray, genome: Floats, block: Block, nets: Floats) -
     multiply(nets, genome, block.inputs, shape, layer.fan_in, layer.bias_column, block.width)
 
 
-@inlined
+@routine
 def run_mirrored(
     layers: np.ndarray, genome: Floats, block: Block, sums: Floats, place: int
 ) -> None:
