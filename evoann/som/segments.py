@@ -43,6 +43,7 @@ def _graph_scores(rows: np.ndarray, cuts: list[np.ndarray]) -> np.ndarray:
 
     The silhouette alone mostly picks two, or splits off a few outliers. Modularity is high where
     few links cross a cut. The Laplacian's eigenvalues jump after as many as there are groups.
+    By Cheeger's inequality, it is their square roots that bound the cost of a cut.
     """
     from scipy.sparse import identity
     from scipy.sparse.csgraph import laplacian
@@ -59,7 +60,7 @@ def _graph_scores(rows: np.ndarray, cuts: list[np.ndarray]) -> np.ndarray:
     members = (np.eye(cut.max() + 1)[cut] for cut in cuts)
     between = (own.T @ (links @ own) for own in members)
     modularity = [shares.trace() - np.square(shares.sum(axis=0)).sum() for shares in between]
-    return np.maximum(modularity, 0) * spectrum[1:] / spectrum[:-1]
+    return np.maximum(modularity, 0) * np.sqrt(spectrum[1:] / spectrum[:-1])
 
 
 def _unskewed(rows: np.ndarray) -> np.ndarray:
