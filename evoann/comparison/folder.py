@@ -33,6 +33,7 @@ def write_report(
     from evoann.comparison.page import comparison_page
     from evoann.comparison.plots.overview import draw_opening
     from evoann.plotting.pictures import draw_pictures, save_pictures
+    from evoann.plotting.style import image_of
 
     if len(report.parts) > 1:
         log.info("Drawing the report, which takes a second or so for each table or condition.")
@@ -43,7 +44,7 @@ def write_report(
             differences: difference_table(report.measures),
             markdown: to_markdown(report.contests),
             latex: to_latex(report.contests),
-            opening: draw_opening(featured(report.contests)),
+            opening: image_of(draw_opening(featured(report.contests))).png,
         }
         write_files(folder, records | files)
         pictures = save_pictures(folder / figures, drawn, gallery.places.values())

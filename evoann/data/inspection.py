@@ -4,6 +4,7 @@ import logging
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from evoann.data.kinds import column_kind
@@ -47,8 +48,15 @@ def _describe(column: pd.Series) -> dict[str, Any]:
         "name": column.name,
         "kind": kind,
         "missing": len(column) - len(present),
-        "distinct": present.nunique(),
+        "distinct": _distinct(present),
     }
     if kind in ("numeric", "date") and len(present):
         return facts | {"minimum": present.min(), "maximum": present.max()}
     return facts | {"commonest": present.value_counts().index[:EXAMPLES].tolist()}
+
+
+def _distinct(column: pd.Series) -> int:
+    """Sorting fractions is several times quicker than hashing them."""
+    return (
+        len(np.unique(column, return_counts=True)[1]) if column.dtype == float else column.nunique()
+    )

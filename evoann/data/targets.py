@@ -146,7 +146,7 @@ def classes_of(targets: Targets) -> np.ndarray:
 def _factorize(targets: Targets) -> tuple[np.ndarray, np.ndarray]:
     if isinstance(targets, pd.DataFrame):
         ((_, targets),) = targets.items()
-    values = targets if isinstance(targets, pd.Series) else np.ravel(targets)
+    values = targets.array if isinstance(targets, pd.Series) else np.ravel(targets)
     codes, labels = pd.factorize(values)
     return codes, np.asarray(labels)
 

@@ -4,13 +4,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pandas as pd
-from matplotlib.figure import Figure
 
 from evoann.explain import plots
 from evoann.explain.diagram import plot_network
 from evoann.explain.rules.assessment import EXPORT_ENDINGS
 from evoann.plotting.files import Content, write_files
 from evoann.plotting.page import render_page
+from evoann.plotting.style import Image, image_of
 from evoann.plotting.terminal import show_table
 from evoann.plotting.text import cell
 
@@ -51,7 +51,7 @@ def write_explanation(explanation: "Explanation", folder: Path) -> Path:
     figures = _figures(explanation)
     files: dict[str, Content] = dict.fromkeys(EXPLANATION_FILES)
     files[_PAGE] = explanation_page(explanation, figures)
-    files |= {f"{key}.png": figures[key] for key in _PLOTS}
+    files |= {f"{key}.png": figures[key].png for key in _PLOTS}
     files |= {f"{key}.csv": table for key, table in _tables(explanation).items()}
     for key, way in zip(_MODELS, explanation.prunings, strict=False):
         files[f"{key}.evoann"] = way.model.to_archive()
@@ -61,7 +61,7 @@ def write_explanation(explanation: "Explanation", folder: Path) -> Path:
     return folder / _PAGE
 
 
-def explanation_page(explanation: "Explanation", figures: dict[str, Figure] | None = None) -> str:
+def explanation_page(explanation: "Explanation", figures: dict[str, Image] | None = None) -> str:
     return render_page(
         "explain/templates/explanation.html",
         explanation=explanation,
@@ -73,8 +73,8 @@ def explanation_page(explanation: "Explanation", figures: dict[str, Figure] | No
     )
 
 
-def _figures(explanation: "Explanation") -> dict[str, Figure]:
-    return {
+def _figures(explanation: "Explanation") -> dict[str, Image]:
+    figures = {
         "sensitivity": plots.plot_sensitivity(explanation),
         "responses": plots.plot_responses(explanation),
         "importance": plots.plot_importance(explanation),
@@ -83,6 +83,7 @@ def _figures(explanation: "Explanation") -> dict[str, Figure]:
         "pruning": plots.plot_pruning(explanation),
         "training": plots.plot_pruning(explanation, error="train_loss"),
     }
+    return {name: image_of(figure) for name, figure in figures.items()}
 
 
 def _tables(explanation: "Explanation") -> dict[str, pd.DataFrame]:

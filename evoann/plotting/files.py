@@ -2,17 +2,14 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TypeAlias
 
 import pandas as pd
 
 from evoann.storage.archive import Archive, write_archive
 from evoann.storage.writing import atomic_path, write_csv
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-Content: TypeAlias = "str | bytes | pd.DataFrame | Figure | Archive | None"
+Content: TypeAlias = str | bytes | pd.DataFrame | Archive | None
 
 
 def write_files(folder: Path, files: Mapping[str, Content]) -> None:
@@ -29,7 +26,3 @@ def write_files(folder: Path, files: Mapping[str, Content]) -> None:
             case str() | bytes():
                 with atomic_path(path) as draft:
                     draft.write_bytes(content.encode() if isinstance(content, str) else content)
-            case _:
-                from evoann.plotting.style import image_of
-
-                write_files(folder, {name: image_of(content, "png")})

@@ -7,9 +7,6 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from evoann import __version__
 from evoann.plotting import text as cells
-from evoann.plotting.style import image_of
-
-_MEDIA_TYPES = {"svg": "image/svg+xml", "png": "image/png"}
 
 
 def render_page(template: str, **context: object) -> str:
@@ -17,8 +14,8 @@ def render_page(template: str, **context: object) -> str:
     return _environment().get_template(template).render(version=__version__, **context)
 
 
-def data_uri(content: bytes, kind: str) -> str:
-    return f"data:{_MEDIA_TYPES[kind]};base64,{base64.b64encode(content).decode()}"
+def _data_uri(png: bytes) -> str:
+    return f"data:image/png;base64,{base64.b64encode(png).decode()}"
 
 
 @cache
@@ -31,8 +28,7 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.filters.update(
-        data_uri=data_uri,
-        image_of=image_of,
+        data_uri=_data_uri,
         text_table=cells.text_table,
         number=cells.number,
         percent=cells.percent,

@@ -16,7 +16,7 @@ from matplotlib.text import Text
 
 from evoann.compute.forking import in_forks, may_fork
 from evoann.plotting.files import write_files
-from evoann.plotting.style import FONT, SOFTWARE, Plot, image_of
+from evoann.plotting.style import FONT, SOFTWARE, Image, Plot, image_of
 
 Drawing = Callable[[], Figure]
 
@@ -25,9 +25,7 @@ _COMMON_LETTERS = frozenset([*map(chr, range(32, 127)), *"\N{MINUS SIGN}²…"])
 
 class Picture(NamedTuple):
     title: str
-    size: tuple[float, float]
-    """In inches."""
-    png: bytes
+    image: Image
     pdf: bytes
 
 
@@ -51,7 +49,7 @@ def save_pictures(
         )
         names = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
         saved[name := next(name for name in names if name not in saved)] = picture
-        write_files(folder, {f"{name}.png": picture.png, f"{name}.pdf": picture.pdf})
+        write_files(folder, {f"{name}.png": picture.image.png, f"{name}.pdf": picture.pdf})
     for path in list(folder.glob("*.png")):
         if path.stem not in saved and SOFTWARE.encode() in path.read_bytes()[:200]:
             write_files(folder, {path.name: None, f"{path.stem}.pdf": None})
@@ -68,7 +66,7 @@ def prepare() -> None:
 
 def _picture(drawing: Drawing) -> Picture:
     figure = drawing()
-    png, (whole, small, _) = image_of(figure, "png"), _fonts()
+    image, (whole, small, _) = image_of(figure), _fonts()
     for text in figure.findobj(Text):
         font = text.get_fontproperties().copy()  # The original is a key in matplotlib's cache.
         if (
@@ -80,7 +78,7 @@ def _picture(drawing: Drawing) -> Picture:
     figure.savefig(pdf := io.BytesIO(), format="pdf", dpi=200, facecolor="white")
     ax = figure.axes[0]
     title = str(figure.get_label()) or f"{ax.get_title('left')} by {ax.get_xlabel()}"
-    return Picture(title, tuple(figure.get_size_inches()), png, pdf.getvalue())
+    return Picture(title, image, pdf.getvalue())
 
 
 @cache

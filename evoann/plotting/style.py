@@ -3,7 +3,7 @@
 import io
 import threading
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from matplotlib import font_manager, rc_context
 from matplotlib.axes import Axes
@@ -40,7 +40,7 @@ class Plot(Figure):
             super().savefig(*arguments, **options)
 
     def _repr_png_(self) -> bytes:
-        return image_of(self, "png", dpi=110)
+        return image_of(self, dpi=110).png
 
 
 def colours(count: int) -> list[str]:
@@ -119,13 +119,22 @@ def fit_fonts(artist: Figure | Axes) -> None:
             text.set_fontfamily([FONT, *sorted(name for name in needed - {FONT} if name)])
 
 
-def image_of(figure: Figure, kind: str, dpi: int = 200) -> bytes:
-    """The content of a file of this `kind`, such as "png" or "svg"."""
-    options: dict[str, Any] = {"dpi": min(dpi, int(_MOST_PIXELS / figure.get_figwidth()))}
-    if kind == "png":
-        options |= {"pil_kwargs": {"compress_level": 3}, "metadata": {"Software": SOFTWARE}}
-    figure.savefig(stream := io.BytesIO(), format=kind, facecolor="white", **options)
-    return stream.getvalue()
+class Image(NamedTuple):
+    png: bytes
+    size: tuple[float, float]
+    """In inches."""
+
+
+def image_of(figure: Figure, dpi: int = 200) -> Image:
+    figure.savefig(
+        stream := io.BytesIO(),
+        format="png",
+        facecolor="white",
+        dpi=min(dpi, int(_MOST_PIXELS / figure.get_figwidth())),
+        pil_kwargs={"compress_level": 3},
+        metadata={"Software": SOFTWARE},
+    )
+    return Image(stream.getvalue(), tuple(figure.get_size_inches()))
 
 
 @cache

@@ -4,11 +4,10 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 
 from evoann.plotting.files import write_files
 from evoann.plotting.page import render_page
-from evoann.plotting.style import colours
+from evoann.plotting.style import Image, colours, image_of
 from evoann.plotting.text import counted, percent
 from evoann.som import plots
 from evoann.som.clustering import MOST_SHOWN, Clustering
@@ -32,12 +31,12 @@ def write_clusters(clustering: Clustering, table: pd.DataFrame, folder: Path) ->
             "clusters.csv": with_identifiers(clustering.rows(), table, table.columns),
             "cluster-profiles.csv": clustering.profile.reset_index(allow_duplicates=True),
             "map.evoann": clustering.model.to_archive(),
-            **{f"{name}.png": figures.get(name) for name in _PLOTS},
+            **{f"{name}.png": figures[name].png if name in figures else None for name in _PLOTS},
         },
     )
 
 
-def _figures(clustering: Clustering) -> dict[str, Figure]:
+def _figures(clustering: Clustering) -> dict[str, Image]:
     model, labels = clustering.model, clustering.labels
     figures = {
         "u-matrix": plots.plot_u_matrix(model),
@@ -50,10 +49,10 @@ def _figures(clustering: Clustering) -> dict[str, Figure]:
             labels.astype("category") if clustering.dataset.task == "classification" else labels
         )
         figures["classes"] = plots.plot_classes(model, clustering.dataset.inputs, labels)
-    return figures
+    return {name: image_of(figure) for name, figure in figures.items()}
 
 
-def _page(clustering: Clustering, figures: dict[str, Figure]) -> str:
+def _page(clustering: Clustering, figures: dict[str, Image]) -> str:
     count = clustering.model.map.n_clusters
     rules, accuracy = clustering.rules or (None, np.nan)
     if rules is not None:

@@ -261,9 +261,8 @@ def _train(
 ) -> NetworkModel:
     if fraction == 0 or dataset.truth_table:
         return method.fit(dataset, None, seed=seed, n_jobs=n_jobs).model
-    kept, held = hold_out_rows(dataset, fraction, seed)
-    trained = method.fit(dataset.take(kept), dataset.take(held), seed=seed, n_jobs=n_jobs)
-    return trained.model.holding_out(dataset, held[:0], held)
+    kept, held = map(dataset.take, hold_out_rows(dataset, fraction, seed))
+    return method.fit(kept, held, seed=seed, n_jobs=n_jobs).model.holding_out(None, held)
 
 
 def _listed(callbacks: Any) -> Iterable[Callable[..., Any]]:

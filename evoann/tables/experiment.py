@@ -27,8 +27,8 @@ from evoann.tables.scores import (
     mean_squared_error,
     row_weights,
     score_predictions,
-    scorer,
     trivial_answers,
+    weighted_scores,
 )
 from evoann.tables.weighting import cost_table
 from evoann.training.description import ProblemInfo
@@ -123,7 +123,7 @@ class TableExperiment:
         if isinstance(model, NetworkModel):
             scores["n_genes"] = model.genome.size
         if isinstance(model, NetworkModel) and self.splitting.split != "training":
-            model = model.holding_out(self.dataset, parts.split.test, parts.split.validation)
+            model = model.holding_out(parts.test, parts.validation)
         return Tested(scores, model, prediction_text(parts.test, predicted))
 
     def _held_out(self, model: Any, parts: Parts, predicted: np.ndarray) -> dict[str, Any]:
@@ -133,17 +133,19 @@ class TableExperiment:
         if test.task == "classification" and hasattr(model, "predict_proba"):
             shares = model.predict_proba(test.inputs)
 
-        def columns(scores: dict[str, float]) -> dict[str, Any]:
-            return {f"test_{name}": value for name, value in scores.items()}
+        def columns(sets: list[np.ndarray], answers: Any, shares: Any) -> list[dict[str, Any]]:
+            found = weighted_scores(test, np.array(sets), answers, shares, table)
+            return [{f"test_{name}": value for name, value in own.items()} for own in found]
 
-        scored, weights = scorer(test, predicted, shares, table), row_weights(test)
-        trivial = scorer(test, *trivial_answers(parts.training, len(test), table), table)
-        scores = columns(scored(weights)) | {"baselines": columns(trivial(weights))}
-        scores["trivial_score"] = scores["baselines"][f"test_{MAIN_SCORE[test.task]}"]
+        weights, fewer = row_weights(test), []
         blocks = jackknife_blocks(self.dataset, parts.split.test, self.splitting.split)
         if blocks is not None and len(np.unique(blocks[weights > 0])) > 1:
             # Repeats cannot show how much these very rows matter. A jackknife can.
-            left_out = [columns(scored(weights * (blocks != at))) for at in range(BLOCKS)]
+            fewer = [weights * (blocks != at) for at in range(BLOCKS)]
+        scores, *left_out = columns([weights, *fewer], predicted, shares)
+        (trivial,) = columns([weights], *trivial_answers(parts.training, len(test), table))
+        scores |= {"baselines": trivial, "trivial_score": trivial[f"test_{MAIN_SCORE[test.task]}"]}
+        if left_out:
             scores["left_out"] = {name: [x[name] for x in left_out] for name in left_out[0]}
         return scores
 

@@ -64,7 +64,7 @@ def fit_table(
     for candidate in candidates:
         method(*applied(learner, candidate)).check(dataset)
     best, table = tune(train, learner, candidates)
-    model = best.model.holding_out(dataset, split.test, split.validation)
+    model = best.model.holding_out(dataset.take(split.test), validation)
     if out:
         write_archive(model.to_archive(), out)
     return assess(model, dataset, split, table)

@@ -90,12 +90,12 @@ class NetworkModel(TableModel):
         """(rows, classes), in the order of `targets.classes`."""
         return self._in_chunks(lambda out, _: self._probabilities(out), inputs, n_jobs, warn)
 
-    def holding_out(self, dataset: Dataset, test: np.ndarray, validation: np.ndarray) -> Self:
-        """This model, remembering which rows of `dataset` it was not trained on."""
-        if dataset.truth_table or not (test.size or validation.size):
+    def holding_out(self, test: Dataset | None, validation: Dataset | None) -> Self:
+        """This model, remembering these rows that it was not trained on."""
+        if not (either := test or validation) or either.truth_table:
             return self
-        tested, validated = (self._hashes(dataset.take(rows)) for rows in (test, validation))
-        return replace(self, held_out=HeldOut(tested if test.size else validated, validated))
+        tested, validated = map(self._hashes, (test, validation))
+        return replace(self, held_out=HeldOut(tested if test else validated, validated))
 
     def held_out_rows(self, dataset: Dataset) -> HeldOut | None:
         """The numbers of those rows in `dataset`, in any order, if it holds most of them."""
@@ -117,8 +117,8 @@ class NetworkModel(TableModel):
         inputs = self.coding.transform(dataset.inputs)
         return [inputs, self.targets.encode(dataset.targets, dataset.base)]
 
-    def _hashes(self, dataset: Dataset) -> np.ndarray:
-        if not len(dataset):
+    def _hashes(self, dataset: Dataset | None) -> np.ndarray:
+        if not dataset:
             return np.empty(0, np.uint32)
         bits = np.ascontiguousarray(np.hstack(self._coded(dataset)) + np.float32(0)).view(np.uint32)
         factors = pd.util.hash_array(np.arange(1, bits.shape[1] + 1)) | np.uint64(1)

@@ -1,6 +1,5 @@
 """How well a model predicts, in the user's own labels and units."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -26,7 +25,7 @@ def mean_squared_error(model: Any, dataset: Dataset) -> float:
 
 def score_predictions(dataset: Dataset, predicted: np.ndarray) -> dict[str, float]:
     """Accuracy and balanced_accuracy for classes; r2, rmse and mae, averaged over the targets."""
-    scores = scorer(dataset, predicted)(row_weights(dataset))
+    (scores,) = weighted_scores(dataset, row_weights(dataset)[None], predicted)
     return {name: value for name, value in scores.items() if name != "f1"}
 
 
@@ -34,19 +33,19 @@ def row_weights(dataset: Dataset) -> np.ndarray:
     return np.ones(len(dataset)) if dataset.weights is None else dataset.weights
 
 
-def scorer(
+def weighted_scores(
     dataset: Dataset,
+    weights: np.ndarray,
     predicted: np.ndarray,
     shares: np.ndarray | None = None,
     costs: np.ndarray | None = None,
-) -> Callable[[np.ndarray], dict[str, float]]:
-    """From the rows' weights to `score_predictions`, and for classes f1; auc and log_loss, from
-    the probabilities `shares` (rows, classes); and the mean of the mistakes' `costs`."""
+) -> list[dict[str, float]]:
+    """For each set of `weights` (sets, rows): `score_predictions`, and for classes f1; auc and
+    log_loss, from the probabilities `shares` (rows, classes); and the mean of the `costs`."""
     if dataset.task == "regression":
         truth = dataset.targets.to_numpy(np.float64)
-        return lambda weights: {
-            name: float(x.mean()) for name, x in _fit_of(truth, predicted, weights).items()
-        }
+        fits = (_fit_of(truth, predicted, own) for own in weights)
+        return [{name: float(x.mean()) for name, x in fit.items()} for fit in fits]
     classes, true, guessed = _class_numbers(dataset, predicted)
     is_binary, by_row, ranks = len(dataset.classes) == 2, {"accuracy": true == guessed}, {}
     if costs is not None:
@@ -54,20 +53,15 @@ def scorer(
     if shares is not None and not np.isnan(shares).any():
         by_row["log_loss"] = -np.log(shares[np.arange(len(true)), true].clip(1e-15))
         ranks = {at: _ranks(shares[:, at]) for at in ([1] if is_binary else np.unique(true))}
-
-    def scores(weights: np.ndarray) -> dict[str, float]:
-        found = {name: float((x * weights).sum() / weights.sum()) for name, x in by_row.items()}
-        right = np.bincount(true, weights * by_row["accuracy"], len(classes))
-        actual, called = (np.bincount(x, weights, len(classes)) for x in (true, guessed))
-        f1 = _shares(2 * right, actual + called)
-        found["balanced_accuracy"] = _known_mean(_shares(right, actual))
-        found["f1"] = float(np.fmax(f1[1], 0)) if is_binary else _known_mean(f1)
-        if ranks:
-            areas = [_area(true == at, own, weights) for at, own in ranks.items()]
-            found["auc"] = _known_mean(np.array(areas))
-        return found
-
-    return scores
+    found = {name: (x * weights).sum(axis=1) / weights.sum(axis=1) for name, x in by_row.items()}
+    right = _tally(true, weights * by_row["accuracy"], len(classes))
+    actual, called = (_tally(x, weights, len(classes)) for x in (true, guessed))
+    f1 = _shares(2 * right, actual + called)
+    found["balanced_accuracy"] = _known_mean(_shares(right, actual))
+    found["f1"] = np.fmax(f1[:, 1], 0) if is_binary else _known_mean(f1)
+    if areas := [_area(true == at, own, weights) for at, own in ranks.items()]:
+        found["auc"] = _known_mean(np.column_stack(areas))
+    return [dict(zip(found, own, strict=True)) for own in np.transpose([*found.values()]).tolist()]
 
 
 def trivial_answers(
@@ -126,17 +120,23 @@ def area_under_curve(
     positive: np.ndarray, scores: np.ndarray, weights: np.ndarray | None = None
 ) -> float:
     """The chance that a positive row outscores a negative one (Mann-Whitney); ties count half."""
-    return _area(positive, _ranks(scores), np.ones(len(scores)) if weights is None else weights)
+    weights = np.ones(len(scores)) if weights is None else weights
+    return float(_area(positive, _ranks(scores), weights[None])[0])
 
 
 def _ranks(scores: np.ndarray) -> np.ndarray:
     return np.unique(scores, return_inverse=True)[1]
 
 
-def _area(positive: np.ndarray, ranks: np.ndarray, weights: np.ndarray) -> float:
-    ups, downs = np.bincount(ranks, positive * weights), np.bincount(ranks, ~positive * weights)
-    pairs = ups.sum() * downs.sum()
-    return float(ups @ (downs.cumsum() - downs / 2) / pairs) if pairs else float("nan")
+def _area(positive: np.ndarray, ranks: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    ups, downs = (_tally(ranks, own * weights, len(ranks)) for own in (positive, ~positive))
+    wins = (ups * (downs.cumsum(axis=1) - downs / 2)).sum(axis=1)
+    return _shares(wins, ups.sum(axis=1) * downs.sum(axis=1))
+
+
+def _tally(codes: np.ndarray, weights: np.ndarray, count: int) -> np.ndarray:
+    """(sets, count): the total weight of each code."""
+    return np.array([np.bincount(codes, own, count) for own in weights])
 
 
 def _class_numbers(
@@ -146,7 +146,9 @@ def _class_numbers(
     truth = dataset.targets.to_numpy(object)[:, 0]
     # With the known classes first, they are numbered in their own order.
     parts = (dataset.classes, truth, predicted)
-    labels = np.concatenate([pd.Index(x).to_numpy(object) for x in parts])
+    labels = np.concatenate(
+        [x if x.dtype == object else pd.Index(x).to_numpy(object) for x in map(np.asarray, parts)]
+    )
     codes, classes = pd.factorize(labels, use_na_sentinel=False)
     true, guessed = codes[len(dataset.classes) :].reshape(2, -1)
     return classes.tolist(), true, guessed
@@ -168,10 +170,10 @@ def _fit_of(truth: np.ndarray, predicted: np.ndarray, weights: np.ndarray) -> di
     }
 
 
-def _known_mean(values: np.ndarray) -> float:
-    known = values[~np.isnan(values)]
-    return float(known.mean()) if len(known) else float("nan")
+def _known_mean(values: np.ndarray) -> np.ndarray:
+    """Of each row, without its NaNs."""
+    return _shares(np.nansum(values, axis=1), np.isfinite(values).sum(axis=1))
 
 
 def _shares(parts: np.ndarray, wholes: np.ndarray) -> np.ndarray:
-    return np.divide(parts, wholes, out=np.full(len(parts), np.nan), where=wholes > 0)
+    return np.divide(parts, wholes, out=np.full(parts.shape, np.nan), where=wholes > 0)

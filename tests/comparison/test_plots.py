@@ -145,7 +145,7 @@ def test_threads_draw_what_one_thread_draws_and_change_no_setting(study):
     record, before = study(repeats=2), mpl.rcParams.copy()
 
     def draw(_):
-        return image_of(Plots(record).plot_curves(error="train", against="seconds"), "raw", dpi=40)
+        return image_of(Plots(record).plot_curves(error="train", against="seconds"), dpi=40)
 
     with ThreadPoolExecutor(4) as pool:
         assert set(pool.map(draw, range(8))) == {draw(0)}

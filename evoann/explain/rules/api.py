@@ -18,6 +18,7 @@ from evoann.explain.options import RuleOptions
 from evoann.explain.rules.assessment import EXPORT_ENDINGS, RuleAssessment
 from evoann.plotting.files import write_files
 from evoann.plotting.page import render_page
+from evoann.plotting.style import image_of
 from evoann.plotting.text import number
 from evoann.settings import grouped
 from evoann.storage.folders import check_folder
@@ -54,7 +55,7 @@ def rules(
     test, rows = training, "training rows"
     if split.test.size and not dataset.truth_table:
         test, rows = dataset.take(split.test), "held-out rows"
-        network = model.network.holding_out(dataset, split.test, split.test[:0])
+        network = model.network.holding_out(test, None)
         model = replace(model, network=network)
     assessment = RuleAssessment.measure(model, training, test, rows)
     if out:
@@ -64,11 +65,12 @@ def rules(
 
 def _write(rules: RuleAssessment, folder: Path, dataset: Dataset) -> None:
     network = rules.model.network
-    diagram, levels = plot_network(network), _levels(rules)
+    diagram, levels = image_of(plot_network(network)), _levels(rules)
     page = render_page(
         "explain/templates/rules.html", rules=rules, dataset=dataset, diagram=diagram, levels=levels
     )
-    own: dict[str, Any] = dict(zip(RULE_FILES, (page, diagram, network.to_archive()), strict=False))
+    contents = page, diagram.png, network.to_archive()
+    own: dict[str, Any] = dict(zip(RULE_FILES, contents, strict=False))
     write_files(folder, own | rules.exports("rules"))
 
 
