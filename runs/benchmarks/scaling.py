@@ -32,7 +32,7 @@ def growth(name: str, passes: int, base: Workload, tenfold: Workload) -> dict:
     }
     calls["base"]()
     megabytes = {size: peak_megabytes(call) for size, call in calls.items()}
-    seconds = measure.median_seconds(calls, repeats=1, warm_up=False)
+    seconds = measure.median_seconds(calls, repeats=5, warm_up=False)
     time_ratio, memory_ratio = (of["tenfold"] / of["base"] for of in (seconds, megabytes))
     return {
         "learner": name,

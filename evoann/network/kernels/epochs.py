@@ -6,7 +6,7 @@ import numpy as np
 
 from evoann.compute.compiling import inlined, kernel, routine
 from evoann.compute.matrix import FROM_OUT, FROM_ZERO
-from evoann.compute.memory import Floats, address, aligned, borrowed, prefetch
+from evoann.compute.memory import Floats, address, aligned, borrowed
 from evoann.compute.random import shuffle
 from evoann.compute.team import job, part, share
 from evoann.compute.vector import for_vectors, if_above, magnitude, square_root, store
@@ -21,7 +21,6 @@ WEIGHTS, GRADIENT, MASK, VELOCITY, SQUARES, STATE_ROWS = range(6)
 
 # A batch draws on a thousand runs, so it is well mixed even if the table is sorted.
 _RUN, _STRETCH = 16, 16_384
-_CACHED_CELLS = 2**17  # Half a megabyte stays in the second-level cache.
 
 
 @routine
@@ -99,14 +98,6 @@ def _update_genes(read: Any, i: int, arguments: Any) -> None:
     store(weights, read(weights) - step * rate)
 
 
-@inlined
-def _prefetch_row(matrix: np.ndarray, row: int) -> None:
-    start = address(matrix) + row * matrix.shape[1]
-    for column in range(0, matrix.shape[1] - 1, 16):
-        prefetch(start + column)
-    prefetch(start + (matrix.shape[1] - 1))
-
-
 @routine
 def _shuffle_rows(stream: np.ndarray, order: np.ndarray) -> None:
     """A long table is shuffled in runs of rows, and then within stretches that fit in the cache."""
@@ -163,12 +154,6 @@ def descend(
             chunks = min((count + block_rows - 1) // block_rows, len(sums))
             batch[0], batch[1], batch[2] = first, count, chunks
             share(borrowed(board), len(memory), work, chunks)
-            # Shuffled rows are rarely in the cache. They arrive while the weights are updated.
-            coming = min(count, 128) if inputs.size > _CACHED_CELLS else 0
-            for position in range(first + count, min(first + count + coming, len(order))):
-                _prefetch_row(examples[0], order[position])
-                _prefetch_row(examples[1], order[position])
-                prefetch(address(weights) + order[position])
             for chunk in range(chunks):
                 total += losses[chunk]
             _collect(borrowed(layers), borrowed(sums), chunks, address(state) + state.shape[1])

@@ -6,7 +6,7 @@ import numpy as np
 
 from evoann.compute.compiling import inlined, routine
 from evoann.compute.matrix import row_at, transpose
-from evoann.compute.memory import Floats, address
+from evoann.compute.memory import Floats, address, prefetch
 from evoann.compute.vector import (
     LANES,
     WIDE,
@@ -26,6 +26,7 @@ from evoann.network.kernels.activations import SOFTMAX, differentiate, exp_fract
 from evoann.network.kernels.plan import Block, LayerPlan
 
 SQUARED_ERROR, CROSS_ENTROPY = 0, 1
+_CACHED_CELLS = 2**17  # Half a megabyte stays in the second-level cache.
 
 Examples = tuple[np.ndarray, np.ndarray, np.ndarray]
 """Inputs (rows, n_inputs), targets (rows, n_outputs) and weights (rows,), all float32."""
@@ -40,6 +41,20 @@ def load_block(block: Block, examples: Examples, order: np.ndarray, first: int, 
     store(block.weights + (block.width - LANES), filled(0.0))
     for row in range(count):
         block.weights[row] = weights[row_at(order, first + row)]
+    if inputs.size > _CACHED_CELLS:  # The next rows can arrive while these are worked on.
+        for position in range(first + count, min(first + 2 * count, len(order) or len(inputs))):
+            row = row_at(order, position)
+            _prefetch_row(inputs, row)
+            _prefetch_row(targets, row)
+            prefetch(address(weights) + row)
+
+
+@inlined
+def _prefetch_row(matrix: np.ndarray, row: int) -> None:
+    start = address(matrix) + row * matrix.shape[1]
+    for column in range(0, matrix.shape[1] - 1, 16):
+        prefetch(start + column)
+    prefetch(start + (matrix.shape[1] - 1))
 
 
 @inlined
