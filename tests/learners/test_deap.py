@@ -1,6 +1,7 @@
 import copy
 import pickle
 import random
+import sys
 from collections import Counter
 from functools import partial
 
@@ -188,3 +189,20 @@ def test_deaps_own_loops_run_on_the_kernel(problem, loop, strategy):
     assert logbook[-1]["mean"] < 0.8 * logbook[0]["mean"]
     assert fame[0].fitness.values == toolbox.evaluate(fame[0])
     assert fame[0].fitness.values[0] == pytest.approx(reference.loss(network, fame[0], rows), 1e-5)
+
+
+@pytest.mark.parametrize(
+    "learner",
+    [ClassicGA(), ClassicGA(select="selRoulette", mate="cxBlend"), GA(mutate="mutGaussian")],
+)
+def test_draws_from_the_global_generator_meanwhile_change_no_result(problem, learner):
+    def run():
+        return train(*problem[:2], learner, stopping=Stopping(budget=300)).genome.tolist()
+
+    expected, earlier = run(), sys.getprofile()
+    sys.setprofile(lambda *_: random.random())  # As another thread might, between any two calls.
+    try:
+        assert run() == expected
+    finally:
+        sys.setprofile(earlier)
+    assert tools.selection.random is random

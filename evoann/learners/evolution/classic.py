@@ -8,7 +8,7 @@ import numpy as np
 from deap import algorithms, base, tools
 from pydantic import PositiveFloat, PositiveInt
 
-from evoann.learners.evolution.individuals import Individual, genomes_of, global_random_from
+from evoann.learners.evolution.individuals import Individual, genomes_of
 from evoann.learners.evolution.mutation import mutate_gaussian
 from evoann.learners.evolution.stock import OperatorSlots, Slots
 from evoann.learners.fields import Population, PositiveShare, Share
@@ -64,7 +64,7 @@ class ClassicSearch(Search):
 
     def _breed(self) -> list[Individual]:
         learner, count = self.learner, len(self.individuals) - len(self.fame)
-        with global_random_from(self.rng, numpy_too=bool(self.slots.operators)):
+        with self.slots.seeded():
             if learner.select:
                 chosen = self.slots.select(self.population, self.losses, count)
                 parents = [self.individuals[at] for at in chosen]

@@ -1,11 +1,7 @@
-"""Genomes as DEAP's operators expect them, and the global random state that those draw from."""
+"""Genomes as DEAP's operators expect them."""
 
-import os
-import random
-import threading
 from array import array
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import Any
 
@@ -113,30 +109,3 @@ def scored_individuals(population: np.ndarray, losses: np.ndarray) -> list[ListI
     excess = np.minimum(losses, 1e30) - min(losses.min(), 1e30)
     scores = 1 / (1 + 4 * excess / (np.median(excess) or excess.max() or 1))
     return individuals_of(population, scores, Score)
-
-
-_global_random = threading.RLock()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_global_random.acquire,
-        after_in_parent=_global_random.release,
-        after_in_child=_global_random.release,
-    )
-
-
-@contextmanager
-def global_random_from(rng: np.random.Generator, numpy_too: bool = True) -> Iterator[None]:
-    """Seed `random` and `numpy.random` for one thread at a time, and put them back afterwards."""
-    seed = int(rng.integers(2**32))
-    with _global_random:
-        python_state = random.getstate()
-        random.seed(seed)
-        if numpy_too:
-            numpy_state = np.random.get_state()  # noqa: NPY002
-            np.random.seed(seed)  # noqa: NPY002
-        try:
-            yield
-        finally:
-            random.setstate(python_state)
-            if numpy_too:
-                np.random.set_state(numpy_state)  # noqa: NPY002

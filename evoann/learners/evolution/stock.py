@@ -13,9 +13,9 @@ from evoann.errors import InputError, unknown_name
 from evoann.learners.evolution.individuals import (
     ListIndividual,
     case_individuals,
-    global_random_from,
     scored_individuals,
 )
+from evoann.learners.evolution.seeding import global_random_from, own_random_from
 from evoann.settings import settings
 from evoann.training.learner import Learner
 from evoann.training.problem import Need
@@ -153,6 +153,8 @@ class Slots:
         self.objective, self.rng, self.crossover_rate = objective, rng, learner.crossover_rate
         given = {slot: getattr(learner, slot) for slot in STOCK}
         self.operators = {slot: resolve_operator(slot, x) for slot, x in given.items() if x}
+        are_stock = all(x.func in vars(tools).values() for x in self.operators.values())
+        self.seeded = partial(own_random_from if are_stock else global_random_from, rng)
 
     def select(self, population: np.ndarray, losses: np.ndarray, count: int) -> np.ndarray:
         """The positions of `count` parents, in random order."""
@@ -166,7 +168,7 @@ class Slots:
         positions = {id(individual): i for i, individual in enumerate(individuals)}
         # Half a population at a time, so that operators that only rank still leave the worst out.
         half, chosen = len(individuals) // 2, []
-        with global_random_from(self.rng), _naming_faults(select):
+        with self.seeded(), _naming_faults(select):
             for _ in range(0, count, half):
                 chosen += [positions.get(id(one)) for one in select(list(individuals), half)]
         if len(chosen) < count or None in chosen:
@@ -179,13 +181,13 @@ class Slots:
         """Fill `children`, two from each pair of parents. All are (count, genes)."""
         pairs = (len(children) + 1) // 2
         offspring = np.stack([mothers[:pairs], fathers[:pairs]], axis=1)
-        with global_random_from(self.rng):
+        with self.seeded():
             for pair in np.flatnonzero(self.rng.random(pairs) < self.crossover_rate):
                 self.vary("mate", *offspring[pair])
         children[:] = offspring.reshape(2 * pairs, -1)[: len(children)]
 
     def mutate_all(self, children: np.ndarray) -> None:
-        with global_random_from(self.rng):
+        with self.seeded():
             for child in children:
                 self.vary("mutate", child)
 
