@@ -29,4 +29,4 @@ figures = {
 }
 for name, figure in figures.items():
     figure.savefig(HERE / f"{name}.png", dpi=100)
-evoann.play(evoann.Policy().fit("Pendulum-v1"), HERE / "pendulum.gif", seed=3)
+evoann.play(evoann.Policy().fit("Pendulum-v1"), HERE / "pendulum.gif", seed=6)

@@ -44,7 +44,7 @@ class _Canvas:
 def draw(task: int, state: np.ndarray) -> Image.Image:
     x = state.tolist()
     if task == physics.PENDULUM:
-        canvas = _Canvas((0, 0), 4.4)
+        canvas = _Canvas((0, 0), 5)
         canvas.dot(canvas.rod((0, 0), 1, -x[0], _WARM), _WARM, 24)
     elif task == physics.ACROBOT:
         canvas = _Canvas((0, 0), 8)

@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.datasets import make_blobs, make_circles, make_moons
+from sklearn.datasets import load_digits, make_blobs, make_circles, make_moons
 from sklearn.metrics import adjusted_rand_score
 
 from evoann import InputError, SelfOrganizingMap, read_table
@@ -98,3 +98,7 @@ def test_a_column_that_is_mostly_missing_makes_no_clusters():
     X = random(0).normal(size=(2000, 3))
     X[20:, 0] = np.nan
     assert SelfOrganizingMap().fit(X).silhouette_ is not None
+
+
+def test_many_overlapping_classes_get_many_segments():
+    assert agreement(*load_digits(return_X_y=True)) > 0.4
