@@ -46,9 +46,8 @@ def _tile(height: int) -> Any:
         with builder.if_else(builder.icmp_signed("==", start, index(FROM_OUT))) as (add, write):
             with add:
                 for target, own in zip(targets, results, strict=True):
-                    emit_store(
-                        builder, target, builder.fadd(own, emit_load(builder, target, LANES))
-                    )
+                    earlier = emit_load(builder, target, LANES)
+                    emit_store(builder, target, builder.fadd(own, earlier))
             with write:
                 for target, own in zip(targets, results, strict=True):
                     emit_store(builder, target, own)

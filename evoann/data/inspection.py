@@ -56,7 +56,7 @@ def _describe(column: pd.Series) -> dict[str, Any]:
 
 
 def _distinct(column: pd.Series) -> int:
-    """Sorting fractions is several times quicker than hashing them."""
-    return (
-        len(np.unique(column, return_counts=True)[1]) if column.dtype == float else column.nunique()
-    )
+    if column.dtype != float:
+        return column.nunique()
+    # Asked for counts, numpy sorts, which for fractions is several times quicker than hashing.
+    return len(np.unique(column, return_counts=True)[1])

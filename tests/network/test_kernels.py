@@ -4,6 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.neural_network import MLPClassifier
 
+from evoann.compute import matrix
 from evoann.errors import InputError
 from evoann.network.architecture import Architecture
 from evoann.network.forward import hidden_outputs, outputs
@@ -153,3 +154,8 @@ def test_mirrored_pairs_match_the_reference_on_any_threads(problem, count):
     expected = [reference.loss(network, genome, rows, loss) for genome in genomes[-3:]]
     np.testing.assert_allclose(one[-3:], expected, rtol=1e-5, atol=1e-7)
     assert one.tolist() == two.tolist()
+
+
+def test_each_tile_has_a_name_of_its_own_since_cached_kernels_link_by_name():
+    names = [x.__qualname__ for x in vars(matrix).values() if getattr(x, "__name__", "") == "rows"]
+    assert len(set(names)) == len(names) == 5
