@@ -23,6 +23,6 @@ def write_files(folder: Path, files: Mapping[str, Content]) -> None:
                 write_csv(content, path)
             case Archive():
                 write_archive(content, path)
-            case str() | bytes():
+            case _:
                 with atomic_path(path) as draft:
                     draft.write_bytes(content.encode() if isinstance(content, str) else content)

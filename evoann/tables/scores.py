@@ -146,9 +146,7 @@ def _class_numbers(
     truth = dataset.targets.to_numpy(object)[:, 0]
     # With the known classes first, they are numbered in their own order.
     parts = (dataset.classes, truth, predicted)
-    labels = np.concatenate(
-        [x if x.dtype == object else pd.Index(x).to_numpy(object) for x in map(np.asarray, parts)]
-    )
+    labels = np.concatenate([pd.Index(x).to_numpy(object) for x in parts])
     codes, classes = pd.factorize(labels, use_na_sentinel=False)
     true, guessed = codes[len(dataset.classes) :].reshape(2, -1)
     return classes.tolist(), true, guessed

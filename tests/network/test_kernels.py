@@ -52,7 +52,7 @@ def test_losses_and_outputs_match_the_reference(problem):
     )
 
 
-@settings(max_examples=150)
+@settings(max_examples=300)
 @given(problems(widest=11, most_rows=200) | problems(widest=19, most_rows=9))
 def test_gradients_match_finite_differences(problem):
     network, rows, loss, genomes = problem

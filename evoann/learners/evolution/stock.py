@@ -91,7 +91,7 @@ def resolve_operator(slot: str, operator: Operator) -> "partial[Any]":
     name: Any = wanted
     if callable(wanted):
         wanted = partial(wanted)
-        name = wanted.func.__name__ if wanted.func in vars(tools).values() else None
+        name = wanted.func.__name__ if _is_stock(wanted) else None
     if name in _UNSUITED:
         raise InputError(f"{name} {_UNSUITED[name]}. For {slot}, use: {', '.join(STOCK[slot])}.")
     if (name or not callable(wanted)) and name not in STOCK[slot] and name not in OPERATORS:
@@ -153,7 +153,7 @@ class Slots:
         self.objective, self.rng, self.crossover_rate = objective, rng, learner.crossover_rate
         given = {slot: getattr(learner, slot) for slot in STOCK}
         self.operators = {slot: resolve_operator(slot, x) for slot, x in given.items() if x}
-        are_stock = all(x.func in vars(tools).values() for x in self.operators.values())
+        are_stock = all(map(_is_stock, self.operators.values()))
         self.seeded = partial(own_random_from if are_stock else global_random_from, rng)
 
     def select(self, population: np.ndarray, losses: np.ndarray, count: int) -> np.ndarray:
@@ -212,6 +212,10 @@ class Slots:
         return genomes
 
 
+def _is_stock(operator: "partial[Any]") -> bool:
+    return operator.func in vars(tools).values()
+
+
 def _is_lexicase(select: "partial[Any]") -> bool:
     return "lexicase" in getattr(select.func, "__name__", "").lower()
 
@@ -222,7 +226,7 @@ def _naming_faults(operator: "partial[Any]") -> Iterator[None]:
     try:
         yield
     except (ArithmeticError, LookupError, TypeError, ValueError) as fault:
-        if isinstance(fault, InputError) or operator.func not in vars(tools).values():
+        if isinstance(fault, InputError) or not _is_stock(operator):
             raise
         raise InputError(
             f"{operator.func.__name__} failed with {operator.keywords}: {fault}. "

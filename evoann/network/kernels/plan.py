@@ -82,7 +82,8 @@ def plan_for(network: Architecture) -> KernelPlan:
     forward = fixed + 3 * (slot + LANES)
     backward = fixed + 2 * (network.time_steps + 1) * (slot + LANES)
     backward_floats = (backward + 1) * rows + LANES * int(layers["sums_genes"].max())
-    return KernelPlan(layers, rows, (forward + 1) * rows, backward_floats, sums_start + 16)
+    sums_floats = sums_start + 16  # With room to begin on a cache line.
+    return KernelPlan(layers, rows, (forward + 1) * rows, backward_floats, sums_floats)
 
 
 class Block(NamedTuple):
