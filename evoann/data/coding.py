@@ -18,8 +18,7 @@ from evoann.data.columns import (
 )
 from evoann.data.kinds import Kind, all_numbers, column_kind
 from evoann.data.options import CodingOptions
-from evoann.data.reading.cells import listed
-from evoann.data.reading.names import numbered
+from evoann.data.reading.cells import listed, numbered
 from evoann.data.scaling import scale
 from evoann.errors import InputError, unknown_name
 from evoann.storage.archive import restored

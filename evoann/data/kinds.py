@@ -6,9 +6,9 @@ from typing import Any
 
 import pandas as pd
 
+from evoann.data.reading.cells import find_names
 from evoann.data.reading.inference import Kind, TypeInference
-from evoann.data.reading.names import find_names
-from evoann.data.reading.options import ReadOptions
+from evoann.data.reading.read_options import ReadOptions
 
 logger = logging.getLogger(__name__)
 

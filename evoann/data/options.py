@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from evoann.data.reading.options import Columns, ReadOptions
+from evoann.data.reading.read_options import Columns, ReadOptions
 from evoann.settings import settings
 
 Task = Literal["classification", "regression"]

@@ -10,7 +10,7 @@ import pandas as pd
 
 from evoann.data import generated
 from evoann.data.kinds import type_columns
-from evoann.data.reading.options import ReadOptions
+from evoann.data.reading.read_options import ReadOptions
 from evoann.data.reading.table import Request, Table, read
 from evoann.errors import InputError, unknown_name
 

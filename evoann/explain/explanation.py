@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from evoann.data.columns import as_numbers
 from evoann.data.dataset import Dataset
 from evoann.data.kinds import find_columns
-from evoann.data.reading.options import ReadOptions
+from evoann.data.reading.read_options import ReadOptions
 from evoann.data.reading.table import Table
 from evoann.data.sources import as_pandas
 from evoann.errors import InputError, unknown_name

@@ -12,7 +12,7 @@ from evoann.data.columns import as_numbers, level_codes, level_text
 from evoann.data.dataset import Dataset
 from evoann.data.dependence import row_groups
 from evoann.data.kinds import conform, type_columns
-from evoann.data.reading.options import ReadOptions
+from evoann.data.reading.read_options import ReadOptions
 from evoann.data.roles import is_truth_table
 from evoann.data.splits import hold_out_rows
 from evoann.errors import InputError, unknown_name

@@ -18,7 +18,7 @@ from evoann.data.dataset import Dataset, load_dataset
 from evoann.data.dependence import row_groups
 from evoann.data.kinds import all_numbers
 from evoann.data.options import DataOptions, Task
-from evoann.data.reading.names import numbered
+from evoann.data.reading.cells import numbered
 from evoann.data.refusals import refuse_wild_targets
 from evoann.data.roles import is_truth_table
 from evoann.data.sources import as_pandas

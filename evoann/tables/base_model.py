@@ -8,7 +8,7 @@ import pandas as pd
 
 from evoann.data.dataset import Dataset
 from evoann.data.kinds import Kind
-from evoann.data.reading.options import ReadOptions
+from evoann.data.reading.read_options import ReadOptions
 from evoann.data.windows import Ordering
 from evoann.storage.archive import restored
 from evoann.tables.predictions import for_each_row, with_identifiers

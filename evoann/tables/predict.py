@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
-from evoann.data.reading.options import ReadOptions
+from evoann.data.reading.read_options import ReadOptions
 from evoann.errors import InputError
 from evoann.storage.folders import check_file
 from evoann.storage.loading import model_of

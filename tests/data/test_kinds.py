@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from evoann.data.kinds import column_kind, conform, find_columns, type_columns
-from evoann.data.reading.options import ReadOptions
+from evoann.data.reading.read_options import ReadOptions
 from evoann.errors import InputError
 
 

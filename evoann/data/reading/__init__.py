@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from evoann.data.reading.options import ReadOptions
+from evoann.data.reading.read_options import ReadOptions
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -1,25 +1,42 @@
-"""Delimited text: its first rows show the delimiter and the layout, and pandas parses the rest."""
+"""Delimited text, such as CSV."""
 
+import csv
+import io
 import re
 import warnings
-from collections.abc import Collection
+from collections import Counter, deque
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice, zip_longest
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
-from evoann.data.reading import dialect
-from evoann.data.reading.cells import MISSING, lacks_value, with_columns
-from evoann.data.reading.layout import SAMPLE_ROWS, WIDE, Layout, find_layout, take_sample
-from evoann.data.reading.names import find_names
+from evoann.data.reading.cells import (
+    MISSING,
+    find_names,
+    lacks_value,
+    shown,
+    tidy,
+    tidy_row,
+    with_columns,
+)
+from evoann.data.reading.layout import (
+    COMMENT_MARKS,
+    SAMPLE_ROWS,
+    WIDE,
+    Layout,
+    RawTable,
+    Row,
+    find_layout,
+    is_value,
+    take_sample,
+)
 from evoann.data.reading.numerals import EXACT_DIGITS, Numerals, is_numeral
-from evoann.data.reading.options import ReadOptions
-from evoann.data.reading.raw import RawTable, Request
-from evoann.data.reading.records import check_rows, looks_whole, read_rows
+from evoann.data.reading.read_options import ReadOptions, Request
 from evoann.errors import InputError
 
 Samples = dict[str, list[str]]
@@ -46,7 +63,7 @@ def read_delimited(
         lines = islice(chain([first], stream), skip, None)
         head = list(islice(lines, 10 if len(first) > _LONG_LINE else SAMPLE_ROWS))
         given = options.delimiter or (declared and declared[1])
-        delimiter = dialect.given_delimiter(given) if given else dialect.find_delimiter(head, notes)
+        delimiter = given_delimiter(given) if given else find_delimiter(head, notes)
         rows = take_sample(read_rows(chain(head, lines), delimiter, skip + 1))
     layout = find_layout(rows, options, request, notes)
     samples = _samples(layout)
@@ -60,16 +77,11 @@ def read_delimited(
     as_labels = find_names(layout.names, options.categorical)
     wanted = {x for x in samples if request.kinds.get(x, "numeric") == "numeric"} - {*as_labels}
     numbers = _plain_numbers(samples, decimal) & wanted
+    is_repaired, count = check_rows(path, encoding, delimiter, skip, layout, copy)
     source = {"filepath_or_buffer": path, "encoding": encoding, "skiprows": layout.start - 1}
-    parser, frame = _Parser(source, delimiter, layout), None
-    is_simple = len(numbers) == len(samples) and delimiter != " " and not (skip or _IS_OLD)
-    if is_simple and looks_whole(path, layout):
-        frame = parser.parse_unchecked(samples, decimal)
-    if frame is None:
-        is_repaired, count = check_rows(path, encoding, delimiter, skip, layout, copy)
-        source = {"filepath_or_buffer": copy} if is_repaired else source
-        parser = _Parser(source, delimiter, layout, count)
-        frame = parser.parse(samples, numbers, decimal)
+    source = {"filepath_or_buffer": copy} if is_repaired else source
+    parser = _Parser(source, delimiter, layout, count)
+    frame = parser.parse(samples, numbers, decimal)
     if changed := _changed_columns(frame, samples, numbers):
         frame = with_columns(frame, parser.as_written(changed))
     return RawTable(
@@ -111,20 +123,8 @@ class _Parser:
     """The arguments of `pandas.read_csv` that find the rows of data."""
     delimiter: str
     layout: Layout
-    count: int | None = None
+    count: int
     """How many rows there are, if they have been checked."""
-
-    def parse_unchecked(self, samples: Samples, decimal: str) -> pd.DataFrame | None:
-        """A table of numbers alone, or None if any row may be faulty.
-
-        pandas refuses a long row. A short one leaves a blank in the last column, and a remark text.
-        """
-        try:
-            frame = self.parse(samples, set(samples), decimal)
-        except pd.errors.ParserError:
-            return None
-        has_text = any(dtype.kind not in "if" for dtype in set(frame.dtypes))
-        return None if has_text or frame.iloc[:, -1].hasnans else frame
 
     def parse(self, samples: Samples, numbers: set[str], decimal: str) -> pd.DataFrame:
         """pandas chooses the types, since that is quickest. See `_changed_columns`."""
@@ -148,7 +148,7 @@ class _Parser:
                 compression=None,
                 **_PRECISION | self.source | options,
             )
-        if self.count not in (None, len(frame)):
+        if self.count != len(frame):
             raise InputError("Its quotation marks leave its rows in doubt. Export it again.")
         start, skipped = self.layout.start, self.layout.skipped
         index = pd.RangeIndex(start, start + len(frame) + len(skipped))
@@ -188,3 +188,228 @@ def _lost_zeros(frame: pd.DataFrame, name: str, sample: list[str]) -> bool:
     if not (all(map(str.isdecimal, sample)) and len(widths := set(map(len, sample))) == 1):
         return False
     return widths != {1} and frame[name].min() < 10 ** (min(widths) - 1)
+
+
+# In order of preference: commas and spaces also occur inside cells.
+DELIMITERS = {"\t": "tab", ";": "semicolon", "|": "pipe", ",": "comma", " ": "space"}
+ONE_COLUMN = "\x1f"
+
+_ENCODINGS = {"utf_8": "utf-8-sig", "utf_16": "utf-16", "cp1252": "cp1252"}
+_SEVERAL_CELLS = re.compile(r'[\t;|"]|,(?! )|\d,? +[-+.]?\d')
+
+
+def find_encoding(path: Path) -> str:
+    """Judge by the first stretch that is not ASCII, however late it comes."""
+    with path.open("rb") as stream:
+        while (block := stream.read(1 << 16)).isascii():
+            if not block:
+                return "utf-8"
+        # End on a whole character: at a line's end, and in UTF-16 after an even count of bytes.
+        block += stream.readline(1 << 20)
+        block += stream.read(len(block) % 2 if b"\0" in block else 0)
+
+    from charset_normalizer import from_bytes
+
+    # A table is not prose, so how tidy a reading looks says nothing: the strictest one wins.
+    matches = from_bytes(block, cp_isolation=list(_ENCODINGS), threshold=100)
+    if not matches:
+        raise InputError(
+            "It is not a workbook, nor text in UTF-8, UTF-16 or Windows-1252. "
+            "Save it as CSV or xlsx, or give its --encoding."
+        )
+    return _ENCODINGS[min((match.encoding for match in matches), key=list(_ENCODINGS).index)]
+
+
+def given_delimiter(option: str) -> str:
+    named = {name: mark for mark, name in DELIMITERS.items()} | {"\\t": "\t"}
+    delimiter = named.get(option.lower(), option)
+    if len(delimiter) != 1 or not delimiter.isascii() or delimiter in '"\r\n\0':
+        raise InputError(f"--delimiter takes one character, tab or space, and not {option!r}.")
+    return delimiter
+
+
+def find_delimiter(lines: list[str], notes: list[str]) -> str:
+    """The delimiter that gives rows of one length, whose cells need no further splitting."""
+    lines = [line for line in lines if line.strip()]
+    lines = [line for line in lines if not line.startswith(COMMENT_MARKS)] or lines
+    lines = lines[:5] + lines[5:][-35:]
+    scores = {delimiter: _score(lines, delimiter) for delimiter in DELIMITERS}
+    best = max(scores, key=scores.__getitem__)
+    # A single column of 1,5 or 31 Jan 2024 has no delimiter in its name.
+    single = not scores[best] or (
+        best not in lines[0].strip() and all(is_value(tidy(line)) for line in lines[1:])
+    )
+    if not single and best != ",":
+        notes.append(f"Cells are separated by {DELIMITERS[best]}s (--delimiter overrides).")
+    return ONE_COLUMN if single else best
+
+
+def _score(lines: list[str], delimiter: str) -> float:
+    try:
+        rows = list(split(aligned(lines, delimiter), delimiter))
+    except csv.Error:  # A wide table, under the wrong delimiter, is one overlong cell.
+        return 0
+    lengths = Counter(map(len, rows[len(rows) // 3 :]))
+    width = max(lengths, key=lambda length: (lengths[length], length), default=0)
+    if width < 2:
+        return 0
+    alike = [row for row in rows if len(row) == width]
+    cells = [cell.strip() for row in alike for cell in row[:30]]
+    whole = sum(not _SEVERAL_CELLS.search(cell) or is_value(cell) for cell in cells)
+    return len(alike) / len(lines) * (0.1 + whole / len(cells))
+
+
+def aligned(lines: Iterable[str], delimiter: str) -> Iterable[str]:
+    """Turn runs of spaces and tabs into single spaces, if spaces delimit."""
+    return (" ".join(line.split()) + "\n" for line in lines) if delimiter == " " else lines
+
+
+def split(lines: Iterable[str], delimiter: str, strict: bool = False) -> Iterator[list[str]]:
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+
+
+BLOCK_CHARACTERS = 1 << 19
+
+_STARTS_COMMENT = np.isin(np.arange(256), [ord(mark[0]) for mark in COMMENT_MARKS])
+_NEWLINE, _QUOTE = b'\n"'
+
+
+def read_rows(lines: Iterable[str], delimiter: str, first: int) -> Iterator[Row]:
+    """Each row's cells, numbered from `first`."""
+    lines = iter(aligned(lines, delimiter))
+    for number, line in enumerate(lines, first):
+        yield _row(number, line, lines, delimiter)
+
+
+def _row(number: int, line: str, following: Iterator[str], delimiter: str) -> Row:
+    """The row that starts with `line`. A quoted line break takes more from `following`."""
+    line = line.removesuffix("\n") + "\n"
+    try:
+        cells = next(split([line], delimiter))
+        if cells and cells[-1].endswith("\n") and not line.startswith(COMMENT_MARKS):
+            cells = next(split(chain([line], following), delimiter, strict=True))
+    except csv.Error:
+        raise InputError(
+            f"Row {number} opens a quotation mark that is not properly closed, or has a cell of "
+            f"over {csv.field_size_limit():,} characters. Correct it, or export the file again."
+        ) from None
+    return Row(number, tidy_row(cells), cells)
+
+
+def check_rows(
+    path: Path, encoding: str, delimiter: str, skip: int, layout: Layout, copy: Path
+) -> tuple[bool, int]:
+    """Whether the rows of data had to be repaired, and so are now in `copy`, and their count."""
+    with path.open(encoding=encoding) as stream:
+        rows = _CheckedRows(stream, delimiter, skip, layout)
+        # pandas counts the rows above otherwise than we do if they hold a lone quotation mark.
+        is_odd = skip > 0 or any(line.count('"') % 2 for line in rows.above)
+        if needs_repair := is_odd or any(was_repaired for _, was_repaired in rows):
+            stream.seek(0)
+            rows = _CheckedRows(stream, delimiter, skip, layout)
+            with copy.open("wb") as repaired:
+                repaired.writelines(block for block, _ in rows)
+    if not (count := rows.number - layout.start - len(layout.skipped)):
+        raise InputError("It has no rows of data.")
+    return needs_repair, count
+
+
+class _CheckedRows:
+    """Iterating gives the rows of data in blocks of UTF-8, each with whether it needed repair."""
+
+    def __init__(self, stream: IO[str], delimiter: str, skip: int, layout: Layout) -> None:
+        self.stream, self.delimiter, self.layout = stream, delimiter, layout
+        self.gaps, self.number = len(layout.names) - 1, layout.start
+        self.usual_length = Counter(len(row.cells) for row in layout.sample).most_common(1)[0][0]
+        # Files that were joined end to end repeat the lines above their data.
+        self.above: set[str] = set()
+        rows = read_rows(self._noting(stream), delimiter, skip + 1)
+        deque(chain(islice(stream, skip), islice(rows, layout.start - skip - 1)), maxlen=0)
+        layout.skipped.clear()
+        layout.remarks.clear()
+
+    def _noting(self, lines: Iterable[str]) -> Iterator[str]:
+        for line in lines:
+            self.above.update(aligned([line], self.delimiter))
+            yield line
+
+    def __iter__(self) -> Iterator[tuple[bytes, bool]]:
+        while text := self.stream.read(BLOCK_CHARACTERS):
+            text += self.stream.readline()
+            text += "" if text.endswith("\n") else "\n"
+            block = text.encode(errors="replace")
+            if self.delimiter != " " and (count := self._count_if_plain(block)):
+                self.number += count
+                yield block, False
+            else:
+                yield "".join(self._repaired(text)).encode(errors="replace"), True
+
+    def _count_if_plain(self, block: bytes) -> int:
+        """How many lines a block has, if `_is_plain` would pass them all. Ten times as fast."""
+        data = np.frombuffer(block, np.uint8)
+        ends, is_gap = np.flatnonzero(data == _NEWLINE), data == ord(self.delimiter)
+        starts = np.append(0, ends[:-1] + 1)
+        if b'"' in block:
+            is_quoted = np.logical_xor.accumulate(data == _QUOTE)
+            if is_quoted[ends].any() or b' "' in block:
+                return 0
+            is_gap &= ~is_quoted
+        # Sums of bytes are quick but wrap at 256, so the total is checked too.
+        counts = np.add.reduceat(is_gap.view(np.uint8), starts, dtype=np.uint8)
+        is_even = np.count_nonzero(is_gap) == self.gaps * len(ends)
+        if not is_even or (counts != self.gaps % 256).any() or b"\0" in block:
+            return 0
+        # A blank row or a padded remark ends in two marks that hold no value.
+        last_two = data[np.maximum([ends - 1, ends - 2], 0)]
+        doubtful = ((last_two <= _QUOTE) | (last_two == ord(self.delimiter))).all(axis=0)
+        doubtful |= _STARTS_COMMENT[data[starts]] | (ends == starts)
+        for line in map(str.encode, self.above):
+            doubtful |= (ends - starts + 1 == len(line)) & (data[starts] == line[0])
+        spans = zip(starts[doubtful].tolist(), ends[doubtful].tolist(), strict=True)
+        lines = (block[start : end + 1].decode() for start, end in spans)
+        return len(ends) if all(map(self._is_plain, lines)) else 0
+
+    def _is_plain(self, line: str) -> bool:
+        """Whether a line is surely one whole row of data."""
+        bare = line
+        if '"' in line:
+            pieces = line.replace('""', "").split('"')
+            bare = "x".join(pieces[::2]) if len(pieces) % 2 and ' "' not in line else ""
+        filled = bare.strip(self.delimiter + " \n")
+        return (
+            bare.count(self.delimiter) == self.gaps
+            and (self.delimiter in filled if self.gaps else bool(filled))
+            and not line.startswith(COMMENT_MARKS)
+            and line not in self.above
+            and "\0" not in line
+        )
+
+    def _repaired(self, text: str) -> Iterator[str]:
+        lines = iter(aligned(io.StringIO(text), self.delimiter))
+        following = chain(lines, aligned(self.stream, self.delimiter))
+        for line in lines:
+            if self._is_plain(line):
+                yield line
+            elif not self.layout.skips(row := _row(self.number, line, following, self.delimiter)):
+                cells = (cell.replace('"', '""').replace("\0", "") for cell in self._fitted(row))
+                yield '"' + f'"{self.delimiter}"'.join(cells) + '"\n'
+            self.number += 1
+
+    def _fitted(self, row: Row) -> list[str]:
+        """The row at the table's width, if it is off by nothing more than closing delimiters."""
+        header, cells = self.layout.header, row.cells
+        width = len(header)
+        is_padding = any(header) and not any(header[len(cells) :])
+        if len(cells) < width and (is_padding or not cells):
+            return [*row.written, *[""] * (width - len(cells))]
+        if len(cells) in (width, max(width, self.usual_length)) and not any(cells[width:]):
+            return list(row.written[:width])
+        cause = (
+            "The file may be cut short, or the row may lack a delimiter"
+            if len(cells) < width
+            else "A cell that holds the delimiter needs quotation marks"
+        )
+        raise InputError(
+            f"Row {row.number}, {shown(self.delimiter.join(cells))}, has {len(cells)} cells where "
+            f"the table has {width}. {cause}. Correct it, or check --delimiter and --skip-rows."
+        )

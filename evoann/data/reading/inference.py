@@ -3,15 +3,22 @@
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from evoann.data.reading import labels
-from evoann.data.reading.cells import MISSING, Cells, lacks_value, listed, shown, with_columns
+from evoann.data.reading.cells import (
+    MISSING,
+    Cells,
+    find_names,
+    lacks_value,
+    listed,
+    shown,
+    with_columns,
+)
 from evoann.data.reading.dates import Dates, is_date
-from evoann.data.reading.names import find_names
 from evoann.data.reading.numerals import (
     CLOCK_UNIT,
     EXACT_DIGITS,
@@ -21,10 +28,8 @@ from evoann.data.reading.numerals import (
     is_numeral,
     value_of,
 )
-from evoann.data.reading.options import ReadOptions
+from evoann.data.reading.read_options import Kind, ReadOptions
 from evoann.errors import InputError
-
-Kind = Literal["numeric", "categorical", "date", "text"]
 
 _LONGEST_SCALE = 12
 _PADDED = re.compile(r"-?(0\d[\d.,]*|\d+[.,]\d*[1-9]0+)")

@@ -2,17 +2,27 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from evoann.data.reading.cells import MISSING, lacks_value, listed, shown, tidy
+import pandas as pd
+
+from evoann.data.reading.cells import (
+    MISSING,
+    are_numbered,
+    header_names,
+    lacks_value,
+    listed,
+    name_key,
+    numbered,
+    shown,
+    tidy,
+)
 from evoann.data.reading.dates import is_date
-from evoann.data.reading.names import are_numbered, header_names, name_key, numbered
 from evoann.data.reading.numerals import is_numeral, value_of
-from evoann.data.reading.options import ReadOptions
-from evoann.data.reading.raw import Request
+from evoann.data.reading.read_options import ReadOptions, Request
 from evoann.errors import InputError
 
 SAMPLE_ROWS = 200
@@ -67,6 +77,24 @@ class Layout:
             self.remarks.append(row.number)
         self.skipped.append(row.number)
         return True
+
+
+@dataclass
+class RawTable:
+    frame: pd.DataFrame
+    """Numbers where that is certain, and cells otherwise. The index holds the rows' numbers."""
+    layout: Layout | None = None
+    """Where the table was found, in a format that may also hold titles, remarks and totals."""
+    attrs: dict[str, Any] = field(default_factory=dict)
+    declared: Collection[str] = ()
+    """The columns whose labels the format lists."""
+    marks: set[str] = field(default_factory=set)
+    """The decimal marks seen in the columns that are numbers already."""
+    point_is_usual: bool = True
+    has_dtypes: bool = False
+    """Whether its columns are typed as a DataFrame's are."""
+    as_written: Callable[[list[str]], pd.DataFrame] | None = None
+    """The cells of some columns, where `frame` has parsed them."""
 
 
 def take_sample(rows: Iterable[Row]) -> list[Row]:

@@ -14,15 +14,12 @@ from typing import IO, NamedTuple
 import pandas as pd
 
 from evoann.data.reading.cells import listed, shown, tidy, with_columns
-from evoann.data.reading.delimited import read_delimited
-from evoann.data.reading.dialect import find_encoding
+from evoann.data.reading.declared import is_arff, is_proben, read_arff, read_proben
+from evoann.data.reading.delimited import find_encoding, read_delimited
 from evoann.data.reading.inference import TypeInference
-from evoann.data.reading.layout import Layout
-from evoann.data.reading.options import ReadOptions
-from evoann.data.reading.proben import is_proben, read_proben
-from evoann.data.reading.raw import RawTable, Request
+from evoann.data.reading.layout import Layout, RawTable
+from evoann.data.reading.read_options import ReadOptions, Request
 from evoann.data.reading.totals import find_totals, without_labels
-from evoann.data.reading.weka import is_arff, read_arff
 from evoann.errors import InputError
 
 logger = logging.getLogger(__name__)

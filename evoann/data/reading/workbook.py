@@ -18,9 +18,8 @@ from python_calamine import (
 )
 
 from evoann.data.reading.cells import listed, shown, tidy
-from evoann.data.reading.layout import Row, find_layout, take_sample
-from evoann.data.reading.options import ReadOptions
-from evoann.data.reading.raw import RawTable, Request
+from evoann.data.reading.layout import RawTable, Row, find_layout, take_sample
+from evoann.data.reading.read_options import ReadOptions, Request
 from evoann.errors import InputError, unknown_name
 
 MAX_UNPACKED_BYTES = 2 * 10**9

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import evoann
-from evoann.data.reading import read_table, records
+from evoann.data.reading import delimited, read_table
 
 NAMES = ["city", "price", "units", "day", "paid", "zip"]
 ROWS = [
@@ -98,10 +98,10 @@ FORMS = {
 }
 
 
-@pytest.mark.parametrize("block", [records.BLOCK_CHARACTERS, 60], ids=["small", "large"])
+@pytest.mark.parametrize("block", [delimited.BLOCK_CHARACTERS, 60], ids=["small", "large"])
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_gives_the_same_frame(read, monkeypatch, form, block):
-    monkeypatch.setattr(records, "BLOCK_CHARACTERS", block)
+    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", block)
     pd.testing.assert_frame_equal(read(FORMS[form]), EXPECTED, check_exact=True)
 
 

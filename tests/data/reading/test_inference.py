@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 from evoann.data.kinds import column_kind
-from evoann.data.reading.options import ReadOptions
+from evoann.data.reading.read_options import ReadOptions
 from evoann.data.reading.table import Request
 from evoann.data.reading.table import read as read_request
 from evoann.errors import InputError

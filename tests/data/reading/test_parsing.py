@@ -2,16 +2,16 @@
 
 import pytest
 
-from evoann.data.reading import records
+from evoann.data.reading import delimited
 from evoann.errors import InputError
 
 START = "zip;size;label;n\n" + "".join(f"{10000 + n};{n};{'ab'[n % 2]};1\n" for n in range(300))
 END = "10001;1;a;1\n" * 3
 
 
-@pytest.fixture(params=[records.BLOCK_CHARACTERS, 1000], ids=["small", "large"], autouse=True)
+@pytest.fixture(params=[delimited.BLOCK_CHARACTERS, 1000], ids=["small", "large"], autouse=True)
 def _block_size(request, monkeypatch):
-    monkeypatch.setattr(records, "BLOCK_CHARACTERS", request.param)
+    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", request.param)
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,15 @@
 """How to read a file. Every setting overrides a guess; most files need none."""
 
-from typing import Annotated, Literal
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
 from evoann.errors import InputError
 from evoann.settings import settings
+
+Kind = Literal["numeric", "categorical", "date", "text"]
 
 
 def _as_tuple(value: object) -> object:
@@ -62,3 +66,16 @@ class ReadOptions:
     def decimal_mark(self) -> str | None:
         """The decimal mark that was given, or that the thousands mark implies."""
         return self.decimal or {",": ".", ".": ","}.get(self.thousands or "")
+
+
+@dataclass(frozen=True)
+class Request:
+    """What a caller needs of a table, beside the user's options."""
+
+    kinds: Mapping[str, Kind] = field(default_factory=dict)
+    """A model's columns, in their order in training. Other columns cannot cause an error."""
+    levels: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    every_row: bool = False
+    """Whether blank rows and totals stay, since each row is to be answered."""
+    cells: Collection[str] | None = ()
+    """The columns to give as they are written too. None is all."""
