@@ -22,7 +22,7 @@ _HOMES = {
     "Results": "comparison.results",
     "RuleClassifier": "explain.rules.estimator",
     "SelfOrganizingMap": "som.estimator",
-    "cluster": "som.api",
+    "cluster": "som.clustering",
     "compare": "api",
     "explain_model": "explain.explanation",
     "export": "exporting",
@@ -59,7 +59,7 @@ if TYPE_CHECKING:
     from evoann.functions.function import Function as Function
     from evoann.functions.minimize import Optimizer as Optimizer
     from evoann.functions.minimize import minimize as minimize
-    from evoann.som.api import cluster as cluster
+    from evoann.som.clustering import cluster as cluster
     from evoann.som.estimator import SelfOrganizingMap as SelfOrganizingMap
     from evoann.storage.loading import load as load
     from evoann.tables.estimators import NetworkClassifier as NetworkClassifier

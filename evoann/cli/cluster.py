@@ -12,7 +12,7 @@ from evoann.cli.output import show_result
 from evoann.data.options import Task
 from evoann.errors import InputError
 from evoann.settings import settings
-from evoann.som.options import MapOptions
+from evoann.som.map_options import MapOptions
 from evoann.storage.folders import free_folder
 
 
@@ -62,7 +62,7 @@ def cluster(
         Pool categories with fewer rows than this, and under 1% of them. 0 pools none.
     """
     from evoann.data.sources import source_name
-    from evoann.som.page import CLUSTER_FILES, PAGE
+    from evoann.som.clustering import CLUSTER_FILES, PAGE
 
     folder = out or free_folder(source_name(data), CLUSTER_FILES)
     settings = flag_values((layout or MapText()).parsed(), reading)

@@ -8,7 +8,7 @@ from cyclopts import Parameter
 import evoann
 from evoann.cli.options import JsonFlag, ReadFlags, SeedFlag, flag_values
 from evoann.cli.output import show_result
-from evoann.explain.options import ExplainOptions
+from evoann.explain.explain_options import ExplainOptions
 from evoann.storage.folders import free_folder
 
 

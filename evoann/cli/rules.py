@@ -8,7 +8,7 @@ from cyclopts import Parameter
 import evoann
 from evoann.cli.options import DataFlags, Fraction, JsonFlag, SeedFlag, flag_values
 from evoann.cli.output import show_result
-from evoann.explain.options import RuleOptions
+from evoann.explain.explain_options import RuleOptions
 from evoann.storage.folders import free_folder
 
 

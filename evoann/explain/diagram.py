@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 from matplotlib.patches import FancyArrowPatch
 
 from evoann.data.columns import NumberColumn, level_text
-from evoann.explain.pruning.wiring import Wiring, wiring_of
-from evoann.explain.rules.conditions import Interval
+from evoann.explain.rules.ruleset import Interval
+from evoann.explain.wiring import Wiring, wiring_of
 from evoann.plotting.style import INK, MUTED, PALETTE, new_figure, plain_text
 from evoann.plotting.text import counted
 from evoann.tables.model import NetworkModel

@@ -19,13 +19,17 @@ from evoann.data.reading.table import Table
 from evoann.data.sources import as_pandas
 from evoann.errors import InputError, unknown_name
 from evoann.explain import diagram, influence, page, plots
-from evoann.explain.extraction import refuse_unsuited, rules_for_network
-from evoann.explain.options import ExplainOptions, RuleOptions
-from evoann.explain.pruning.evolved import prune_by_evolution
-from evoann.explain.pruning.judge import Judge, Pruning
-from evoann.explain.pruning.stepwise import choose_learner, prune_stepwise
+from evoann.explain.explain_options import ExplainOptions, RuleOptions
+from evoann.explain.pruning import (
+    Judge,
+    Pruning,
+    choose_learner,
+    prune_by_evolution,
+    prune_stepwise,
+)
 from evoann.explain.rows import divide, labelled_rows
-from evoann.explain.rules.assessment import RuleAssessment
+from evoann.explain.rules.api import RuleAssessment
+from evoann.explain.rules.extraction import refuse_unsuited, rules_for_network
 from evoann.explain.rules.model import RuleModel
 from evoann.settings import grouped
 from evoann.storage.folders import check_folder

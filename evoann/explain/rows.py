@@ -16,7 +16,6 @@ from evoann.data.reading.read_options import ReadOptions
 from evoann.data.roles import is_truth_table
 from evoann.data.splits import hold_out_rows
 from evoann.errors import InputError, unknown_name
-from evoann.explain.sampling import sample_classes
 from evoann.tables.model import NetworkModel
 
 log = logging.getLogger(__name__)
@@ -149,3 +148,19 @@ def _bounded(model: NetworkModel, dataset: Dataset, rng: np.random.Generator) ->
         labels = model.targets.class_numbers(dataset.targets)
     rows, weights = sample_classes(labels, dataset.weights, limit, rng)
     return replace(dataset.take(rows), weights=weights)
+
+
+def sample_classes(
+    labels: np.ndarray, weights: np.ndarray | None, limit: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """About `limit` rows of some weight, and weights with which they stand for all the rows."""
+    weights = np.ones(len(labels)) if weights is None else weights
+    rows = np.flatnonzero(weights)
+    if len(rows) <= limit:
+        return rows, weights[rows]
+    counts = np.bincount(labels[rows])
+    wanted = np.maximum(counts * limit / len(rows), limit / 4 / np.count_nonzero(counts))
+    chances = np.minimum(1, wanted[labels[rows]] / counts[labels[rows]])
+    # A stream of its own: data that were generated from the same seed would steer the sample.
+    kept = rng.spawn(1)[0].random(len(rows)) < chances
+    return rows[kept], (weights[rows] / chances)[kept]

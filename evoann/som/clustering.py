@@ -1,23 +1,44 @@
 """What `evoann cluster` has to say about a table, as data and in words."""
 
+import logging
+import os
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from evoann.data.dataset import Dataset
+from evoann.data.dataset import Dataset, load_dataset
+from evoann.data.options import DataOptions
+from evoann.data.reading.table import Request
+from evoann.data.sources import Source, load_with_cells, source_name
+from evoann.plotting.files import write_files
+from evoann.plotting.page import render_page
+from evoann.plotting.style import Image, colours, image_of
 from evoann.plotting.terminal import show_table
 from evoann.plotting.text import cell, counted, number, percent
-from evoann.som.map import Placement
-from evoann.som.model import SomModel
-from evoann.som.options import MapOptions
+from evoann.settings import grouped
+from evoann.som import plots
+from evoann.som.map_options import MapOptions
+from evoann.som.model import Placement, SomModel, fit_som
 from evoann.som.profiles import profile_clusters
+from evoann.storage.folders import check_folder
+from evoann.tables.predictions import with_identifiers
 
 MOST_SHOWN = 30
 """Clusters or classes in one printed table. The files hold them all."""
 _MOST_EXPLAINED = 50
+
+log = logging.getLogger(__name__)
+
+_PLOTS = ("u-matrix", "hits", "classes", "components", "training")
+PAGE = "clusters.html"
+CLUSTER_FILES = (
+    *(PAGE, "clusters.csv", "cluster-profiles.csv", "map.evoann"),
+    *(f"{name}.png" for name in _PLOTS),
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,7 +122,7 @@ class Clustering:
     @cached_property
     def rules(self) -> tuple[pd.DataFrame, float] | None:
         """Rules that tell the clusters apart, and the share of rows that they place rightly."""
-        from evoann.explain.extraction import rules_for_labels
+        from evoann.explain.rules.extraction import rules_for_labels
 
         if not 1 < self.model.map.n_clusters <= _MOST_EXPLAINED:
             return None
@@ -176,3 +197,88 @@ class Clustering:
 
 def _plain(value: Any) -> Any:
     return None if pd.isna(value) else value
+
+
+def cluster(
+    data: Source,
+    *,
+    out: str | os.PathLike[str] | None = None,
+    seed: int = 0,
+    n_jobs: int = -1,
+    **settings: Any,
+) -> Clustering:
+    """Train a map on a table, and cluster it. With `out`, write the page, plots and rows there.
+
+    `settings` are those of the map and of the data. A `target` is kept out of training, and
+    compared with the clusters.
+    """
+    options, roles = grouped(settings, MapOptions, DataOptions)
+    if out:
+        check_folder(Path(out), CLUSTER_FILES, [data])
+    table = load_with_cells(data, roles, Request(cells=None if out else ()))
+    dataset = load_dataset(table.values, roles, name=source_name(data), need_target=False)
+    if not roles.target and (kept_out := list(dataset.targets)):
+        log.info("Kept out of training, as the target: %s.", ", ".join(map(repr, kept_out)))
+    clustering = Clustering(dataset, *fit_som(dataset, options, seed, n_jobs), options, seed)
+    for note in blank_note(clustering):
+        log.info("%s", note)
+    if out:
+        write_clusters(clustering, table.cells, Path(out))
+    return clustering
+
+
+def write_clusters(clustering: Clustering, table: pd.DataFrame, folder: Path) -> None:
+    """Write `CLUSTER_FILES`. `table` is the whole table, with the columns that were not used."""
+    figures = _figures(clustering)
+    write_files(
+        folder,
+        {
+            PAGE: _page(clustering, figures),
+            "clusters.csv": with_identifiers(clustering.rows(), table, table.columns),
+            "cluster-profiles.csv": clustering.profile.reset_index(allow_duplicates=True),
+            "map.evoann": clustering.model.to_archive(),
+            **{f"{name}.png": figures[name].png if name in figures else None for name in _PLOTS},
+        },
+    )
+
+
+def _figures(clustering: Clustering) -> dict[str, Image]:
+    model, labels = clustering.model, clustering.labels
+    figures = {
+        "u-matrix": plots.plot_u_matrix(model),
+        "hits": plots.plot_hits(model),
+        "components": plots.plot_components(model),
+        "training": plots.plot_training(model),
+    }
+    if labels is not None:
+        labels = (
+            labels.astype("category") if clustering.dataset.task == "classification" else labels
+        )
+        figures["classes"] = plots.plot_classes(model, clustering.dataset.inputs, labels)
+    return {name: image_of(figure) for name, figure in figures.items()}
+
+
+def _page(clustering: Clustering, figures: dict[str, Image]) -> str:
+    count = clustering.model.map.n_clusters
+    rules, accuracy = clustering.rules or (None, np.nan)
+    if rules is not None:
+        shares = {name: rules[name].map(percent) for name in ("coverage", "precision")}
+        rules = rules.assign(then=[f"cluster {label}" for label in rules["then"]], **shares)
+    return render_page(
+        "som/templates/clusters.html",
+        clustering=clustering,
+        count=count,
+        most_shown=MOST_SHOWN,
+        most_planes=plots.MOST_PLANES,
+        figures=figures,
+        swatches=dict(zip(map(str, range(count)), colours(count), strict=True)),
+        rules=rules,
+        accuracy=accuracy,
+        notes=[*clustering.dataset.notes, *blank_note(clustering)],
+    )
+
+
+def blank_note(clustering: Clustering) -> list[str]:
+    blank = np.isnan(clustering.found.distances).sum()
+    note = f"{counted(blank, 'row')} had no value at all, and went to the largest cluster."
+    return [note] if blank else []

@@ -12,9 +12,8 @@ from evoann.data.kinds import all_numbers, type_columns
 from evoann.data.roles import unusable_columns
 from evoann.data.sources import as_pandas
 from evoann.errors import InputError
-from evoann.som.map import Placement
-from evoann.som.model import SomModel, TrainedMap
-from evoann.som.options import MapOptions
+from evoann.som.map_options import MapOptions
+from evoann.som.model import Placement, SomModel, TrainedMap
 from evoann.storage.archive import Archive
 from evoann.tables.base_estimator import TableEstimator
 
@@ -24,7 +23,7 @@ log = logging.getLogger(__name__)
 class SelfOrganizingMap(ClusterMixin, TransformerMixin, TableEstimator):
     """Kohonen's map, with clusters of any shape found on it.
 
-    The arguments are those of `evoann.som.options.MapOptions`, where `n_clusters` is `clusters`.
+    The arguments are those of `MapOptions`, where `n_clusters` is `clusters`.
     With the default batch training from a PCA start, nothing depends on `random_state`.
 
     After `fit`:

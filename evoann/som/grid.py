@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from evoann.errors import InputError
-from evoann.som.options import MapOptions
+from evoann.som.map_options import MapOptions
 
 MAX_SIDE = 1_000
 MAX_NODES = 100_000

@@ -4,19 +4,26 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evoann.compute.compiling import kernel
+from evoann.compute.compiling import kernel, routine
 from evoann.compute.matrix import FROM_ZERO, multiply
 from evoann.compute.memory import address
 from evoann.network.kernels.plan import padded
 from evoann.som.competition import match, present_rows
 from evoann.som.grid import Grid
-from evoann.som.options import MapOptions
-from evoann.som.start import principal_start, random_start
+from evoann.som.map_options import MapOptions
 
 _FINE_RADIUS, _LAST_RADIUS = 1.1, 0.6
 _FINISHING_RADII, _FINISHING_LOSS = (0.5, 0.75), 0.02
 _LAST_RATE = 0.04
 _STAGES_PER_EPOCH = 4
+
+FIXED_SEED = 1982
+"""For draws that only thin or blur rows. Users make data from 0, which would correlate."""
+
+_SAMPLE_CELLS = 1 << 16
+_FEWEST_ROWS = 2_000
+
+_POWER_STEPS = 40
 
 
 class TrainedWeights(NamedTuple):
@@ -156,3 +163,103 @@ def _blur(totals: np.ndarray, down: np.ndarray, across: np.ndarray) -> np.ndarra
             multiply(out, address(down) + s, address(along), shape, n_rows, FROM_ZERO, line)
     along[0, 0] = 0  # Keeps it alive until here.
     return blurred
+
+
+def principal_start(rows: np.ndarray, grid: Grid) -> np.ndarray:
+    """The grid laid on the plane of the two main directions, its longer side along the first."""
+    sample = _filled(rows.take(spread_rows(len(rows), _sample_size(rows)), axis=0))
+    mean = np.einsum("ij->j", sample) / len(sample)
+    axes = principal_axes(sample - mean)
+    centred = grid.positions - grid.positions.mean(axis=0)
+    places = centred / np.sqrt(np.square(centred).mean(axis=0) + 1e-18)
+    first, second = places.T if grid.columns >= grid.rows else places.T[::-1]
+    return (mean + first[:, None] * axes[0] + second[:, None] * axes[1]).astype(np.float32)
+
+
+def random_start(rows: np.ndarray, grid: Grid, random: np.random.Generator) -> np.ndarray:
+    drawn = random.choice(len(rows), grid.size, replace=len(rows) < grid.size)
+    return _filled(rows[drawn]).astype(np.float32)
+
+
+def spread_rows(n_rows: int, count: int) -> np.ndarray:
+    """At most `count` row numbers, drawn alike on every call, so that no seed decides a result."""
+    if n_rows <= count:
+        return np.arange(n_rows)
+    return np.sort(
+        np.random.default_rng(FIXED_SEED).choice(n_rows, count, replace=False, shuffle=False)
+    )
+
+
+def _sample_size(rows: np.ndarray) -> int:
+    return max(_SAMPLE_CELLS // rows.shape[1], _FEWEST_ROWS)
+
+
+def _filled(rows: np.ndarray) -> np.ndarray:
+    """As float64, with each missing cell at its column's mean."""
+    missing, values = np.isnan(rows), rows.astype(np.float64)
+    if missing.any():
+        values[missing] = 0
+        values += missing * (values.sum(axis=0) / np.maximum((~missing).sum(axis=0), 1))
+    return values
+
+
+@kernel
+def principal_axes(centred: np.ndarray) -> np.ndarray:
+    """The top two directions by power iteration, each as long as its deviation: (2, width)."""
+    n_rows, width = centred.shape
+    columns = _transposed(centred)
+    units, axes = np.zeros((2, width)), np.zeros((2, width))
+    scores, image = np.empty(n_rows), np.empty(width)
+    for k in range(min(width, 2)):
+        unit = units[k]
+        for j in range(width):
+            unit[j] = np.cos((j + 1.0) * (k + 1.0))
+        for _ in range(_POWER_STEPS):
+            _combine(unit, columns, scores)
+            _combine(scores, centred, image)
+            _add(image, -k * _dot(image, units[0]), units[0])
+            length = max(np.sqrt(_dot(image, image)), 1e-300)
+            settled = abs(_dot(image, unit) / length - 1) < 1e-6
+            for j in range(width):
+                unit[j], axes[k, j] = image[j] / length, image[j] / np.sqrt(length) / n_rows**0.5
+            if settled:
+                break
+    return axes
+
+
+@routine
+def _transposed(rows: np.ndarray) -> np.ndarray:
+    columns = np.empty((rows.shape[1], len(rows)), rows.dtype)
+    for i in range(len(rows)):
+        for j in range(len(columns)):
+            columns[j, i] = rows[i, j]
+    return columns
+
+
+@routine
+def _combine(factors: np.ndarray, vectors: np.ndarray, out: np.ndarray) -> None:
+    """out = factors @ vectors, four vectors at a time to spare loads and stores of `out`."""
+    for j in range(len(out)):
+        out[j] = 0
+    whole = len(vectors) - len(vectors) % 4
+    for i in range(0, whole, 4):
+        a, b, c, d = factors[i], factors[i + 1], factors[i + 2], factors[i + 3]
+        for j in range(len(out)):
+            pair = a * vectors[i, j] + b * vectors[i + 1, j]
+            out[j] += pair + (c * vectors[i + 2, j] + d * vectors[i + 3, j])
+    for i in range(whole, len(vectors)):
+        _add(out, factors[i], vectors[i])
+
+
+@routine
+def _add(total: np.ndarray, factor: float, vector: np.ndarray) -> None:
+    for j in range(len(total)):
+        total[j] += factor * vector[j]
+
+
+@routine
+def _dot(a: np.ndarray, b: np.ndarray) -> float:
+    total = 0.0
+    for j in range(len(a)):
+        total += a[j] * b[j]
+    return total

@@ -18,7 +18,7 @@ from sklearn.mixture import GaussianMixture
 from evoann import SelfOrganizingMap
 from evoann.data.dataset import load_dataset
 from evoann.data.options import DataOptions
-from evoann.som.space import Space
+from evoann.som.map_coding import MapCoding
 
 TABLES = dict.fromkeys(["iris", "wine", "breast-cancer", "digits"]) | {
     "tables/penguins.csv": "species",
@@ -41,7 +41,7 @@ def scores(source: object, target: object) -> dict[str, float]:
     dataset = load_dataset(source, options, need_target=False)
     truth = pd.factorize(dataset.targets.iloc[:, 0])[0]
     some = slice(None, None, len(dataset) // 2500 + 1)
-    rows = Space.fit(dataset.inputs).transform(dataset.inputs)[some].astype(float)
+    rows = MapCoding.fit(dataset.inputs).transform(dataset.inputs)[some].astype(float)
     rows, counts = np.where(np.isnan(rows), np.nanmean(rows, axis=0), rows), range(2, 13)
     cuts = (KMeans(count, n_init=3, random_state=0).fit_predict(rows) for count in counts)
     mixtures = (

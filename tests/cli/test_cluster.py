@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from sklearn.datasets import make_blobs
 
-from evoann.som.page import CLUSTER_FILES
+from evoann.som.clustering import CLUSTER_FILES
 
 
 @pytest.fixture

@@ -6,8 +6,8 @@ from sklearn.datasets import make_blobs
 
 import evoann
 from evoann import InputError, NetworkClassifier, NetworkRegressor
-from evoann.explain.extraction import rules_for_labels
-from evoann.explain.pruning.wiring import Wiring
+from evoann.explain.rules.extraction import rules_for_labels
+from evoann.explain.wiring import Wiring
 from evoann.network.architecture import Architecture
 from evoann.network.forward import outputs
 from evoann.training.rows import Rows

@@ -4,10 +4,9 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evoann.explain.rules.boxes import fit_box
-from evoann.explain.rules.covering import GridCells, cover, label_cells
-from evoann.explain.rules.cuts import round_cut
-from evoann.explain.sampling import sample_classes
+from evoann.explain.rows import sample_classes
+from evoann.explain.rules.covering import GridCells, cover, fit_box, label_cells
+from evoann.explain.rules.sources import round_cut
 
 
 def whole_grid(sizes, function, ordered=True):

@@ -9,8 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evoann.data.targets import TargetCoding
-from evoann.explain.rules.conditions import Categories, Interval
-from evoann.explain.rules.ruleset import Attribute, Rule, RuleSet
+from evoann.explain.rules.ruleset import Attribute, Categories, Interval, Rule, RuleSet
 
 NUMBER, WORD, FLAG, DAY = 'size "cm"', "owner's; --", "select", "day"
 WORDS = ("O'Neil", 'a "b"', "x, y")

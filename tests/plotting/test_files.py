@@ -8,7 +8,7 @@ from evoann.explain.page import EXPLANATION_FILES
 from evoann.explain.rules.api import RULE_FILES
 from evoann.plotting.files import write_files
 from evoann.plotting.page import render_page
-from evoann.som.page import CLUSTER_FILES
+from evoann.som.clustering import CLUSTER_FILES
 from evoann.storage.folders import check_folder
 
 

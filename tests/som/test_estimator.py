@@ -7,7 +7,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import evoann
 from evoann import InputError, SelfOrganizingMap
-from evoann.som.space import Space
+from evoann.som.map_coding import MapCoding
 
 X, Y = make_blobs(300, 4, centers=3, random_state=1)
 
@@ -81,7 +81,7 @@ def test_each_column_weighs_the_same_whatever_its_levels():
     draw = np.random.default_rng(0)
     levels = {"two": draw.choice(["a", "b"], 500, p=[0.9, 0.1]), "ten": draw.integers(10, size=500)}
     table = pd.DataFrame(levels).astype("category").assign(number=draw.normal(5, 30, 500))
-    space = Space.fit(table)
+    space = MapCoding.fit(table)
     variances = space.transform(table).var(axis=0)
     assert np.allclose([variances[column.slice].sum() for column in space.coding.columns], 1)
 

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from evoann.errors import InputError
-from evoann.som.drawing import border_segments
 from evoann.som.grid import Grid, default_shape
-from evoann.som.map import fit_map
-from evoann.som.options import MapOptions
+from evoann.som.map_options import MapOptions
+from evoann.som.model import fit_map
+from evoann.som.plots import border_segments
 
 GRIDS = [
     Grid(11, 7),

@@ -7,9 +7,8 @@ from hypothesis import strategies as st
 
 from evoann.som.competition import match, present_rows
 from evoann.som.grid import Grid
-from evoann.som.options import MapOptions
-from evoann.som.start import principal_start
-from evoann.som.training import shrinking, smoothed, train_map, won_rows
+from evoann.som.map_options import MapOptions
+from evoann.som.training import principal_start, shrinking, smoothed, train_map, won_rows
 
 
 def normal(*shape, seed=0, missing=0.0):

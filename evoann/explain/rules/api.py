@@ -1,9 +1,9 @@
 """`evoann.rules`: train a network, prune it, and read it as IF-THEN rules."""
 
 import os
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -13,21 +13,89 @@ from evoann.data.options import DataOptions
 from evoann.data.reading.table import Request
 from evoann.data.sources import Source, load_with_cells, source_name
 from evoann.explain.diagram import plot_network
-from evoann.explain.extraction import fit_rules, refuse_unsuited
-from evoann.explain.options import RuleOptions
-from evoann.explain.rules.assessment import EXPORT_ENDINGS, RuleAssessment
-from evoann.plotting.files import write_files
+from evoann.explain.explain_options import RuleOptions
+from evoann.explain.rules.extraction import fit_rules, refuse_unsuited
+from evoann.explain.rules.model import RuleModel
+from evoann.plotting.files import Content, write_files
 from evoann.plotting.page import render_page
 from evoann.plotting.style import image_of
-from evoann.plotting.text import number
+from evoann.plotting.text import counted, number, one_line, percent
 from evoann.settings import grouped
 from evoann.storage.folders import check_folder
 from evoann.tables.assessment import split_once
+from evoann.tables.scores import score_predictions, trivial_score
+
+EXPORT_ENDINGS = (".txt", ".json", ".sql", ".csv", ".evoann")
 
 RULE_FILES = (
     *("rules.html", "rules-network.png", "rules-network.evoann"),
     *(f"rules{ending}" for ending in EXPORT_ENDINGS),
 )
+
+
+@dataclass(frozen=True)
+class RuleAssessment:
+    model: RuleModel
+    scores: dict[str, float]
+    table: pd.DataFrame
+    """Each rule's coverage and precision, on the training rows and on the test rows."""
+    scored_on: str
+    text: str
+    """The rules, each with its precision on the test rows."""
+
+    @classmethod
+    def measure(
+        cls, model: RuleModel, training: Dataset, test: Dataset, scored_on: str = "test rows"
+    ) -> Self:
+        by_network = score_predictions(test, model.network.predict(test.inputs))
+        scores = {
+            "rows": len(test),
+            **score_predictions(test, model.predict(test.inputs)),
+            "fidelity": model.fidelity(test.inputs),
+            "network_accuracy": by_network["accuracy"],
+            "trivial_accuracy": trivial_score(training, test),
+        }
+        tested = model.rule_set.measured(test.inputs, test.targets, test.weights)
+        table = model.rule_set.describe().join(
+            tested.describe()[["coverage", "precision"]].add_prefix("test_")
+        )
+        return cls(model, scores, table, scored_on, tested.to_text(scored_on))
+
+    def to_dict(self) -> dict[str, Any]:
+        rules = self.model.rule_set
+        sizes = {"n_rules": len(rules.rules), "n_conditions": rules.n_conditions}
+        sizes["n_links"] = self.model.n_links
+        return self.scores | sizes | rules.to_document() | {"sql": rules.to_sql()}
+
+    @property
+    def summary(self) -> str:
+        shares = {name: percent(score) for name, score in self.scores.items()}
+        summary = (
+            f"On {self.scores['rows']:,} {self.scored_on} the rules are {shares['accuracy']} "
+            f"accurate ({shares['balanced_accuracy']} balanced), and agree with the network on "
+            f"{shares['fidelity']}. The network has {counted(self.model.n_links, 'link')} and is "
+            f"{shares['network_accuracy']} accurate. Always predicting the commonest class gives "
+            f"{shares['trivial_accuracy']}."
+        )
+        if self.scores["accuracy"] <= self.scores["trivial_accuracy"]:
+            summary += " The rules do not beat that, so judge them by their balanced accuracy."
+        return summary
+
+    def readable(self) -> pd.DataFrame:
+        """`table` as text."""
+        names, shares = self.table.iloc[:, :3].map(str), self.table.iloc[:, 3:].map(percent)
+        return names.join(shares).rename(columns=lambda name: name.replace("_", " "))
+
+    def show(self) -> None:
+        """Print what the command prints."""
+        print(*map(one_line, self.text.split("\n")), "", self.summary, sep="\n")
+
+    def exports(self, stem: str) -> dict[str, Content]:
+        """A file for each of `EXPORT_ENDINGS`."""
+        rules = self.model.rule_set
+        texts = (f"{text}\n" for text in (self.text, rules.to_json(), rules.to_sql()))
+        contents: list[Content] = [*texts, self.table, self.model.to_archive()]
+        return {stem + end: x for end, x in zip(EXPORT_ENDINGS, contents, strict=True)}
 
 
 def rules(

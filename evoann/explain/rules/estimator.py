@@ -10,8 +10,8 @@ from sklearn.base import ClassifierMixin
 
 from evoann.data.options import DataOptions
 from evoann.data.reading.table import Table
-from evoann.explain.extraction import fit_rules
-from evoann.explain.options import RuleOptions
+from evoann.explain.explain_options import RuleOptions
+from evoann.explain.rules.extraction import fit_rules
 from evoann.explain.rules.model import RuleModel
 from evoann.explain.rules.ruleset import Rule, RuleSet
 from evoann.storage.archive import Archive
@@ -27,7 +27,7 @@ class RuleClassifier(ClassifierMixin, TableEstimator):
     cuts
         {column: [points]} at which numbers may be cut. Other columns' cuts are found in the data.
     hidden, restarts, simplicity, max_rules, balanced
-        See `evoann.explain.options.RuleOptions`.
+        See `evoann.explain.explain_options.RuleOptions`.
     random_state
         The seed.
 

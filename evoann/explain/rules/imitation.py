@@ -1,21 +1,83 @@
 """Rules that give a teacher's answers. The true classes play no part here."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
 from itertools import groupby
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
+from evoann.data.columns import NumberColumn, level_codes, level_text
 from evoann.data.targets import TargetCoding
 from evoann.explain.rules.covering import Box, GridCells, cover, label_cells
-from evoann.explain.rules.grid import Bins
-from evoann.explain.rules.ruleset import Rule, RuleSet
+from evoann.explain.rules.ruleset import Attribute, Categories, Interval, Rule, RuleSet
+from evoann.network import forward
+from evoann.tables.model import NetworkModel
 
 Teacher = Callable[[pd.DataFrame], np.ndarray]
 """Gives each row's class number."""
 
 _MADE_UP_ROWS = 4000
 _LEAST_CLASS_SHARE = 0.05
+
+_COUNTS = (2, 3, 4, 6, 8, 12, 16, 32)
+_AGREEMENT = 0.999
+
+
+class NumberBins:
+    """The intervals between cuts, and then a bin for missing values if training had any."""
+
+    def __init__(self, column: NumberColumn, cuts: Iterable[float]) -> None:
+        self.attribute = Attribute(column.name, column.kind, column.flag)
+        self.cuts = sorted(set(cuts))
+        self.ordered = len(self.cuts) + 1
+        self.size = self.ordered + column.flag
+        as_filled = int(np.searchsorted(self.cuts, column.fill, side="right"))
+        self._missing_bin = self.ordered if column.flag else as_filled
+
+    def locate(self, column: pd.Series) -> np.ndarray:
+        values = self.attribute.read(column)
+        bins = np.searchsorted(self.cuts, values, side="right")
+        return np.where(np.isnan(values), self._missing_bin, bins)
+
+    def condition(self, allowed: np.ndarray) -> Interval:
+        run = np.flatnonzero(allowed[: self.ordered])
+        edges = [None, *self.cuts, None]
+        low, high = (edges[run[0]], edges[run[-1] + 1]) if run.size else (None, None)
+        missing, date = bool(allowed[self._missing_bin]), self.attribute.kind == "date"
+        return Interval(self.attribute.name, low, high, missing, bool(run.size), date)
+
+
+class CategoryBins:
+    """A bin for each level in `apart`, one for all others, and one for missing values if any."""
+
+    ordered = 0
+
+    def __init__(self, name: str, column: pd.Series, apart: Collection[str]) -> None:
+        found = pd.Categorical(column).remove_unused_categories().categories.tolist()
+        levels = tuple(x if isinstance(x, str | int | float) else str(x) for x in found)
+        self.attribute = Attribute(name, "categorical", bool(column.hasnans), levels)
+        keys = [text if text in apart else None for text in map(level_text, levels)]
+        bins = {key: number for number, key in enumerate(dict.fromkeys(keys))}
+        self._bin_of = {level_text(x): bins[key] for x, key in zip(levels, keys, strict=True)}
+        self.size = len(bins) + column.hasnans
+
+    def locate(self, column: pd.Series) -> np.ndarray:
+        codes, found = level_codes(column)
+        return np.array([*(self._bin_of.get(text, 0) for text in found), self.size - 1])[codes]
+
+    def condition(self, allowed: np.ndarray) -> Categories:
+        """The shorter of the list of levels that pass and the list of those that fail."""
+        name, levels = self.attribute.name, self.attribute.levels
+        passing = tuple(x for x in levels if allowed[self._bin_of[level_text(x)]])
+        failing = tuple(x for x in levels if not allowed[self._bin_of[level_text(x)]])
+        negated = len(failing) < len(passing)
+        missing = bool(allowed[self.size - 1]) if self.attribute.had_missing else negated
+        return Categories(name, failing if negated else passing, negated, missing)
+
+
+Bins = NumberBins | CategoryBins
 
 
 def imitate(
@@ -131,3 +193,58 @@ def _rule(box: Box, grid: Sequence[Bins], targets: TargetCoding) -> Rule:
         if not allowed.all()
     ]
     return Rule(tuple(conditions), targets.labels[box.label])
+
+
+@dataclass(frozen=True)
+class DiscreteNetwork:
+    """A network of one hidden layer, whose units each take the nearest of a few levels."""
+
+    network: NetworkModel
+    levels: tuple[np.ndarray | None, ...]
+    """For each unit. None leaves a unit as it is."""
+
+    @classmethod
+    def fit(cls, network: NetworkModel, inputs: pd.DataFrame) -> Self:
+        """Give each unit in turn the fewest levels that keep the network's answers on `inputs`."""
+        discrete = cls(network, (None,) * network.architecture.hidden[0])
+        hidden = discrete._hidden(inputs)
+        answers = discrete._decide(hidden)
+        for unit, values in enumerate(hidden.T):
+            for levels in (*(_clusters(values, count) for count in _COUNTS), np.unique(values)):
+                changed = (*discrete.levels[:unit], levels, *discrete.levels[unit + 1 :])
+                discrete = replace(discrete, levels=changed)
+                if np.mean(discrete._decide(hidden) == answers) >= _AGREEMENT:
+                    break
+        return discrete
+
+    def classify(self, inputs: pd.DataFrame) -> np.ndarray:
+        """Each row's class number."""
+        return self._decide(self._hidden(inputs))
+
+    def _hidden(self, inputs: pd.DataFrame) -> np.ndarray:
+        network = self.network
+        coded = network.coding.transform(inputs)
+        return forward.hidden_outputs(network.architecture, network.genome, coded)[0]
+
+    def _decide(self, hidden: np.ndarray) -> np.ndarray:
+        hidden, shape = hidden.copy(), self.network.architecture
+        for values, levels in zip(hidden.T, self.levels, strict=True):
+            if levels is not None:
+                values[:] = levels[_nearest(levels, values)]
+        top = replace(shape, n_inputs=shape.hidden[0], hidden=())
+        outputs = forward.outputs(top, self.network.genome[shape.layers[1].start :], hidden)
+        return self.network.targets.probabilities(outputs).argmax(axis=1)
+
+
+def _nearest(levels: np.ndarray, values: np.ndarray) -> np.ndarray:
+    return np.searchsorted((levels[:-1] + levels[1:]) / 2, values)
+
+
+def _clusters(values: np.ndarray, count: int) -> np.ndarray:
+    """At most `count` means, by Lloyd's method from evenly spaced levels."""
+    levels = np.linspace(values.min(), values.max(), count)
+    for _ in range(4):
+        members = _nearest(levels, values)
+        sizes = np.bincount(members)
+        levels = np.bincount(members, values)[sizes > 0] / sizes[sizes > 0]
+    return levels

@@ -9,9 +9,9 @@ import pandas as pd
 from evoann.data.coding import Inputs
 from evoann.data.reading.table import Table
 from evoann.data.targets import TargetCoding
-from evoann.explain.pruning.wiring import wiring_of
 from evoann.explain.rules import sql
 from evoann.explain.rules.ruleset import RuleSet
+from evoann.explain.wiring import wiring_of
 from evoann.storage.archive import Archive
 from evoann.tables.base_model import TableModel
 from evoann.tables.model import NetworkModel

@@ -11,8 +11,7 @@ import pandas as pd
 
 from evoann.data.columns import level_text
 from evoann.data.reading.table import Table
-from evoann.explain.rules.conditions import Level, sql_name, sql_value
-from evoann.explain.rules.ruleset import Attribute, RuleSet
+from evoann.explain.rules.ruleset import Attribute, Level, RuleSet, sql_name, sql_value
 
 _STAMP = "%Y-%m-%d %H:%M:%S"
 

@@ -13,16 +13,20 @@ from evoann.data.kinds import column_kind, type_columns
 from evoann.data.options import CodingOptions
 from evoann.data.targets import TargetCoding
 from evoann.errors import InputError
-from evoann.explain.options import RuleOptions
-from evoann.explain.pruning.wiring import wiring_of
-from evoann.explain.rules.cuts import useful_cuts
-from evoann.explain.rules.grid import Bins, CategoryBins, NumberBins
-from evoann.explain.rules.imitation import Teacher, imitate
-from evoann.explain.rules.levels import DiscreteNetwork
+from evoann.explain.explain_options import RuleOptions
+from evoann.explain.rows import sample_classes
+from evoann.explain.rules.imitation import (
+    Bins,
+    CategoryBins,
+    DiscreteNetwork,
+    NumberBins,
+    Teacher,
+    imitate,
+)
 from evoann.explain.rules.model import RuleModel
 from evoann.explain.rules.ruleset import RuleSet
-from evoann.explain.rules.sources import Source, find_sources
-from evoann.explain.sampling import sample_classes
+from evoann.explain.rules.sources import Source, find_sources, useful_cuts
+from evoann.explain.wiring import wiring_of
 from evoann.tables.model import NetworkModel
 
 log = logging.getLogger(__name__)

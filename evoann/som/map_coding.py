@@ -32,7 +32,7 @@ _SMALL_TABLE = 1 << 18
 
 
 @dataclass(frozen=True)
-class Space:
+class MapCoding:
     """Numbers and dates come first, one input each. A category's levels are one-hot."""
 
     coding: Coding

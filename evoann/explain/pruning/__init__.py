@@ -1,1 +1,0 @@
-"""Taking links out of a network while it still does its job."""
