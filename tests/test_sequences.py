@@ -8,8 +8,8 @@ import pytest
 
 import evoann
 from evoann.data.dataset import load_dataset
-from evoann.data.options import DataOptions
 from evoann.data.splits import make_split
+from evoann.data.table_options import DataOptions
 from evoann.learners import resolve_learner
 from evoann.network.options import NetworkOptions
 from evoann.tables.baselines import Autoregression

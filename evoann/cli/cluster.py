@@ -9,7 +9,7 @@ from cyclopts import Parameter
 import evoann
 from evoann.cli.options import JobsFlag, JsonFlag, ReadFlags, SeedFlag, flag_values
 from evoann.cli.output import show_result
-from evoann.data.options import Task
+from evoann.data.table_options import PredictionTask
 from evoann.errors import InputError
 from evoann.settings import settings
 from evoann.som.map_options import MapOptions
@@ -38,7 +38,7 @@ def cluster(
     *,
     out: Path | None = None,
     target: str | None = None,
-    task: Task | None = None,
+    task: PredictionTask | None = None,
     rare: int = 5,
     seed: SeedFlag = 0,
     jobs: JobsFlag = -1,

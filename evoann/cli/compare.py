@@ -13,7 +13,7 @@ from evoann.cli.options import (
     parse_settings,
 )
 from evoann.cli.studies import Running, RunningFlags, run_study
-from evoann.data.options import Splitting
+from evoann.data.table_options import Splitting
 from evoann.errors import InputError
 from evoann.study.design import Design
 

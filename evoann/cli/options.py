@@ -8,8 +8,8 @@ from typing import Annotated, Any
 from cyclopts import Group, Parameter, validators
 from pydantic import NonNegativeInt
 
-from evoann.data.options import DataOptions
 from evoann.data.reading.read_options import ReadOptions
+from evoann.data.table_options import DataOptions
 from evoann.errors import InputError
 from evoann.network.names import LossName
 from evoann.network.options import NetworkOptions, UnitOptions

@@ -11,9 +11,8 @@ import numpy as np
 import pandas as pd
 
 from evoann.data.columns import as_numbers
-from evoann.data.kinds import column_kind, find_columns
-from evoann.data.options import DataOptions, Task
-from evoann.data.roles import words_of
+from evoann.data.kinds import column_kind, find_columns, words_of
+from evoann.data.table_options import DataOptions, PredictionTask
 from evoann.data.timeline import Note, time_keys
 
 _FEWEST_GROUPS = 10
@@ -150,7 +149,7 @@ def _columns(table: pd.DataFrame) -> Iterable[Any]:
 
 
 def row_times(
-    table: pd.DataFrame, targets: list[str], task: Task, options: DataOptions, note: Note
+    table: pd.DataFrame, targets: list[str], task: PredictionTask, options: DataOptions, note: Note
 ) -> pd.Series | None:
     """Each row's time, if the column was given or if the target drifts with a date."""
     if options.by_time is not None:
@@ -168,7 +167,7 @@ def row_times(
     return None
 
 
-def _drifts(target: pd.Series, times: pd.Series, task: Task) -> bool:
+def _drifts(target: pd.Series, times: pd.Series, task: PredictionTask) -> bool:
     """Whether each time's mean target is like the one before, by four standard errors."""
     if task == "regression":
         values = pd.Series(as_numbers(target, "numeric"), target.index).rank()

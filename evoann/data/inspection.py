@@ -8,11 +8,16 @@ import numpy as np
 import pandas as pd
 
 from evoann.data.kinds import column_kind
-from evoann.data.options import DataOptions
-from evoann.data.roles import choose_targets, choose_task
+from evoann.data.roles import (
+    choose_targets,
+    choose_task,
+    column_uses,
+    with_order_columns,
+    with_own_order,
+)
 from evoann.data.sources import Source, load_table
+from evoann.data.table_options import DataOptions
 from evoann.data.timeline import with_index_columns
-from evoann.data.uses import column_uses, with_order_columns, with_own_order
 
 log = logging.getLogger(__name__)
 

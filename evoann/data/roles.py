@@ -1,13 +1,18 @@
-"""Which column is the target, what kind of problem it sets, and which columns are no inputs."""
+"""What each column of a table is for: the target, an input, or neither."""
 
 import re
+from collections.abc import Collection
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from evoann.data.kinds import column_kind, find_columns
-from evoann.data.options import DataOptions, Task
+from evoann.data.columns import measure_spread
+from evoann.data.dependence import group_column
+from evoann.data.kinds import column_kind, find_columns, words_of
+from evoann.data.table_options import DataOptions, PredictionTask
+from evoann.data.timeline import Note, is_time_of_day
 from evoann.errors import InputError
 
 MAX_CLASSES = 1000
@@ -30,11 +35,9 @@ _MEASURE_NAME = re.compile(
     r"length|depth|distance|level|count|rank|temperature|step|epoch|period|temp|pressure|speed|"
     r"height|width|weight|mass|volume|load|angle|voltage|concentration|price|quantity)( .*)?"
 )
-
-
-def words_of(name: str) -> str:
-    """`PassengerId` and `passenger_id` both become `passenger id`."""
-    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).casefold()
+IDENTIFYING = ("order", "series", "group", "left out: identifier", "left out: row number")
+"""The uses of the columns that are copied beside a model's predictions."""
+_FLATTENED = 30
 
 
 def choose_targets(table: pd.DataFrame, options: DataOptions, needed: bool) -> list[str]:
@@ -63,7 +66,9 @@ def choose_targets(table: pd.DataFrame, options: DataOptions, needed: bool) -> l
     )
 
 
-def choose_task(targets: pd.DataFrame, given: Task | None, needed: bool = True) -> Task:
+def choose_task(
+    targets: pd.DataFrame, given: PredictionTask | None, needed: bool = True
+) -> PredictionTask:
     if given:
         return given
     if targets.shape[1] != 1:
@@ -88,7 +93,7 @@ def choose_task(targets: pd.DataFrame, given: Task | None, needed: bool = True) 
     return "regression"
 
 
-def check_targets(targets: pd.DataFrame, task: Task) -> None:
+def check_targets(targets: pd.DataFrame, task: PredictionTask) -> None:
     if task == "classification" and targets.shape[1] > 1:
         raise InputError("Classification takes one target column. Give one --target at a time.")
     for name, column in targets.items():
@@ -113,7 +118,7 @@ def check_targets(targets: pd.DataFrame, task: Task) -> None:
 
 
 def unusable_columns(
-    inputs: pd.DataFrame, targets: pd.DataFrame, task: Task, forced: list[str]
+    inputs: pd.DataFrame, targets: pd.DataFrame, task: PredictionTask, forced: list[str]
 ) -> dict[str, str]:
     """Why each column that should not be trained on is left out. `forced` ones identify nothing."""
     reasons, leaks = {}, {}
@@ -135,7 +140,9 @@ def unusable_columns(
     return reasons | leaks if is_any_left else reasons
 
 
-def copies_of_target(inputs: pd.DataFrame, targets: pd.DataFrame, task: Task) -> list[str]:
+def copies_of_target(
+    inputs: pd.DataFrame, targets: pd.DataFrame, task: PredictionTask
+) -> list[str]:
     """Those with one value for each class, as `species_code` has, or equal to a quantity."""
     if targets.shape[1] != 1:
         return []
@@ -194,7 +201,7 @@ def _is_identifier(name: str, column: pd.Series) -> bool:
     return bool(counts_up or (named and share > 0.5))
 
 
-def _counts_rows(name: str, column: pd.Series, targets: pd.DataFrame, task: Task) -> bool:
+def _counts_rows(name: str, column: pd.Series, targets: pd.DataFrame, task: PredictionTask) -> bool:
     """Whether a column with no telling name numbers the rows."""
     words = words_of(name)
     if len(column) < 8 or _MEASURE_NAME.fullmatch(words):
@@ -213,7 +220,7 @@ def _counts_rows(name: str, column: pd.Series, targets: pd.DataFrame, task: Task
     return bool(suspect) and _sorts_target(np.argsort(values), targets, task)
 
 
-def _sorts_target(order: np.ndarray, targets: pd.DataFrame, task: Task) -> bool:
+def _sorts_target(order: np.ndarray, targets: pd.DataFrame, task: PredictionTask) -> bool:
     for _, column in targets.items():
         target = column.iloc[order].dropna()
         if task == "classification":
@@ -232,3 +239,94 @@ def is_truth_table(inputs: pd.DataFrame) -> bool:
         return False
     levels = inputs.nunique(dropna=False).tolist()
     return len(inputs) <= 10 or len(inputs) == np.prod(levels, dtype=np.float64)
+
+
+def with_own_order(options: DataOptions, attrs: dict[str, Any]) -> DataOptions:
+    """`options`, with the order that built-in data declares, unless the user has given one."""
+    if options.order or "order" not in attrs:
+        return options
+    series, window = options.series or attrs.get("series"), options.window or attrs.get("window")
+    return replace(options, order=attrs["order"], series=series, window=window)
+
+
+def with_order_columns(table: pd.DataFrame, options: DataOptions, note: Note) -> DataOptions:
+    """`options`, checked. Where dates repeat, a column of times of day joins the order."""
+    order, series = find_columns(table, options.order), find_columns(table, [options.series])
+    if not order:
+        for setting in ("series", "window", "horizon", "whole_sequences"):
+            if getattr(options, setting) is not None:
+                flag = setting.replace("_", "-")
+                raise InputError(f"--{flag} needs --order, the column that puts rows in order.")
+        return options
+    is_date = len(order) == 1 and column_kind(table[order[0]]) == "date"
+    if is_date and table.duplicated(order + series).any():
+        clocks = [name for name in table if is_time_of_day(table[name])]
+        if len(clocks) == 1:
+            note(f"{order[0]!r} repeats, so {clocks[0]!r} is read as its time of day.")
+            order += clocks
+    return replace(options, order=tuple(order))
+
+
+def column_uses(
+    table: pd.DataFrame,
+    targets: list[str],
+    task: PredictionTask,
+    options: DataOptions,
+    note: Note,
+    finds_group: bool,
+) -> dict[str, str]:
+    """For each column, in the table's order: input, target, or what it is instead."""
+    given = {
+        "left out: ignored": options.ignore,
+        "weight": [options.weight],
+        "split": [options.split_column],
+        "order": options.order,
+        "series": [options.series],
+    }
+    uses = {name: use for use, wanted in given.items() for name in find_columns(table, wanted)}
+    for name in uses.keys() & targets:
+        raise InputError(f"{name!r} is the target, so it cannot be ignored or have another role.")
+    uses |= dict.fromkeys(targets, "target")
+    coded = [name for name in (*options.code, *options.cuts) if name in table]
+    forced = find_columns(table, [*options.forced, *coded])
+    reasons = unusable_columns(table.drop(columns=list(uses)), table[targets], task, forced)
+    if options.window == 1:
+        # Else the test period would decide the width. Longer windows' codings drop constants.
+        reasons = {name: why for name, why in reasons.items() if why not in ("constant", "empty")}
+    for reason in dict.fromkeys(reasons.values()):
+        names = ", ".join(repr(name) for name in reasons if reasons[name] == reason)
+        remedy = "" if reason in ("constant", "empty") else " --numeric or --categorical keeps one."
+        note(f"Left out of training ({reason}): {names}.{remedy}")
+    uses |= {name: f"left out: {reason}" for name, reason in reasons.items()}
+    inputs = [name for name in table if name not in uses]
+    if finds_group and (group := group_column(table, inputs, targets, options, note)) is not None:
+        if group in targets:
+            raise InputError(f"{group!r} is the target, so it cannot be the group too.")
+        uses[group] = "group"
+    return {name: uses.get(name, "input") for name in table}
+
+
+def refuse_copies(
+    inputs: pd.DataFrame, targets: pd.DataFrame, task: PredictionTask, kept: Collection[str]
+) -> None:
+    """A table's only input may be such a copy, since it is then a lookup table."""
+    for name in copies_of_target(inputs, targets, task) if inputs.shape[1] > 1 else ():
+        if name not in kept:
+            flag = "numeric" if column_kind(inputs[name]) == "numeric" else "categorical"
+            raise InputError(
+                f"Column {name!r} is a one-to-one copy of the target, so every learner would be "
+                f"perfect. Drop it with --ignore {name!r}, or keep it with --{flag} {name!r}."
+            )
+
+
+def refuse_wild_targets(targets: pd.DataFrame, kept: Collection[str]) -> None:
+    values = targets.to_numpy(np.float64, na_value=np.nan)
+    spread = measure_spread(values, flattened=_FLATTENED)
+    for place in np.flatnonzero(np.isfinite(spread.reach)):
+        if (name := targets.columns[place]) not in kept:
+            wild = values[np.nanargmax(np.abs(values[:, place] - spread.mean[place])), place]
+            raise InputError(
+                f"The target {name!r} holds {wild:.15g}, so far from its other values that nothing "
+                f"else would be learnt. Correct it, name it with --missing, predict a logarithm, "
+                f"or keep it with --numeric {name!r}."
+            )

@@ -7,8 +7,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
-from evoann.data.examples import TEST, TRAIN, VALIDATION, Dataset
-from evoann.data.options import Scheme, Splitting
+from evoann.data.dataset import TEST, TRAIN, VALIDATION, Dataset
+from evoann.data.table_options import Scheme, Splitting
 from evoann.errors import InputError
 
 log = logging.getLogger(__name__)

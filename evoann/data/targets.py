@@ -7,9 +7,8 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 import pandas as pd
 
-from evoann.data.column_fitting import measure_spread
-from evoann.data.columns import Positive, refuse_infinities
-from evoann.data.options import Task
+from evoann.data.columns import Positive, measure_spread, refuse_infinities
+from evoann.data.table_options import PredictionTask
 from evoann.errors import InputError
 from evoann.storage.archive import restored
 
@@ -26,7 +25,7 @@ class TargetCoding:
     `base` is zero but for forecasts of a change, where it is `Ordering.base(inputs)`.
     """
 
-    task: Task
+    task: PredictionTask
     names: tuple[str, ...]
     labels: tuple[Any, ...] = ()
     dtype: str = "float64"
@@ -40,7 +39,7 @@ class TargetCoding:
     def fit(
         cls,
         targets: Targets,
-        task: Task,
+        task: PredictionTask,
         unit_per_class: bool = False,
         low: float | None = None,
         high: float | None = None,

@@ -1,6 +1,7 @@
-"""An ordered table as one row for each window of time steps."""
+"""Cut an ordered table into one row for each window of time steps, and forecast from them."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, NamedTuple
 
@@ -11,7 +12,7 @@ from pydantic import Field
 
 from evoann.data.coding import MAX_CELLS, MAX_WIDTH, missing_columns
 from evoann.data.kinds import Kind, column_kind, conform, find_columns
-from evoann.data.options import CodingOptions, DataOptions, Task
+from evoann.data.table_options import CodingOptions, DataOptions, PredictionTask
 from evoann.data.timeline import (
     Note,
     Timeline,
@@ -212,7 +213,11 @@ def _take(column: pd.Series, source: np.ndarray) -> Any:
 
 
 def choose_ordering(
-    table: pd.DataFrame, inputs: list[str], targets: list[str], task: Task, options: DataOptions
+    table: pd.DataFrame,
+    inputs: list[str],
+    targets: list[str],
+    task: PredictionTask,
+    options: DataOptions,
 ) -> Ordering:
     order, series = find_columns(table, options.order), find_columns(table, [options.series])
     order_kinds = {name: column_kind(table[name]) for name in order}
@@ -247,4 +252,42 @@ def choose_ordering(
         clock=keys.shape[1] == 1 and keys.dtypes.iloc[0].kind == "M",
         history=tuple(history),
         change=bool(history) and task == "regression" and options.forecast == "change",
+    )
+
+
+def with_forecasts(
+    ordering: Ordering, table: pd.DataFrame, predict: Callable[[pd.DataFrame], np.ndarray]
+) -> pd.DataFrame:
+    """`table`, with forecasts in the blank targets that end a series and that later rows need."""
+    table, targets = ordering.typed_table(table), list(ordering.history)
+    if not targets or table[targets].notna().all(axis=None):
+        return table
+    line, horizon = ordering.timeline(table), ordering.horizon
+    steps = np.arange(len(line.rows))
+    is_known = table[targets].notna().any(axis=1).to_numpy()[line.rows]
+    last = pd.Series(steps).where(is_known).groupby(line.series).transform("max").to_numpy()
+    ahead = steps - last
+    if (furthest := np.nan_to_num(ahead).max()) <= horizon:
+        return table
+    others = [name for name in ordering.kinds if name not in targets]
+    if table[others].iloc[line.rows[ahead > 0]].isna().any(axis=None):
+        log.warning("Beyond the horizon, inputs that are not given keep their last known values.")
+    # Only the last window is needed, with the value that is carried into it.
+    reach = ordering.window + horizon
+    numbers = [name for name, kind in ordering.kinds.items() if kind == "numeric"]
+    work = table.iloc[line.rows].reset_index(drop=True)
+    work = work.astype({x: float if x in numbers else object for x in targets})
+    for start in range(0, int(furthest) - horizon, horizon):
+        near = work[(ahead > start - reach) & (ahead <= start + horizon)].copy()
+        oldest = near.index[ahead[near.index] == start - reach + 1]
+        carried = work[numbers].groupby(line.series).ffill()
+        near.loc[oldest, numbers] = carried.loc[oldest]
+        windows = ordering.windows(near, log.debug)
+        places = near.index[windows.rows]
+        forecasts = predict(windows.inputs).reshape(len(places), -1)
+        is_new = ahead[places] > start
+        work.loc[places[is_new], targets] = forecasts[is_new]
+    filled = work[targets].set_axis(line.rows)[ahead > 0]
+    return table.assign(
+        **{x: filled[x].combine_first(table[x].astype(work[x].dtype)) for x in targets}
     )

@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 
 from evoann.data.dataset import Dataset, load_dataset
-from evoann.data.options import DataOptions
 from evoann.data.reading.table import Request
 from evoann.data.sources import Source, load_with_cells, source_name
+from evoann.data.table_options import DataOptions
 from evoann.plotting.files import write_files
 from evoann.plotting.page import render_page
 from evoann.plotting.style import Image, colours, image_of

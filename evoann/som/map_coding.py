@@ -10,17 +10,19 @@ import pandas as pd
 
 from evoann.compute.threads import run_chunks
 from evoann.data.coding import Coding, Inputs, missing_columns
-from evoann.data.column_fitting import Spread, fit_category, measure_spread
 from evoann.data.columns import (
     LARGEST_INPUT,
     CategoryColumn,
     NumberColumn,
+    Spread,
     as_numbers,
+    fit_category,
     level_codes,
+    measure_spread,
     refuse_infinities,
 )
 from evoann.data.kinds import all_numbers, column_kind
-from evoann.data.options import CodingOptions
+from evoann.data.table_options import CodingOptions
 from evoann.errors import InputError
 
 log = logging.getLogger(__name__)

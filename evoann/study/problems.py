@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 from evoann.control.experiment import ControlExperiment
 from evoann.control.sources import is_task, task_of
 from evoann.data.dataset import Dataset, load_dataset
-from evoann.data.options import DataOptions
 from evoann.data.sources import is_built_in, is_table, source_name
 from evoann.data.splits import settled
+from evoann.data.table_options import DataOptions
 from evoann.errors import InputError
 from evoann.study.specification import Setup
 from evoann.tables.experiment import TableExperiment

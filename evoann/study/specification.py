@@ -10,7 +10,7 @@ from typing import Annotated, Any, NamedTuple, Self
 import tomli_w
 from pydantic import Field
 
-from evoann.data.options import DataOptions, Splitting
+from evoann.data.table_options import DataOptions, Splitting
 from evoann.errors import InputError, unknown_name
 from evoann.network.options import NetworkOptions
 from evoann.settings import grouped, settings

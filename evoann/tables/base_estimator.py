@@ -17,11 +17,10 @@ from evoann.data.coding import Inputs
 from evoann.data.dataset import Dataset, load_dataset
 from evoann.data.dependence import row_groups
 from evoann.data.kinds import all_numbers
-from evoann.data.options import DataOptions, Task
 from evoann.data.reading.cells import numbered
-from evoann.data.refusals import refuse_wild_targets
-from evoann.data.roles import is_truth_table
+from evoann.data.roles import is_truth_table, refuse_wild_targets
 from evoann.data.sources import as_pandas
+from evoann.data.table_options import DataOptions, PredictionTask
 from evoann.data.targets import classes_of, target_names
 from evoann.data.timeline import with_index_columns
 from evoann.errors import InputError
@@ -93,7 +92,7 @@ class TableEstimator(BaseEstimator):
     ) -> Dataset:
         """The rows to learn from. `options` may set the coding and the ordering."""
         options, X, y = options or DataOptions(), as_pandas(X), as_pandas(y)
-        task: Task = "classification" if is_classifier(self) else "regression"
+        task: PredictionTask = "classification" if is_classifier(self) else "regression"
         table = self._table(X)
         values = _checked_targets(y, task, len(table), type(self).__name__)
         names = target_names(y if isinstance(y, pd.DataFrame | pd.Series) else values)
@@ -199,7 +198,7 @@ def _goes_beyond_coding(options: DataOptions) -> bool:
     return options != DataOptions(**vars(options.coding_options()))
 
 
-def _checked_targets(y: Any, task: Task, n_rows: int, owner: str) -> np.ndarray:
+def _checked_targets(y: Any, task: PredictionTask, n_rows: int, owner: str) -> np.ndarray:
     """(rows, targets). Some messages have the wording that scikit-learn's checks look for."""
     if y is None:
         raise InputError(f"{owner} requires y to be passed, but the target y is None.")
@@ -231,7 +230,7 @@ def _weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
 
 
 def _like_a_file(
-    table: pd.DataFrame, targets: pd.DataFrame, task: Task, options: DataOptions
+    table: pd.DataFrame, targets: pd.DataFrame, task: PredictionTask, options: DataOptions
 ) -> Dataset:
     """In an ordered table, a column of X that is named like a target is that target's past."""
     shared = [name for name in targets if name in table]

@@ -17,8 +17,8 @@ from sklearn.metrics import accuracy_score, r2_score
 from evoann.data.columns import level_text
 from evoann.data.dataset import Dataset
 from evoann.data.dependence import row_groups
-from evoann.data.options import DataOptions
 from evoann.data.splits import hold_out_rows
+from evoann.data.table_options import DataOptions
 from evoann.errors import InputError
 from evoann.learners import resolve_learner
 from evoann.network.options import NetworkOptions
@@ -52,8 +52,8 @@ class NetworkEstimator(TableEstimator, FittedRun):
     validation_fraction
         The share of rows that chooses which weights to keep. 0 trains on every row.
     data
-        Fields of `evoann.data.options.DataOptions` that set the coding or the time order, such
-        as {"numbers": "0-1"} or {"order": "date", "window": 24}.
+        Fields of `evoann.data.table_options.DataOptions` that set the coding or the time order,
+        such as {"numbers": "0-1"} or {"order": "date", "window": 24}.
     callbacks
         Functions of (record, genome), called after each step. One that returns True ends training.
     progress

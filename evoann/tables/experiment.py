@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from evoann.data.dataset import Dataset
-from evoann.data.options import Splitting
 from evoann.data.splits import BLOCKS, Split, jackknife_blocks, split_rows
+from evoann.data.table_options import Splitting
 from evoann.errors import InputError
 from evoann.learners.neat.genome import Graph
 from evoann.network.architecture import Architecture

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from evoann.data.dataset import load_dataset
-from evoann.data.options import DataOptions
+from evoann.data.table_options import DataOptions
 from evoann.errors import InputError
 from evoann.learners import resolve_learner
 from evoann.network.options import NetworkOptions

@@ -11,13 +11,12 @@ import numpy as np
 import pandas as pd
 
 from evoann.data.columns import CategoryColumn, NumberColumn
-from evoann.data.kinds import all_numbers
+from evoann.data.kinds import all_numbers, in_unit
 from evoann.data.reading.cells import are_numbered, header_names
 from evoann.data.reading.inference import TypeInference
 from evoann.data.reading.read_options import ReadOptions
 from evoann.data.reading.table import Request, Table, read
 from evoann.data.sources import as_pandas, is_built_in, load_table
-from evoann.data.units import in_unit
 from evoann.errors import InputError
 
 log = logging.getLogger(__name__)

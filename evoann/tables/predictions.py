@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from evoann.data.future import with_forecasts
+from evoann.data.windows import with_forecasts
 
 
 def prediction_columns(

@@ -15,8 +15,8 @@ from sklearn.model_selection import train_test_split
 
 import evoann
 from evoann.data.dataset import Dataset, load_dataset
-from evoann.data.options import DataOptions
 from evoann.data.sources import is_built_in
+from evoann.data.table_options import DataOptions
 
 TABLES: dict[str, dict] = {
     "iris": {},

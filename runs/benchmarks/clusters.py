@@ -17,7 +17,7 @@ from sklearn.mixture import GaussianMixture
 
 from evoann import SelfOrganizingMap
 from evoann.data.dataset import load_dataset
-from evoann.data.options import DataOptions
+from evoann.data.table_options import DataOptions
 from evoann.som.map_coding import MapCoding
 
 TABLES = dict.fromkeys(["iris", "wine", "breast-cancer", "digits"]) | {

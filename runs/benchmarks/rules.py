@@ -22,7 +22,7 @@ from sklearn.tree import DecisionTreeClassifier
 from evoann import RuleClassifier
 from evoann.data.dataset import load_dataset
 from evoann.data.generated import AGRAWAL_CUTS, agrawal
-from evoann.data.options import DataOptions
+from evoann.data.table_options import DataOptions
 
 TABLES = {
     "tables/titanic.csv": "Survived",

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 from evoann.data.coding import Coding
-from evoann.data.options import CodingOptions
+from evoann.data.table_options import CodingOptions
 from evoann.errors import InputError
 
 

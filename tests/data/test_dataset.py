@@ -4,7 +4,7 @@ import pytest
 
 from evoann.data.dataset import load_dataset
 from evoann.data.inspection import inspect
-from evoann.data.options import DataOptions
+from evoann.data.table_options import DataOptions
 from evoann.errors import InputError
 
 N = 60

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evoann.data.dataset import Dataset, load_dataset
-from evoann.data.options import DataOptions
 from evoann.data.splits import choose_scheme, make_split
+from evoann.data.table_options import DataOptions
 from evoann.errors import InputError
 from tests.splitting import hold_out
 

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from evoann.data.dataset import load_dataset
-from evoann.data.options import DataOptions
+from evoann.data.table_options import DataOptions
 from evoann.data.windows import Ordering
 from evoann.errors import InputError
 from evoann.storage.archive import restored

@@ -6,8 +6,8 @@ import pytest
 
 import evoann
 from evoann.data.dataset import load_dataset
-from evoann.data.options import DataOptions
 from evoann.data.splits import make_split
+from evoann.data.table_options import DataOptions
 from evoann.errors import InputError
 
 QUICK = {"learners": ["adam"], "repeats": 3, "budget": 3000, "n_jobs": 1}

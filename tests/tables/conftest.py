@@ -43,7 +43,7 @@ def readings():
 def fit_network():
     """Train briefly on a table: `fit_network(table, {"target": "plan"}, hidden=3)`."""
     from evoann.data.dataset import load_dataset
-    from evoann.data.options import DataOptions
+    from evoann.data.table_options import DataOptions
     from evoann.learners import resolve_learner
     from evoann.network.options import NetworkOptions
     from evoann.tables.fitting import NetworkMethod

@@ -4,7 +4,7 @@ import pytest
 from sklearn.linear_model import LinearRegression
 
 from evoann.data.dataset import load_dataset
-from evoann.data.options import DataOptions
+from evoann.data.table_options import DataOptions
 from evoann.errors import InputError
 from evoann.tables.baselines import Autoregression, LastValue
 from tests.splitting import hold_out

@@ -7,8 +7,8 @@ from sklearn.neighbors import KNeighborsClassifier
 
 import evoann
 from evoann.data.dataset import load_dataset
-from evoann.data.options import DataOptions
 from evoann.data.sources import load_table
+from evoann.data.table_options import DataOptions
 from evoann.errors import InputError
 from evoann.learners import GA
 from evoann.network.options import NetworkOptions

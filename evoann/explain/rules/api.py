@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from evoann.data.dataset import Dataset, load_dataset
-from evoann.data.options import DataOptions
 from evoann.data.reading.table import Request
 from evoann.data.sources import Source, load_with_cells, source_name
+from evoann.data.table_options import DataOptions
 from evoann.explain.diagram import plot_network
 from evoann.explain.explain_options import RuleOptions
 from evoann.explain.rules.extraction import fit_rules, refuse_unsuited

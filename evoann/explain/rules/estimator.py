@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from sklearn.base import ClassifierMixin
 
-from evoann.data.options import DataOptions
 from evoann.data.reading.table import Table
+from evoann.data.table_options import DataOptions
 from evoann.explain.explain_options import RuleOptions
 from evoann.explain.rules.extraction import fit_rules
 from evoann.explain.rules.model import RuleModel

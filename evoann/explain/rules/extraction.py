@@ -10,7 +10,7 @@ import pandas as pd
 from evoann.data.columns import CategoryColumn
 from evoann.data.dataset import Dataset
 from evoann.data.kinds import column_kind, type_columns
-from evoann.data.options import CodingOptions
+from evoann.data.table_options import CodingOptions
 from evoann.data.targets import TargetCoding
 from evoann.errors import InputError
 from evoann.explain.explain_options import RuleOptions

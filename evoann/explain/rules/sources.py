@@ -9,7 +9,7 @@ import pandas as pd
 
 from evoann.data.coding import Coding
 from evoann.data.columns import CategoryColumn, Column, NumberColumn, as_numbers
-from evoann.data.options import CodingOptions
+from evoann.data.table_options import CodingOptions
 from evoann.errors import InputError, unknown_name
 
 _TREES, _LEAVES = 12, 24

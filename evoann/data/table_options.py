@@ -8,7 +8,7 @@ from pydantic import Field
 from evoann.data.reading.read_options import Columns, ReadOptions
 from evoann.settings import settings
 
-Task = Literal["classification", "regression"]
+PredictionTask = Literal["classification", "regression"]
 Scheme = Literal["hold-out", "k-fold", "given", "training", "time"]
 NumberCode = Literal["standard", "0-1", "raw", "thermometer"]
 CategoryCode = Literal["binary", "bipolar", "spaced", "thermometer"]
@@ -35,7 +35,7 @@ class CodingOptions:
 class DataOptions(CodingOptions, ReadOptions):
     target: Columns = ()
     """The column to predict, by name or 1-based number. Repeat it for several numeric targets."""
-    task: Task | None = None
+    task: PredictionTask | None = None
     """What the target is. Default: classification for labels, regression for quantities."""
     weight: str | int | None = None
     """A column that says how much each row counts in training."""
