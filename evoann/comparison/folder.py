@@ -31,8 +31,8 @@ def write_report(
 
     from evoann.comparison.gallery import Gallery  # These import matplotlib.
     from evoann.comparison.page import comparison_page
+    from evoann.comparison.pictures import draw_pictures, save_pictures
     from evoann.comparison.plots.overview import draw_opening
-    from evoann.plotting.pictures import draw_pictures, save_pictures
     from evoann.plotting.style import image_of
 
     if len(report.parts) > 1:
@@ -53,6 +53,6 @@ def write_report(
 
 
 def prepare_to_draw() -> None:
-    from evoann.plotting.pictures import prepare
+    from evoann.comparison.pictures import prepare
 
     prepare()

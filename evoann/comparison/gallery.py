@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from evoann.comparison.contests import Contest, featured
 from evoann.comparison.measures import Measure
+from evoann.comparison.pictures import Drawing
 from evoann.comparison.plots import growth, predictions, sweeps
 from evoann.comparison.plots.curves import draw_curves, has_accuracy, views_of
 from evoann.comparison.plots.looks import MOST_LINES
@@ -16,7 +17,6 @@ from evoann.comparison.plots.ranks import draw_ranks
 from evoann.comparison.plots.scores import plot_differences, plot_scores
 from evoann.comparison.plots.targets import plot_cost_to_target
 from evoann.comparison.report import Report, Section
-from evoann.plotting.pictures import Drawing
 from evoann.plotting.text import counted
 
 Extent = Literal["curves", "best", "all"]

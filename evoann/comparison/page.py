@@ -6,13 +6,13 @@ import pandas as pd
 
 from evoann.comparison.gallery import Gallery
 from evoann.comparison.measures import Measure
+from evoann.comparison.pictures import Picture
 from evoann.comparison.plots.looks import learner_colours
 from evoann.comparison.references import references
 from evoann.comparison.report import OVERVIEW_KEY, Report, Section
 from evoann.comparison.tables import combined, score_table
 from evoann.comparison.verdicts import lead_text, topic
-from evoann.plotting.page import render_page
-from evoann.plotting.pictures import Picture
+from evoann.plotting.files import render_page
 from evoann.plotting.text import MISSING, p_text
 
 _ALL_PAIRS_UP_TO = 15

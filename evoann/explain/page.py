@@ -8,8 +8,7 @@ import pandas as pd
 from evoann.explain import plots
 from evoann.explain.diagram import plot_network
 from evoann.explain.rules.api import EXPORT_ENDINGS
-from evoann.plotting.files import Content, write_files
-from evoann.plotting.page import render_page
+from evoann.plotting.files import Content, render_page, write_files
 from evoann.plotting.style import Image, image_of
 from evoann.plotting.terminal import show_table
 from evoann.plotting.text import cell

@@ -8,7 +8,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from evoann.plotting.scales import label_rows, log_scale
 from evoann.plotting.style import (
     INK,
     MUTED,
@@ -16,6 +15,8 @@ from evoann.plotting.style import (
     Plot,
     colours,
     label_axes,
+    label_rows,
+    log_scale,
     new_figure,
     plain_text,
     style_axes,

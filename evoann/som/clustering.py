@@ -14,8 +14,7 @@ from evoann.data.dataset import Dataset, load_dataset
 from evoann.data.reading.table import Request
 from evoann.data.sources import Source, load_with_cells, source_name
 from evoann.data.table_options import DataOptions
-from evoann.plotting.files import write_files
-from evoann.plotting.page import render_page
+from evoann.plotting.files import render_page, write_files
 from evoann.plotting.style import Image, colours, image_of
 from evoann.plotting.terminal import show_table
 from evoann.plotting.text import cell, counted, number, percent

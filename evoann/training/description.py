@@ -1,62 +1,129 @@
-"""What a report must know of a problem. It is plain data, which the store keeps."""
+"""How a problem describes itself to reports. It is plain data, which a study's store keeps.
+
+Reports never ask which kind of problem they have. Whatever differs between a table, a control
+task and a function is stated here by the problem itself.
+"""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
+
+REFERENCE = "reference"
+"""The family of methods that are shown for scale only, such as a forest or a random policy.
+
+A reference gets a score, but it spends no budget, has no curve and takes no side in the answer.
+"""
+
+
+def is_reference(method: Any) -> Any:
+    """Whether a method is a reference. Given a table of trials, the answer for each row."""
+    return method.family == REFERENCE
 
 
 @dataclass(frozen=True)
 class Unit:
-    """The unit of a problem's cost."""
+    """The unit in which a problem counts cost, such as a pass over the training rows."""
 
     one: str
+    """The singular: "pass"."""
     many: str
+    """The plural: "passes"."""
     meaning: str = ""
+    """A sentence that defines it."""
 
 
 @dataclass(frozen=True)
 class Scale:
-    """A column of results, and how it reads."""
+    """A column of results, with its name and how its values are compared."""
 
     column: str
     name: str
     higher_is_better: bool = False
     form: Literal["share", "plain", "ratio"] = "plain"
-    """Shares read as percentages. Ratios are compared as logarithms."""
+    """A share is printed as a percentage. A ratio is averaged and compared as a logarithm."""
     is_unitless: bool = False
     """Whether 1 is perfect and 0 is poor, as for R²."""
 
 
 @dataclass(frozen=True, kw_only=True)
+class Repeats:
+    """How the repeats of a study depend on each other, which sets the width of its intervals.
+
+    Unless they are independent, each trial records `n_train`, `n_validation` and `n_test`.
+    """
+
+    dependence: Literal["independent", "same split", "resampled", "serial"] = "independent"
+    """Independent repeats differ by their seeds alone, and no sample of cases limits what they
+    show. The others share one sample: they split it in the same way, split it anew each time, or
+    test on consecutive periods of it."""
+    noun: str = "seed"
+    """What one repeat is called: a seed, a split, a fold or a period."""
+    summary: str = ""
+    """A few words for the line that describes the problem, such as "cross-validation"."""
+    cases: int = 0
+    """The size of the shared sample."""
+    periods: int | None = None
+    """How many periods serial repeats cycle through. Repeats on one period count once."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class ProblemInfo:
+    """Everything that a report needs to know about a problem."""
+
     summary: str
-    """A line on what the problem is."""
+    """One line that says what the problem is."""
     unit: Unit
     score: Scale
-    """The held-out score that learners are judged by."""
-    loss: str = "loss"
-    """The name of what they minimise."""
-    loss_sign: int = 1
-    """-1 where people read the loss's negative, such as a return."""
+    """The score that learners are judged by."""
+    is_held_out: bool = True
+    """Whether the score is measured on cases or episodes that training never used."""
+    score_is_loss: bool = False
+    """Whether the score is the loss times `loss_sign`, as a return or a function's value is.
+    A trial's `baseline_score` then tells where progress in the loss begins."""
     baseline: str = "the starting point"
     """What gets the `baseline_score`, by learning nothing."""
+    margin: float | None = None
+    """The largest lead in score that counts as equivalent. None is 2% of the score's range."""
     is_solvable: bool = False
     """Whether a trial can be `solved`."""
-    margin: float | None = None
+    solved_at: float | None = None
+    """The score that counts as solved, if there is one."""
+    pools_scores: bool = False
+    """Whether scores are normalised and pooled over several problems, as returns are."""
+
+    loss: str = "loss"
+    """The name of what learners minimise."""
+    training_loss: str = ""
+    """The name of the loss on the training data, if it is not "training" and `loss`."""
+    loss_sign: int = 1
+    """-1 where people read the negative of the loss, such as a return."""
     least_loss: float | None = None
     """A loss below this is as good as zero. None if losses may be negative."""
     falls_by_factors: bool = False
-    """Whether progress is the logarithm of a positive loss, as on a test function."""
-    scheme: str = "seeds"
-    """How repeats differ: by the seed alone, or by a table's kind of split."""
-    folds: int | None = None
+    """Whether losses can fall by many orders of magnitude, as on a test function."""
+
+    repeats: Repeats = Repeats()
+    tested_on: str = ""
+    """A sentence that says what is new about the test cases. It is shown beside the answer."""
+    caveats: list[str] = field(default_factory=list)
+    """Sentences that are shown beside the answer, such as a guess that changed the inputs."""
     notes: list[str] = field(default_factory=list)
+    """Sentences for the end of the page, such as how a file was read."""
     fingerprint: str = ""
     columns: dict[str, str] = field(default_factory=dict)
-    """The columns that it adds to trials.csv, with their dtypes."""
+    """The columns that the problem adds to trials.csv, with their dtypes. Reports know two text
+    columns: `network`, which describes the trial's network, and `warning`, a sentence."""
 
-    task: str = ""
-    """A table's: classification or regression."""
-    rows: int = 0
+    cost_axis: Literal["log", "linear"] = "log"
+    curves: dict[str, str] = field(default_factory=dict)
+    """Columns of a run's history that are drawn beside the loss, each with its title."""
+    plots: list[str] = field(default_factory=list)
+    """The problem's own plots of its predictions. The first is on the page."""
     targets: list[str] = field(default_factory=list)
+    """The names of what is predicted, for those plots."""
     classes: list[str] = field(default_factory=list)
-    """As text, which is how predictions give them."""
+    """The classes as text, which is how stored predictions give them."""
+
+    scheme: str = "seeds"
+    folds: int | None = None
+    task: str = ""
+    rows: int = 0

@@ -7,11 +7,11 @@ import pandas as pd
 import pytest
 
 import evoann
+from evoann.comparison import pictures
 from evoann.comparison.folder import REPORT_FILES, write_report
 from evoann.comparison.gallery import contest_groups
 from evoann.comparison.page import notebook_html
 from evoann.comparison.report import Report
-from evoann.plotting import pictures
 
 NAMES = ["=1+1", "<script>alert(1)</script>", '"><img src=x>', "$x^$", "{{ 7 * 7 }}", "中文"]
 

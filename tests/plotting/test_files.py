@@ -6,8 +6,7 @@ from evoann.comparison.folder import REPORT_FILES
 from evoann.errors import InputError
 from evoann.explain.page import EXPLANATION_FILES
 from evoann.explain.rules.api import RULE_FILES
-from evoann.plotting.files import write_files
-from evoann.plotting.page import render_page
+from evoann.plotting.files import render_page, write_files
 from evoann.som.clustering import CLUSTER_FILES
 from evoann.storage.folders import check_folder
 

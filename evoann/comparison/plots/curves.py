@@ -13,8 +13,7 @@ from evoann.comparison.plots import panels
 from evoann.comparison.plots.looks import MOST_LINES, line_looks
 from evoann.comparison.traces import DIVERGED, Against, quartiles, values_at
 from evoann.errors import InputError
-from evoann.plotting.scales import linear_ticks, log_scale
-from evoann.plotting.style import INK, MUTED, Plot, style_axes
+from evoann.plotting.style import INK, MUTED, Plot, linear_ticks, log_scale, style_axes
 from evoann.plotting.text import capitalised
 
 _AXES: dict[str, Against] = {"passes": "cost", "cost": "cost", "seconds": "seconds"}

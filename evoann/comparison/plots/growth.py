@@ -14,8 +14,7 @@ from evoann.comparison.plots import panels
 from evoann.comparison.plots.looks import line_looks
 from evoann.errors import InputError
 from evoann.network.circuit import Circuit
-from evoann.plotting.scales import log_scale
-from evoann.plotting.style import INK, MUTED, PALETTE, plain_text
+from evoann.plotting.style import INK, MUTED, PALETTE, log_scale, plain_text
 from evoann.plotting.text import capitalised, counted
 from evoann.storage.loading import load_model
 from evoann.study.record import choose_trial

@@ -14,8 +14,18 @@ from evoann.comparison.plots.curves import draw_sheet, legend_of, views_of
 from evoann.comparison.plots.looks import FAMILY_COLOURS
 from evoann.comparison.plots.targets import draw_reached
 from evoann.errors import InputError
-from evoann.plotting.scales import label_rows, linear_ticks, log_scale
-from evoann.plotting.style import GRID, INK, MUTED, Plot, label_axes, plain_text, style_axes
+from evoann.plotting.style import (
+    GRID,
+    INK,
+    MUTED,
+    Plot,
+    label_axes,
+    label_rows,
+    linear_ticks,
+    log_scale,
+    plain_text,
+    style_axes,
+)
 
 MOST_SHEETS = 2
 """Problems whose curves one figure can show."""

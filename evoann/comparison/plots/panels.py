@@ -12,13 +12,15 @@ from matplotlib.textpath import text_to_path
 
 from evoann.comparison.contests import Contest
 from evoann.errors import unknown_name
-from evoann.plotting.scales import label_rows, linear_ticks, log_scale
 from evoann.plotting.style import (
     INK,
     MUTED,
     PANEL,
     axes_size,
     label_axes,
+    label_rows,
+    linear_ticks,
+    log_scale,
     new_figure,
     plain_text,
 )

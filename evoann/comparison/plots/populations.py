@@ -11,8 +11,7 @@ from evoann.comparison.plots.curves import axis_name, drawn_learners, marks_of
 from evoann.comparison.plots.looks import line_looks
 from evoann.comparison.traces import bounded, quartiles, values_at
 from evoann.errors import InputError
-from evoann.plotting.scales import log_scale
-from evoann.plotting.style import PALETTE
+from evoann.plotting.style import PALETTE, log_scale
 from evoann.plotting.text import capitalised
 
 

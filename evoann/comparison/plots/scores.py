@@ -9,8 +9,7 @@ from evoann.comparison.measures import QUESTIONS, Question, measure
 from evoann.comparison.plots import panels
 from evoann.comparison.plots.looks import learner_colours
 from evoann.errors import InputError
-from evoann.plotting.scales import linear_ticks, log_scale
-from evoann.plotting.style import INK, MUTED
+from evoann.plotting.style import INK, MUTED, linear_ticks, log_scale
 from evoann.plotting.text import capitalised
 
 _MOST_ROWS = 40

@@ -16,8 +16,7 @@ from evoann.comparison.plots.cells import draw_cells
 from evoann.comparison.plots.curves import legend_of
 from evoann.comparison.plots.looks import MOST_LINES, line_looks
 from evoann.errors import InputError
-from evoann.plotting.scales import linear_ticks, log_scale
-from evoann.plotting.style import MUTED, label_axes, plain_text
+from evoann.plotting.style import MUTED, label_axes, linear_ticks, log_scale, plain_text
 from evoann.plotting.text import capitalised
 from evoann.training.description import Scale
 

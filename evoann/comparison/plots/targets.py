@@ -12,8 +12,7 @@ from evoann.comparison.plots import panels
 from evoann.comparison.plots.curves import axis_name, legend_of
 from evoann.comparison.targets import race
 from evoann.errors import InputError
-from evoann.plotting.scales import linear_ticks, log_scale, tick_text
-from evoann.plotting.style import label_axes
+from evoann.plotting.style import label_axes, linear_ticks, log_scale, tick_text
 
 
 def plot_cost_to_target(

@@ -16,8 +16,7 @@ from evoann.explain.diagram import plot_network
 from evoann.explain.explain_options import RuleOptions
 from evoann.explain.rules.extraction import fit_rules, refuse_unsuited
 from evoann.explain.rules.model import RuleModel
-from evoann.plotting.files import Content, write_files
-from evoann.plotting.page import render_page
+from evoann.plotting.files import Content, render_page, write_files
 from evoann.plotting.style import image_of
 from evoann.plotting.text import counted, number, one_line, percent
 from evoann.settings import grouped
