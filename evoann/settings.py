@@ -1,13 +1,15 @@
-"""Validated dataclasses: the one declaration that flags, study files and Python all reach."""
+"""Settings classes: each option is declared once, for flags, study files and Python alike."""
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import field, fields
+from inspect import Signature
 from typing import Any, TypeVar, dataclass_transform
 
 import pydantic
 import pydantic.dataclasses
 
+from evoann.docstrings import options_of, with_parameters
 from evoann.errors import InputError, unknown_name
 
 T = TypeVar("T")
@@ -15,9 +17,43 @@ T = TypeVar("T")
 _CONFIG = pydantic.ConfigDict(extra="forbid", arbitrary_types_allowed=True, allow_inf_nan=False)
 
 
+class _OnRequest:
+    """A class attribute that is worked out when it is read, so that importing stays quick."""
+
+    def __init__(self, work_out: Callable[[], object]) -> None:
+        self.work_out = functools.cache(work_out)
+
+    def __get__(self, instance: object, owner: type | None = None) -> object:
+        return self.work_out()
+
+
 @dataclass_transform(kw_only_default=True, field_specifiers=(field,))
 def settings(cls: type[T]) -> type[T]:
-    """Make `cls` a keyword-only dataclass whose bad values and unknown keys raise InputError."""
+    """Make a class a keyword-only dataclass whose values are validated.
+
+    A bad value or an unknown keyword raises `InputError`. The string under each field becomes its
+    entry in the class's docstring, and the help of its flag.
+
+    Parameters
+    ----------
+    cls : type
+        A class with annotated fields. Pydantic's constrained types may be used.
+
+    Returns
+    -------
+    type
+        The same class.
+
+    Examples
+    --------
+    >>> from evoann.learners import settings
+    >>> @settings
+    ... class Schedule:
+    ...     rate: float = 0.1
+    >>> Schedule(rate="0.5")
+    Schedule(rate=0.5)
+    """
+    text = cls.__doc__
     declared: Any = pydantic.dataclasses.dataclass(cls, config=_CONFIG, kw_only=True)
     validate = declared.__init__
 
@@ -29,20 +65,58 @@ def settings(cls: type[T]) -> type[T]:
             raise in_plain_words(error, declared) from None
 
     declared.__init__ = __init__
+    declared.__doc__ = _OnRequest(lambda: with_parameters(text, options_of(declared)))
+    declared.__signature__ = _OnRequest(
+        lambda: Signature([option.parameter() for option in options_of(declared)])
+    )
     return declared
 
 
+def names_of(*groups: Any) -> list[str]:
+    """The names of the fields of settings classes."""
+    return list(dict.fromkeys(name for group in groups for name in _field_names(group)))
+
+
+@functools.cache
+def _field_names(group: Any) -> tuple[str, ...]:
+    return tuple(item.name for item in fields(group))
+
+
+def check_names(names: Iterable[str], known: Collection[str]) -> None:
+    """Raise InputError for the first of `names` that is not `known`, and suggest the nearest."""
+    for name in names:
+        if name not in known:
+            raise unknown_name("setting", name, known)
+
+
+def picked(group: type[T], given: Mapping[str, Any]) -> T:
+    """An instance of a settings class, from those values that are named like its fields."""
+    return group(**{name: given[name] for name in names_of(group) if name in given})
+
+
 def grouped(values: Mapping[str, Any], *groups: Any) -> list[Any]:
-    """An instance of each settings class, from the `values` that bear its fields' names."""
-    names = [[item.name for item in fields(group)] for group in groups]
-    for name in values.keys() - set().union(*names):
-        raise unknown_name("setting", name, [name for own in names for name in own])
-    pairs = zip(groups, names, strict=True)
-    return [group(**{name: values[name] for name in own if name in values}) for group, own in pairs]
+    """An instance of each settings class. A value that belongs to none of them is refused."""
+    check_names(values, names_of(*groups))
+    return [picked(group, values) for group in groups]
+
+
+def with_defaults(values: Mapping[str, Any], *groups: Any) -> dict[str, Any]:
+    """A value for every field of `groups`, not validated: as given, or else its default.
+
+    A scikit-learn estimator's constructor stores these, since it may not validate.
+    """
+    defaults = _defaults(groups)
+    check_names(values, defaults)
+    return {**defaults, **values}
+
+
+@functools.cache
+def _defaults(groups: tuple[type, ...]) -> dict[str, Any]:
+    return {option.name: option.default for option in options_of(*groups)}
 
 
 def in_plain_words(error: pydantic.ValidationError, cls: Any = None) -> InputError:
-    """The first of pydantic's complaints. With the class, a misspelt setting gets a suggestion."""
+    """Pydantic's first complaint, reworded. Given the class, it suggests a name for a typo."""
     fault = error.errors()[0]
     cause = fault.get("ctx", {}).get("error")
     if isinstance(cause, InputError):
@@ -58,8 +132,3 @@ def in_plain_words(error: pydantic.ValidationError, cls: Any = None) -> InputErr
         return InputError(f"{error.title} needs the setting {path!r}.")
     reason = fault["msg"].removeprefix("Value error, ").replace("Input should", "it should")
     return InputError(f"Bad value {fault['input']!r} for {path or error.title}: {reason}.")
-
-
-def picked(kind: Any, given: Mapping[str, Any]) -> Any:
-    """An instance of a settings class, from the values that bear its fields' names."""
-    return kind(**{name: given[name] for name in kind.__dataclass_fields__ if name in given})

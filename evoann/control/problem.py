@@ -10,7 +10,10 @@ from evoann.compute.threads import thread_count
 from evoann.control.task import Episodes, Task, Team
 from evoann.network.kernels.circuits import LARGEST_INPUT
 from evoann.training.description import Scale
-from evoann.training.problem import BudgetSpentError, Need, Problem
+from evoann.training.encoding import Layered
+from evoann.training.history import Snapshot
+from evoann.training.problem import Budget, BudgetSpentError, Figures, Status, Traits
+from evoann.training.protocols import Environments, EpisodeProblem
 
 TEST_EPISODES = 100
 TRAINING, SELECTION, WATCHING, TESTING = range(4)
@@ -26,7 +29,7 @@ def seeds_for(purpose: int, seed: int, first: int, count: int) -> np.ndarray:
     )
 
 
-class ControlProblem(Problem):
+class ControlProblem(EpisodeProblem):
     """A loss is minus a return.
 
     On a noisy task a tenth of the steps go to validation episodes, which select the policy to
@@ -34,9 +37,6 @@ class ControlProblem(Problem):
     """
 
     score = Scale("test_return", "test return", higher_is_better=True)
-    figures = ("train_loss", "validation_loss", "selection_loss", "episodes")
-    is_piecewise_constant = True
-    longest_full_covariance = 200
     encoding: Any
 
     def __init__(
@@ -52,30 +52,48 @@ class ControlProblem(Problem):
     ) -> None:
         self.task, self.encoding, self.seed, self.jobs = task, encoding, seed, thread_count(n_jobs)
         self.name, self.unit = task.name, task.unit
-        self.budget = self.default_budget = budget
+        self.budget = Budget(budget)
+        self.choice_edges, self.can_save_environments = task.actions.choice_edges, task.is_compiled
+        self.champion: np.ndarray | None = None
+        self.stop_reason, self.rejections = "", 0
         self.stops_when_solved, self.watches = stops_when_solved, watches
-        self.episodes = self.seeds_drawn = self.selection_spent = self.reserve = 0
+        self.episodes = self.seeds_drawn = self.selection_spent = 0
         self.recent_loss = self.cost_to_solve = self.episodes_to_solve = nan
         self._judged = np.full((TESTING, 2), nan)  # By purpose: a genome's checksum and loss.
         self._tried = np.empty(0)
         self.scaling = self._learnt_scaling() if budget else np.empty((2, 0), np.float32)
-        self.is_noisy = self.validates = self._varies() if task.is_noisy is None else task.is_noisy
-        self.pick_figure = "selection_loss" if self.is_noisy else "train_loss"
+        self.is_noisy = self._varies() if task.is_noisy is None else task.is_noisy
+        columns = ("train_loss", "validation_loss", "selection_loss", "episodes")
+        self.figures = Figures(columns, pick="selection_loss" if self.is_noisy else "train_loss")
+        withheld: dict[type, str] = {}
+        if not task.has_steps:
+            withheld[EpisodeProblem] = "a game gives only a final score"
+        elif encoding.architecture.recurrent:
+            withheld[EpisodeProblem] = "it trains no recurrent policy"
+        self.traits = Traits(
+            budget=budget,
+            is_noisy=self.is_noisy,
+            is_piecewise_constant=True,
+            longest_full_covariance=200,
+            hidden_genes=encoding.architecture.layers[-1].start
+            if isinstance(encoding, Layered)
+            else 0,
+            withheld=withheld,
+        )
         affordable = min(budget, task.budgets[0]) * _SELECTION_SHARE / task.step_limit
         self.n_selection = int(min(max(affordable / _SELECTIONS, 4), affordable, TEST_EPISODES))
-        self.reserve = self.n_selection * task.step_limit * self.is_noisy
+        self.budget.reserve = self.n_selection * task.step_limit * self.is_noisy
 
     @property
-    def remaining(self) -> float:
-        """Less what the last validation needs."""
-        return self.budget - self.spent - self.reserve
+    def status(self) -> Status:
+        return Status(self.champion, self.stop_reason, self.rejections)
 
-    def lacks(self, need: Need) -> str | None:
-        if need == "episodes" and not self.task.has_steps:
-            return "a game gives only a final score"
-        if need == "episodes" and self.encoding.architecture.recurrent:
-            return "it trains no recurrent policy"
-        return None if need in ("episodes", "graph") else "a control task has none"
+    def environments(self, count: int) -> Environments:
+        return self.task.environments(count)
+
+    def note_episodes(self, returns: list[float]) -> None:
+        self.episodes += len(returns)
+        self.recent_loss = -float(np.mean(returns))
 
     def _learnt_scaling(self) -> np.ndarray:
         """From a random policy's observations. It then stays, so that scores remain comparable."""
@@ -85,8 +103,8 @@ class ControlProblem(Problem):
         count = 4 if task.is_compiled else 1
         copies, everyone = task.environments(count), np.arange(count)
         seen = [copies.reset(everyone, self.new_seeds(count))]
-        for step in range(1, int(min(_SCALING_STEPS, self.budget / 20)) // count + 1):
-            self.bill(count)
+        for step in range(1, int(min(_SCALING_STEPS, self.budget.limit / 20)) // count + 1):
+            self.budget.bill(count)
             inputs, _, terminated, truncated = copies.step(random_outputs(task, count, rng))
             seen.append(inputs)
             # What stays the same within an episode, such as a goal, needs many starts.
@@ -110,14 +128,12 @@ class ControlProblem(Problem):
         self.seeds_drawn += count
         return seeds_for(TRAINING, self.seed, self.seeds_drawn - count, count)
 
-    def evaluate(self, genomes: np.ndarray) -> np.ndarray:
-        """All genomes meet the same new episodes."""
+    def evaluate(self, genomes: np.ndarray, mirrored: bool = False) -> np.ndarray:
+        """Each mirrored pair meets an episode of its own. Otherwise all meet the same episodes."""
+        if mirrored:
+            return self._losses(genomes, self.new_seeds(len(genomes)).repeat(2)[: len(genomes)], 1)
         count = self._episodes_each
         return self._losses(genomes, np.tile(self.new_seeds(count), len(genomes)), count)
-
-    def evaluate_pairs(self, genomes: np.ndarray) -> np.ndarray:
-        """Each pair meets an episode of its own."""
-        return self._losses(genomes, self.new_seeds(len(genomes)).repeat(2)[: len(genomes)], 1)
 
     @property
     def _episodes_each(self) -> int:
@@ -141,15 +157,15 @@ class ControlProblem(Problem):
         """Billed. Only as many episodes start at once as are sure to fit the budget."""
         parts, done = [], 0
         while done < len(players):
-            room = int(min(self.remaining, 2**62))
+            room = int(min(self.budget.remaining, 2**62))
             some = slice(done, done + max(room // limit, 1))
             if room > 0:
                 parts.append(
                     self.task.play(team, players[some], seeds[some], min(limit, room), self.jobs)
                 )
-                self.spent += int(parts[-1].steps.sum())
-            if room < limit and self.remaining < 1:
-                self.was_cut_short = True
+                self.budget.spent += int(parts[-1].steps.sum())
+            if room < limit and self.budget.remaining < 1:
+                self.budget.was_cut_short = True
                 raise BudgetSpentError
             done = some.stop
         return parts[0] if len(parts) == 1 else Episodes(*np.concatenate(parts, axis=1))
@@ -171,18 +187,21 @@ class ControlProblem(Problem):
                 self.rejections += 1
                 return
         self.champion, self.champion_loss = candidate.copy(), loss
-        self.cost_to_solve, self.episodes_to_solve = self.spent, self.episodes
+        self.cost_to_solve, self.episodes_to_solve = self.budget.spent, self.episodes
         self.stop_reason = "solved" * self.stops_when_solved
 
     def _varies(self) -> bool:
-        if not self.budget:
+        if not self.budget.limit:
             return True
         genomes = self.encoding.initial_genomes(np.random.default_rng(self.seed), 5)
-        team, players = self.team(genomes), np.arange(int(min(5, self.budget // 20 + 1))).repeat(2)
+        team, players = (
+            self.team(genomes),
+            np.arange(int(min(5, self.budget.limit // 20 + 1))).repeat(2),
+        )
         returns = self._play(team, players, self.new_seeds(len(players)), 1).returns
         return not np.array_equal(returns[::2], returns[1::2], equal_nan=True)
 
-    def measure(self, figure: str, now: Any) -> float:
+    def measure(self, figure: str, now: Snapshot) -> float:
         if figure == "episodes":
             return self.episodes
         if figure == "train_loss" and not self.is_noisy:
@@ -192,29 +211,29 @@ class ControlProblem(Problem):
             return self.recent_loss if figure == "train_loss" else nan
         if figure == "validation_loss" and self.watches:
             count = TEST_EPISODES if self.task.is_compiled else 5
-            is_due = not now.step or self.spent >= self.task.step_limit or self.is_over
+            is_due = not now.step or self.budget.spent >= self.task.step_limit or now.is_final
             return self._judge(WATCHING, now, count) if is_due else self._judged[WATCHING, 1]
         if figure == "validation_loss":
             return now["selection_loss"]
-        if self.is_over:
-            self.reserve = 0
-        is_owed = self.is_over or (
-            now.step and self.selection_spent <= _SELECTION_SHARE * self.spent
+        if now.is_final:
+            self.budget.reserve = 0
+        is_owed = now.is_final or (
+            now.step and self.selection_spent <= _SELECTION_SHARE * self.budget.spent
         )
-        is_covered = self.remaining >= self.n_selection * self.task.step_limit > 0
+        is_covered = self.budget.remaining >= self.n_selection * self.task.step_limit > 0
         return self._judge(SELECTION, now, self.n_selection) if is_owed and is_covered else nan
 
-    def _judge(self, purpose: int, now: Any, count: int) -> float:
+    def _judge(self, purpose: int, now: Snapshot, count: int) -> float:
         """The loss on the same `count` episodes each time."""
         checksum, (latest, loss) = crc32(now.genome.tobytes()), self._judged[purpose]
-        if checksum == latest and (purpose == WATCHING or self.is_over):
+        if checksum == latest and (purpose == WATCHING or now.is_final):
             return loss
         found = self.run(now.genome, purpose, count)
         mean, bar = found.returns.mean(), self.task.solved_at
         mean = mean if np.isfinite(mean) else -inf
         self._judged[purpose] = checksum, -mean
         if purpose == SELECTION:
-            self.spent += (steps := int(found.steps.sum()))
+            self.budget.spent += (steps := int(found.steps.sum()))
             self.selection_spent += steps
         if bar is not None and mean >= bar:
             if np.isnan(self.cost_to_solve) and (purpose == WATCHING or not self.watches):
@@ -236,7 +255,7 @@ class ControlProblem(Problem):
         return self.task.identity(), repr(self.encoding.architecture), self.seed
 
     def state(self) -> dict[str, np.ndarray]:
-        counts = ("spent", "episodes", "seeds_drawn", "selection_spent", "n_selection", "reserve")
+        counts = ("episodes", "seeds_drawn", "selection_spent", "n_selection")
         progress = ("recent_loss", "cost_to_solve", "episodes_to_solve", "rejections")
         rest = ("scaling", "_tried", "_judged", *progress)
         found = () if self.champion is None else ("champion", "champion_loss")

@@ -1,6 +1,6 @@
 """What training needs of a control task, whether it is compiled, in Python, or a user's game."""
 
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from evoann.control.spaces import Space
 from evoann.network.circuit import Circuit
 from evoann.network.names import Output
 from evoann.training.description import Unit
+from evoann.training.protocols import Environments
 
 
 class Team(NamedTuple):
@@ -27,16 +28,6 @@ class Episodes(NamedTuple):
     steps: np.ndarray
     fitness: np.ndarray
     """What evolution maximises: the return, unless the task has a protocol of its own."""
-
-
-class Environments(Protocol):
-    """Several copies of a task, stepped together. Nothing resets by itself."""
-
-    def reset(self, which: np.ndarray, seeds: np.ndarray) -> np.ndarray:
-        """The first inputs (len(which), inputs), unscaled."""
-
-    def step(self, outputs: np.ndarray) -> tuple[np.ndarray, ...]:
-        """The inputs then seen, the rewards, and whether each has terminated or been truncated."""
 
 
 class Task:

@@ -16,6 +16,7 @@ from evoann.training.driver import check_match, solve
 from evoann.training.experiment import Trained
 from evoann.training.learner import Learner
 from evoann.training.monitor import Callback
+from evoann.training.protocols import EpisodeProblem
 from evoann.training.stopping import Stopping
 
 _ODD = ("tanh", "softsign", "linear")
@@ -81,7 +82,7 @@ class PolicyMethod:
     def _problem(self, seed: int, n_jobs: int | None, is_dry: bool = False) -> ControlProblem:
         task, network, budget = self.task, self.network, self.stopping.budget
         recurrent: Any = network.recurrent
-        if task.needs_memory and not recurrent and "episodes" not in self.learner.needs:
+        if task.needs_memory and not recurrent and EpisodeProblem not in self.learner.needs:
             recurrent = "elman" if network.hidden else "jordan"
         architecture = Architecture(
             task.observations.size,

@@ -12,17 +12,16 @@ from scipy.special import stdtrit
 from evoann.compute.threads import thread_count
 from evoann.compute.workers import in_parts, why_not_portable
 from evoann.errors import InputError
-from evoann.training.descent import PlainDescent, UpdateRule
 from evoann.training.description import ProblemInfo, Scale
-from evoann.training.encoding import Vector
-from evoann.training.objective import GRADIENT_COST
-from evoann.training.problem import BudgetSpentError, Need, Problem
+from evoann.training.problem import Status, Traits
+from evoann.training.protocols import DifferentiableProblem
+from evoann.training.vector import Vector
 
 FRESH_EVALUATIONS = 30
 _HOPELESS = 1000
 
 
-class Function(Problem):
+class Function(DifferentiableProblem):
     """`function(x)` gives a number to minimise. With `vectorized`, it takes (count, len(x0)).
 
     `bounds` are (low, high) pairs. With a `gradient(x)`, the gradient learners can enter too: a
@@ -32,7 +31,6 @@ class Function(Problem):
 
     score = Scale("test_value", "value")
     encoding: Vector
-    n_cases = 1
 
     def __init__(
         self,
@@ -53,12 +51,18 @@ class Function(Problem):
         self.name = name or getattr(function, "__name__", "function").strip("<>")
         if self.jobs > 1 and (reason := why_not_portable(function)):
             raise InputError(f"{self.name} cannot be sent to workers ({reason}). Use n_jobs=1.")
+        withheld: dict[type, str] = {}
+        if gradient is None:
+            withheld[DifferentiableProblem] = f"{self.name} was given no gradient"
+        self.traits = Traits(is_noisy=noisy, withheld=withheld)
         self.calls = self.invalid = self.gradients = 0
         self.lowest, self.lowest_point = inf, self.encoding.x0
 
     @property
-    def champion(self) -> np.ndarray | None:  # type: ignore[override]
-        return None if self.is_noisy else self.lowest_point
+    def status(self) -> Status:
+        is_hopeless = self.invalid == self.calls >= _HOPELESS
+        champion = None if self.is_noisy else self.lowest_point
+        return Status(champion, "no finite value" if is_hopeless else "")
 
     def losses(self, candidates: np.ndarray) -> np.ndarray:
         return self.noted(candidates, self.values(candidates))
@@ -77,18 +81,17 @@ class Function(Problem):
             self.lowest = float(values[is_valid].mean())
         elif len(values) and values[best := values.argmin()] < self.lowest:
             self.lowest, self.lowest_point = float(values[best]), points[best].copy()
-        if self.invalid == self.calls >= _HOPELESS:
-            self.stop_reason = "no finite value"
         return values
 
     def measure(self, figure: str, now: Any) -> float:
         return self.lowest if figure == "train_loss" and self.lowest < inf else nan
 
     def test(self, candidate: np.ndarray) -> dict[str, Any]:
+        start = {"baselines": {"test_value": float(self.values(self.encoding.x0[None])[0])}}
         if not self.is_noisy:
-            return {"test_value": self.lowest, "invalid_values": self.invalid}
+            return {"test_value": self.lowest, "invalid_values": self.invalid} | start
         value, low, high = self.afresh(candidate, FRESH_EVALUATIONS)
-        return {"test_value": value, "test_value_low": low, "test_value_high": high}
+        return {"test_value": value, "test_value_low": low, "test_value_high": high} | start
 
     def afresh(self, point: np.ndarray, count: int) -> tuple[float, float, float]:
         """The mean of `count` new values, and its 95% interval."""
@@ -98,43 +101,17 @@ class Function(Problem):
         margin = stdtrit(count - 1, 0.975) * values.std(ddof=1) / sqrt(count)
         return float(values.mean()), float(values.mean() - margin), float(values.mean() + margin)
 
-    def lacks(self, need: Need) -> str | None:
-        if need == "gradient":
-            return None if self.slope else f"{self.name} was given no gradient"
-        return super().lacks(need)
-
-    def gradient(self, genome: np.ndarray) -> tuple[float, np.ndarray]:
-        """The value, and its gradient (genes,) by the genes."""
+    def derivative(self, candidate: np.ndarray) -> np.ndarray:
         assert self.slope is not None
-        self.bill(GRADIENT_COST)
-        points = self.encoding.decode(genome[None])
-        value, slope = self.losses(points)[0], np.asarray(self.slope(points[0]), float)
         self.gradients += 1
-        if slope.shape != genome.shape:
-            raise InputError(f"The gradient has the shape {slope.shape}, and x {genome.shape}.")
-        if not np.isfinite(slope).all():
-            return inf, np.zeros_like(slope)
-        return float(value), slope * self.encoding.slopes(genome)
-
-    def descent(self, genome: np.ndarray, _: int, rule: UpdateRule, rng: Any) -> PlainDescent:
-        return PlainDescent(genome, rule)
-
-    def descend(self, descent: PlainDescent, epochs: int) -> tuple[float, int]:
-        if not (epochs := self.affordable(epochs, GRADIENT_COST)):
-            raise BudgetSpentError
-        for done in range(1, epochs + 1):
-            value, slope = self.gradient(descent.genome)
-            if value == inf:
-                return value, done
-            descent.step(slope)
-        return value, epochs
+        return np.asarray(self.slope(candidate), float)
 
     def identity(self) -> object:
         box = self.encoding.x0, self.encoding.low, self.encoding.high
         return self.function, self.slope, box, self.vectorized, self.is_noisy
 
     def state(self) -> dict[str, np.ndarray]:
-        names = ("spent", "calls", "invalid", "gradients", "lowest", "lowest_point")
+        names = ("calls", "invalid", "gradients", "lowest", "lowest_point")
         return {name: np.asarray(getattr(self, name)) for name in names}
 
     def describe(self) -> ProblemInfo:
@@ -145,9 +122,6 @@ class Function(Problem):
             loss="value",
             falls_by_factors=True,
         )
-
-    def baseline(self) -> float:
-        return float(self.values(self.encoding.x0[None])[0])
 
 
 def _values(function: Any, vectorized: bool, name: str, points: np.ndarray) -> np.ndarray:

@@ -158,7 +158,7 @@ class Optimizer:
             ) from None
         order = places.argsort()  # Of equal values, the one asked first is kept.
         self._values[places[order]] = self._problem.noted(points[order], values[order])
-        self._problem.bill(len(places))
+        self._problem.budget.bill(len(places))
         if len(places) and not np.isnan(self._values).any():
             self._search.tell(self._genomes, self._values.copy())
             self._genomes = np.empty(0)
@@ -170,7 +170,7 @@ class Optimizer:
     def result(self) -> OptimizeResult:
         """As from `minimize`, for all that has been told."""
         problem = self._problem
-        point = problem.champion
+        point = problem.status.champion
         if point is None:
             point = problem.encoding.decode(self._search.best[None])[0]
         history = pd.DataFrame(self._history, columns=["step", "cost", "value"])

@@ -10,15 +10,12 @@ from evoann.learners.evolution.es import ES
 from evoann.learners.evolution.ga import GA
 from evoann.learners.evolution.memetic import Memetic
 from evoann.learners.evolution.stock import OPERATORS, register_operator
-from evoann.learners.gradient.adam import Adam
-from evoann.learners.gradient.backprop import Backprop
 from evoann.learners.gradient.lbfgs import LBFGS
+from evoann.learners.gradient.minibatch import Adam, Backprop
 from evoann.learners.gradient.ppo import PPO
 from evoann.learners.gradient.rprop import Rprop
 from evoann.learners.neat.learner import NEAT
-from evoann.learners.search.annealing import Annealing
-from evoann.learners.search.hill_climbing import HillClimbing
-from evoann.learners.search.random_search import RandomSearch
+from evoann.learners.simple_searches import Annealing, HillClimbing, RandomSearch
 from evoann.settings import settings
 from evoann.training.learner import Learner
 from evoann.training.search import Search

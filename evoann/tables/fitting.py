@@ -20,6 +20,7 @@ from evoann.tables.model import NetworkModel
 from evoann.tables.neighbours import NeighbourVote
 from evoann.tables.train import check_trainable, train
 from evoann.tables.weighting import check_labels, class_weights, cost_table
+from evoann.training.encoding import Layered
 from evoann.training.experiment import Trained
 from evoann.training.history import Fit
 from evoann.training.learner import Learner
@@ -104,7 +105,7 @@ class NetworkMethod:
             start=self.start and self.start.genome,
         )
         shape, genome = architecture, fit.genome
-        if "graph" in self.learner.needs:
+        if self.learner.encoding is not Layered:
             shape, genome = self.learner.encoding(architecture).champion(genome)
         model = NetworkModel(
             coding=coding,

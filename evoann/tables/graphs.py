@@ -1,5 +1,6 @@
 """The table problem for a network whose links evolve."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,8 @@ from evoann.learners.neat.genome import Graph
 from evoann.network.architecture import Architecture
 from evoann.network.losses import DIFFERENTIABLE, Loss
 from evoann.training.objective import Objective
-from evoann.training.problem import Need
-from evoann.training.rows import Rows
-from evoann.training.scorer import Scorer
+from evoann.training.protocols import CaseProblem, DifferentiableProblem
+from evoann.training.rows import Rows, Scorer
 
 
 class GraphScorer(Scorer):
@@ -48,9 +48,9 @@ class GraphObjective(Objective):
         self.encoding, threads = graph, self.scorer.threads  # type: ignore[assignment]
         self.scorer = GraphScorer(graph, rows, threads)
         self.validation = GraphScorer(graph, validation, threads) if validation else None
-
-    def lacks(self, need: Need) -> str | None:
-        return None if need == "graph" else "an evolving network offers none"
+        reason = "an evolving network offers none"
+        withheld: dict[type, str] = {DifferentiableProblem: reason, CaseProblem: reason}
+        self.traits = replace(self.traits, withheld=withheld)
 
     def _penalties(self, genomes: np.ndarray) -> np.ndarray:
         if not self.penalty:

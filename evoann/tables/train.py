@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from evoann.learners.neat.genome import Graph
 from evoann.network.architecture import Architecture
 from evoann.network.losses import Loss
 from evoann.tables.graphs import GraphObjective
@@ -43,4 +44,4 @@ def check_trainable(architecture: Architecture, learner: Learner, loss: Loss = "
 
 
 def _kind(learner: Learner) -> type[Objective]:
-    return GraphObjective if "graph" in learner.needs else Objective
+    return GraphObjective if learner.encoding is Graph else Objective

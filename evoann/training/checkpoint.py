@@ -14,6 +14,8 @@ from evoann.training.search import State, numbers_of, restore_numbers
 
 KIND = "checkpoint"
 SECONDS_BETWEEN_SAVES = 5.0
+_ACCOUNT = ("spent", "reserve")
+"""What a run changes of its budget."""
 
 _RENAMED_SINCE_VERSION_1 = {
     "objective.rows_spent": "objective.spent",
@@ -51,9 +53,9 @@ class Checkpoint:
     def save_if_due(self, next_steps: int) -> None:
         """Also saves the last whole steps of a budget, for a larger one to go on from."""
         problem = self.monitor.problem
-        is_late = problem.remaining < (next_steps + 1) * self.monitor.step_cost
+        is_late = problem.budget.remaining < (next_steps + 1) * self.monitor.step_cost
         is_due = is_late or monotonic() - self.saved_at >= SECONDS_BETWEEN_SAVES
-        if is_due and not problem.was_cut_short:
+        if is_due and not problem.budget.was_cut_short:
             self.save()
 
     def save(self, stop_reason: str = "") -> None:
@@ -69,7 +71,8 @@ class Checkpoint:
     def _state(self) -> State:
         parts = {
             "monitor": numbers_of(self.monitor),
-            "objective": self.monitor.problem.state(),
+            "objective": self.monitor.problem.state()
+            | {name: np.asarray(getattr(self.monitor.problem.budget, name)) for name in _ACCOUNT},
             "search": self.monitor.search.state(),
         }
         return {f"{part}.{name}": x for part, state in parts.items() for name, x in state.items()}
@@ -86,12 +89,14 @@ class Checkpoint:
         with refusing_damage(str(self.path)):
             monitor.search.rng.bit_generator.state = literal_eval(archive.meta["random"])
             restore_numbers(monitor, _part(archive, "monitor"))
-            restore_numbers(problem, _part(archive, "objective"))
+            own = _part(archive, "objective")
+            restore_numbers(problem.budget, {x: own.pop(x) for x in _ACCOUNT if x in own})
+            restore_numbers(problem, own)
             monitor.search.restore(_part(archive, "search"))
-        if problem.cost > problem.budget:
+        if problem.budget.cost > problem.budget.limit:
             raise InputError(
-                f"{self.path} has spent {problem.cost:,.0f} {problem.unit.many} already, which is "
-                "more than the budget. Raise the budget, or name another file."
+                f"{self.path} has spent {problem.budget.cost:,.0f} {problem.unit.many} already, "
+                "which is more than the budget. Raise the budget, or name another file."
             )
         if archive.meta.get("limits") == repr(monitor.stopping):
             self.stop_reason = archive.meta["stop_reason"]

@@ -10,7 +10,7 @@ from evoann.compute.vector import LANES
 from evoann.network.forward import useful_threads
 from evoann.network.kernels import epochs
 from evoann.network.kernels.plan import NO_ORDER, padded
-from evoann.training.scorer import Scorer
+from evoann.training.rows import Scorer
 
 
 class UpdateRule(NamedTuple):

@@ -9,32 +9,36 @@ import numpy as np
 
 from evoann.errors import InputError
 from evoann.training.checkpoint import Checkpoint
+from evoann.training.encoding import Layered
 from evoann.training.history import Fit
 from evoann.training.learner import Learner
 from evoann.training.monitor import Callback, Monitor, StopError
-from evoann.training.problem import BudgetSpentError, Need, Problem
+from evoann.training.problem import BudgetSpentError, Problem
+from evoann.training.protocols import CaseProblem, DifferentiableProblem, EpisodeProblem, offers
 from evoann.training.search import DivergedError
 from evoann.training.stopping import Stopping
 
 MEMORY_LIMIT = 8 * 2**30
 """Bytes that one run's population may need."""
 
-_NEEDS: dict[Need, str] = {
-    "gradient": "follows gradients",
-    "cases": "samples rows",
-    "episodes": "learns from the steps of episodes",
-    "graph": "evolves a network's links",
+_USES: dict[type[Problem], str] = {
+    DifferentiableProblem: "follows gradients",
+    CaseProblem: "samples rows",
+    EpisodeProblem: "learns from the steps of episodes",
 }
 
 
 def check_match(problem: Problem, learner: Learner) -> None:
-    """Raise InputError unless `problem` offers all that `learner` needs, within the memory."""
-    for need in learner.needs:
-        if reason := problem.lacks(need):
-            raise InputError(
-                f"{learner.name} {_NEEDS[need]}, and {reason}. "
-                "Use a learner that needs losses alone, such as ga, es or cma."
-            )
+    """Raise InputError unless `problem` offers what `learner` needs, and the run fits in memory."""
+    advice = "Use a learner that needs only losses, such as ga, es or cma."
+    for protocol in learner.needs:
+        if not offers(problem, protocol):
+            reason = problem.traits.withheld.get(protocol, f"{problem.name} offers none")
+            raise InputError(f"{learner.name} {_USES[protocol]}, and {reason}. {advice}")
+    if learner.encoding is not Layered and not isinstance(problem.encoding, learner.encoding):
+        raise InputError(
+            f"{learner.name} evolves a network's links, and {problem.name} offers none. {advice}"
+        )
     genes = problem.encoding.n_genes
     if (needed := 4 * genes * learner.genomes_held(genes)) > MEMORY_LIMIT:
         raise InputError(
@@ -67,8 +71,8 @@ def solve(
     """Let `learner` spend a budget on `problem`. With a `checkpoint` file, go on from it."""
     check_match(problem, learner)
     stopping = stopping or Stopping()
-    budget = problem.default_budget if stopping.budget == "auto" else stopping.budget
-    problem.budget = inf if budget is None else budget
+    budget = problem.traits.budget if stopping.budget == "auto" else stopping.budget
+    problem.budget.limit = inf if budget is None else budget
     search = learner.search(learner, problem, np.random.default_rng(seed))
     monitor = Monitor(search, stopping, callbacks)
     reason = _run(monitor, None if checkpoint is None else Checkpoint(checkpoint, monitor))
@@ -95,7 +99,7 @@ def _run(monitor: Monitor, checkpoint: Checkpoint | None) -> str:
     except DivergedError:
         return "diverged"
     except StopError as rule:
-        if checkpoint and not monitor.problem.was_cut_short:
+        if checkpoint and not monitor.problem.budget.was_cut_short:
             checkpoint.save("" if str(rule) == "callback" else str(rule))
         return str(rule)
     return "converged"

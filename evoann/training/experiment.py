@@ -13,6 +13,7 @@ from evoann.training.driver import check_match, solve
 from evoann.training.fingerprint import fingerprint
 from evoann.training.history import Fit
 from evoann.training.problem import Problem
+from evoann.training.protocols import DifferentiableProblem, offers
 from evoann.training.stopping import Stopping
 
 
@@ -88,7 +89,7 @@ class SeededExperiment:
             "ga",
             "cma",
             "de",
-            *(() if self.problem.lacks("gradient") else ["adam"]),
+            *(["adam"] if offers(self.problem, DifferentiableProblem) else []),
         )
 
     def identity(self, method: Any) -> object:
@@ -108,5 +109,4 @@ class SeededExperiment:
 
     def test(self, trained: Trained, repeat: Repeat) -> Tested:
         assert trained.fit is not None
-        baselines = {self.info.score.column: trained.model.baseline()}
-        return Tested(trained.model.test(trained.fit.genome) | {"baselines": baselines})
+        return Tested(trained.model.test(trained.fit.genome))

@@ -54,21 +54,30 @@ class Fit:
 
 
 def history_columns(search: Search) -> tuple[str, ...]:
-    return ("step", "cost", "seconds", *search.objective.figures, *_POPULATION, *search.figures)
+    return (
+        "step",
+        "cost",
+        "seconds",
+        *search.objective.figures.columns,
+        *_POPULATION,
+        *search.figures,
+    )
 
 
 class Snapshot(Mapping[str, float]):
     """The history's columns and the budget, after one step. Each is worked out when first read."""
 
-    def __init__(self, search: Search, step: int, seconds: float) -> None:
+    def __init__(self, search: Search, step: int, seconds: float, is_final: bool = False) -> None:
         self._problem = problem = search.objective
-        self.step, self.cost, self.seconds = step, problem.cost, seconds
+        self.step, self.cost, self.seconds = step, problem.budget.cost, seconds
         self.dtype, self.best_loss = problem.encoding.dtype, float(search.best_loss)
         self.genome = problem.encoding.decode(np.array(search.best, self.dtype).reshape(1, -1))[0]
-        if problem.champion is not None:
-            self.genome = problem.champion
+        if (champion := problem.status.champion) is not None:
+            self.genome = champion
+        self.is_final = is_final
+        """Whether the search has ended."""
         self._search = search
-        self.budget = problem.budget if problem.budget < inf else None
+        self.budget = problem.budget.limit if problem.budget.limit < inf else None
         self._population, self._all_losses = search.population, search.losses
         self._keys, self._measured = (*history_columns(search), "budget"), dict[str, float]()
 
@@ -77,7 +86,7 @@ class Snapshot(Mapping[str, float]):
         self._population, self._all_losses = copy(self._population), copy(self._all_losses)
 
     def __getitem__(self, column: str) -> float:
-        if column in self._problem.figures:
+        if column in self._problem.figures.columns:
             if column not in self._measured:
                 self._measured[column] = self._problem.measure(column, self)
             return self._measured[column]

@@ -6,7 +6,8 @@ from typing import Any, ClassVar, Literal, Self
 
 from evoann.settings import settings
 from evoann.training.encoding import Layered
-from evoann.training.problem import Need
+from evoann.training.problem import Problem
+from evoann.training.protocols import DifferentiableProblem
 from evoann.training.search import Search
 
 Family = Literal["evolution", "search", "gradient", "hybrid"]
@@ -53,9 +54,9 @@ class Learner:
     """The name in tables and plots."""
 
     @property
-    def needs(self) -> tuple[Need, ...]:
-        """What a problem must offer it, beyond losses."""
-        return ("gradient",) if self.family in ("gradient", "hybrid") else ()
+    def needs(self) -> tuple[type[Problem], ...]:
+        """The protocols that a problem must offer it, beyond losses."""
+        return (DifferentiableProblem,) if self.family in ("gradient", "hybrid") else ()
 
     def genomes_held(self, n_genes: int) -> int:
         """About how many genomes a search keeps in memory."""

@@ -46,7 +46,7 @@ class Monitor:
         elapsed = working_seconds() - self._since
         self.seconds += elapsed
         self.steps += count
-        stopping, cost = self.stopping, self.problem.cost
+        stopping, cost = self.stopping, self.problem.budget.cost
         # Record the last step before a mark, on the guess that the next step costs the same.
         step_cost, self.cost = (cost - self.cost) / count, cost
         self.step_cost, target = step_cost, stopping.target
@@ -62,8 +62,8 @@ class Monitor:
         self.idle_steps = 0 if step_cost else self.idle_steps + 1
         if self.idle_steps >= _MOST_IDLE_STEPS:
             raise StopError("converged")
-        if self.problem.stop_reason:
-            raise StopError(self.problem.stop_reason)
+        if reason := self.problem.status.stop_reason:
+            raise StopError(reason)
         if self.steps >= (stopping.max_steps or inf):
             raise StopError("steps")
         if self.seconds >= (stopping.max_seconds or inf):
@@ -75,16 +75,15 @@ class Monitor:
 
     def finish(self, reason: str) -> Fit:
         problem = self.problem
-        if problem.cost > self.cost:  # A step ended midway, after some work.
+        if problem.budget.cost > self.cost:  # A step ended midway, after some work.
             self.steps += 1
-        problem.is_over = True
-        final = self._snapshot()
+        final = Snapshot(self.search, self.steps, self.seconds, is_final=True)
         last_row = self._row(final)
-        if diverged := reason == "diverged" or final[problem.error_figure] == inf:
+        if diverged := reason == "diverged" or final[problem.figures.error] == inf:
             reason = "diverged"
         else:
             self._consider(final, last_row)
-        picks = self.stopping.pick == "validation" and problem.validates
+        picks = self.stopping.pick == "validation" and problem.figures.validates
         genome, row = final.genome, last_row
         if (picks or diverged) and self.picked_row.size:
             genome, row = self.picked_genome, self.picked_row
@@ -98,8 +97,8 @@ class Monitor:
             final_genome=genome if diverged else final.genome,
             history=history,
             picked=int(rows[:, 0].searchsorted(row[0])),
-            cost=problem.cost,
-            budget=problem.budget,
+            cost=problem.budget.cost,
+            budget=problem.budget.limit,
             seconds=self.seconds,
             steps=self.steps,
             stop_reason=reason,
@@ -113,7 +112,7 @@ class Monitor:
         wishes = [callback(now, now.genome.copy()) for callback in self.callbacks]
         if aims and (target := self.stopping.target) is not None:
             self.aimed_at = now.cost
-            if now[self.problem.error_figure] <= target:
+            if now[self.problem.figures.error] <= target:
                 raise StopError("target")
         if self.stopping.patience:
             self._consider(now)
@@ -130,15 +129,14 @@ class Monitor:
 
     def _record(self, now: Snapshot) -> None:
         row = self._row(now)
-        if self.steps and now[self.problem.error_figure] == inf:
+        if self.steps and now[self.problem.figures.error] == inf:
             raise DivergedError
         self.rows = np.concatenate([self.rows, row[None]])
         self._consider(now, row)
 
     def _consider(self, now: Snapshot, row: np.ndarray | None = None) -> None:
         """Keep the best genome so far, by its validation loss or else its training loss."""
-        usual = "validation_loss" if self.problem.validates else "train_loss"
-        loss = now[self.problem.pick_figure or usual]
+        loss = now[self.problem.figures.pick]
         if loss < self.lowest:
             self.improved_at = self.steps
         if loss <= self.lowest:

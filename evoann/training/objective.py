@@ -1,4 +1,4 @@
-"""The table problem: a network's loss on training rows. A learner has no other way to them."""
+"""The problem of training a network on coded rows. A learner has no other way to those rows."""
 
 from math import inf, nan
 from typing import Any
@@ -13,41 +13,45 @@ from evoann.network.names import Init
 from evoann.training.descent import Descent, UpdateRule
 from evoann.training.description import Unit
 from evoann.training.encoding import Layered
-from evoann.training.problem import BudgetSpentError, Need, Problem
-from evoann.training.rows import Rows
-from evoann.training.scorer import Scorer
+from evoann.training.history import Snapshot
+from evoann.training.problem import Budget, BudgetSpentError, Figures, Traits
+from evoann.training.protocols import GRADIENT_COST, CaseProblem, DifferentiableProblem
+from evoann.training.rows import Rows, Scorer
 
-GRADIENT_COST = 3
-"""Passes that a gradient over all rows costs."""
+PASSES = Unit(
+    "pass",
+    "passes",
+    "A pass is one run of the network over all training rows; a gradient costs three.",
+)
+ROW_FIGURES = (
+    "train_mse",
+    "validation_mse",
+    "train_loss",
+    "validation_loss",
+    "train_accuracy",
+    "validation_accuracy",
+)
 
 # The automatic budget allows about this many multiplications: a second or so on one core.
 _AUTOMATIC_WORK = 2e10
 _ROUND_BUDGETS = (2_000, 5_000, 10_000, 20_000)
 
 
-class Objective(Problem):
+def automatic_budget(multiplications: float) -> int:
+    """The passes that "auto" stands for, given the multiplications in one pass."""
+    affordable = [x for x in _ROUND_BUDGETS if x * multiplications <= _AUTOMATIC_WORK]
+    return max(affordable, default=_ROUND_BUDGETS[0])
+
+
+class Objective(DifferentiableProblem, CaseProblem):
     """A network's loss on `rows`. Its cases are the rows, and a tick is one row run forward.
 
     `init`, `init_scale`, `start` and `mask` are those of `Layered`. `scores_accuracy` adds the
-    accuracy to the history. `penalty` times the sum of squared genes joins the training loss.
+    accuracy to the history. `penalty` times the sum of squared genes is added to the training loss.
     """
 
     name = "a table"
-    unit = Unit(
-        "pass",
-        "passes",
-        "A pass is one run of the network over all training rows; a gradient costs three.",
-    )
-    figures = (
-        "train_mse",
-        "validation_mse",
-        "train_loss",
-        "validation_loss",
-        "train_accuracy",
-        "validation_accuracy",
-    )
-    error_figure = "train_mse"
-    longest_full_covariance = 64
+    unit = PASSES
     encoding: Layered
 
     def __init__(
@@ -68,30 +72,32 @@ class Objective(Problem):
         is_compared: bool = False,
     ) -> None:
         check_loss(loss, architecture.n_outputs, architecture.output)
-        self.architecture, self.loss, self.budget = architecture, loss, budget
-        self.penalty, self.may_regularise = penalty, not (penalty or is_compared)
+        self.architecture, self.loss, self.penalty = architecture, loss, penalty
         self.encoding = Layered(architecture, init, init_scale, start, mask)
         self.scorer = Scorer(architecture, rows, n_jobs)
         self.validation = Scorer(architecture, validation, n_jobs) if validation else None
-        self.validates, self.scores_accuracy = self.validation is not None, scores_accuracy
-        self.n_cases = self.ticks = self.scorer.n_rows
-        self.case_weights = self.scorer.weights
-        work = self.n_cases * architecture.n_genes * architecture.time_steps
-        self.default_budget = max(
-            (b for b in _ROUND_BUDGETS if b * work <= _AUTOMATIC_WORK), default=_ROUND_BUDGETS[0]
+        self.scores_accuracy, self.case_weights = scores_accuracy, self.scorer.weights
+        self.budget = Budget(budget, ticks=self.n_cases)
+        pick = "validation_loss" if validation else "train_loss"
+        self.figures = Figures(ROW_FIGURES, error="train_mse", pick=pick)
+        withheld: dict[type, str] = {}
+        if architecture.has_thresholds:
+            withheld[DifferentiableProblem] = "threshold units have no gradient"
+        elif loss not in DIFFERENTIABLE:
+            withheld[DifferentiableProblem] = f"the loss ({loss_name(loss)}) has no gradient"
+        # A user's own loss may be smooth or not.
+        is_shape_known = not callable(loss) or architecture.has_thresholds
+        self.traits = Traits(
+            budget=automatic_budget(self.n_cases * architecture.n_genes * architecture.time_steps),
+            is_piecewise_constant=bool(withheld) if is_shape_known else None,
+            sigma=0.1,
+            longest_full_covariance=64,
+            hidden_genes=architecture.layers[-1].start,
+            may_regularise=not (penalty or is_compared),
+            withheld=withheld,
         )
-        is_known = not callable(loss) or architecture.has_thresholds
-        self.is_piecewise_constant = bool(self.lacks("gradient")) if is_known else None
 
-    def lacks(self, need: Need) -> str | None:
-        if need != "gradient":
-            return None if need == "cases" else super().lacks(need)
-        if self.architecture.has_thresholds:
-            return "threshold units have no gradient"
-        is_smooth = self.loss in DIFFERENTIABLE
-        return None if is_smooth else f"the loss ({loss_name(self.loss)}) has no gradient"
-
-    def measure(self, figure: str, now: Any) -> float:
+    def measure(self, figure: str, now: Snapshot) -> float:
         part, _, kind = figure.partition("_")
         scorer = self.scorer if part == "train" else self.validation
         if scorer is None or (kind == "accuracy" and not self.scores_accuracy):
@@ -114,77 +120,103 @@ class Objective(Problem):
             self.penalty,
         )
 
-    def evaluate(
+    def evaluate(self, genomes: np.ndarray, mirrored: bool = False) -> np.ndarray:
+        return self._billed_losses(genomes, None, None, mirrored)
+
+    def evaluate_batch(
         self,
         genomes: np.ndarray,
-        batch: np.ndarray | None = None,
-        weights: Any = None,
+        batch: np.ndarray,
+        weights: np.ndarray | None = None,
         mirrored: bool = False,
     ) -> np.ndarray:
-        """The losses (count,) of `genomes` (count, genes), at one pass each.
-
-        With a `batch` of row numbers they are scored on those, and pay their share.
-        `weights` (rows,) replace the rows' own. `mirrored` is the promise of `evaluate_pairs`.
-        """
-        genomes, size = self.encoding.decode(genomes), self.n_cases
-        if batch is not None:
-            batch = np.ascontiguousarray(batch, np.int64).ravel()
-            if not (size := len(batch)) or batch.view(np.uint64).max() >= self.n_cases:
-                raise InputError(f"A batch holds row numbers from 0 to {self.n_cases - 1}.")
+        batch = np.ascontiguousarray(batch, np.int64).ravel()
+        # Read as unsigned, a negative row number is too large as well.
+        if not len(batch) or batch.view(np.uint64).max() >= self.n_cases:
+            raise InputError(f"A batch holds row numbers from 0 to {self.n_cases - 1}.")
         if weights is not None:
             weights = kernel_matrix(weights[None], self.n_cases, "row weights")[0]
-        self.bill(len(genomes) * size)
+        return self._billed_losses(genomes, batch, weights, mirrored)
+
+    def _billed_losses(
+        self, genomes: np.ndarray, batch: np.ndarray | None, weights: Any, mirrored: bool
+    ) -> np.ndarray:
+        genomes = self.encoding.decode(genomes)
+        self.budget.bill(len(genomes) * (self.scorer.n_rows if batch is None else len(batch)))
         losses = self.scorer.losses(genomes, self.loss, batch, weights, mirrored)
         return losses + self._penalties(genomes) if self.penalty else losses
-
-    def evaluate_pairs(self, genomes: np.ndarray) -> np.ndarray:
-        return self.evaluate(genomes, mirrored=True)
 
     def _penalties(self, genomes: np.ndarray) -> np.ndarray:
         if not self.penalty:
             return np.zeros(len(genomes))
         return np.nan_to_num(self.penalty * np.square(genomes, dtype=float).sum(axis=1), nan=inf)
 
-    def case_errors(self, genomes: np.ndarray, cases: Any = slice(None)) -> np.ndarray:
-        """(count, cases): how far each genome's outputs are from each row's targets."""
+    def case_errors(self, genomes: np.ndarray, cases: np.ndarray | None = None) -> np.ndarray:
+        """(count, cases): the distance from each genome's outputs to each row's targets."""
         scorer, genomes = self.scorer, self.encoding.decode(genomes)
-        inputs = scorer.inputs[cases]
-        self.bill(len(genomes) * len(inputs))
+        rows = slice(None) if cases is None else cases
+        inputs = scorer.inputs[rows]
+        self.budget.bill(len(genomes) * len(inputs))
         gaps = population_outputs(self.architecture, genomes, inputs, scorer.threads)
-        gaps -= scorer.targets[cases]
+        gaps -= scorer.targets[rows]
         return np.sqrt(np.einsum("gij,gij->gi", gaps, gaps))
 
     def gradient(self, genome: np.ndarray) -> tuple[float, np.ndarray]:
-        """The loss, and its gradient (genes,), at three passes."""
-        if reason := self.lacks("gradient"):
+        if reason := self.traits.withheld.get(DifferentiableProblem):
             raise InputError(f"A gradient was asked for, but {reason}.")
-        descent = self.descent(genome, self.n_cases, UpdateRule())
-        total, scale = self.descend(descent, 1)[0], self.scorer.mean_of_sum(self.loss, self.n_cases)
-        gradient = descent.summed_gradient * np.float32(2 * scale if self.loss == "mse" else scale)
-        gradient += np.float32(2 * self.penalty) * descent.genome
-        loss = total * scale + self._penalties(descent.genome[None])[0]
+        # One epoch of one batch, under a rule that leaves the weights where they are.
+        epoch = self.optimiser(genome, self.n_cases, UpdateRule(), None)
+        total, scale = epoch.advance(1)[0], self.scorer.mean_of_sum(self.loss, self.n_cases)
+        gradient = epoch.summed_gradient * np.float32(2 * scale if self.loss == "mse" else scale)
+        gradient += np.float32(2 * self.penalty) * epoch.genome
+        loss = total * scale + self._penalties(epoch.genome[None])[0]
         return (loss if total < inf else inf), self.encoding.decode(gradient[None])[0]
 
-    def descent(
+    def optimiser(
+        self, genome: np.ndarray, batch_size: int, rule: UpdateRule, rng: np.random.Generator | None
+    ) -> "_CompiledEpochs":
+        return _CompiledEpochs(self, genome, batch_size, rule, rng)
+
+    def steady_rate(self, batch_size: int) -> float:
+        network = self.architecture
+        # Outputs that saturate flatten the squared error about tenfold, so they take a higher rate.
+        if network.output in ("sigmoid", "softmax"):
+            rate = 2.0 if self.loss == "mse" else 0.4
+        else:
+            rate = 0.15
+        # A wide layer steepens the loss, unless the units above it saturate.
+        is_unbounded = network.activation in ("relu", "linear")
+        widest = max(
+            x.unit_genes for x in (network.layers if is_unbounded else network.layers[-1:])
+        )
+        return rate * min(32 / widest, 1) * min(batch_size / 32, 1) ** 0.75
+
+
+class _CompiledEpochs(Descent):
+    """Descent on an `Objective`'s rows, charged to its budget."""
+
+    def __init__(
         self,
+        problem: Objective,
         genome: np.ndarray,
         batch_size: int,
         rule: UpdateRule,
-        rng: np.random.Generator | None = None,
-    ) -> Descent:
-        """An optimiser's state at `genome`, for `descend`. An `rng` shuffles the rows."""
-        start = self.encoding.decode(np.asarray(genome)[None])[0]
-        # The kernel's slope is that of half a row's summed squared error.
-        decay = self.penalty * (self.architecture.n_outputs if self.loss == "mse" else 2)
-        return Descent(self.scorer, start, self.encoding.mask, batch_size, rule, rng, decay)
+        rng: np.random.Generator | None,
+    ) -> None:
+        start = problem.encoding.decode(np.asarray(genome)[None])[0]
+        # The kernel differentiates half of a row's summed squared error, not its mean.
+        decay = problem.penalty * (problem.architecture.n_outputs if problem.loss == "mse" else 2)
+        super().__init__(problem.scorer, start, problem.encoding.mask, batch_size, rule, rng, decay)
+        self.budget, self.loss = problem.budget, problem.loss
 
-    def descend(self, descent: Descent, epochs: int) -> tuple[float, int]:
-        """`Descent.run`, for as many epochs or, at the end, batches as the budget covers."""
-        n_rows, size = self.n_cases, descent.batch_size
-        if not (epochs := self.affordable(epochs, GRADIENT_COST * n_rows)):
-            epochs, n_rows = 1, size * self.affordable(n_rows // size, GRADIENT_COST * size)
+    def advance(self, epochs: int) -> tuple[float, int]:
+        """When the budget no longer covers a whole epoch, run the batches that it does cover."""
+        budget, n_rows, size = self.budget, self.scorer.n_rows, self.batch_size
+        epochs = budget.affordable(epochs, GRADIENT_COST * n_rows)
+        if not epochs:
+            epochs, n_rows = 1, size * budget.affordable(n_rows // size, GRADIENT_COST * size)
         if not n_rows:
             raise BudgetSpentError
-        total, done = descent.run(DIFFERENTIABLE.index(self.loss), n_rows, epochs)
-        self.bill(GRADIENT_COST * n_rows * done)
+        total, done = self.run(DIFFERENTIABLE.index(self.loss), n_rows, epochs)
+        budget.bill(GRADIENT_COST * n_rows * done)
         return total, done

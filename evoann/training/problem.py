@@ -1,8 +1,10 @@
-"""A problem scores genomes, and bills each use to a budget."""
+"""A problem scores genomes, and charges each evaluation to a budget."""
 
 from copy import copy
+from dataclasses import dataclass, field
+from functools import cached_property
 from math import inf, nan
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
@@ -10,120 +12,193 @@ from evoann.errors import InputError
 from evoann.training.description import ProblemInfo, Scale, Unit
 from evoann.training.encoding import Encoding
 
-Need = Literal["gradient", "cases", "episodes", "graph"]
-"""What a learner may ask of a problem, beyond losses. Cases are rows that can be sampled."""
+if TYPE_CHECKING:
+    from evoann.training.history import Snapshot
 
 
 class BudgetSpentError(Exception):
     """The work asked for would exceed the budget, and was not done. This ends a search."""
 
 
+@dataclass
+class Budget:
+    """How much work one run may do, and how much it has done.
+
+    Work is counted in whole ticks, so that many small costs add up exactly. On a table the unit
+    is a pass over the training rows, and a tick is one row.
+    """
+
+    limit: float = inf
+    """In the problem's unit."""
+    ticks: int = 1
+    """The number of ticks in one unit."""
+    spent: int = 0
+    """In ticks."""
+    reserve: int = 0
+    """Ticks that the problem holds back from the search, for a last validation."""
+    was_cut_short: bool = False
+    """Whether the search has asked for more work than the budget could cover."""
+
+    @property
+    def cost(self) -> float:
+        """The units spent so far."""
+        return self.spent / self.ticks
+
+    @property
+    def remaining(self) -> float:
+        """The units that the search may still spend."""
+        return (self.limit * self.ticks - self.spent - self.reserve) / self.ticks
+
+    def affordable(self, count: int, ticks_each: int | None = None) -> int:
+        """How many of `count` evaluations the limit still covers. Each costs a unit by default."""
+        covered = (self.limit * self.ticks - self.spent) / (ticks_each or self.ticks)
+        self.was_cut_short |= covered < count
+        return int(min(count, covered))
+
+    def bill(self, ticks: int) -> None:
+        """Charge for work that is about to be done, or raise BudgetSpentError."""
+        if self.spent + ticks > self.limit * self.ticks:
+            raise BudgetSpentError
+        self.spent += ticks
+
+
+@dataclass(frozen=True, kw_only=True)
+class Traits:
+    """What a problem tells learners about itself, so that their defaults can suit it."""
+
+    budget: float = 10_000
+    """The budget that "auto" stands for."""
+    is_noisy: bool = False
+    """Whether the loss of one genome varies from one evaluation to the next."""
+    is_piecewise_constant: bool | None = False
+    """Whether most small changes to a genome leave its loss unchanged. None if that is unknown."""
+    population: int | None = None
+    """A population size that suits the budget. None leaves it to each learner."""
+    sigma: float | None = None
+    """A first standard deviation for each gene. None leaves it to each learner."""
+    longest_full_covariance: int = 1000
+    """With more genes than this, CMA-ES would spend far longer on a full covariance matrix than
+    on evaluations."""
+    hidden_genes: int = 0
+    """How many genes, counted from the first, are the weights of hidden units."""
+    may_regularise: bool = False
+    """Whether a learner may add weight decay of its own. A comparison forbids it."""
+    withheld: dict[type, str] = field(default_factory=dict)
+    """Protocols that the problem's class implements but this problem cannot offer, each with the
+    reason. For example, a network of threshold units has no gradient."""
+
+
+class Figures(NamedTuple):
+    """The columns that a problem's `measure` adds to the history of a run."""
+
+    columns: tuple[str, ...] = ("train_loss", "validation_loss")
+    error: str = "train_loss"
+    """The column that `target_error` is compared with."""
+    pick: str = "train_loss"
+    """The column whose lowest value picks the genome to keep."""
+
+    @property
+    def validates(self) -> bool:
+        """Whether the genome is picked on data that the search does not train on."""
+        return self.pick != "train_loss"
+
+
+class Status(NamedTuple):
+    """What a problem has found out for itself during a run."""
+
+    champion: np.ndarray | None = None
+    """The candidate to return, if the problem knows a better one than the search does."""
+    stop_reason: str = ""
+    """If this is not empty, the run ends for that reason."""
+    rejections: int = 0
+    """How many candidates with a good loss have failed the problem's own test of a solution."""
+
+
 class Problem:
-    """Subclass this with an `encoding` and `losses`. Everything else has a default."""
+    """Something to minimise, which every learner, `fit` and `compare` accept.
+
+    Subclass it with an `encoding` and a method `losses`. Everything else has a default. To let
+    gradient learners enter too, subclass `DifferentiableProblem` instead.
+
+    Attributes
+    ----------
+    encoding : Encoding
+        What a genome is. For a plain vector of numbers, use ``evoann.Vector(x0, bounds)``.
+    name : str, default "problem"
+        The name in results and reports.
+    unit : Unit, default Unit("evaluation", "evaluations")
+        The unit of cost. Scoring one genome costs one unit.
+    score : Scale, default Scale("test_value", "value")
+        The column of `test` by which learners are compared, and its name in reports.
+    traits : Traits
+        Facts that learners choose their defaults by: the automatic budget, whether the loss is
+        noisy, and so on.
+    figures : Figures
+        The columns that `measure` adds to the history.
+    budget : Budget
+        The limit of the present run, and what it has spent. The driver sets the limit.
+    status : Status
+        A best candidate or a reason to stop, if the problem has found one itself.
+
+    Examples
+    --------
+    >>> import evoann
+    >>> class Bowl(evoann.Problem):
+    ...     encoding = evoann.Vector([0.0, 0.0])
+    ...     def losses(self, candidates):
+    ...         return ((candidates - 3) ** 2).sum(axis=1)
+    >>> evoann.fit(Bowl(), learner="cma", budget=1000).estimator.x.round(2)
+    array([3., 3.])
+    """
 
     encoding: Encoding
     name = "problem"
     unit = Unit("evaluation", "evaluations")
     score = Scale("test_value", "value")
-    """The column of `test` that learners are judged by."""
-    default_budget: float = 10_000
-    figures: tuple[str, ...] = ("train_loss", "validation_loss")
-    """The columns that `measure` adds to a history."""
-    error_figure = "train_loss"
-    """The one that `target_error` is set against."""
-    validates = False
-    """Whether `measure` gives a validation loss, which then picks the genome to keep."""
-    is_noisy = False
-    """Whether one genome's loss varies between evaluations."""
-    is_piecewise_constant: bool | None = False
-    """Whether small changes leave the loss as it is. None if that is unknown."""
+    traits = Traits()
+    figures = Figures()
 
-    longest_full_covariance = 1000
-    """Past this many genes, CMA-ES would spend far longer on its covariance than on the losses."""
-    may_regularise = False
-    """Whether a learner may add a penalty of its own, which a comparison forbids."""
-    pick_figure = ""
-    """The figure that picks the genome to keep, if not the validation or else the training loss."""
+    @cached_property
+    def budget(self) -> Budget:
+        """The limit of the present run, and what it has spent."""
+        return Budget()
 
-    champion: np.ndarray | None = None
-    """The candidate to hand in, where the problem knows better than the search."""
-    rejections = 0
-    """How often a candidate with a good loss has failed the problem's own test of a solution."""
-    stop_reason = ""
-    """Set it to end the run."""
-    is_over = False
-    """Whether the search has ended, and `measure` is called for the last time."""
-    budget: float = inf
-    spent = 0
-    ticks = 1
-    """`spent` counts whole ticks, this many to a unit, so that small costs add up exactly."""
-    was_cut_short = False
-    """Whether the budget has refused some of the work that a search asked for."""
+    @property
+    def status(self) -> Status:
+        """A best candidate or a reason to stop, if the problem has found one itself."""
+        return Status()
 
     def losses(self, candidates: np.ndarray) -> np.ndarray:
-        """(count,) from decoded genomes (count, ...). Lower is better."""
+        """Score candidates. Every subclass defines this.
+
+        Parameters
+        ----------
+        candidates : ndarray of shape (count, ...)
+            Genomes after the encoding has decoded them.
+
+        Returns
+        -------
+        ndarray of shape (count,)
+            Lower is better. NaN ranks last.
+        """
         raise NotImplementedError
 
-    def test(self, candidate: np.ndarray) -> dict[str, Any]:
-        """The held-out scores of a run's result, by column. They are not billed."""
-        return {self.score.column: float(self.losses(candidate[None])[0])}
+    def evaluate(self, genomes: np.ndarray, mirrored: bool = False) -> np.ndarray:
+        """Decode and score genomes, and charge the budget one unit for each. Searches call this.
 
-    def lacks(self, need: Need) -> str | None:
-        """Why this problem cannot meet a learner's need, or None if it can."""
-        return f"{self.name} offers none"
+        Parameters
+        ----------
+        genomes : ndarray of shape (count, genes)
+        mirrored : bool, default False
+            A promise that consecutive genomes form pairs that mirror each other about one centre,
+            and that each is compared only with its partner. A problem may use it to save work.
 
-    def measure(self, figure: str, now: Any) -> float:
-        """One of `figures` for `now.genome`, whose loss in the search was `now.best_loss`."""
-        return now.best_loss if figure == "train_loss" else nan
-
-    def identity(self) -> object:
-        """All that decides the losses. A checkpoint or a stored trial is reused if it is equal."""
-        return self
-
-    def describe(self) -> ProblemInfo:
-        summary = f"{self.encoding.n_genes:,} parameters"
-        return ProblemInfo(summary=summary, unit=self.unit, score=self.score)
-
-    def for_run(self, seed: int) -> Self:
-        """A copy for one run to spend. Randomness of the problem's own starts from `seed`."""
-        return copy(self)
-
-    def state(self) -> dict[str, np.ndarray]:
-        """The attributes that a run changes, for a checkpoint."""
-        return {"spent": np.asarray(self.spent)}
-
-    @property
-    def cost(self) -> float:
-        """Units spent so far."""
-        return self.spent / self.ticks
-
-    @property
-    def remaining(self) -> float:
-        return (self.budget * self.ticks - self.spent) / self.ticks
-
-    def affordable(self, count: int, ticks_each: int | None = None) -> int:
-        """How many of `count` evaluations the budget still covers."""
-        covered = (self.budget * self.ticks - self.spent) / (ticks_each or self.ticks)
-        self.was_cut_short |= covered < count
-        return int(min(count, covered))
-
-    def bill(self, ticks: int) -> None:
-        if self.spent + ticks > self.budget * self.ticks:
-            raise BudgetSpentError
-        self.spent += ticks
-
-    def baseline(self) -> float:
-        """The score of not searching at all."""
-        return nan
-
-    def evaluate_pairs(self, genomes: np.ndarray) -> np.ndarray:
-        """`evaluate`, for pairs that mirror each other about one centre, and are compared only
-        with each other."""
-        return self.evaluate(genomes)
-
-    def evaluate(self, genomes: np.ndarray) -> np.ndarray:
-        """The losses (count,) of `genomes` (count, genes), at a unit each. NaN becomes +inf."""
-        self.bill(len(genomes) * self.ticks)
+        Returns
+        -------
+        ndarray of shape (count,)
+            The losses, with +inf in place of any that is not finite.
+        """
+        self.budget.bill(len(genomes) * self.budget.ticks)
         losses = np.asarray(self.losses(self.encoding.decode(genomes)), float)
         if losses.shape != (len(genomes),):
             raise InputError(
@@ -131,3 +206,61 @@ class Problem:
                 "Return one number for each."
             )
         return np.where(np.isfinite(losses), losses, inf)
+
+    def test(self, candidate: np.ndarray) -> dict[str, Any]:
+        """Score the result of a run. This is not charged to the budget.
+
+        Parameters
+        ----------
+        candidate : ndarray
+            The decoded genome that the run returned.
+
+        Returns
+        -------
+        dict
+            Values by column of the results. It must include ``score.column``.
+        """
+        return {self.score.column: float(self.losses(candidate[None])[0])}
+
+    def measure(self, figure: str, now: "Snapshot") -> float:
+        """Work out one value of the history. This is not charged to the budget.
+
+        Parameters
+        ----------
+        figure : str
+            One of ``figures.columns``.
+        now : Snapshot
+            The run so far. ``now.genome`` is its current result, and ``now.best_loss`` is the
+            loss that the search saw for it.
+
+        Returns
+        -------
+        float
+            NaN if the figure does not apply.
+        """
+        return now.best_loss if figure == "train_loss" else nan
+
+    def identity(self) -> object:
+        """Return everything that decides the losses, to tell whether stored work still applies."""
+        return self
+
+    def describe(self) -> ProblemInfo:
+        """Return what a report needs to know about the problem."""
+        summary = f"{self.encoding.n_genes:,} parameters"
+        return ProblemInfo(summary=summary, unit=self.unit, score=self.score)
+
+    def for_run(self, seed: int) -> Self:
+        """Return a copy with its own budget, for one run.
+
+        Parameters
+        ----------
+        seed : int
+            A problem that draws random numbers overrides this method, and seeds them with this.
+        """
+        problem = copy(self)
+        problem.budget = copy(problem.budget)
+        return problem
+
+    def state(self) -> dict[str, np.ndarray]:
+        """Return the attributes that a run changes, by name, for a checkpoint to save."""
+        return {}

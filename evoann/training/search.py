@@ -2,21 +2,23 @@
 
 from collections.abc import Callable, Mapping
 from math import inf
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
 from evoann.errors import InputError
-from evoann.training.problem import BudgetSpentError
+from evoann.training.encoding import Layered
+from evoann.training.problem import BudgetSpentError, Problem
 
 State = dict[str, np.ndarray]
+P = TypeVar("P", bound=Problem)
 
 
 class DivergedError(Exception):
     """The genome has left the finite numbers. This ends a search."""
 
 
-class Search:
+class Search(Generic[P]):
     """Write `generate` and `update`, DEAP's ask and tell. One that needs more writes `step`.
 
     `objective` is the `Problem`, and `rng` the only source of randomness.
@@ -30,7 +32,7 @@ class Search:
     losses: np.ndarray | None = None
     """The current genomes and their losses, where a search has them, for the history."""
 
-    def __init__(self, learner: Any, objective: Any, rng: np.random.Generator) -> None:
+    def __init__(self, learner: Any, objective: P, rng: np.random.Generator) -> None:
         self.learner, self.objective, self.rng = learner, objective, rng
         self.best = objective.encoding.initial_genomes(rng, 1)[0]
         """The genome that the search would hand in now."""
@@ -74,23 +76,23 @@ class Search:
         population[0] = self.best
         return population
 
-    def evaluate(self, genomes: np.ndarray, in_pairs: bool = False) -> np.ndarray:
+    def evaluate(self, genomes: np.ndarray, mirrored: bool = False) -> np.ndarray:
         """The losses (count,) of `genomes`, billed. Those past the budget get +inf."""
         if not len(genomes):
             return np.empty(0)
         genomes = np.asarray(genomes, self.best.dtype)
-        if not (count := self.objective.affordable(len(genomes))):
+        if not (count := self.objective.budget.affordable(len(genomes))):
             raise BudgetSpentError
-        losses = (self.objective.evaluate_pairs if in_pairs else self.objective.evaluate)(
-            genomes[:count]
-        )
+        losses = self.objective.evaluate(genomes[:count], mirrored)
         self.keep_best(genomes, losses)
         unscored = len(genomes) - len(losses)
         return np.append(losses, [inf] * unscored) if unscored else losses
 
     def keep_best(self, genomes: np.ndarray, losses: np.ndarray) -> None:
         """Under noise an old score means little, so the latest generation's best is kept."""
-        if losses[winner := losses.argmin()] < (inf if self.objective.is_noisy else self.best_loss):
+        if losses[winner := losses.argmin()] < (
+            inf if self.objective.traits.is_noisy else self.best_loss
+        ):
             self.best, self.best_loss = genomes[winner].copy(), losses[winner]
 
     def state(self) -> State:
@@ -107,7 +109,7 @@ class Search:
 def check_asks_and_tells(learner: Any) -> None:
     """Raise InputError unless `learner` can run by `generate` and `update` alone."""
     search = getattr(learner, "search", Search)
-    if search.generate is Search.generate or learner.needs:
+    if search.generate is Search.generate or learner.needs or learner.encoding is not Layered:
         raise InputError(
             f"{getattr(learner, 'name', learner)} cannot run by generate and update alone. Use a "
             "learner that needs only losses, such as ES(), CMA() or GA()."

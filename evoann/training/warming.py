@@ -11,8 +11,10 @@ from evoann.compute.compiling import cache_folder
 from evoann.compute.threads import thread_count
 from evoann.network.architecture import Architecture
 from evoann.training.driver import solve
+from evoann.training.encoding import Layered
 from evoann.training.learner import Learner
 from evoann.training.objective import Objective
+from evoann.training.protocols import DifferentiableProblem
 from evoann.training.rows import Rows
 from evoann.training.stopping import Stopping
 
@@ -25,7 +27,7 @@ def warm_up(learners: Sequence[Learner]) -> None:
     if not learners:
         return
     folder, objective = cache_folder(), _tiny_objective()
-    descends = any("gradient" in learner.needs for learner in learners)
+    descends = any(DifferentiableProblem in learner.needs for learner in learners)
     is_first_run = folder and not any(folder.glob("*/epochs.descend*.nbc"))
     with ExitStack() as waiting:
         if is_shared := descends and is_first_run and thread_count(-1) > 1:
@@ -34,7 +36,7 @@ def warm_up(learners: Sequence[Learner]) -> None:
         objective.evaluate(np.zeros((1, 2)))
         objective.scorer.losses(np.zeros((1, 2), np.float32), "error-rate")
         for learner in learners if is_shared else ():
-            if not {"gradient", "graph", "episodes"} & set(learner.needs):
+            if not learner.needs and learner.encoding is Layered:
                 solve(_tiny_objective(), learner, Stopping(budget=1000))
     if descends:
         objective.gradient(np.zeros(2))

@@ -20,8 +20,8 @@ from evoann.network.kernels import epochs
 from evoann.network.losses import CostMatrix
 from evoann.tables.train import train
 from evoann.training import checkpoint, objective
-from evoann.training.rows import Rows
-from evoann.training.scorer import Scorer
+from evoann.training.protocols import CaseProblem
+from evoann.training.rows import Rows, Scorer
 from evoann.training.stopping import Stopping
 from tests import reference
 
@@ -53,7 +53,7 @@ def outcome(result):
 def test_it_learns(problem, learner):
     history = fit(problem, learner, 2500).history
     assert history.train_mse.iloc[-1] < (
-        0.22 if learner.name == "random" or "cases" in learner.needs else 0.15
+        0.22 if learner.name == "random" or CaseProblem in learner.needs else 0.15
     )
 
 

@@ -68,7 +68,7 @@ def test_lexicase_keeps_specialists_that_a_mean_would_drop(name):
     assert (
         {0, 1} <= set(slots.select(population, objective.evaluate(population), 60)) <= {0, 1, 2, 3}
     )
-    assert objective.cost == 10
+    assert objective.budget.cost == 10
 
 
 @pytest.mark.parametrize("form", [list, np.array, lambda genes: Individual.of(np.float32(genes))])
@@ -185,7 +185,7 @@ def test_deaps_own_loops_run_on_the_kernel(problem, loop, strategy):
     random.seed(0)
     toolbox = make_toolbox(objective, strategy)
     _, logbook = LOOPS[loop](toolbox, stats=statistics, halloffame=fame, verbose=False)
-    assert objective.cost == sum(logbook.select("nevals"))
+    assert objective.budget.cost == sum(logbook.select("nevals"))
     assert logbook[-1]["mean"] < 0.8 * logbook[0]["mean"]
     assert fame[0].fitness.values == toolbox.evaluate(fame[0])
     assert fame[0].fitness.values[0] == pytest.approx(reference.loss(network, fame[0], rows), 1e-5)

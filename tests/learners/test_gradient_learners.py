@@ -101,9 +101,9 @@ def test_each_epoch_takes_every_row_once_in_batches_from_all_over_the_table(n_ro
     column = np.zeros((n_rows, 1))
     objective = Objective(Architecture(1, (), 1), Rows(column, column))
     rule = Adam().update_rule(objective, 64)
-    descent, orders = objective.descent(np.zeros(2), 64, rule, np.random.default_rng(0)), []
+    descent, orders = objective.optimiser(np.zeros(2), 64, rule, np.random.default_rng(0)), []
     for _ in range(2):
-        objective.descend(descent, 1)
+        descent.advance(1)
         orders.append(descent.order.copy())
         assert np.sort(descent.order).tolist() == list(range(n_rows))
         means = descent.order[: n_rows // 64 * 64].reshape(-1, 64).mean(axis=1) / n_rows

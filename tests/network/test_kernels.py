@@ -149,7 +149,8 @@ def test_mirrored_pairs_match_the_reference_on_any_threads(problem, count):
     steps = 0.1 * network.random_genomes(np.random.default_rng(count), 21)
     genomes = np.stack([centre + steps, centre - steps], 1).reshape(42, -1)[:count]
     one, two = (
-        Objective(network, rows, loss=loss, n_jobs=jobs).evaluate_pairs(genomes) for jobs in (1, 2)
+        Objective(network, rows, loss=loss, n_jobs=jobs).evaluate(genomes, mirrored=True)
+        for jobs in (1, 2)
     )
     expected = [reference.loss(network, genome, rows, loss) for genome in genomes[-3:]]
     np.testing.assert_allclose(one[-3:], expected, rtol=1e-5, atol=1e-7)

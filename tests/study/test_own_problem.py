@@ -7,13 +7,14 @@ import pytest
 
 import evoann
 from evoann.training.description import Scale, Unit
-from evoann.training.encoding import Vector
+from evoann.training.problem import Traits
+from evoann.training.vector import Vector
 
 
 class Throw(evoann.Problem):
     """Choose an angle and a speed so that a ball lands 20 m away."""
 
-    name, unit, default_budget = "throw", Unit("throw", "throws"), 600
+    name, unit, traits = "throw", Unit("throw", "throws"), Traits(budget=600)
     score = Scale("test_miss", "miss in metres")
     encoding = Vector([0.2, 5], bounds=[(0, 1.5), (0, 30)])
 

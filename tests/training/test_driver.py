@@ -54,7 +54,7 @@ def test_a_checkpoint_tells_functions_of_one_name_apart(tmp_path):
 def test_a_search_that_stops_evaluating_ends_as_converged():
     class Tiring(Search):
         def step(self):
-            candidates = [list(self.best * 0.9)] if self.objective.cost < 5 else []
+            candidates = [list(self.best * 0.9)] if self.objective.budget.cost < 5 else []
             self.losses = list(self.evaluate(candidates))
 
     @settings

@@ -58,11 +58,11 @@ def test_genomes_are_scored_and_billed_on_a_batch():
     batch = np.random.default_rng(0).integers(90, size=9)
     chosen = Rows(rows.inputs[batch], rows.targets[batch])
     expected = [reference.loss(network, genome, chosen) for genome in genomes]
-    np.testing.assert_allclose(objective.evaluate(genomes, batch), expected, rtol=1e-5)
-    assert objective.cost == 0.6
+    np.testing.assert_allclose(objective.evaluate_batch(genomes, batch), expected, rtol=1e-5)
+    assert objective.budget.cost == 0.6
     for bad_row in (-1, 90):
         with pytest.raises(InputError, match="row numbers"):
-            objective.evaluate(genomes, [0, bad_row])
+            objective.evaluate_batch(genomes, [0, bad_row])
 
 
 def test_work_past_the_budget_is_not_done():
@@ -71,7 +71,7 @@ def test_work_past_the_budget_is_not_done():
     objective.evaluate(genomes)
     with pytest.raises(BudgetSpentError):
         objective.gradient(genomes[0])
-    assert (objective.cost, objective.affordable(6)) == (6, 2)
+    assert (objective.budget.cost, objective.budget.affordable(6)) == (6, 2)
 
 
 @pytest.mark.parametrize(
@@ -97,5 +97,5 @@ def test_a_run_that_could_not_fit_in_memory_or_end_is_refused():
 def test_the_automatic_budget_falls_as_the_work_grows():
     network = Architecture(1, (166,), 1)  # 499 weights
     zeros = [np.zeros((n_rows, 1)) for n_rows in (100, 3000, 6000, 10**6)]
-    budgets = [Objective(network, Rows(column, column)).default_budget for column in zeros]
+    budgets = [Objective(network, Rows(column, column)).traits.budget for column in zeros]
     assert budgets == [20_000, 10_000, 5_000, 2_000]

@@ -17,7 +17,7 @@ from evoann.training.problem import Problem
 from evoann.training.search import Search, State
 
 
-class ClassicSearch(Search):
+class ClassicSearch(Search[Problem]):
     """`eaSimple`, turned inside out, with the hall of fame's members kept in the population."""
 
     def __init__(self, learner: "ClassicGA", objective: Problem, rng: np.random.Generator) -> None:
@@ -49,7 +49,9 @@ class ClassicSearch(Search):
 
     def generate(self) -> np.ndarray:
         self.offspring = self._breed() if self.fame else self.individuals
-        is_noisy = self.objective.is_noisy  # Then all are scored again, so that luck does not last.
+        is_noisy = (
+            self.objective.traits.is_noisy
+        )  # Then all are scored again, so that luck does not last.
         self.unscored = [one for one in self.offspring if is_noisy or not one.fitness.wvalues]
         return genomes_of(self.unscored, self.best.dtype).reshape(-1, len(self.best))
 
@@ -57,7 +59,7 @@ class ClassicSearch(Search):
         for individual, loss in zip(self.unscored, losses.tolist(), strict=True):
             individual.fitness.values = (loss,)
         self.individuals = self.offspring
-        if self.objective.is_noisy:
+        if self.objective.traits.is_noisy:
             self.fame.clear()
         contenders = losses.argsort(kind="stable")[: self.fame.maxsize]
         self.fame.update([self.unscored[at] for at in contenders])

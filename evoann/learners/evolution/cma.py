@@ -21,7 +21,7 @@ MOST_FULL_GENES = 2000
 _TOLERANCE = 1e-12
 
 
-class CMASearch(Search):
+class CMASearch(Search[Problem]):
     # Held for the whole run, since setting the limit takes as long as a generation.
     run = one_blas_thread()(Search.run)
 
@@ -32,16 +32,18 @@ class CMASearch(Search):
 
     def _start(self, start: np.ndarray) -> None:
         learner, objective, n = self.learner, self.objective, len(start)
-        usual_size = (4 + int(3 * log(n))) * (4 if objective.is_noisy else 1)
-        size = (learner.population or usual_size) << min(self.restarts, learner.doublings)
+        usual_size = (4 + int(3 * log(n))) * (4 if objective.traits.is_noisy else 1)
+        size = (learner.population or objective.traits.population or usual_size) << min(
+            self.restarts, learner.doublings
+        )
         unit_genes = n / (len(objective.encoding.unit_bounds) - 1)
-        usual = 0.5 / sqrt(unit_genes) if objective.lacks("cases") else 0.1
+        usual = objective.traits.sigma or 0.5 / sqrt(unit_genes)
         sigma = usual if learner.sigma == "auto" else learner.sigma
-        fits = learner.covariance == "auto" and n <= objective.longest_full_covariance
+        fits = learner.covariance == "auto" and n <= objective.traits.longest_full_covariance
         form = FullCMA if fits or learner.covariance == "full" else SeparableCMA
         self.strategy: Any = form(start, sigma, size, self.rng)
         self.patience, self.stalled, self.record = 10 + 30 * n // size, 0, inf
-        self.rejections = objective.rejections
+        self.rejections = objective.status.rejections
 
     def generate(self) -> np.ndarray:
         return self.strategy.generate().astype(self.best.dtype, copy=False)
@@ -49,12 +51,14 @@ class CMASearch(Search):
     def update(self, genomes: np.ndarray, losses: np.ndarray) -> None:
         self.strategy.update(genomes, losses)
         self.population, self.losses = genomes, losses
-        if self.objective.is_noisy:  # The mean is then a better guess than the luckiest sample.
+        if (
+            self.objective.traits.is_noisy
+        ):  # The mean is then a better guess than the luckiest sample.
             self.best = self.strategy.centroid.astype(self.best.dtype)
         lowest = float(losses.min())
         has_moved = abs(lowest - self.record) > _TOLERANCE * abs(lowest)
         self.stalled, self.record = 0 if has_moved else self.stalled + 1, lowest
-        is_dead_end = self.objective.rejections - self.rejections >= min(self.patience, 100)
+        is_dead_end = self.objective.status.rejections - self.rejections >= min(self.patience, 100)
         if (self.stalled >= self.patience or is_dead_end) and self.learner.restart:
             self.restarts += 1
             self._start(self.objective.encoding.initial_genomes(self.rng, 2)[1])

@@ -41,7 +41,7 @@ def _trials(
     return trials
 
 
-class DESearch(Search):
+class DESearch(Search[Problem]):
     population: np.ndarray
 
     def __init__(
@@ -58,7 +58,7 @@ class DESearch(Search):
         leaders = self.losses.argsort(kind="stable")[: int(learner.leaders * len(population)) or 1]
         noise = noise_table(population.shape[1])
         trials = _trials(population, leaders, learner.weight, self.cut, noise, self.stream)
-        return np.vstack([population, trials]) if self.objective.is_noisy else trials
+        return np.vstack([population, trials]) if self.objective.traits.is_noisy else trials
 
     def update(self, genomes: np.ndarray, losses: np.ndarray) -> None:
         if self.losses is None:

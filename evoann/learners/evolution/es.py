@@ -1,6 +1,6 @@
 """An evolution strategy that scores mirrored pairs of genomes on small batches of hard rows."""
 
-from typing import Any, ClassVar, Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 from pydantic import NonNegativeFloat, PositiveFloat
@@ -11,6 +11,8 @@ from evoann.learners.evolution.mirrored import MirroredStrategy
 from evoann.learners.fields import BatchSize, Decay, Population
 from evoann.settings import settings
 from evoann.training.learner import Learner
+from evoann.training.problem import Problem
+from evoann.training.protocols import CaseProblem, DifferentiableProblem, offers
 from evoann.training.search import Search
 
 _FIRST_BATCH, _LARGEST_BATCH, _GENERATIONS_TO_DOUBLE = 16, 128, 100
@@ -50,21 +52,21 @@ def _draw_batch(pool: np.ndarray, stream: np.ndarray, size: int) -> np.ndarray:
     return batch
 
 
-class ESSearch(Search):
+class ESSearch(Search[Problem]):
     """Rows that the network already gets right tell a pair apart least, so they are drawn least."""
 
-    def __init__(self, learner: "ES", objective: Any, rng: np.random.Generator) -> None:
+    def __init__(self, learner: "ES", objective: Problem, rng: np.random.Generator) -> None:
         super().__init__(learner, objective, rng)
         self.strategy = MirroredStrategy(learner, objective, self.best, rng)
         self.stream, self.next_survey = new_stream(rng), float(_PASSES_BETWEEN_SURVEYS)
-        self.has_cases = not objective.lacks("cases")
-        self.is_smooth = self.has_cases and not objective.lacks("gradient")
+        self.cases = objective if offers(objective, CaseProblem) else None
+        self.is_smooth = self.cases is not None and offers(objective, DifferentiableProblem)
         # On a staircase the centre can lie above a step that its samples have found. There it is
         # scored like them, and the best genome seen is handed in.
-        self.trusts_centre = self.is_smooth or objective.is_noisy
-        if self.has_cases:
-            self.pool = np.arange(objective.n_cases, dtype=np.int64).repeat(_PLACES_PER_ROW)
-            self.corrections = objective.case_weights.copy()
+        self.trusts_centre = self.is_smooth or objective.traits.is_noisy
+        if self.cases:
+            self.pool = np.arange(self.cases.n_cases, dtype=np.int64).repeat(_PLACES_PER_ROW)
+            self.corrections = self.cases.case_weights.copy()
 
     def generate(self) -> np.ndarray:
         samples = self.strategy.generate()
@@ -81,28 +83,29 @@ class ESSearch(Search):
             super().keep_best(genomes, losses)
 
     def step(self) -> None:
-        if self.has_cases and (size := self._batch_size()) < self.objective.n_cases:
-            self._step_on_batch(size)
+        if self.cases and (size := self._batch_size(self.cases.n_cases)) < self.cases.n_cases:
+            self._step_on_batch(self.cases, size)
         else:
             genomes = self.generate()
-            self.update(genomes, self.evaluate(genomes, in_pairs=True))
+            self.update(genomes, self.evaluate(genomes, mirrored=True))
 
-    def _step_on_batch(self, size: int) -> None:
-        objective = self.objective
-        if objective.cost >= self.next_survey and self.is_smooth:
+    def _step_on_batch(self, objective: CaseProblem, size: int) -> None:
+        if objective.budget.cost >= self.next_survey and self.is_smooth:
             errors = objective.case_errors(self.best[None])[0]
             _fill_pool(errors, objective.case_weights, self.stream, self.pool, self.corrections)
-            self.next_survey = max(objective.cost + _PASSES_BETWEEN_SURVEYS, 1.1 * objective.cost)
+            self.next_survey = max(
+                objective.budget.cost + _PASSES_BETWEEN_SURVEYS, 1.1 * objective.budget.cost
+            )
         population = self.strategy.generate()
-        scored = 2 * (objective.affordable(len(population) // 2, 2 * size) or 1)
+        scored = 2 * (objective.budget.affordable(len(population) // 2, 2 * size) or 1)
         batch, losses = _draw_batch(self.pool, self.stream, size), np.zeros(len(population))
         pairs = population[:scored]
-        losses[:scored] = objective.evaluate(pairs, batch, self.corrections, mirrored=True)
+        losses[:scored] = objective.evaluate_batch(pairs, batch, self.corrections, mirrored=True)
         self.strategy.update(losses)
         self.best, self.population, self.losses = self.strategy.average, population, None
 
-    def _batch_size(self) -> int:
-        size, n_rows = self.learner.batch_size, self.objective.n_cases
+    def _batch_size(self, n_rows: int) -> int:
+        size = self.learner.batch_size
         if size == "auto" and self.is_smooth:
             age = 1 + self.strategy.generation // _GENERATIONS_TO_DOUBLE
             grown = min(_FIRST_BATCH << (age.bit_length() - 1) // 2, _LARGEST_BATCH)

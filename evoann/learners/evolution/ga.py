@@ -13,26 +13,25 @@ from evoann.learners.evolution.stock import OperatorSlots
 from evoann.learners.fields import Decay, Population, Share
 from evoann.settings import settings
 from evoann.training.learner import Family
-from evoann.training.problem import Problem
-from evoann.training.search import Search
+from evoann.training.search import P, Search
 
 _SUCCESS_RATE, _PACE, _GROWTH = 0.1, 0.02, 2.0
 # Threshold units and counting losses do not notice a small mutation.
 _PLATEAU_SCALE = 4.0
 
 
-class GASearch(Search):
+class GASearch(Search[P]):
     """Each generation keeps the elite, and replaces the rest with selected parents' children."""
 
     population: np.ndarray
 
-    def __init__(self, learner: "GA", objective: Problem, rng: np.random.Generator) -> None:
+    def __init__(self, learner: "GA", objective: P, rng: np.random.Generator) -> None:
         super().__init__(learner, objective, rng)
         self.population = self.first_population(learner.population)
         self.n_elite = min(
             max(round(learner.elite * learner.population), 1), learner.population - 1
         )
-        plateaus = objective.is_piecewise_constant
+        plateaus = objective.traits.is_piecewise_constant
         self.step_size = learner.mutation_step * (_PLATEAU_SCALE if plateaus else 1)
         self.longest_step = _GROWTH * self.step_size * (_PLATEAU_SCALE if plateaus is None else 1)
         self.stream, self.is_founded = new_stream(rng), False
@@ -64,13 +63,15 @@ class GASearch(Search):
             slots.mutate_all(children)
         else:
             self._mutate(children)
-        return self.successors if self.objective.is_noisy else children
+        return self.successors if self.objective.traits.is_noisy else children
 
     def update(self, genomes: np.ndarray, losses: np.ndarray) -> None:
         if self.losses is None:
             self.losses = losses
             return
-        if self.objective.is_noisy:  # The elite was scored again, so that luck does not last.
+        if (
+            self.objective.traits.is_noisy
+        ):  # The elite was scored again, so that luck does not last.
             self.successor_losses[:], losses = losses, losses[self.n_elite :]
             self.mothers_losses = self.successor_losses[0]
         surplus = np.count_nonzero(losses <= self.mothers_losses) / len(losses) - _SUCCESS_RATE

@@ -7,26 +7,25 @@ from pydantic import PositiveFloat, PositiveInt
 
 from evoann.learners.evolution.ga import GA, GASearch
 from evoann.learners.fields import Population
-from evoann.learners.gradient.adam import Adam
-from evoann.learners.gradient.batches import descent_for
+from evoann.learners.gradient.minibatch import Adam, descent_for
 from evoann.settings import settings
-from evoann.training.objective import GRADIENT_COST
+from evoann.training.protocols import GRADIENT_COST, DifferentiableProblem
 
 
-class MemeticSearch(GASearch):
+class MemeticSearch(GASearch[DifferentiableProblem]):
     losses: np.ndarray
 
     def step(self) -> None:
         super().step()
         objective = self.objective
         epochs = (
-            objective.affordable(self.learner.epochs * GRADIENT_COST + 1) - 1
+            objective.budget.affordable(self.learner.epochs * GRADIENT_COST + 1) - 1
         ) // GRADIENT_COST
         if epochs < 1:
             return
         adam = Adam(learning_rate=self.learner.learning_rate)
         descent = descent_for(adam, self.objective, self.best, self.rng)
-        self.objective.descend(descent, epochs)
+        descent.advance(epochs)
         # What was learnt is inherited: the next generation is bred from the trained genome.
         loss = self.evaluate(descent.genome[None])[0]
         if loss <= self.best_loss:

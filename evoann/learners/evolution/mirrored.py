@@ -8,7 +8,7 @@ import numpy as np
 from evoann.compute.compiling import kernel
 from evoann.compute.random import new_stream, random_below
 from evoann.learners.evolution.noise import noise_table
-from evoann.training.encoding import Layered
+from evoann.training.problem import Problem
 
 _CENTRE, _SCALE, _VELOCITY, _AVERAGE = range(4)
 
@@ -83,14 +83,13 @@ class MirroredStrategy:
     """Each weight's step is scaled to its unit's size, so every unit's net input moves alike."""
 
     def __init__(
-        self, learner: Any, objective: Any, start: np.ndarray, rng: np.random.Generator
+        self, learner: Any, objective: Problem, start: np.ndarray, rng: np.random.Generator
     ) -> None:
         self.learner, self.generation, self.typical_gap = learner, 0, 0.0
-        automatic = _PLATEAU_SIGMA if objective.is_piecewise_constant else _SMOOTH_SIGMA
+        automatic = _PLATEAU_SIGMA if objective.traits.is_piecewise_constant else _SMOOTH_SIGMA
         self.sigma = self.least_sigma = automatic if learner.sigma == "auto" else learner.sigma
-        is_network = isinstance(objective.encoding, Layered)
-        self.n_hidden_genes = objective.encoding.architecture.layers[-1].start if is_network else 0
-        usual = _USUAL_DECAY * objective.may_regularise
+        self.n_hidden_genes = objective.traits.hidden_genes
+        usual = _USUAL_DECAY * objective.traits.may_regularise
         self.decay = usual if learner.weight_decay == "auto" else learner.weight_decay
         unit_sizes = np.diff(objective.encoding.unit_bounds)
         self.state = np.zeros((4, len(start)), start.dtype)

@@ -18,7 +18,8 @@ from evoann.learners.evolution.individuals import (
 from evoann.learners.evolution.seeding import global_random_from, own_random_from
 from evoann.settings import settings
 from evoann.training.learner import Learner
-from evoann.training.problem import Need
+from evoann.training.problem import Problem
+from evoann.training.protocols import CaseProblem
 
 Operator = str | dict[str, Any] | Callable[..., Any]
 """A name, a table of `name` and keyword arguments, or a function in DEAP's convention."""
@@ -141,15 +142,15 @@ class OperatorSlots(Learner):
         return super().with_settings(**values)
 
     @property
-    def needs(self) -> tuple[Need, ...]:
+    def needs(self) -> tuple[type[Problem], ...]:
         by_case = self.select and _is_lexicase(resolve_operator("select", self.select))
-        return (*super().needs, "cases") if by_case else super().needs
+        return (*super().needs, CaseProblem) if by_case else super().needs
 
 
 class Slots:
     """A learner's replaced operators, applied to arrays of genomes. They see lists of floats."""
 
-    def __init__(self, learner: Any, objective: Any, rng: np.random.Generator) -> None:
+    def __init__(self, learner: Any, objective: Problem, rng: np.random.Generator) -> None:
         self.objective, self.rng, self.crossover_rate = objective, rng, learner.crossover_rate
         given = {slot: getattr(learner, slot) for slot in STOCK}
         self.operators = {slot: resolve_operator(slot, x) for slot, x in given.items() if x}
@@ -159,7 +160,7 @@ class Slots:
     def select(self, population: np.ndarray, losses: np.ndarray, count: int) -> np.ndarray:
         """The positions of `count` parents, in random order."""
         select, objective = self.operators["select"], self.objective
-        if _is_lexicase(select):
+        if _is_lexicase(select) and isinstance(objective, CaseProblem):
             size = min(_LEXICASE_CASES, objective.n_cases)
             cases = self.rng.choice(objective.n_cases, size, replace=False)
             individuals = case_individuals(population, objective.case_errors(population, cases))

@@ -10,14 +10,16 @@ from pydantic import PositiveInt
 from evoann.compute.blas import one_blas_thread
 from evoann.settings import settings
 from evoann.training.learner import Learner
-from evoann.training.objective import Objective
+from evoann.training.protocols import DifferentiableProblem
 from evoann.training.search import Search
 
 
-class LBFGSSearch(Search):
+class LBFGSSearch(Search[DifferentiableProblem]):
     can_resume = False
 
-    def __init__(self, learner: "LBFGS", objective: Objective, rng: np.random.Generator) -> None:
+    def __init__(
+        self, learner: "LBFGS", objective: DifferentiableProblem, rng: np.random.Generator
+    ) -> None:
         from scipy.optimize import minimize  # Slow to import, so kept off the clock.
 
         super().__init__(learner, objective, rng)

@@ -22,9 +22,9 @@ from evoann.network.options import Hidden
 from evoann.settings import settings
 from evoann.training.descent import Descent, PlainDescent, UpdateRule
 from evoann.training.learner import Learner
-from evoann.training.problem import BudgetSpentError, Need
-from evoann.training.rows import Rows
-from evoann.training.scorer import Scorer
+from evoann.training.problem import BudgetSpentError, Problem
+from evoann.training.protocols import EpisodeProblem
+from evoann.training.rows import Rows, Scorer
 from evoann.training.search import DivergedError, Search, State, numbers_of
 
 
@@ -107,11 +107,11 @@ def _trainer(network: Architecture, genome: np.ndarray, rows: int, *rest: Any) -
     return Descent(Scorer(network, blank), genome, None, *rest)
 
 
-class PPOSearch(Search):
-    def __init__(self, learner: "PPO", objective: Any, rng: np.random.Generator) -> None:
+class PPOSearch(Search[EpisodeProblem]):
+    def __init__(self, learner: "PPO", objective: EpisodeProblem, rng: np.random.Generator) -> None:
         super().__init__(learner, objective, rng)
-        task, self.network = objective.task, objective.encoding.architecture
-        self.can_resume = task.is_compiled  # A Python environment's state cannot be saved.
+        self.network = objective.encoding.architecture
+        self.can_resume = objective.can_save_environments
         rows = learner.environments * learner.steps
         batch = min(learner.batch_size, rows)
         rule = UpdateRule(ADAM, learner.learning_rate, 0.9, 0.999)
@@ -126,8 +126,8 @@ class PPOSearch(Search):
         self.widths = PlainDescent(
             np.zeros(self.network.n_outputs), rule._replace(rate=learner.critic_rate)
         )
-        self.choices = task.actions.choice_edges
-        self.copies = task.environments(count := learner.environments)
+        self.choices = objective.choice_edges
+        self.copies = objective.environments(count := learner.environments)
         self.seen = objective.scaled(
             self.copies.reset(np.arange(count), objective.new_seeds(count))
         )
@@ -163,9 +163,9 @@ class PPOSearch(Search):
     def _collect(self) -> list[np.ndarray]:
         """Each array is (steps, environments, ...)."""
         objective, shape = self.objective, (self.learner.steps, len(self.seen))
-        if objective.remaining < shape[0] * shape[1]:
+        if objective.budget.remaining < shape[0] * shape[1]:
             raise BudgetSpentError
-        objective.bill(shape[0] * shape[1])
+        objective.budget.bill(shape[0] * shape[1])
         noise = self.rng.standard_normal((*shape, self.network.n_outputs)) * np.exp(
             self.widths.genome
         )
@@ -186,8 +186,7 @@ class PPOSearch(Search):
                 starts = self.copies.reset(which, objective.new_seeds(len(which)))
                 self.seen[which], self.returns[which] = objective.scaled(starts), 0
         if finished:
-            objective.episodes += len(finished)
-            objective.recent_loss = -float(np.mean(finished))
+            objective.note_episodes(finished)
         return [np.array(part) for part in zip(*steps, strict=True)]
 
     def _scaled(self, rewards: np.ndarray, ended: np.ndarray) -> np.ndarray:
@@ -265,5 +264,5 @@ class PPO(Learner):
     """The bonus for keeping actions varied."""
 
     @property
-    def needs(self) -> tuple[Need, ...]:
-        return ("episodes",)
+    def needs(self) -> tuple[type[Problem], ...]:
+        return (EpisodeProblem,)

@@ -9,14 +9,16 @@ from pydantic import Field, PositiveFloat
 from evoann.learners.fields import PositiveShare
 from evoann.settings import settings
 from evoann.training.learner import Learner
-from evoann.training.objective import Objective
+from evoann.training.protocols import DifferentiableProblem
 from evoann.training.search import DivergedError, Search
 
 _SMALLEST_STEP = 1e-9
 
 
-class RpropSearch(Search):
-    def __init__(self, learner: "Rprop", objective: Objective, rng: np.random.Generator) -> None:
+class RpropSearch(Search[DifferentiableProblem]):
+    def __init__(
+        self, learner: "Rprop", objective: DifferentiableProblem, rng: np.random.Generator
+    ) -> None:
         super().__init__(learner, objective, rng)
         # Unequal first steps keep units that start alike from staying alike.
         self.sizes = learner.first_step * rng.uniform(0.4, 1.6, len(self.best)).astype(np.float32)

@@ -15,6 +15,7 @@ from evoann.compute.memory import borrowed
 from evoann.errors import InputError
 from evoann.network.architecture import Architecture
 from evoann.network.circuit import Circuit
+from evoann.training.encoding import Encoding
 
 INNOVATION, SOURCE, TARGET, WEIGHT, ENABLED, FIELDS = range(6)
 MOST_NEW_LINKS = 250
@@ -85,7 +86,7 @@ def _switch_off_dead_links(genome: np.ndarray) -> None:
         genome[at, ENABLED] = is_live[at]
 
 
-class Graph:
+class Graph(Encoding):
     """The encoding. Of `architecture` it takes the inputs, the outputs and the kinds of unit."""
 
     dtype = np.float64
@@ -121,9 +122,6 @@ class Graph:
         spread = self.init_scale * min(3 / np.sqrt(self.architecture.n_inputs), 1)
         genes[:, : self.n_first, WEIGHT] = rng.normal(0, spread, (count, self.n_first))
         return genes.reshape(count, -1)
-
-    def decode(self, genomes: np.ndarray) -> np.ndarray:
-        return genomes
 
     def circuit(self, genomes: np.ndarray) -> tuple[Circuit, np.ndarray]:
         """One circuit with all their links, and weights (count, links), 0 where one has none."""

@@ -1,7 +1,7 @@
 """One generation of NEAT, and its settings (section 4.1)."""
 
 import logging
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, ClassVar
 
 import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
@@ -16,7 +16,7 @@ from evoann.learners.neat.selection import choose_parents
 from evoann.learners.neat.species import IMPROVED_AT, NAME, rank_species, speciate
 from evoann.settings import settings
 from evoann.training.learner import Learner
-from evoann.training.problem import Need
+from evoann.training.problem import Problem
 from evoann.training.search import Search
 
 log = logging.getLogger(__name__)
@@ -24,15 +24,16 @@ log = logging.getLogger(__name__)
 _MOST_CENSUSES = 400
 
 
-class NEATSearch(Search):
+class NEATSearch(Search[Problem]):
     """`order` ranks the `members`, and `kinds` gives each rank's row in the table `living`."""
 
     species: np.ndarray
     figures = ("species", "links", "hidden_nodes", "genes")
 
-    def __init__(self, learner: "NEAT", objective: Any, rng: np.random.Generator) -> None:
+    def __init__(self, learner: "NEAT", objective: Problem, rng: np.random.Generator) -> None:
         super().__init__(learner, objective, rng)
-        self.graph: Graph = objective.encoding
+        assert isinstance(objective.encoding, Graph)
+        self.graph = objective.encoding
         self.members, self.stream = self.first_population(learner.population), new_stream(rng)
         # Half empty even if every child of a generation makes all the markings that it can.
         self.history = np.zeros((2 * (REMEMBERED + 5 * learner.population), FIELDS))
@@ -61,7 +62,7 @@ class NEATSearch(Search):
             genes(self.members), parents, rates, bool(shape.recurrent), shape.bias, self.history,
             self.counter, noise_table(1), self.stream, genes(self.successors)[len(self.elite) :],
         )  # fmt: skip
-        return self.successors[0 if self.objective.is_noisy else len(self.elite) :]
+        return self.successors[0 if self.objective.traits.is_noisy else len(self.elite) :]
 
     def update(self, genomes: np.ndarray, losses: np.ndarray) -> None:
         if self.losses is not None:
@@ -167,7 +168,3 @@ class NEAT(Learner):
     """The largest deviation of a weight's change."""
     redraw_rate: Share = 0.1
     """At the largest step, the chance that a weight is drawn anew."""
-
-    @property
-    def needs(self) -> tuple[Need, ...]:
-        return ("graph",)

@@ -1,0 +1,132 @@
+"""Docstrings and signatures made from the fields of settings classes, so that each stands once."""
+
+import ast
+import inspect
+import textwrap
+from collections import abc
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import MISSING, dataclass, fields
+from functools import cache, reduce
+from importlib import import_module
+from itertools import pairwise
+from operator import or_
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
+
+T = TypeVar("T", bound=Callable[..., Any])
+
+_LATER_SECTIONS = ("Attributes", "Returns", "Raises", "See Also", "Notes", "References", "Examples")
+
+
+@dataclass(frozen=True)
+class Option:
+    """One field of a settings class."""
+
+    name: str
+    annotation: Any
+    """Its type, without pydantic's constraints."""
+    default: Any
+    """`inspect.Parameter.empty` if it has none."""
+    help: str
+
+    def parameter(self) -> inspect.Parameter:
+        kind = inspect.Parameter.KEYWORD_ONLY
+        return inspect.Parameter(self.name, kind, default=self.default, annotation=self.annotation)
+
+    def entry(self) -> str:
+        """Its lines in the Parameters section of a numpy docstring."""
+        has_default = self.default is not inspect.Parameter.empty
+        default = f", default {self.default!r}" if has_default else ""
+        text = textwrap.fill(self.help, 92, initial_indent="    ", subsequent_indent="    ")
+        return f"{self.name} : {type_text(self.annotation)}{default}\n{text}".rstrip()
+
+
+def options_of(*groups: type) -> list[Option]:
+    """The fields of settings classes, in order. Of two with one name, the first counts."""
+    found: dict[str, Option] = {}
+    for group in groups:
+        for item in fields(group):
+            default = item.default_factory() if callable(item.default_factory) else item.default
+            default = inspect.Parameter.empty if default is MISSING else default
+            texts = (_field_docs(x.__module__).get((x.__name__, item.name)) for x in group.__mro__)
+            text = next(filter(None, texts), "")
+            found.setdefault(item.name, Option(item.name, _plain(item.type), default, text))
+    return list(found.values())
+
+
+def documented(*groups: type, without: Iterable[str] = ()) -> Callable[[T], T]:
+    """Spell out the options that a function, or a class's constructor, takes as `**settings`.
+
+    Each field of `groups`, except those in `without`, joins the signature and the docstring's
+    Parameters. A parameter that the docstring already describes keeps its own text.
+    """
+
+    def decorate(target: Any) -> Any:
+        options = [x for x in options_of(*groups) if x.name not in without]
+        function = vars(target)["__init__"] if inspect.isclass(target) else target
+        signature = inspect.signature(function)
+        named = [x for x in signature.parameters.values() if x.kind is not x.VAR_KEYWORD]
+        if len(named) < len(signature.parameters):
+            named += [x.parameter() for x in options if x.name not in signature.parameters]
+            function.__signature__ = signature.replace(parameters=named)
+        taken = {x.name for x in named}
+        target.__doc__ = with_parameters(target.__doc__, [x for x in options if x.name in taken])
+        return target
+
+    return decorate
+
+
+def with_parameters(docstring: str | None, options: Iterable[Option]) -> str:
+    """Add `options` to the end of the Parameters section of a numpy docstring."""
+    text = inspect.cleandoc(docstring or "")
+    starts = (text.find(f"\n\n{name}\n---") for name in _LATER_SECTIONS)
+    end = min((at for at in starts if at >= 0), default=len(text))
+    head, tail = text[:end], text[end:]
+    entries = [x.entry() for x in options if f"\n{x.name} : " not in head]
+    if entries and "\nParameters\n---" not in head:
+        head += "\n\nParameters\n----------"
+    return "\n".join([head, *entries]) + tail
+
+
+def type_text(annotation: Any) -> str:
+    """A type as a numpy docstring words it, such as ``int or {'auto', 'full'}``."""
+    origin, arguments = get_origin(annotation), get_args(annotation)
+    if origin in (Union, UnionType):
+        return " or ".join(dict.fromkeys(map(type_text, arguments)))
+    if origin is Literal:
+        listed = ", ".join(map(repr, arguments))
+        return listed if len(arguments) == 1 else f"{{{listed}}}"
+    if origin in (tuple, list) and arguments[0] is not Any:
+        return f"{origin.__name__} of {type_text(arguments[0])}"
+    if origin is abc.Callable:
+        return "callable"
+    names = {NoneType: "None", Any: "object"}
+    return names.get(annotation) or getattr(origin or annotation, "__name__", str(annotation))
+
+
+def _plain(annotation: Any) -> Any:
+    origin, arguments = get_origin(annotation), get_args(annotation)
+    if origin is Annotated:
+        return _plain(arguments[0])
+    if origin in (Union, UnionType):
+        return reduce(or_, map(_plain, arguments))
+    if origin in (tuple, list, dict):
+        return origin[tuple(map(_plain, arguments))]
+    return annotation
+
+
+@cache
+def _field_docs(module: str) -> dict[tuple[str, str], str]:
+    """By class and field: the string under each field. Python itself does not keep these."""
+    docs = {}
+    with suppress(ImportError, OSError, TypeError):  # A class typed at a prompt has no source.
+        source = inspect.getsource(import_module(module))
+        for owner in ast.parse(source).body:
+            if not isinstance(owner, ast.ClassDef):
+                continue
+            for statement, after in pairwise(owner.body):
+                match statement, after:
+                    case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str(text))):
+                        docs[owner.name, name] = " ".join(text.split())
+    return docs

@@ -1,1 +1,0 @@
-"""Simple searches: the baselines that evolution has to beat."""

@@ -1,0 +1,118 @@
+"""Hill climbing, simulated annealing and random search: the baselines for evolution to beat."""
+
+from math import inf
+from typing import Any, ClassVar
+
+import numpy as np
+from pydantic import NonNegativeInt, PositiveFloat
+
+from evoann.compute.random import new_stream
+from evoann.learners.evolution.noise import noise_table
+from evoann.learners.evolution.operators import adapted_step, mutate_units
+from evoann.learners.fields import Population, Share
+from evoann.settings import settings
+from evoann.training.learner import Learner
+from evoann.training.problem import Problem
+from evoann.training.search import Search
+
+_SUCCESS_RATE, _PACE, _LONGEST_STEP = 0.25, 0.05, 3.0
+
+
+class Walk(Search[Problem]):
+    """One mutant a step. The mutation's length adapts so that a quarter of them are taken."""
+
+    def __init__(self, learner: Any, objective: Problem, rng: np.random.Generator) -> None:
+        super().__init__(learner, objective, rng)
+        self.current, self.current_loss = self.best[None], inf
+        self.stream, self.step_size = new_stream(rng), learner.mutation_step
+        self.stalled = 0
+
+    def accepts(self, loss: float) -> bool:
+        return loss <= self.current_loss
+
+    def generate(self) -> np.ndarray:
+        mutant, bounds = self.current.copy(), self.objective.encoding.unit_bounds
+        if self.current_loss < inf or self.stalled:
+            noise, rate = noise_table(mutant.shape[1]), self.learner.mutation_rate
+            mutate_units(mutant, bounds, rate, self.step_size, noise, self.stream)
+        return np.vstack([mutant, self.current]) if self.objective.traits.is_noisy else mutant
+
+    def update(self, genomes: np.ndarray, losses: np.ndarray) -> None:
+        loss = float(losses[0])
+        if self.objective.traits.is_noisy:
+            self.current_loss = float(losses[-1])
+        self.stalled = 0 if loss < self.current_loss else self.stalled + 1
+        if taken := self.accepts(loss):
+            self.current, self.current_loss = genomes[:1], loss
+        longest = max(_LONGEST_STEP, self.learner.mutation_step)
+        self.step_size = adapted_step(self.step_size, taken - _SUCCESS_RATE, _PACE, longest)
+        patience = self.learner.restart_after * (len(self.objective.encoding.unit_bounds) - 1)
+        if 0 < patience <= self.stalled:
+            self.current = self.objective.encoding.initial_genomes(self.rng, 2)[1:]
+            self.current_loss, self.stalled, self.step_size = inf, 0, self.learner.mutation_step
+
+
+@settings
+class HillClimbing(Learner):
+    """Mutates one genome, and keeps the mutant unless it is worse."""
+
+    name: ClassVar = "hill-climb"
+    search: ClassVar = Walk
+    tuning_space: ClassVar = {"mutation_rate": (0.0, 0.1, 0.3, 1.0), "mutation_step": (0.1, 0.5, 2)}
+
+    mutation_rate: Share = 0.0
+    """Each unit's chance of mutating. One unit always does."""
+    mutation_step: PositiveFloat = 0.5
+    """The length of a unit's first mutations. It then adapts."""
+    restart_after: NonNegativeInt = 100
+    """Start afresh after this many steps for each unit with no gain. 0 never does."""
+
+
+class AnnealingWalk(Walk):
+    def accepts(self, loss: float) -> bool:
+        # Metropolis: a rise d is taken with chance exp(-d / T). T is relative to the loss, so that
+        # one schedule suits every table and loss.
+        cooled = self.learner.temperature / (1 + self.objective.budget.cost / self.learner.cooling)
+        tolerance = cooled * abs(self.current_loss) * self.rng.standard_exponential()
+        return loss <= self.current_loss + tolerance
+
+
+@settings
+class Annealing(HillClimbing):
+    """Hill climbing that also takes a worse mutant, less and less often."""
+
+    name: ClassVar = "anneal"
+    search: ClassVar = AnnealingWalk
+    tuning_space: ClassVar = {"temperature": (0.001, 0.003, 0.01, 0.03), "cooling": (30, 100, 1000)}
+
+    restart_after: NonNegativeInt = 0
+    temperature: PositiveFloat = 0.003
+    """At first, the mean rise in loss that is accepted, as a share of the loss."""
+    cooling: PositiveFloat = 300
+    """Passes after which the temperature has halved. It falls as 1 / (1 + passes / cooling)."""
+
+
+class RandomDraws(Search[Problem]):
+    def generate(self) -> np.ndarray:
+        genomes = self.objective.encoding.initial_genomes(self.rng, self.learner.population + 1)[1:]
+        genomes *= self.learner.scale
+        if self.losses is None or self.objective.traits.is_noisy:
+            genomes[0] = self.best
+        return genomes
+
+    def update(self, genomes: np.ndarray, losses: np.ndarray) -> None:
+        self.population, self.losses = genomes, losses
+
+
+@settings
+class RandomSearch(Learner):
+    """Draws fresh initial weights again and again, and keeps the best."""
+
+    name: ClassVar = "random"
+    search: ClassVar = RandomDraws
+    tuning_space: ClassVar = {"scale": (0.5, 1.0, 2.0, 4.0, 8.0)}
+
+    population: Population = 100
+    """Genomes drawn in each step."""
+    scale: PositiveFloat = 1.0
+    """Multiplies the initial weights."""
