@@ -1,8 +1,9 @@
 """A network of any shape: nodes in running order, each with the links that feed it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Any, Self, get_args
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -14,23 +15,30 @@ from evoann.network.kernels.activations import CODES
 from evoann.network.kernels.plan import NO_ORDER, plan_for
 from evoann.network.names import Activation, Output
 
+if TYPE_CHECKING:
+    import pandas as pd
+
+Names = Sequence[str] | None
+
 _NO_LOSSES, _NO_RESULTS = np.empty(0), np.empty((0, 0, 0), np.float32)
 _UNSCALED = np.empty((2, 0), np.float32)
 
 
 @dataclass(frozen=True, eq=False)
 class Circuit:
-    """Slots are the inputs, a constant 1, the hidden nodes and the outputs, in that order.
+    """The structure of a network of any shape. Its weights are kept apart, as a genome.
 
-    A source past the last slot reads that many slots from the first, one step earlier.
+    Every value has a numbered slot: first the inputs, then a constant 1 for the biases, then the
+    hidden nodes, then the outputs. A recurrent link has the source `n_slots + slot`, and reads
+    the value that `slot` had one time step earlier.
     """
 
     n_inputs: int
     n_outputs: int
     fan_ins: np.ndarray
-    """(nodes,): how many links feed each. The weights follow the same order."""
+    """(nodes,): the number of links into each hidden and output node. Links are in this order."""
     sources: np.ndarray
-    """(links,): each one's slot."""
+    """(links,): the slot that each link reads."""
     activation: Activation = "tanh"
     output: Output = "linear"
 
@@ -44,7 +52,7 @@ class Circuit:
 
     @property
     def hidden(self) -> tuple[int, ...]:
-        return (self.n_hidden,) * bool(self.n_hidden)
+        return (self.n_hidden,) if self.n_hidden else ()
 
     @property
     def n_slots(self) -> int:
@@ -52,7 +60,7 @@ class Circuit:
 
     @property
     def targets(self) -> np.ndarray:
-        """(links,): the slot that each one feeds."""
+        """(links,): the slot that each link feeds."""
         return np.arange(self.n_inputs + 1, self.n_slots).repeat(self.fan_ins)
 
     @cached_property
@@ -61,10 +69,88 @@ class Circuit:
 
     @cached_property
     def code(self) -> np.ndarray:
-        """As the kernels take it."""
+        """The circuit as one int32 array, which is how the kernels take it."""
         sizes = self.n_inputs, len(self.fan_ins), self.n_outputs
         header = *sizes, CODES[self.activation], CODES[self.output], self.recurrent
         return np.concatenate([header, self.fan_ins, self.sources], dtype=np.int32)
+
+    @cached_property
+    def depths(self) -> np.ndarray:
+        """(slots,): 0 for the inputs and the bias, and for a node one more than its deepest source.
+
+        Recurrent links do not count, and all outputs share the last depth.
+        """
+        depths = np.zeros(self.n_slots, int)
+        incoming = np.split(self.sources, np.cumsum(self.fan_ins)[:-1])
+        for slot, sources in enumerate(incoming, self.n_inputs + 1):
+            depths[slot] = 1 + depths[sources[sources < self.n_slots]].max(initial=0)
+        depths[-self.n_outputs :] = 1 + depths[: -self.n_outputs].max()
+        return depths
+
+    def node_table(self, input_names: Names = None, output_names: Names = None) -> "pd.DataFrame":
+        """List the nodes, in the order in which they are computed.
+
+        Parameters
+        ----------
+        input_names, output_names : sequence of str, optional
+            The defaults are "input 1", "input 2", ... and "output 1", "output 2", ...
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each node, indexed by its number. The columns are `name`, `kind` (input,
+            bias, hidden or output), `layer` (0 for the inputs) and `activation`.
+        """
+        import pandas as pd
+
+        names = {
+            "input": input_names or _numbered("input", self.n_inputs),
+            "bias": ["bias"],
+            "hidden": _numbered("hidden", self.n_hidden),
+            "output": output_names or _numbered("output", self.n_outputs),
+        }
+        activations = {"hidden": self.activation, "output": self.output}
+        nodes = [(name, kind, activations.get(kind)) for kind in names for name in names[kind]]
+        table = pd.DataFrame(nodes, columns=["name", "kind", "activation"]).rename_axis("node")
+        table.insert(2, "layer", self.depths)
+        return table
+
+    def link_table(
+        self, weights: np.ndarray, input_names: Names = None, output_names: Names = None
+    ) -> "pd.DataFrame":
+        """List the links. Those of weight 0, which is how pruning removes a link, are left out.
+
+        Parameters
+        ----------
+        weights : ndarray of shape (links,)
+            The genome.
+        input_names, output_names : sequence of str, optional
+            As for `node_table`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each link. `source` and `target` are numbers of nodes in `node_table`, and
+            `source_name` and `target_name` are their names. `weight` is the link's weight; a
+            node's bias is a link from the node "bias". `recurrent` is True for a link that
+            carries its source's value from the previous time step.
+        """
+        import pandas as pd
+
+        names = self.node_table(input_names, output_names)["name"].to_numpy()
+        links = np.flatnonzero(weights)
+        delays, sources = np.divmod(self.sources[links], self.n_slots)
+        targets = self.targets[links]
+        return pd.DataFrame(
+            {
+                "source": sources.astype(int),
+                "target": targets,
+                "source_name": names[sources],
+                "target_name": names[targets],
+                "weight": weights[links],
+                "recurrent": delays > 0,
+            }
+        )
 
     def outputs(self, weights: np.ndarray, inputs: np.ndarray, threads: int = 1) -> np.ndarray:
         """(genomes, rows, outputs), from `weights` (genomes, links) and float32 `inputs`."""
@@ -76,7 +162,7 @@ class Circuit:
     def summed_losses(
         self, weights: np.ndarray, examples: Any, loss: int, threads: int
     ) -> np.ndarray:
-        """(genomes,) on `examples`: the inputs, the targets and the rows' weights."""
+        """Each genome's summed loss. `examples` is (inputs, targets, weights of the rows)."""
         self._run(threads, weights, examples, loss, losses := np.zeros(len(weights)), _NO_RESULTS)
         return losses
 
@@ -96,7 +182,7 @@ class Circuit:
         links = {name: np.array(stored[name], np.int32, ndmin=1) for name in ("fan_ins", "sources")}
         fields: dict[str, Any] = stored | links
         circuit = cls(**fields)
-        # The kernels check no bounds.
+        # The kernels check no bounds, so a damaged file must be refused here.
         Architecture(circuit.n_inputs, (), circuit.n_outputs, circuit.activation, circuit.output)
         sources, fan_ins, slots = circuit.sources, circuit.fan_ins, circuit.n_slots
         is_sound = circuit.n_hidden >= 0 and fan_ins.min() >= 0 and fan_ins.sum() == len(sources)
@@ -107,26 +193,34 @@ class Circuit:
         raise ValueError("its links do not fit its nodes")
 
 
+def _numbered(kind: str, count: int) -> list[str]:
+    return [f"{kind} {number}" for number in range(1, count + 1)]
+
+
 @lru_cache(maxsize=64)
 def _output_layer(units: int, output: Output) -> np.ndarray:
     return plan_for(Architecture(1, (), units, output=output)).layers
 
 
 @lru_cache(maxsize=64)
-def circuit_of(network: Architecture) -> Circuit:
-    """A layered network that takes one time step at a time. Its genome is the weights."""
-    assert network.activation in get_args(Activation) and network.time_steps == 1
-    units = [layer.units for layer in network.layers]
-    firsts = network.n_inputs + 1 + np.cumsum([0, *units])
-    below, sources = np.arange(network.n_inputs), []
+def circuit_of(network: Architecture | Circuit) -> Circuit:
+    """Either kind of network as a circuit, whose weights are the network's genome as it is.
+
+    If a layered network reads a row as several time steps, the circuit is one of those steps.
+    """
+    if isinstance(network, Circuit):
+        return network
+    n_inputs, units = network.layers[0].fan_in, [layer.units for layer in network.layers]
+    firsts = n_inputs + 1 + np.cumsum([0, *units])
+    below, sources = np.arange(n_inputs), []
     for depth, layer in enumerate(network.layers):
         own = np.arange(firsts[depth], firsts[depth + 1])
         fed_back = own if network.recurrent == "elman" else np.arange(firsts[-2], firsts[-1])
-        context, bias = fed_back[: layer.context] + firsts[-1], [network.n_inputs] * layer.bias
+        context, bias = fed_back[: layer.context] + firsts[-1], [n_inputs] if layer.bias else []
         sources.append(np.tile(np.concatenate([below, context, bias]), layer.units))
         below = own
     links = np.diff(network.unit_bounds), np.concatenate(sources).astype(np.int32)
-    return Circuit(network.n_inputs, network.n_outputs, *links, network.activation, network.output)
+    return Circuit(n_inputs, network.n_outputs, *links, network.activation, network.output)
 
 
 class Stepper:
