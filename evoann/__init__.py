@@ -24,14 +24,14 @@ _HOMES = {
     "SelfOrganizingMap": "som.estimator",
     "cluster": "som.clustering",
     "compare": "api",
-    "explain_model": "explain.explanation",
+    "explain_model": "explain.api",
     "export": "exporting",
     "fit": "fitting",
     "inspect": "data.inspection",
     "load": "storage.loading",
     "plot_regions": "tables.regions",
     "predict": "tables.predict",
-    "prune": "explain.explanation",
+    "prune": "explain.api",
     "read_table": "data.reading",
     "report": "api",
     "rules": "explain.rules.api",
@@ -50,8 +50,8 @@ if TYPE_CHECKING:
     from evoann.data.inspection import inspect as inspect
     from evoann.data.reading import read_table as read_table
     from evoann.errors import InputError as InputError
-    from evoann.explain.explanation import explain_model as explain_model
-    from evoann.explain.explanation import prune as prune
+    from evoann.explain.api import explain_model as explain_model
+    from evoann.explain.api import prune as prune
     from evoann.explain.rules.api import rules as rules
     from evoann.explain.rules.estimator import RuleClassifier as RuleClassifier
     from evoann.exporting import export as export

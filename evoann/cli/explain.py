@@ -45,10 +45,11 @@ def explain(
     learner
         What retrains the network as it is pruned. Default: lbfgs, or es without a gradient.
     """
-    from evoann.explain.page import EXPLANATION_FILES
+    from evoann.explain.explanation import EXPLANATION_FILES
 
     folder = out or free_folder(model.stem, EXPLANATION_FILES)
     settings: dict[str, Any] = flag_values(options, reading) | {"learner": learner, "seed": seed}
     found = evoann.explain_model(model, data, out=folder, target=target, weight=weight, **settings)
-    note = f"Wrote {folder / EXPLANATION_FILES[0]}, and the model pruned.evoann beside it."
+    beside = "tables, plots and the model pruned.evoann" if found.prunings else "tables and plots"
+    note = f"Wrote {folder / EXPLANATION_FILES[0]}, with {beside} beside it."
     show_result(found, json, note, folder=folder)

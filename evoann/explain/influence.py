@@ -1,4 +1,4 @@
-"""How a network's answers depend on each attribute, in the table's own columns and units."""
+"""How a network's outputs depend on each attribute, in the table's own columns and units."""
 
 from typing import Any, NamedTuple
 
@@ -11,20 +11,20 @@ from evoann.data.kinds import all_numbers, column_kind
 from evoann.tables.model import NetworkModel
 from evoann.tables.scores import score_predictions
 
-_POINTS, _LEVELS = 41, 20
-_VARIED_CELLS = 2_000_000
-_SHUFFLED_ROWS = 10_000  # For each attribute, over all its shuffles.
+_POINTS, _LEVELS = 41, 20  # The most values of a number, and of a category, in a response.
+_VARIED_CELLS = 2_000_000  # The most coded cells that one partial dependence may compute.
+_SHUFFLED_ROWS = 10_000  # About this many rows are predicted over all shuffles of one attribute.
 
 
 class Sensitivity(NamedTuple):
     ranking: pd.DataFrame
-    """attribute, average, effect (the response's range), output, and for classes log_odds."""
+    """A row for each attribute, as `Explanation.sensitivity` describes."""
     responses: dict[str, pd.DataFrame]
     """For each attribute, a row for each value tried and a column for each output."""
 
 
 def sensitivity(model: NetworkModel, inputs: pd.DataFrame) -> Sensitivity:
-    """Vary each attribute of the average row alone, and see how far the outputs move."""
+    """Vary one attribute of the average row at a time, and measure how far the outputs move."""
     average = average_row(inputs)
     responses, rows = {}, []
     for name, column in inputs.items():
@@ -41,7 +41,7 @@ def sensitivity(model: NetworkModel, inputs: pd.DataFrame) -> Sensitivity:
 def partial_dependence(
     model: NetworkModel, dataset: Dataset, values: pd.Index, rng: np.random.Generator
 ) -> pd.DataFrame:
-    """Friedman's (2001), for the attribute that `values` is named after."""
+    """Partial dependence (Friedman, 2001) on the attribute `values.name`, at `values`."""
     most = max(min(_SHUFFLED_ROWS, _VARIED_CELLS // model.coding.width // len(values)), 50)
     sample = dataset.take(rng.permutation(len(dataset))[:most])
     varied = sample.inputs.take(np.tile(np.arange(len(sample)), len(values)))
@@ -72,9 +72,9 @@ def permutation_importance(
 
 
 def average_members(model: NetworkModel, dataset: Dataset) -> pd.DataFrame:
-    """A row for each class: its size, the network's answer for its average row, and that row.
+    """For each class: its size, the network's prediction for its average row, and that row.
 
-    A regression's classes are the thirds of its first target.
+    For a regression, the lowest, middle and highest third of the first target stand for classes.
     """
     groups = dataset.targets.iloc[:, 0]
     if dataset.task == "regression":
@@ -89,7 +89,7 @@ def average_members(model: NetworkModel, dataset: Dataset) -> pd.DataFrame:
 
 
 def average_row(inputs: pd.DataFrame) -> pd.DataFrame:
-    """One row of the mean of each number or date, and the commonest of each category."""
+    """One row with the mean of each number or date, and the mode of each category."""
     if all_numbers(inputs):
         return inputs.astype(float).copy().mean().to_frame().T
     return pd.DataFrame({name: _average(column) for name, column in inputs.items()})
@@ -102,7 +102,7 @@ def _average(column: pd.Series) -> Any:
 
 
 def _values_to_try(column: pd.Series) -> Any:
-    """The commonest categories, or numbers across all but the outer 1% of the rows."""
+    """The most common categories, or evenly spaced numbers from percentile 1 to 99."""
     known = column.dropna()
     if known.empty:
         return column.array[:1]
@@ -127,14 +127,14 @@ def _effect(model: NetworkModel, response: pd.DataFrame) -> tuple[tuple, dict[st
     effect = {"effect": ranges[most], "output": response.columns[most]}
     if model.targets.task == "regression":
         return (scaled[most],), effect
-    # A sure classifier's probabilities move by all or nothing. The odds tell such effects apart.
+    # A confident classifier's probabilities move by about 0 or 1, so the log-odds break the ties.
     shares = values.clip(1e-7, 1 - 1e-7)
     odds = np.ptp(np.log(shares / (1 - shares)), axis=0).max()
     return (round(ranges[most], 2), odds), effect | {"log_odds": odds}
 
 
 def _outputs(model: NetworkModel, inputs: pd.DataFrame) -> pd.DataFrame:
-    """Each target in its units, or each class's probability. Of two classes, the second's."""
+    """Each target in its units, or each class's probability (of two classes, only the second)."""
     if model.targets.task == "regression":
         return pd.DataFrame(model.predict(inputs), columns=model.targets.names)
     names = [level_text(label) for label in model.targets.labels]

@@ -1,6 +1,6 @@
-"""Plots of attributes' influence, and of what pruning costs."""
+"""Plots of the attributes' influence on a network, and of its error as it is pruned."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,6 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from evoann.data.targets import TargetCoding
+from evoann.errors import unknown_name
 from evoann.plotting.style import (
     INK,
     MUTED,
@@ -22,41 +24,36 @@ from evoann.plotting.style import (
     style_axes,
 )
 
-if TYPE_CHECKING:
-    from evoann.explain.explanation import Explanation
-
-_MOST_BARS, _MOST_CURVES, _MOST_LINES = 15, 6, 10
+_MOST_BARS, _MOST_LINES = 15, 10
+_ERROR_TITLES = {"train_loss": "Training", "validation_error": "Validation", "test_error": "Test"}
 
 
-def plot_sensitivity(explanation: "Explanation", *, ax: Axes | None = None) -> Figure:
-    table, targets = explanation.sensitivity, explanation.network.targets
+def plot_sensitivity(table: pd.DataFrame, targets: TargetCoding, ax: Axes | None) -> Figure:
     effects, unit = table["effect"], "range of the class probability"
     if targets.task == "regression":
         unit = f"range of {targets.names[0]}"
-    if len(targets.scale) > 1:  # Several targets have no unit in common.
+    if len(targets.scale) > 1:  # Several targets share no unit, so each is divided by its scale.
         effects = effects / table["output"].map(
             dict(zip(targets.names, targets.scale, strict=True))
         )
-        unit = "range of the coded output"
+        unit = "range of the scaled output"
     return _bars(table["attribute"], effects, None, "Sensitivity around the average row", unit, ax)
 
 
-def plot_importance(explanation: "Explanation", *, ax: Axes | None = None) -> Figure:
-    table = explanation.importance
-    unit = f"fall in {_measure(explanation)} when shuffled"
+def plot_importance(table: pd.DataFrame, targets: TargetCoding, ax: Axes | None) -> Figure:
+    unit = f"fall in {_score_name(targets)} when shuffled"
     title = "Permutation importance"
     return _bars(table["attribute"], table["importance"], table["deviation"], title, unit, ax)
 
 
-def plot_responses(explanation: "Explanation", attributes: list[str] | None = None) -> Figure:
-    """Responses to `attributes`, averaged over the rows. Default: the six of largest effect."""
-    names = attributes or list(explanation.responses)[:_MOST_CURVES]
-    curves = {name: explanation.mean_response(name) for name in names}
-    targets, across = explanation.network.targets, min(len(names), 3)
-    down = -(-len(names) // across)
+def plot_responses(
+    curves: dict[str, pd.DataFrame], averages: pd.Series, targets: TargetCoding
+) -> Figure:
+    """A panel for each attribute's curves, with a dotted line at the attribute's average."""
+    across = min(len(curves), 3)
+    down = -(-len(curves) // across)
     figure = Plot((0.9 + 3.0 * across, 0.3 + 2.4 * down), facecolor="white", layout="constrained")
     axes = figure.subplots(down, across, sharey=True, squeeze=False).ravel()
-    averages = explanation.sensitivity.set_index("attribute")["average"]
     shown = next(iter(curves.values())).columns[:_MOST_LINES]
     for place, (ax, (name, curve)) in enumerate(zip(axes, curves.items(), strict=False)):
         style_axes(ax)
@@ -66,7 +63,7 @@ def plot_responses(explanation: "Explanation", attributes: list[str] | None = No
             unit = f"probability of {unit}" if len(shown) == 1 else "probability"
             ax.set_ylim(-0.03, 1.03)
         label_axes(ax, x=name, y="" if place % across else f"mean {unit}")
-    for ax in axes[len(names) :]:
+    for ax in axes[len(curves) :]:
         ax.remove()
     if len(shown) > 1:
         handles = axes[0].get_legend_handles_labels()
@@ -75,21 +72,19 @@ def plot_responses(explanation: "Explanation", attributes: list[str] | None = No
 
 
 def plot_pruning(
-    explanation: "Explanation", *, error: str = "test_error", ax: Axes | None = None
+    methods: dict[str, pd.DataFrame], error: str, targets: TargetCoding, ax: Axes | None
 ) -> Figure:
-    """`error` against links: test_error, validation_error or train_loss."""
+    """A line of `error` against links for each method's steps. A ring marks the network kept."""
+    if error not in _ERROR_TITLES:
+        raise unknown_name("error", error, _ERROR_TITLES)
     figure, ax = new_figure(ax=ax)
-    for way, colour in zip(explanation.prunings, PALETTE, strict=False):
-        steps = way.steps[way.steps["links"] > 0]
-        name = (
-            f"stepwise ({way.method})" if way is explanation.pruning else "evolved front (NSGA-II)"
-        )
+    for (name, all_steps), colour in zip(methods.items(), PALETTE, strict=False):
+        steps = all_steps[all_steps["links"] > 0]
         ax.plot(steps["links"], steps[error], "o-", c=colour, ms=3, lw=1.3, label=plain_text(name))
         kept = steps[steps["holds"]].tail(1)
         ax.plot(kept["links"], kept[error], "o", mec=colour, mfc="none", ms=11, mew=1.4)
-    titles = {"train_loss": "Training", "validation_error": "Validation", "test_error": "Test"}
-    unit = "loss" if error == "train_loss" else f"1 - {_measure(explanation)}"
-    label_axes(ax, f"{titles[error]} error against links", "links", unit)
+    unit = "loss" if error == "train_loss" else f"1 - {_score_name(targets)}"
+    label_axes(ax, f"{_ERROR_TITLES[error]} error against links", "links", unit)
     log_scale(ax, "x")
     ax.set_ylim(bottom=-0.02 * ax.get_ylim()[1])
     ax.grid(axis="y")
@@ -97,8 +92,8 @@ def plot_pruning(
     return figure
 
 
-def _measure(explanation: "Explanation") -> str:
-    return "R²" if explanation.network.targets.task == "regression" else "balanced accuracy"
+def _score_name(targets: TargetCoding) -> str:
+    return "R²" if targets.task == "regression" else "balanced accuracy"
 
 
 def _bars(

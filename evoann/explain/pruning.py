@@ -1,4 +1,8 @@
-"""What both kinds of pruning share: the coded rows, and the test that a smaller network passes."""
+"""Removing links from a trained network while its scores stay within a tolerance.
+
+Stepwise pruning removes what raises the loss least, and retrains after each removal. Pruning by
+evolution runs DEAP's NSGA-II on two objectives, loss and number of links, and needs no gradient.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -15,6 +19,7 @@ from evoann.explain.rows import RowRoles
 from evoann.explain.wiring import wiring_of
 from evoann.learners import resolve_learner
 from evoann.network import forward
+from evoann.network.architecture import Architecture
 from evoann.network.losses import CostMatrix
 from evoann.tables.fitting import coded_rows
 from evoann.tables.model import NetworkModel
@@ -24,27 +29,108 @@ from evoann.training.objective import Objective
 from evoann.training.rows import Rows
 from evoann.training.stopping import Stopping
 
-_BATCH = 0.25
-_REFUSALS = 4  # In a row, before a phase ends.
-_MEASURED_LINKS = 400
+_LARGEST_BATCH = 0.25  # The share of the candidates that one step may remove.
+_REFUSALS = 4  # A phase of stepwise pruning ends when this many removals in a row are refused.
+_MEASURED_LINKS = 400  # With more links, they are ranked by their signal, not by a loss each.
 
-_CROSSOVER, _DROP, _RESTORE = 0.2, 0.3, 0.1  # The other children have their weights moved.
-_STEPS = (0.01, 1.0)
+# The probabilities of NSGA-II's operators. The remaining children get a mutation of the weights.
+_CROSSOVER, _DROP, _RESTORE = 0.2, 0.3, 0.1
+_STEPS = (0.01, 1.0)  # The range of that mutation's step size.
 
 
 class Pruning(NamedTuple):
+    """The record of one method of pruning."""
+
     model: NetworkModel
-    """The network with the fewest links whose validation scores hold."""
+    """The network with the fewest links whose scores are within the tolerance."""
     steps: pd.DataFrame
-    """A row for each network met: its size, training loss, errors, and whether its scores hold."""
+    """A row for each network: its size, training loss and errors, and under `holds` whether its
+    scores are within the tolerance."""
     cost: float
     """The passes spent."""
     method: str
+    """The learner that retrained the network, or "NSGA-II"."""
 
 
-class Judge:
+def why_no_pruning(model: NetworkModel) -> str | None:
+    if isinstance(model.architecture, Architecture):
+        return None
+    return "Pruning applies to layered networks. This one was grown link by link by neat."
+
+
+def attribute_nodes(model: NetworkModel) -> dict[str, range]:
+    """The input nodes of each column. For a recurrent network, those of its last time step."""
+    skipped = model.coding.width - int(wiring_of(model.architecture).bounds[1])
+    return {
+        column.name: range(column.start - skipped, column.slice.stop - skipped)
+        for column in model.coding.columns
+        if column.start >= skipped
+    }
+
+
+def attributes_read(model: NetworkModel) -> list[str]:
+    """The columns that have a link into the network."""
+    senders = wiring_of(model.architecture).senders(model.genome)
+    return [name for name, nodes in attribute_nodes(model).items() if senders[nodes].any()]
+
+
+def network_size(model: NetworkModel) -> dict[str, int]:
+    """The numbers of links, hidden units and columns that are in use."""
+    wiring = wiring_of(model.architecture)
+    return {
+        "links": len(wiring.links(model.genome)),
+        "units": int(wiring.senders(model.genome)[wiring.is_hidden].sum()),
+        "attributes": len(attributes_read(model)),
+    }
+
+
+class Pruner:
+    """Prunes one network on one split of the rows, by either method."""
+
+    def __init__(
+        self, model: NetworkModel, parts: RowRoles, options: ExplainOptions, learner: Any, seed: int
+    ) -> None:
+        self._judge, self._options, self._seed = (
+            _Judge(model, parts, options.tolerance),
+            options,
+            seed,
+        )
+        self._learner = resolve_learner(learner or "lbfgs")
+        try:
+            check_trainable(model.architecture, self._learner, self._judge.loss)
+        except InputError:
+            if learner:
+                raise
+            self._learner = resolve_learner("es")  # The network or its loss has no gradient.
+
+    def stepwise(self) -> Pruning:
+        """Remove whole attributes first, then hidden units, then single links."""
+        steps = _Steps(self._judge, self._learner, self._options.retrain_budget, self._seed)
+        for candidates in (steps.attributes, steps.units, steps.links):
+            steps.remove_while_holding(candidates)
+        steps.remove_the_rest()
+        return self._judge.outcome(steps.path, steps.cost, self._learner.label)
+
+    def by_evolution(self) -> Pruning:
+        """Evolve the Pareto front of loss and links, from thinned copies of the network."""
+        breeder = _Breeder(self._judge, np.random.default_rng(self._seed))
+        size, generations = self._options.population, self._options.generations
+        population = breeder.scored(breeder.thinned(size))
+        for _ in range(generations):
+            pairs = breeder.rng.integers(len(population), size=(size, 2))
+            children = [breeder.child(population[a].genome, population[b].genome) for a, b in pairs]
+            everyone = _distinct(population + breeder.scored(children))
+            population = tools.selNSGA2(everyone, size, "log")
+        (front,) = tools.sortNondominated(_distinct(population), size, first_front_only=True)
+        genomes = [individual.genome for individual in front]
+        return self._judge.outcome(genomes, size * (generations + 1), "NSGA-II")
+
+
+class _Judge:
+    """Holds the coded rows, and decides whether a smaller network is still good enough."""
+
     def __init__(self, model: NetworkModel, parts: RowRoles, tolerance: float) -> None:
-        # A vote is among the unpruned network's outputs, which mean nothing after retraining.
+        # The neighbours' vote stores outputs of the unpruned network, so retraining voids it.
         self.model, self.parts = replace(model, vote=None), parts
         self.wiring = wiring_of(model.architecture)
         facts = model.training
@@ -54,22 +140,13 @@ class Judge:
         self.training, self.validation = self._rows(parts.training), self._rows(parts.validation)
         self.objective = Objective(model.architecture, self.training, loss=self.loss)
         validation, training, recalls = self._marks(model.genome)
-        # A few validation rows are passed by luck after many tries. The training rows then show it.
+        # After many tries, some bad network passes a small validation set by luck. So the training
+        # scores must hold too, though only to the validation level, since they include overfitting.
         scores = np.append(validation, np.minimum(training, validation))
         self._least = np.append(scores - tolerance, recalls / 2) - 1e-9
 
-    @property
-    def attributes(self) -> dict[str, range]:
-        """The input nodes of each column. A recurrent network's are those of its last step."""
-        skipped = self.model.coding.width - int(self.wiring.bounds[1])
-        return {
-            column.name: range(column.start - skipped, column.slice.stop - skipped)
-            for column in self.model.coding.columns
-            if column.start >= skipped
-        }
-
     def holds(self, genome: np.ndarray) -> bool:
-        """Whether no score has fallen too far, and no class has lost half its recall."""
+        """Whether all scores are within the tolerance, and no class has lost half its recall."""
         return bool((np.concatenate(self._marks(genome)) >= self._least).all())
 
     def outcome(self, genomes: list[np.ndarray], cost: float, method: str) -> Pruning:
@@ -80,18 +157,6 @@ class Judge:
         training = self.model.training | {"pruned_by": method}
         return Pruning(replace(self.model, genome=genome, training=training), steps, cost, method)
 
-    def attributes_left(self, genome: np.ndarray) -> list[str]:
-        senders = self.wiring.senders(genome)
-        return [name for name, nodes in self.attributes.items() if senders[nodes].any()]
-
-    def size(self, genome: np.ndarray) -> dict[str, int]:
-        senders = self.wiring.senders(genome)
-        return {
-            "links": len(self.wiring.links(genome)),
-            "units": int(senders[self.wiring.is_hidden].sum()),
-            "attributes": len(self.attributes_left(genome)),
-        }
-
     def _describe(self, genome: np.ndarray) -> dict[str, Any]:
         model = replace(self.model, genome=genome)
         measure = "balanced_accuracy" if model.targets.task == "classification" else "r2"
@@ -101,14 +166,17 @@ class Judge:
             for name, part in parts.items()
         }
         loss = float(self.objective.evaluate(genome[None])[0])
-        return self.size(genome) | {"train_loss": loss, **errors, "holds": self.holds(genome)}
+        return network_size(model) | {"train_loss": loss, **errors, "holds": self.holds(genome)}
 
     def _rows(self, part: Dataset) -> Rows:
         given = self.model.training.get("class_weights")
         per_class = None if given is None else np.array(given)
         rows = coded_rows(part, self.model.coding, self.model.targets, per_class)
         if rows is None:
-            raise InputError("Too few rows have any weight to divide them. Give more rows one.")
+            raise InputError(
+                "Too few rows have a weight above 0 to split them into training and validation "
+                "rows. Give more rows a positive weight."
+            )
         return rows
 
     def _marks(self, genome: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -119,7 +187,7 @@ class Judge:
         return validation, training, right / np.maximum(counts, 1e-12)
 
     def _scores(self, genome: np.ndarray, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
-        """Scores where more is better, and for each class the weight of its right and all rows."""
+        """The scores (higher is better), and each class's weight of correct and of all rows."""
         targets = self.model.targets
         outputs = forward.outputs(self.model.architecture, genome, rows.inputs)
         squared = np.average((outputs - rows.targets) ** 2, axis=0, weights=rows.weights)
@@ -130,41 +198,22 @@ class Judge:
         right = np.bincount(truth, weights * (truth == guess), len(targets.labels))
         counts = np.bincount(truth, weights, len(targets.labels))
         balanced = np.mean(right[counts > 0] / counts[counts > 0])
-        # Few rows make accuracy coarse, so the squared error must hold as well.
+        # On few rows accuracy moves in large steps, so the squared error is checked as well.
         closeness = -squared.sum() / min(len(squared), 2) / (targets.high - targets.low) ** 2
         scores = np.array([right.sum() / counts.sum(), balanced, closeness])
         return scores, np.array([right, counts])
 
 
-def prune_stepwise(judge: Judge, learner: Any, options: ExplainOptions, seed: int) -> Pruning:
-    """Attributes go first, then units, then links."""
-    pruner = _Pruner(judge, learner, options.retrain_budget, seed)
-    for candidates in (pruner.attributes, pruner.units, pruner.links):
-        pruner.remove_while_holding(candidates)
-    pruner.remove_the_rest()
-    return judge.outcome(pruner.path, pruner.cost, pruner.learner.label)
+class _Steps:
+    """The path of stepwise pruning. `attributes`, `units` and `links` rank what to remove next."""
 
-
-def choose_learner(judge: Judge, wanted: Any) -> Any:
-    """What retrains the network. By default it is lbfgs, or else es."""
-    learner = resolve_learner(wanted or "lbfgs")
-    try:
-        check_trainable(judge.model.architecture, learner, judge.loss)
-    except InputError:
-        if wanted:
-            raise
-        return resolve_learner("es")
-    return learner
-
-
-class _Pruner:
-    def __init__(self, judge: Judge, learner: Any, budget: int, seed: int) -> None:
+    def __init__(self, judge: _Judge, learner: Any, budget: int, seed: int) -> None:
         self.judge, self.wiring, self.learner, self.seed = judge, judge.wiring, learner, seed
         self.stopping = Stopping(budget=budget * (1 if learner.family == "gradient" else 10))
         self.path, self.cost = [judge.model.genome], 0.0
 
     def attributes(self) -> list[np.ndarray]:
-        nodes = list(self.judge.attributes.values())
+        nodes = list(attribute_nodes(self.judge.model).values())
         return self._by_loss(self.wiring.links_from(self.path[-1], nodes))
 
     def units(self) -> list[np.ndarray]:
@@ -179,11 +228,14 @@ class _Pruner:
         return list(links[np.argsort(signals[links]), None])
 
     def remove_while_holding(self, candidates: Callable[[], list[np.ndarray]]) -> None:
-        """Remove batches from the head of the ranking. A refusal halves the batch, or moves on."""
+        """Remove the first candidates in batches, for as long as the judge accepts the result.
+
+        A refused batch is halved. If it is small already, its first candidate is skipped.
+        """
         ranked, refusals = candidates(), 0
-        batch = int(len(ranked) * _BATCH)
+        batch = int(len(ranked) * _LARGEST_BATCH)
         while len(ranked) > refusals and refusals < _REFUSALS:
-            batch = max(1, min(batch, int(len(ranked) * _BATCH)))
+            batch = max(1, min(batch, int(len(ranked) * _LARGEST_BATCH)))
             smaller = self._without(ranked[refusals : refusals + batch])
             if self.judge.holds(smaller):
                 self.path.append(smaller)
@@ -194,12 +246,12 @@ class _Pruner:
                 refusals += 1
 
     def remove_the_rest(self) -> None:
-        """Go on to the end, to show what further pruning would cost."""
+        """Go on down to one link, so that the plot shows what further pruning would cost."""
         while len(ranked := self.links()) > 1:
             self.path.append(self._without(ranked[: max(1, len(ranked) // 7)]))
 
     def _by_loss(self, groups: list[np.ndarray]) -> list[np.ndarray]:
-        """`groups` of links, by the training loss that is left without each."""
+        """Sort `groups` of links by the training loss without each group, lowest first."""
         genome, objective = self.path[-1], self.judge.objective
         means = self.wiring.means(genome, self.judge.training)
         smaller = (self.wiring.without(genome, group, means) for group in groups)
@@ -235,21 +287,8 @@ class _LossAndLinks(base.Fitness):
 @dataclass(eq=False)
 class _Individual:
     genome: np.ndarray
-    """The weights, with zero where the mask has no link."""
+    """The weights, with 0 for a removed link."""
     fitness: _LossAndLinks = field(default_factory=_LossAndLinks)
-
-
-def prune_by_evolution(judge: Judge, options: ExplainOptions, seed: int) -> Pruning:
-    """The front of training loss against links, from thinned copies of the trained network."""
-    breeder, size = _Breeder(judge, np.random.default_rng(seed)), options.population
-    population = breeder.scored(breeder.thinned(size))
-    for _ in range(options.generations):
-        parents = breeder.rng.integers(len(population), size=(size, 2))
-        children = [breeder.child(population[a].genome, population[b].genome) for a, b in parents]
-        population = tools.selNSGA2(_distinct(population + breeder.scored(children)), size, "log")
-    (front,) = tools.sortNondominated(_distinct(population), size, first_front_only=True)
-    genomes = [individual.genome for individual in front]
-    return judge.outcome(genomes, size * (options.generations + 1), "NSGA-II")
 
 
 def _distinct(individuals: list[_Individual]) -> list[_Individual]:
@@ -257,7 +296,9 @@ def _distinct(individuals: list[_Individual]) -> list[_Individual]:
 
 
 class _Breeder:
-    def __init__(self, judge: Judge, rng: np.random.Generator) -> None:
+    """Makes and scores NSGA-II's genomes."""
+
+    def __init__(self, judge: _Judge, rng: np.random.Generator) -> None:
         self.judge, self.wiring, self.rng = judge, judge.wiring, rng
         self.trained = judge.model.genome
         self.means = self.wiring.means(self.trained, judge.training)
@@ -271,7 +312,7 @@ class _Breeder:
         ]
 
     def thinned(self, count: int) -> list[np.ndarray]:
-        """The trained network, and copies with fewer and fewer of its strongest links."""
+        """The trained network, and copies that keep geometrically fewer of its strongest links."""
         links = self.wiring.links(self.trained)
         kept = np.geomspace(max(len(links), 2), 2, count).round().astype(int)
         return [self._dropped(self.trained, max(len(links) - left, 0)) for left in kept]
@@ -290,12 +331,12 @@ class _Breeder:
         return self.wiring.without(genome, np.empty(0, int), self.means)
 
     def _crossed(self, genome: np.ndarray, other: np.ndarray) -> np.ndarray:
-        """Each unit takes all its incoming weights from one parent."""
+        """Crossover in which each unit takes all its incoming weights from one parent."""
         swapped = self.rng.random(len(self.means)) < 0.3
         return self._tidied(np.where(swapped[self.wiring.target], other, genome))
 
     def _dropped(self, genome: np.ndarray, count: int) -> np.ndarray:
-        """Without `count` links, of which the weak are the likeliest to go."""
+        """Remove `count` random links, favouring those with a small |weight| * std(source)."""
         links = self.wiring.links(genome)
         strength = (
             np.abs(genome[links]) * self.spreads[links] * self.rng.lognormal(0, 0.7, len(links))
@@ -303,7 +344,7 @@ class _Breeder:
         return self.wiring.without(genome, links[np.argsort(strength)[:count]], self.means)
 
     def _restored(self, genome: np.ndarray) -> np.ndarray:
-        """With one link back at its trained weight, into a unit that is still in use."""
+        """Give one removed link its trained weight back, if its target is still in use."""
         in_use = (self.wiring.senders(genome) | ~self.wiring.is_hidden)[self.wiring.target]
         absent = np.flatnonzero(self.wiring.is_link & (genome == 0) & in_use)
         genome = genome.copy()
@@ -313,7 +354,7 @@ class _Breeder:
         return self._tidied(genome)
 
     def _moved(self, genome: np.ndarray) -> np.ndarray:
-        """With a few weights moved, by a step of a random order of size."""
+        """Add Gaussian noise to about four weights, with a log-uniform step size."""
         free = np.flatnonzero(self.wiring.mask(genome))
         moved = free[self.rng.random(len(free)) * len(free) < 4]
         step = np.exp(self.rng.uniform(*np.log(_STEPS)))

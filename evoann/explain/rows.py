@@ -1,4 +1,4 @@
-"""A table as a saved model sees it, and which of its rows may be used for what."""
+"""The rows that a model is explained on, and their split into training, validation and test."""
 
 import logging
 from dataclasses import replace
@@ -20,8 +20,8 @@ from evoann.tables.model import NetworkModel
 
 log = logging.getLogger(__name__)
 
-_MOST_ROWS, _MOST_CELLS = 5000, 500_000
-_FEWEST_ROWS = 12
+_MOST_ROWS, _MOST_CELLS = 5000, 500_000  # A larger part of the split is sampled.
+_FEWEST_ROWS = 12  # A smaller table is not split.
 
 
 class RowRoles(NamedTuple):
@@ -31,10 +31,11 @@ class RowRoles(NamedTuple):
     validation: Dataset
     """These decide how far to prune."""
     test: Dataset
-    """These are only scored, where the data allow."""
+    """These are only scored, unless the table has no rows to spare."""
     note: str
+    """Tells the user which rows the scores are measured on."""
     test_is_apart: bool
-    """Whether the test rows are other rows than the validation rows."""
+    """Whether the test rows differ from the validation rows."""
 
 
 def labelled_rows(
@@ -54,7 +55,10 @@ def labelled_rows(
             )
         targets = table[names]
     if targets.shape != (len(table), len(names)):
-        raise InputError(f"Give {len(names)} target for each of the {len(table)} rows.")
+        raise InputError(
+            f"y has the shape {targets.shape}, but the model needs {(len(table), len(names))}: "
+            "a row for each row of the table, and a column for each target."
+        )
     targets = targets.set_axis(names, axis=1).reset_index(drop=True)
     if weights is not None and weights.shape != (len(table),):
         raise InputError(f"Give one weight for each of the {len(table)} rows.")
@@ -91,7 +95,7 @@ def labelled_rows(
 
 
 def divide(model: NetworkModel, dataset: Dataset, seed: int) -> RowRoles:
-    """Follow the model's own split if this is its training data. Large parts are sampled."""
+    """Use the model's own split if `dataset` is its training data, and otherwise make one."""
     everything = np.arange(len(dataset))
     if held := model.held_out_rows(dataset):
         test, validation = held.rows, held.validation
@@ -102,18 +106,20 @@ def divide(model: NetworkModel, dataset: Dataset, seed: int) -> RowRoles:
         if not validation.size:
             training, validation = _held_out(dataset, training, seed)
         elif np.array_equal(test, validation):
-            note += " They also chose the weights and guide pruning, so scores may flatter."
+            note += (
+                " The same rows chose the weights and guide pruning, so the scores may be too high."
+            )
     elif len(dataset) < _FEWEST_ROWS or (
         dataset.task == "classification" and is_truth_table(dataset.inputs)
     ):
         training = validation = test = everything
-        note = "No row can be spared, so scores are on all the rows."
+        note = "This table has no rows to spare for testing, so scores are on all its rows."
     else:
         rest, test = _held_out(dataset, everything, seed)
         training, validation = _held_out(dataset, rest, seed)
         note = (
             f"The model has no record of a split of this table, so scores are on {len(test):,} "
-            "rows that were set aside now. If it trained on them, they flatter it."
+            "rows that were set aside now. If it was trained on them, the scores are too high."
         )
     log.info("%s", note)
     rng = np.random.default_rng(seed)
@@ -153,7 +159,10 @@ def _bounded(model: NetworkModel, dataset: Dataset, rng: np.random.Generator) ->
 def sample_classes(
     labels: np.ndarray, weights: np.ndarray | None, limit: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """About `limit` rows of some weight, and weights with which they stand for all the rows."""
+    """Sample about `limit` of the rows that have a weight, taking more of the rare classes.
+
+    Returns the rows' numbers, and their weights divided by their chances of being drawn.
+    """
     weights = np.ones(len(labels)) if weights is None else weights
     rows = np.flatnonzero(weights)
     if len(rows) <= limit:
@@ -161,6 +170,6 @@ def sample_classes(
     counts = np.bincount(labels[rows])
     wanted = np.maximum(counts * limit / len(rows), limit / 4 / np.count_nonzero(counts))
     chances = np.minimum(1, wanted[labels[rows]] / counts[labels[rows]])
-    # A stream of its own: data that were generated from the same seed would steer the sample.
+    # A child generator, or the sample would be correlated with data made from the same seed.
     kept = rng.spawn(1)[0].random(len(rows)) < chances
     return rows[kept], (weights[rows] / chances)[kept]

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import evoann
-from evoann.explain.page import EXPLANATION_FILES
+from evoann.explain.explanation import EXPLANATION_FILES
 from evoann.explain.rules.api import RULE_FILES
 
 MARKUP = "<b>$x^{$</b>"

@@ -165,3 +165,15 @@ def test_a_plot_that_the_user_saves_shows_names_as_text_under_any_settings(tmp_p
         figure = evoann.explain_model(network, X, y).plot_importance()
     figure.savefig(tmp_path / "importance.png")
     assert not any(label.get_usetex() for label in figure.axes[0].get_yticklabels())
+
+
+def test_a_grown_network_is_explained_but_not_pruned(tmp_path):
+    X = table(300, "abc")
+    model = NetworkClassifier(learner="neat", budget=1500).fit(X, X["b"] > 0)
+    explanation = evoann.explain_model(model, X, X["b"] > 0, out=tmp_path)
+    assert explanation.importance["attribute"][0] == "b"
+    assert explanation.rules.scores["fidelity"] >= 0.9
+    assert evoann.load(tmp_path / "imitating-rules.evoann").score(X, X["b"] > 0) >= 0.9
+    assert (tmp_path / "network.png").exists() and not (tmp_path / "pruned.evoann").exists()
+    with pytest.raises(InputError, match="layered"):
+        evoann.prune(model, X, X["b"] > 0)

@@ -128,7 +128,7 @@ def test_monks_1_and_mushrooms(shared_data):
     ("settings", "message"),
     [
         ({"cuts": {"agee": [40]}}, "Did you mean 'age'"),
-        ({"cuts": {"car": [3]}}, "no number"),
+        ({"cuts": {"car": [3]}}, "not numeric"),
         ({"cuts": {"age": 40}}, "cuts"),
         ({"restarts": 0}, "restarts"),
     ],

@@ -4,7 +4,7 @@ import pytest
 
 from evoann.comparison.folder import REPORT_FILES
 from evoann.errors import InputError
-from evoann.explain.page import EXPLANATION_FILES
+from evoann.explain.explanation import EXPLANATION_FILES
 from evoann.explain.rules.api import RULE_FILES
 from evoann.plotting.files import render_page, write_files
 from evoann.som.clustering import CLUSTER_FILES

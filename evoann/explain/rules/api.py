@@ -34,18 +34,42 @@ RULE_FILES = (
 
 @dataclass(frozen=True)
 class RuleAssessment:
+    """Rules with their scores on test rows. `evoann.rules` returns one.
+
+    Attributes
+    ----------
+    model : RuleModel
+        It has the rules as `rule_set` and the network behind them as `network`, and can
+        `predict` a DataFrame.
+    scores : dict
+        The number of test `rows`, the rules' `accuracy` and `balanced_accuracy`, their `fidelity`
+        (the share of rows on which they agree with the network), the `network_accuracy`, and the
+        `trivial_accuracy` of always predicting the most common class.
+    table : DataFrame
+        Each rule with its coverage and precision, on the training rows and on the test rows.
+    scored_on : str
+        Which rows served as test rows, such as "held-out rows".
+    text : str
+        The rules as text, each with its precision on the test rows.
+
+    Examples
+    --------
+    >>> import evoann
+    >>> evoann.rules("iris", restarts=1).table.columns.tolist()
+    ['rule', 'if', 'then', 'coverage', 'precision', 'test_coverage', 'test_precision']
+    """
+
     model: RuleModel
     scores: dict[str, float]
     table: pd.DataFrame
-    """Each rule's coverage and precision, on the training rows and on the test rows."""
     scored_on: str
     text: str
-    """The rules, each with its precision on the test rows."""
 
     @classmethod
     def measure(
         cls, model: RuleModel, training: Dataset, test: Dataset, scored_on: str = "test rows"
     ) -> Self:
+        """Score `model`, which was found on `training`, on `test`."""
         by_network = score_predictions(test, model.network.predict(test.inputs))
         scores = {
             "rows": len(test),
@@ -61,6 +85,7 @@ class RuleAssessment:
         return cls(model, scores, table, scored_on, tested.to_text(scored_on))
 
     def to_dict(self) -> dict[str, Any]:
+        """The scores, rules and SQL as plain data, which `evoann rules --json` prints."""
         rules = self.model.rule_set
         sizes = {"n_rules": len(rules.rules), "n_conditions": rules.n_conditions}
         sizes["n_links"] = self.model.n_links
@@ -68,6 +93,7 @@ class RuleAssessment:
 
     @property
     def summary(self) -> str:
+        """The scores in a few sentences."""
         shares = {name: percent(score) for name, score in self.scores.items()}
         summary = (
             f"On {self.scores['rows']:,} {self.scored_on} the rules are {shares['accuracy']} "
@@ -81,16 +107,16 @@ class RuleAssessment:
         return summary
 
     def readable(self) -> pd.DataFrame:
-        """`table` as text."""
+        """`table` with every cell as text, and its shares as percentages."""
         names, shares = self.table.iloc[:, :3].map(str), self.table.iloc[:, 3:].map(percent)
         return names.join(shares).rename(columns=lambda name: name.replace("_", " "))
 
     def show(self) -> None:
-        """Print what the command prints."""
+        """Print the rules and their `summary`, as `evoann rules` does."""
         print(*map(one_line, self.text.split("\n")), "", self.summary, sep="\n")
 
     def exports(self, stem: str) -> dict[str, Content]:
-        """A file for each of `EXPORT_ENDINGS`."""
+        """The rules as text, JSON, SQL, a table and a model, in files named after `stem`."""
         rules = self.model.rule_set
         texts = (f"{text}\n" for text in (self.text, rules.to_json(), rules.to_sql()))
         contents: list[Content] = [*texts, self.table, self.model.to_archive()]
@@ -106,9 +132,44 @@ def rules(
     recurrent: str | None = None,
     **settings: Any,
 ) -> RuleAssessment:
-    """Rules for a table's classes, with their held-out scores. With `out`, write them there.
+    """Find IF-THEN rules that predict a table's classes, and score them on held-out rows.
 
-    `settings` are those of the rule search and of the data.
+    A network is trained on yes-or-no tests of the columns, pruned, and read as an ordered list of
+    rules. The first rule that a row meets decides its class.
+
+    Parameters
+    ----------
+    data : DataFrame, path or str
+        A table, a file, or the name of a built-in data set.
+    out : path, optional
+        A folder in which to write the page, the pruned network, and the rules as text, JSON, SQL
+        and a model.
+    test_fraction : float, default 0.2
+        The share of the rows that is held out for scoring. With 0, the rules are found on all
+        rows and scored on the same rows.
+    seed : int, default 0
+        The same seed gives the same result.
+    recurrent : None
+        Any other value is refused, because a recurrent network cannot be read as rules.
+    **settings
+        The settings of the search for rules, and those of the data.
+
+    Returns
+    -------
+    RuleAssessment
+        The rules and their scores. Its `show` method prints them.
+
+    See Also
+    --------
+    RuleClassifier : The same method as a scikit-learn classifier.
+    explain_model : Rules that imitate a network that is already trained.
+
+    Examples
+    --------
+    >>> import evoann
+    >>> found = evoann.rules("iris", restarts=1)
+    >>> found.scored_on, found.scores["accuracy"] > 0.85
+    ('held-out rows', True)
     """
     search, options = grouped(settings, RuleOptions, DataOptions)
     table = load_with_cells(data, options, Request(cells=None))
@@ -148,4 +209,4 @@ def _levels(rules: RuleAssessment) -> pd.DataFrame:
 
     levels = rules.model.levels if rules.model.n_links else ()
     rows = [(f"unit {unit}", len(own), listed(own)) for unit, own in enumerate(levels, 1)]
-    return pd.DataFrame(rows, columns=["from the top", "levels", "activations"])
+    return pd.DataFrame(rows, columns=["hidden unit", "levels", "activations"])

@@ -1,4 +1,10 @@
-"""Covering labelled grid cells with a short, ordered list of boxes."""
+"""Covering labelled grid cells with a short, ordered list of boxes, by local search.
+
+Each column is divided into bins, and a cell is one bin of each column. A box is the set of cells
+that one rule's conditions allow, kept as a boolean (columns, bins) array. `layout` is
+(columns, 2): each column's number of bins, and how many of its first bins are ordered. A box must
+allow ordered bins as one unbroken run. A category's bins and the bin "missing" are not ordered.
+"""
 
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -7,17 +13,18 @@ import numpy as np
 
 from evoann.compute.compiling import kernel, routine
 
-_STARTS = 8
-_STRICT = 8.0  # How much more a wrong cell weighs while only near-pure boxes are wanted.
-_SEED_COLUMNS = 6
+_STARTS = 8  # The wrongly labelled cells from which candidates for the next box are grown.
+_STRICT = 8.0  # The factor on the weight of a box's errors, while nearly pure boxes are sought.
+_SEED_COLUMNS = 6  # The most conditions that a candidate starts with.
 
-_SECOND_BOUND = 0.5  # The length of a condition, in units of the simplest one.
+# The length of a condition is 1, plus these for an interval's second bound and each extra category.
+_SECOND_BOUND = 0.5
 _FURTHER_CATEGORY = 0.25
 
 
 class GridCells(NamedTuple):
     bins: np.ndarray  # (cells, columns), int16
-    layout: np.ndarray  # (columns, 2), as in `boxes`
+    layout: np.ndarray  # (columns, 2), as described above
     labels: np.ndarray  # (cells,) class numbers
     weights: np.ndarray  # (cells,), summing to 1
 
@@ -32,9 +39,10 @@ class Box(NamedTuple):
 def cover(
     cells: GridCells, price: float, max_boxes: int, rng: np.random.Generator
 ) -> tuple[list[Box], int]:
-    """Boxes, of which the first that holds a cell labels it, and the label of all other cells.
+    """Return the boxes and the default label. A cell gets the label of the first box that holds it.
 
-    The list maximises the weight labelled rightly, less `price` for each box and each condition.
+    The search maximises the weight of the correctly labelled cells, minus `price` for each box and
+    for each condition.
     """
     shares = np.bincount(cells.labels, cells.weights)
     commonest = [int(label) for label in np.argsort(-shares, kind="stable") if shares[label] > 0]
@@ -70,12 +78,13 @@ class _Covering:
 
     def value(self) -> float:
         right = self._labels(self.boxes) == self.cells.labels
-        # An exception, a box with the default's own label, makes the later ones harder to read.
+        # A box with the default label is an exception to later boxes. That is harder to read, so
+        # it costs as much as two more conditions.
         length = sum(1 + box.length + 2 * (box.label == self.default) for box in self.boxes)
         return self.cells.weights @ right - self.price * length
 
     def extend(self, caution: float, max_boxes: int, rng: np.random.Generator) -> None:
-        """Add boxes, at the head or the tail of the list, while one is worth its price."""
+        """Add boxes, at the head or the tail of the list, while one gains more than it costs."""
         for _ in range(2 * max_boxes):
             wrong = self.cells.weights * (self._labels(self.boxes) != self.cells.labels)
             if len(self.boxes) >= max_boxes or wrong.sum() <= 2 * self.price:
@@ -95,7 +104,7 @@ class _Covering:
             self._polish(caution)
 
     def shortened(self) -> "_Covering":
-        """The list without those boxes whose work the others can take over."""
+        """Drop each box whose removal, after the others are refitted, raises the list's value."""
         self._polish(1.0)
         best = self
         for position in reversed(range(len(self.boxes))):
@@ -128,7 +137,11 @@ class _Covering:
     def _grow(
         self, position: int, seed: int, style: int, caution: float, rng: np.random.Generator
     ) -> tuple[float, int, Box]:
-        """A box for a wrongly labelled cell: widened from it, or narrowed from everything."""
+        """Grow a box for the wrongly labelled cell `seed`.
+
+        Styles 0 and 1 start wide, with at most one condition. Styles 2 and 3 start narrow, with
+        the seed's own bins in several columns.
+        """
         bins, layout, labels, _ = self.cells
         gains = self._gains(position, labels[seed])
         allowed = np.ones((len(layout), layout[:, 0].max()), bool)
@@ -144,7 +157,7 @@ class _Covering:
         return worth, position, box
 
     def _polish(self, caution: float) -> None:
-        """Refit each box given all the others, and drop those no longer worth their price."""
+        """Refit each box given all the others, and drop those that cost more than they gain."""
         for position in reversed(range(len(self.boxes))):
             old = self.boxes.pop(position)
             gains = self._gains(position, old.label)
@@ -157,7 +170,7 @@ class _Covering:
 
 @routine
 def _length(allowed: np.ndarray, size: int, ordered: int) -> float:
-    """How long one column's condition is to read: 0 for none, 1 for the simplest."""
+    """The length of one column's condition: 0 for no condition, and 1 for the simplest."""
     count = allowed[:size].sum()
     if count == size:
         return 0.0
@@ -168,7 +181,7 @@ def _length(allowed: np.ndarray, size: int, ordered: int) -> float:
 
 @routine
 def _best_run(totals: np.ndarray, ordered: int, price: float, allowed: np.ndarray) -> None:
-    """Allow the run of ordered bins with the largest total, the widest of equals."""
+    """Allow the run of ordered bins with the largest total. A tie goes to the widest run."""
     best, first, last = 0.0, 0, 0
     lowest, lowest_at, running = 0.0, 0, 0.0
     for stop in range(1, ordered + 1):
@@ -187,7 +200,10 @@ def _best_run(totals: np.ndarray, ordered: int, price: float, allowed: np.ndarra
 def _propose(
     totals: np.ndarray, size: int, ordered: int, price: float, kind: int, allowed: np.ndarray
 ) -> None:
-    """Write a candidate condition: none, the bins that gain, or all but those that lose."""
+    """Write a candidate condition to `allowed`.
+
+    Kind 0 allows all bins, kind 1 those that gain, and kind 2 all but those that lose.
+    """
     allowed[:size] = True
     if kind == 0:
         return
@@ -211,7 +227,11 @@ def _worth(totals: np.ndarray, allowed: np.ndarray, size: int, ordered: int, pri
 def _count_misses(
     bins: np.ndarray, allowed: np.ndarray, column: int, sign: int, misses: np.ndarray
 ) -> None:
-    """Keep, per cell, how many conditions it fails and the sum of their columns' numbers."""
+    """Add one condition to `misses` (sign 1), or remove it (sign -1).
+
+    Row 0 counts the conditions that each cell fails. Row 1 sums those conditions' column numbers,
+    so for a cell that fails just one it names the column.
+    """
     for cell in range(len(bins)):
         failed = sign * (1 - allowed[bins[cell]])
         misses[0, cell] += failed
@@ -265,10 +285,11 @@ def fit_box(
     cautions: np.ndarray,
     box: np.ndarray,
 ) -> tuple[np.ndarray, float]:
-    """Improve `box` in place, for the sum of its cells' gains less `price` times its length.
+    """Change `box` in place to maximise the sum of its cells' gains, minus `price` * its length.
 
-    Losses count `cautions[0]` times in a first climb, `cautions[1]` times in the next, and so on.
-    A bold start lets a box close in on a small region. Returns the cells inside, and the length.
+    The search climbs once for each of `cautions`, with negative gains multiplied by that factor.
+    A small first factor lets a wide box narrow down on a small region. Returns a mask of the
+    cells inside the box, and the box's length.
     """
     misses = np.zeros((2, len(cells)), np.int32)
     for column in range(len(box)):

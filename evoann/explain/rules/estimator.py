@@ -1,7 +1,6 @@
 """IF-THEN rules from a pruned network, as a scikit-learn classifier."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import fields
 from typing import Any, Self
 
 import numpy as np
@@ -14,32 +13,52 @@ from evoann.explain.explain_options import RuleOptions
 from evoann.explain.rules.extraction import fit_rules
 from evoann.explain.rules.model import RuleModel
 from evoann.explain.rules.ruleset import Rule, RuleSet
+from evoann.settings import picked
 from evoann.storage.archive import Archive
 from evoann.tables.base_estimator import TableEstimator
 from evoann.tables.estimators import NetworkClassifier
 
 
 class RuleClassifier(ClassifierMixin, TableEstimator):
-    """Trains a network, prunes it, and predicts with the ordered rules that describe it.
+    """A classifier that predicts with IF-THEN rules, which it reads from a pruned network.
+
+    `X` may be an array, or a DataFrame with categories, dates and missing values. The rules are
+    ordered: the first one that a row meets decides its class.
 
     Parameters
     ----------
-    cuts
-        {column: [points]} at which numbers may be cut. Other columns' cuts are found in the data.
-    hidden, restarts, simplicity, max_rules, balanced
-        See `evoann.explain.explain_options.RuleOptions`.
-    random_state
-        The seed.
+    cuts : dict of str to sequence of float, optional
+        For a numeric column, the only thresholds that rules may use. The thresholds of other
+        columns are found from the data.
+    random_state : int, RandomState or None, default 0
+        The same seed gives the same rules.
 
     Attributes
     ----------
-    rules_
-        A list of the rules, without the default one. Each has `conditions`, `label`, `coverage`
-        and `precision`.
-    rule_set_
-        The rules with their default, and their exports.
-    network_, n_links_
-        The pruned network as a `NetworkClassifier`, and how many weights it has, biases apart.
+    rules_ : list of Rule
+        The rules, without the default one. Each has `conditions`, `label`, `coverage` and
+        `precision`.
+    rule_set_ : RuleSet
+        The rules together with the default one.
+    classes_ : ndarray
+        The class labels.
+    network_ : NetworkClassifier
+        The pruned network that the rules describe.
+    n_links_ : int
+        The number of links in that network, not counting biases.
+
+    See Also
+    --------
+    rules : The same method on a table, with held-out scores and a page.
+
+    Examples
+    --------
+    >>> import pandas as pd, evoann
+    >>> X = pd.DataFrame({"age": range(10, 70), "owner": ["yes", "no"] * 30})
+    >>> y = (X["age"] >= 40).map({True: "senior", False: "junior"})
+    >>> model = evoann.RuleClassifier(restarts=1).fit(X, y)
+    >>> print(model.rules_[0])
+    IF age >= 40 THEN senior
     """
 
     model_: RuleModel
@@ -48,11 +67,11 @@ class RuleClassifier(ClassifierMixin, TableEstimator):
         self,
         cuts: Mapping[str, Sequence[float]] | None = None,
         *,
-        hidden: int | None = None,
-        restarts: int = 6,
-        simplicity: float = 1.0,
-        max_rules: int | None = None,
-        balanced: bool = False,
+        hidden: int | None = RuleOptions.hidden,
+        restarts: int = RuleOptions.restarts,
+        simplicity: float = RuleOptions.simplicity,
+        max_rules: int | None = RuleOptions.max_rules,
+        balanced: bool = RuleOptions.balanced,
         random_state: Any = 0,
     ) -> None:
         self.cuts = cuts
@@ -64,10 +83,21 @@ class RuleClassifier(ClassifierMixin, TableEstimator):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any) -> Self:
+        """Find the rules.
+
+        Parameters
+        ----------
+        X : DataFrame or array of shape (rows, columns)
+            The inputs.
+        y : array-like of shape (rows,)
+            The class of each row.
+
+        Returns
+        -------
+        self
+        """
         self.__dict__.pop("model_", None)
-        options = RuleOptions(
-            **{item.name: getattr(self, item.name) for item in fields(RuleOptions)}
-        )
+        options = picked(RuleOptions, self.get_params(deep=False))
         cuts: Any = {str(name): points for name, points in dict(self.cuts or {}).items()}
         dataset = self._dataset(X, y, options=DataOptions(cuts=cuts))
         model = fit_rules(dataset, options, self._seed())
@@ -75,18 +105,22 @@ class RuleClassifier(ClassifierMixin, TableEstimator):
         return self
 
     def predict(self, X: Any) -> np.ndarray:
+        """The class of each row of `X`, as an array of shape (rows,)."""
         return self._apply(self._fitted().predict, X)
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """(rows, classes): the classes' shares of the training rows under the rule that fires."""
+        """The probability of each class for each row of `X`, as an array of shape (rows, classes).
+
+        A row gets the classes' smoothed shares among the training rows that its rule decided.
+        """
         return self._apply(self._fitted().predict_proba, X)
 
     def predict_rule(self, X: Any) -> np.ndarray:
-        """The name of the rule that decides each row: "rule 1", ... or "default"."""
+        """The name of the rule that decides each row of `X`: "rule 1", ... or "default"."""
         return self._apply(self._fitted().predict_rule, X)
 
     def fidelity(self, X: Any) -> float:
-        """The share of the rows to which the rules and the network give the same class."""
+        """The share of the rows of `X` to which the rules and the network give the same class."""
         model, inputs = self._fitted(), self._inputs(X)
         return model.fidelity(model.ordering.windows(inputs).inputs if model.ordering else inputs)
 
@@ -95,13 +129,15 @@ class RuleClassifier(ClassifierMixin, TableEstimator):
         return self.rule_set_.describe()
 
     def to_text(self) -> str:
+        """The rules as lines of text, with their precision and coverage on the training rows."""
         return self.rule_set_.to_text()
 
     def to_json(self) -> str:
+        """The rules as a JSON document."""
         return self.rule_set_.to_json()
 
     def to_sql(self, name_rules: bool = False) -> str:
-        """A CASE expression that gives `predict`, or with `name_rules` gives `predict_rule`."""
+        """An SQL CASE expression equal to `predict`, or with `name_rules` to `predict_rule`."""
         return self.rule_set_.to_sql(name_rules)
 
     @property

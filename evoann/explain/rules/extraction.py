@@ -1,4 +1,4 @@
-"""The three ways to rules: by a pruned network, for an existing network, and for given labels."""
+"""Finding rules: through a newly pruned network, for an existing network, or for given labels."""
 
 import logging
 from dataclasses import replace
@@ -31,9 +31,9 @@ from evoann.tables.model import NetworkModel
 
 log = logging.getLogger(__name__)
 
-_CONDITION_PRICE = 0.001  # The share of the rows that a condition must put right.
-_SEARCH_ROWS, _DIRECT_ROWS = 8000, 3000
-_DIRECT_TESTS = 300
+_CONDITION_PRICE = 0.001  # A condition must correct this share of the rows to be worth adding.
+_SEARCH_ROWS = 8000  # The size of the sample on which a network is trained and pruned.
+_DIRECT_ROWS, _DIRECT_TESTS = 3000, 300  # The rows and candidate tests where no network is trained.
 
 
 def fit_rules(training: Dataset, options: RuleOptions | None = None, seed: int = 0) -> RuleModel:
@@ -91,21 +91,27 @@ def rules_for_labels(inputs: pd.DataFrame, labels: Any, seed: int = 0) -> RuleSe
     return rule_set.measured(inputs, labels)
 
 
-def refuse_unsuited(task: str, recurrent: str | None = None) -> None:
+def why_no_rules(task: str, recurrent: str | None = None) -> str | None:
     if recurrent:
-        raise InputError(
+        return (
             f"Rules do not apply to a recurrent network ({recurrent}). "
             "Leave out --recurrent to get rules on lagged columns."
         )
     if task != "classification":
-        raise InputError(
-            "Rules do not apply to a regression: they predict classes. Choose a target with "
-            "classes, or give --task classification if its few numbers are class codes."
+        return (
+            "Rules do not apply to a regression, because they predict classes. Choose a target "
+            "with classes. If its numbers are codes of classes, pass --task classification."
         )
+    return None
+
+
+def refuse_unsuited(task: str, recurrent: str | None = None) -> None:
+    if reason := why_no_rules(task, recurrent):
+        raise InputError(reason)
 
 
 def _network_grid(network: NetworkModel, inputs: pd.DataFrame) -> list[Bins]:
-    """The bins that the links left can tell apart."""
+    """Each column's bins: the groups of values that the pruned network can still tell apart."""
     linked = wiring_of(network.architecture).senders(network.genome)
     grid: list[Bins] = []
     for column in network.coding.columns:
@@ -129,7 +135,7 @@ def _direct_rules(
     seed: int,
     teacher: Teacher | None = None,
 ) -> RuleSet:
-    """Cover `labels` on a fine grid, with no network in between."""
+    """Find rules for `labels` directly, on a fine grid, without training a network first."""
     rng = np.random.default_rng(seed)
     rows, weights = sample_classes(labels, None, _DIRECT_ROWS, rng)
     sample, grid = inputs.take(rows), []

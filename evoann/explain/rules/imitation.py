@@ -1,4 +1,8 @@
-"""Rules that give a teacher's answers. The true classes play no part here."""
+"""Rules that imitate a teacher's predictions. The true classes are not used here.
+
+Each column is divided into bins, the teacher labels the cells of the resulting grid, and rules
+cover those cells. The teacher is a network, whose hidden activations may be rounded to levels.
+"""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -16,17 +20,17 @@ from evoann.network import forward
 from evoann.tables.model import NetworkModel
 
 Teacher = Callable[[pd.DataFrame], np.ndarray]
-"""Gives each row's class number."""
+"""Returns the class number of each row."""
 
 _MADE_UP_ROWS = 4000
 _LEAST_CLASS_SHARE = 0.05
 
-_COUNTS = (2, 3, 4, 6, 8, 12, 16, 32)
-_AGREEMENT = 0.999
+_COUNTS = (2, 3, 4, 6, 8, 12, 16, 32)  # The numbers of levels that are tried for a hidden unit.
+_AGREEMENT = 0.999  # The share of the predictions that rounding to levels must leave unchanged.
 
 
 class NumberBins:
-    """The intervals between cuts, and then a bin for missing values if training had any."""
+    """A bin for each interval between cuts, and one for missing values if training had any."""
 
     def __init__(self, column: NumberColumn, cuts: Iterable[float]) -> None:
         self.attribute = Attribute(column.name, column.kind, column.flag)
@@ -68,7 +72,7 @@ class CategoryBins:
         return np.array([*(self._bin_of.get(text, 0) for text in found), self.size - 1])[codes]
 
     def condition(self, allowed: np.ndarray) -> Categories:
-        """The shorter of the list of levels that pass and the list of those that fail."""
+        """The condition "in" or "not in", whichever lists fewer levels."""
         name, levels = self.attribute.name, self.attribute.levels
         passing = tuple(x for x in levels if allowed[self._bin_of[level_text(x)]])
         failing = tuple(x for x in levels if not allowed[self._bin_of[level_text(x)]])
@@ -94,7 +98,7 @@ def imitate(
 ) -> RuleSet:
     """Cover the cells of `grid` with rules for the teacher's `labels` of `inputs`.
 
-    A `teacher` that can answer for any row is also asked about cells that `inputs` leave empty.
+    If `teacher` is given, it also labels made-up rows, which reach cells that `inputs` leave empty.
     """
     if not grid:
         return RuleSet(
@@ -103,7 +107,8 @@ def imitate(
     real = _cells(inputs, labels, lifted(labels, weights, _LEAST_CLASS_SHARE), grid)
     cells = real
     if teacher is not None:
-        # Good and Turing: a new row falls in an empty cell about as often as an old one is alone.
+        # The made-up rows weigh as much as the chance that a new row falls in an empty cell. By
+        # the Good-Turing estimate, that is the share of the rows that are alone in their cell.
         alone = np.unique(row_keys(_locate(inputs, grid)), return_counts=True)[1] == 1
         share = min((alone.sum() + 1) / len(inputs), 0.5)
         made_up = _recombined(inputs, weights, [bins.attribute.name for bins in grid], rng)
@@ -117,7 +122,7 @@ def imitate(
 
 
 def lifted(labels: np.ndarray, weights: np.ndarray, least: float) -> np.ndarray:
-    """Weights that sum to 1, with each class raised to about `least` of an equal share."""
+    """Weights that sum to 1, in which each class has at least about `least` / classes."""
     shares = np.bincount(labels, weights) / weights.sum()
     raised = weights * np.maximum(1, least / np.count_nonzero(shares) / shares[labels])
     return raised / raised.sum()
@@ -132,7 +137,7 @@ def row_keys(table: np.ndarray) -> np.ndarray:
 def merge_rows(
     table: np.ndarray, labels: np.ndarray, weights: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The same three, with equal rows of one label merged and their weights added."""
+    """Merge the rows that have equal cells and equal labels, and add up their weights."""
     keys = row_keys(np.column_stack([table, labels]))
     _, first, merged = np.unique(keys, return_index=True, return_inverse=True)
     return table[first], labels[first], np.bincount(merged, weights)
@@ -161,7 +166,7 @@ def _joined(real: GridCells, made_up: GridCells, share: float) -> GridCells:
 def _recombined(
     inputs: pd.DataFrame, weights: np.ndarray, names: list[str], rng: np.random.Generator
 ) -> pd.DataFrame:
-    """Real rows in which a few of the named cells come from other rows."""
+    """Made-up rows: real ones, in which a few of the columns `names` come from other rows."""
     own, others = rng.choice(len(inputs), (2, _MADE_UP_ROWS), p=weights / weights.sum())
     made_up = inputs.take(own).reset_index(drop=True)
     for name in names:
@@ -171,7 +176,7 @@ def _recombined(
 
 
 def _needed(boxes: list[Box], default: int, real: GridCells) -> list[Box]:
-    """The boxes that change a real row's class, the largest first within a run of one class."""
+    """Drop the boxes that change no real row's class. Sort neighbours of one class by size."""
     boxes = [box._replace(inside=box.inside[: len(real.labels)]) for box in boxes]
     boxes = [
         box
@@ -201,11 +206,11 @@ class DiscreteNetwork:
 
     network: NetworkModel
     levels: tuple[np.ndarray | None, ...]
-    """For each unit. None leaves a unit as it is."""
+    """The levels of each hidden unit, or None for a unit that is not rounded."""
 
     @classmethod
     def fit(cls, network: NetworkModel, inputs: pd.DataFrame) -> Self:
-        """Give each unit in turn the fewest levels that keep the network's answers on `inputs`."""
+        """Give each unit in turn the fewest levels that keep the predictions on `inputs`."""
         discrete = cls(network, (None,) * network.architecture.hidden[0])
         hidden = discrete._hidden(inputs)
         answers = discrete._decide(hidden)
@@ -241,7 +246,7 @@ def _nearest(levels: np.ndarray, values: np.ndarray) -> np.ndarray:
 
 
 def _clusters(values: np.ndarray, count: int) -> np.ndarray:
-    """At most `count` means, by Lloyd's method from evenly spaced levels."""
+    """At most `count` levels, by one-dimensional k-means from an evenly spaced start."""
     levels = np.linspace(values.min(), values.max(), count)
     for _ in range(4):
         members = _nearest(levels, values)

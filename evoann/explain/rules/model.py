@@ -27,10 +27,10 @@ class RuleModel:
     rule_set: RuleSet
     network: NetworkModel
     levels: tuple[tuple[float, ...], ...] = ()
-    """The discrete activations of each hidden unit, where the rules came by way of them."""
+    """The levels to which each hidden unit was rounded. Empty if the network was not rounded."""
 
     def __getattr__(self, name: str) -> Any:
-        """What it knows of the training table is what the network knows."""
+        """Facts about the training table, such as its columns, are taken from the network."""
         if name not in _OF_THE_TABLE:
             raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
         return getattr(self.network, name)
@@ -48,7 +48,7 @@ class RuleModel:
         return replace(self, rule_set=sql.for_table(self.rule_set, table))
 
     def fire(self, inputs: Inputs, *, warn: bool = False) -> np.ndarray:
-        """The place among `rule_set.all_rules` of the rule that decides each row."""
+        """The index in `rule_set.all_rules` of the rule that decides each row."""
         if isinstance(inputs, np.ndarray):
             inputs = pd.DataFrame(inputs, columns=self.coding.names, copy=False)
         return self.rule_set.fire(inputs, warn)

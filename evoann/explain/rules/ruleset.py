@@ -1,4 +1,4 @@
-"""An ordered list of IF-THEN rules, as plain data."""
+"""An ordered list of IF-THEN rules and their conditions: as data, text, JSON and SQL."""
 
 import json
 import logging
@@ -32,7 +32,7 @@ class Interval:
     missing: bool = False
     """Whether a missing value passes."""
     known: bool = True
-    """False if no other value passes."""
+    """False if only missing values pass."""
     date: bool = False
 
     def holds(self, values: np.ndarray) -> np.ndarray:
@@ -143,19 +143,19 @@ def _quoted_if_unclear(level: str) -> str:
 
 @dataclass(frozen=True)
 class Attribute:
-    """A column that rules may test, as training found it."""
+    """A column that rules may test, with its kind and levels in the training rows."""
 
     name: str
     kind: Kind
     had_missing: bool = False
     levels: tuple[Level, ...] = ()
     sql: str = ""
-    """What reads its cells in SQL, where its bare name does not."""
+    """The SQL expression that reads the column, or "" if its quoted name is enough."""
     spellings: Spellings = field(default_factory=dict)
-    """The cells that stand for each level."""
+    """For each level, the ways in which the table's cells spell it."""
 
     def read(self, column: pd.Series, warn: bool = False) -> Any:
-        """Numbers, or the known levels as text with one more for all that are not known."""
+        """The column as numbers, or as a categorical in which all unseen levels are one."""
         if self.kind in ("numeric", "date"):
             return as_numbers(column, "date" if self.kind == "date" else "numeric")
         names = tuple(map(level_text, self.levels))
@@ -171,11 +171,13 @@ class Attribute:
 
 @dataclass(frozen=True)
 class Rule:
+    """IF all `conditions` hold THEN the class is `label`."""
+
     conditions: tuple[Condition, ...]
     """All must hold. The default rule has none."""
     label: Any
     counts: tuple[float, ...] = ()
-    """For each class, the training rows that this rule decides."""
+    """For each class, the number of training rows that this rule decides."""
     coverage: float = 0.0
     """The share of the training rows that it decides."""
     precision: float = 0.0
@@ -208,7 +210,7 @@ class RuleSet:
 
     @property
     def class_numbers(self) -> np.ndarray:
-        """Each of `all_rules`' place among the classes."""
+        """For each of `all_rules`, the index of its label among the classes."""
         return np.array([self.targets.labels.index(rule.label) for rule in self.all_rules])
 
     def matches(self, inputs: pd.DataFrame, warn: bool = False) -> np.ndarray:
@@ -224,7 +226,7 @@ class RuleSet:
         return met
 
     def fire(self, inputs: pd.DataFrame, warn: bool = False) -> np.ndarray:
-        """The place in `all_rules` of the rule that decides each row."""
+        """The index in `all_rules` of the rule that decides each row."""
         return self.matches(inputs, warn).argmax(axis=0)
 
     def predict(self, inputs: pd.DataFrame) -> np.ndarray:
@@ -233,7 +235,8 @@ class RuleSet:
     def probabilities(self) -> np.ndarray:
         """(rules + 1, classes): the classes' shares of each rule's training rows, smoothed.
 
-        A rule's own class is raised to the largest share, where a weighted class is outnumbered.
+        With balanced classes, a rule may predict a class that is not its most common one. That
+        class is then raised to the largest share, so that the probabilities agree with `predict`.
         """
         counts = np.array([rule.counts for rule in self.all_rules]) + 1 / len(self.targets.labels)
         counts[np.arange(len(counts)), self.class_numbers] = counts.max(axis=1) * (1 + 1e-6)
@@ -270,7 +273,7 @@ class RuleSet:
         )
 
     def to_text(self, rows: str = "training rows") -> str:
-        """`rows` names those that the rules were last `measured` on."""
+        """The rules as text. `rows` says which rows their figures were `measured` on."""
         lines = []
         for place, rule in enumerate(self.all_rules):
             if rule.conditions:
@@ -297,7 +300,7 @@ class RuleSet:
         return "\n".join(["CASE", *whens, f"  ELSE {otherwise}", "END"])
 
     def to_document(self) -> dict[str, Any]:
-        """What `to_json` writes."""
+        """The rules as the plain data that `to_json` writes."""
         *rules, default = (
             {
                 "name": name,
@@ -320,7 +323,7 @@ class RuleSet:
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> Self:
         rule_set = replace(restored(cls, stored), targets=TargetCoding.from_dict(stored["targets"]))
-        # One dry run, so that damage shows while the file is loaded.
+        # Predict one blank row, so that a damaged file fails while loading and not later.
         rule_set.predict(pd.DataFrame({item.name: [None] for item in rule_set.attributes}))
         rule_set.probabilities()
         return rule_set

@@ -1,4 +1,8 @@
-"""From a table to the pruned network that describes its classes most briefly."""
+"""Training and pruning the network that rules are read from.
+
+Each input is a yes-or-no test of one column. The search minimises the description length, in nats
+per row: the cross-entropy, plus a price for each link and each test.
+"""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -23,18 +27,18 @@ from evoann.training.objective import Objective
 from evoann.training.rows import Rows
 
 _WEIGHT_SPREAD = 3.0  # The standard deviation of the prior on each weight.
-_NEGLIGIBLE = 0.03
-_ONE_BY_ONE = 32  # With more links than this, they go in batches.
-_TRIES = 3
-_PATIENCE = 6  # How far pruning goes on past the best network, in prices of a link.
+_NEGLIGIBLE = 0.03  # A smaller weight is removed after training with a penalty.
+_ONE_BY_ONE = 32  # With more links than this, a tenth of them is removed at a time.
+_TRIES = 3  # The most candidate removals that are retrained in one step.
+_PATIENCE = 6  # Pruning stops once the length exceeds the best by this many prices of a link.
 
 _CUTS_A_COLUMN, _MOST_TESTS = 10, 160
-_LEAST_CLASS_SHARE = 0.3  # Of an equal share, so that a rare class is worth its links.
-_LEAST_EVIDENCE = 200
+_LEAST_CLASS_SHARE = 0.3  # A rare class is weighted up to 0.3 / classes, to be worth its links.
+_LEAST_EVIDENCE = 200  # A smaller table counts as this many rows when prices are set.
 _LEAST_PRICE = 0.001
 
-_NEIGHBOURLY = 0.05  # The largest share of the rows between two tests that might be one.
-_PLAUSIBLE = 2.0  # A cut is as good as the best one within this many nats.
+_NEIGHBOURLY = 0.05  # Two tests may be merged if they differ on at most this share of the rows.
+_PLAUSIBLE = 2.0  # A cut within this many nats of the best one counts as equally good.
 
 
 class BinaryRows(NamedTuple):
@@ -42,14 +46,14 @@ class BinaryRows(NamedTuple):
     labels: np.ndarray  # (rows,) class numbers
     weights: np.ndarray  # (rows,), summing to 1
     targets: TargetCoding
-    evidence: float  # How many rows the data count as.
-    price: float  # Of one link.
-    test_prices: np.ndarray  # (sources,): of a test on each source, in links
+    evidence: float  # The sample size n that prices and the prior are based on.
+    price: float  # The price of one link: log(n) / 2n, as in BIC, times the simplicity.
+    test_prices: np.ndarray  # (sources,): the price of a test on each source, in prices of a link
 
 
 @dataclass(frozen=True, eq=False)
 class Stage:
-    """A network's shape and inputs, with the rows as those inputs see them."""
+    """A network's shape and its tests, with the rows coded by those tests."""
 
     problem: BinaryRows
     architecture: Architecture
@@ -68,7 +72,7 @@ class Stage:
 
     @cached_property
     def rows(self) -> Rows:
-        """Few tests leave few different rows, which makes retraining nearly free."""
+        """The distinct coded rows. With few tests there are few of them, so retraining is cheap."""
         bits, labels, weights = merge_rows(self.bits(), self.problem.labels, self.problem.weights)
         n_classes, width = len(self.problem.targets.labels), self.architecture.n_outputs
         marks = np.eye(n_classes, dtype=np.float32)[labels, -width:]
@@ -81,6 +85,8 @@ class Stage:
 
 @dataclass(frozen=True, eq=False)
 class Sparse:
+    """A partly pruned network. Its `length` is the description length."""
+
     stage: Stage
     genome: np.ndarray
     loss: float = np.inf
@@ -104,7 +110,7 @@ class Sparse:
         return self.probabilities(self.stage.bits()).argmax(axis=1)
 
     def retrained(self, steps: int = 30, pressure: float = 0.0) -> "Sparse":
-        """After L-BFGS on the links that are left. `pressure` drives weights to zero."""
+        """Run L-BFGS on the remaining links. `pressure` scales a penalty that favours sparsity."""
         stage, genome = self.stage, self.genome.copy()
         free = np.flatnonzero(stage.wiring.mask(genome))
         is_link = stage.wiring.is_link[free]
@@ -121,8 +127,9 @@ class Sparse:
                 return loss + push @ np.log1p(size), slope + push * weights / (size + size * size)
             return loss, slope
 
-        options = {"maxiter": steps, "ftol": stage.problem.price / 500, "gtol": 0}
-        options["ftol"] *= not pressure
+        # Under the penalty the loss falls slowly, but weights still shrink, so all steps are run.
+        tolerance = 0 if pressure else stage.problem.price / 500
+        options = {"maxiter": steps, "ftol": tolerance, "gtol": 0}
         found = minimize(penalised, genome[free], jac=True, method="L-BFGS-B", options=options)
         genome[free] = found.x
         return Sparse(stage, genome, found.fun)
@@ -133,7 +140,7 @@ class Sparse:
         return Sparse(self.stage, genome).compact()
 
     def compact(self) -> "Sparse":
-        """The same network without idle inputs and units. One of each always stays."""
+        """The same network without its unused inputs and units. At least one of each stays."""
         shape = self.stage.architecture
         inputs, units, _ = np.split(
             self.stage.wiring.senders(self.genome), self.stage.wiring.bounds[1:-1]
@@ -150,13 +157,15 @@ class Sparse:
 
 
 def grow(stage: Stage, bold: bool, rng: np.random.Generator) -> Sparse:
-    """Train a full network under a rising penalty, and drop the links that it has no use for.
+    """Train a full network under a rising penalty, and drop the links whose weights vanish.
 
     A `bold` start has larger weights and less penalty. It finds columns that only act together.
     """
-    scale = max(0.3, bold * 4 / np.sqrt(len(stage.tests)))
+    scale, phases = 0.3, [(30, 0.1), (50, 0.3), (50, 0.6)]
+    if bold:
+        scale, phases = max(scale, 4 / np.sqrt(len(stage.tests))), [(60, 0.01), *phases]
     network = Sparse(stage, stage.architecture.random_genomes(rng, 1, "uniform", scale)[0])
-    for steps, pressure in [(60, 0.01)] * bold + [(30, 0.1), (50, 0.3), (50, 0.6)]:
+    for steps, pressure in phases:
         network = network.retrained(steps, pressure)
         if pressure > 0.1:
             weak = np.abs(network.genome[network.links]) < _NEGLIGIBLE
@@ -165,7 +174,7 @@ def grow(stage: Stage, bold: bool, rng: np.random.Generator) -> Sparse:
 
 
 def shrink(network: Sparse) -> Sparse:
-    """Remove tests, units and links, retraining each time. Returns the shortest network met."""
+    """Remove tests, units and links with retraining. Return the network of least length."""
     best, price = network, network.stage.problem.price
     while network.links.size and network.length <= best.length + _PATIENCE * price:
         network = _next_smaller(network)
@@ -202,6 +211,7 @@ def _next_smaller(network: Sparse) -> Sparse:
 def find_network(
     training: Dataset, targets: TargetCoding, options: RuleOptions, rng: np.random.Generator
 ) -> NetworkModel:
+    """Train and prune several networks, and return the one of least description length."""
     sources, ranks = find_sources(training.inputs, training.coding)
     weights = np.ones(len(training)) if training.weights is None else training.weights
     problem = _problem(training, ranks, weights, targets, options)
@@ -230,7 +240,8 @@ def _problem(
     weights = lifted(labels, weights, _LEAST_CLASS_SHARE)
     if options.balanced:
         weights = weights / np.bincount(labels, weights)[labels]
-    # A truth table has no noise to guard against, and a tiny table would get no rules at all.
+    # A small n makes links so dear that no rule is found, so n has a floor. The floor is higher
+    # for a truth table, which has no noise to overfit.
     evidence = max(len(labels), _LEAST_EVIDENCE * (5 if training.truth_table else 1))
     price = max(np.log(evidence) / 2 / evidence, _LEAST_PRICE) * options.simplicity
     # The more cuts a source offers, the likelier one of them fits by chance.
@@ -261,14 +272,14 @@ def _pruned(network: Sparse) -> Sparse:
 
 
 def _unlifted(network: Sparse, weights: np.ndarray) -> Sparse:
-    """Retrained with the classes' true shares, unless the rare ones would then go unnoticed."""
+    """Retrain with the classes' true shares, unless that loses over half the network's skill."""
     stage = replace(network.stage, problem=network.stage.problem._replace(weights=weights))
     plain = Sparse(stage, network.genome).retrained(100)
     return plain if _skill(plain) >= _skill(network) / 2 else network
 
 
 def _skill(network: Sparse) -> float:
-    """Balanced accuracy, less that of guessing."""
+    """Balanced accuracy, minus the 1 / classes that guessing gets."""
     labels = network.stage.problem.labels
     right = network.classes() == labels
     counts = np.bincount(labels)
@@ -276,7 +287,7 @@ def _skill(network: Sparse) -> float:
 
 
 def _as_model(network: Sparse, sources: list[Source], training: Dataset) -> NetworkModel:
-    """The network over the table's own columns, with each cut rounded as far as its fit allows."""
+    """The network as a model of the table's columns, with cuts rounded where the loss allows."""
     tests = []
     for test, (place, rank) in enumerate(network.stage.tests.tolist()):
         source = sources[place]
@@ -312,9 +323,10 @@ def slide(network: Sparse) -> Sparse:
 
 
 def merge(network: Sparse) -> Sparse:
-    """Let one test do the work of its neighbour on the same source, where few rows suffer.
+    """Replace two close cuts of one column by one, if that adds few mistakes.
 
-    Two close cuts trace a noisy border well, but the class then changes at one of its edges.
+    Two close cuts fit the probabilities at a noisy border better than one does. But the predicted
+    class then changes at one of the two, and not in the middle of the border.
     """
     tests = network.stage.tests
     for low, high in pairwise(np.lexsort(tests.T[::-1])):
@@ -334,7 +346,7 @@ def merge(network: Sparse) -> Sparse:
 
 
 def leeway(network: Sparse, test: int) -> tuple[int, int]:
-    """The lowest and highest rank around a test's own that fit about as well."""
+    """The range of ranks around a test's own in which the loss is about as low."""
     losses, rank = _losses(network, test), network.stage.tests[test, 1]
     worse = np.flatnonzero(losses > losses[rank] + _PLAUSIBLE / network.stage.problem.evidence)
     return worse[worse < rank].max() + 1, worse[worse > rank].min(initial=len(losses)) - 1
@@ -346,7 +358,7 @@ def _mistakes(network: Sparse) -> float:
 
 
 def _losses(network: Sparse, test: int) -> np.ndarray:
-    """The cross-entropy, but for a constant, with this test at each rank. Rank 0 is no test."""
+    """The cross-entropy, up to a constant, with the test at each rank. Rank 0 is no cut: inf."""
     stage, problem = network.stage, network.stage.problem
     source = stage.tests[test, 0]
     ranks = problem.ranks[:, source]

@@ -1,4 +1,9 @@
-"""A table as ranked numbers that yes-or-no tests can cut, and the way back to its columns."""
+"""The yes-or-no tests that rules are made of: what can be tested, and where to cut a number.
+
+A source is something that a test can cut: a numeric column, the flag of its missing values, or
+the flag of one category. Its values are replaced by their ranks, and a test is `rank >= r`. Cuts
+are taken from the splits of a few shallow trees, and rounded so that they read well.
+"""
 
 import math
 from dataclasses import replace
@@ -13,23 +18,23 @@ from evoann.data.table_options import CodingOptions
 from evoann.errors import InputError, unknown_name
 
 _TREES, _LEAVES = 12, 24
-_FEW_VALUES = 8
-_CLOSEST = 0.02  # The least share of the rows between two cuts of one column, away from its ends.
+_FEW_VALUES = 8  # A source with no more values than this is cut between all of them.
+_CLOSEST = 0.02  # The least share of the rows between two cuts. It is less near a column's ends.
 
 
 class Source(NamedTuple):
-    """A column's numbers, or one of its marks: that a value is missing, or of one category."""
+    """A column's numbers, or one of its flags: that a value is missing, or is one category."""
 
     column: Column
     mark: int | None
-    """Which of the column's coded inputs it is, counted back from -1. None for the numbers."""
+    """A flag's negative index among the column's coded inputs. None for the column's numbers."""
     values: np.ndarray
     """Its distinct values, in order."""
     cuts: np.ndarray | None = None
-    """The user's cut below each value but the first, where cuts are given."""
+    """If the user gave cuts: for each value but the first, the cut just below it."""
 
     def cut(self, lowest: int, highest: int) -> float:
-        """A cut that starts a rank from `lowest` to `highest`."""
+        """A round threshold for the test `rank >= r`, for some r from `lowest` to `highest`."""
         if self.cuts is not None:
             return float(self.cuts[lowest - 1])
         below, above = self.values[[lowest - 1, highest]].tolist()
@@ -45,11 +50,11 @@ def find_sources(inputs: pd.DataFrame, options: CodingOptions) -> tuple[list[Sou
         cuts, cells = options.cuts.get(column.name), inputs[column.name]
         if cuts and column.kind != "numeric":
             raise InputError(
-                f"Column {column.name!r} is no number, so it cannot be cut. Drop its cuts."
+                f"Column {column.name!r} is not numeric, so it cannot be cut. Remove its cuts."
             )
         if isinstance(column, CategoryColumn):
             marks = column.table[column.rows(cells)[0]]
-            # Of two levels, one says it all.
+            # With two levels, one flag is enough.
             own = range(-1 if column.width == 2 else -column.width, 0)
             found += [_ranked(column, mark, marks[:, mark]) for mark in own]
             continue
@@ -103,8 +108,8 @@ def useful_cuts(
 ) -> list[tuple[int, int]]:
     """(column, rank) of tests `value's rank >= rank`, the most useful first.
 
-    A column gets at most `most`. One with few values gets all its cuts, since a tree sees no use
-    in a column that only matters together with another.
+    A column gets at most `most`. One with few values gets all its cuts, because a tree may never
+    split on a column that matters only together with another.
     """
     worth = _tree_splits(ranks, labels, weights, rng)
     kept = []
@@ -143,7 +148,7 @@ def _tree_splits(
 
 
 def _spread_out(gains: np.ndarray, counts: np.ndarray, most: int) -> list[tuple[float, int]]:
-    """The best ranks. Each takes over the gains of those too close to it."""
+    """(gain, rank) of the best cuts. Cuts too close to a better one add their gains to it."""
     below = (np.cumsum(counts) - counts) / counts.sum()
     chosen: list[tuple[float, int]] = []
     while len(chosen) < most and gains.max() > 0:
@@ -164,7 +169,7 @@ def round_cut(below: float, above: float, date: bool = False) -> float:
         cut = round(middle, digits) + 0.0
         if below < cut <= above and abs(cut - middle) <= reach / 2:
             return cut
-        # Neighbours on a grid, such as the ages 39 and 40, have no values between them.
+        # Between adjacent steps, such as the ages 39 and 40, ">= 40" reads better than ">= 39.5".
         if round(above, digits) == above and abs(2 * reach * 10.0**digits - 1) < 1e-6:
             return above
     return above
