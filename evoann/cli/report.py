@@ -31,7 +31,7 @@ def report(
         Which trial, by a column of trials.csv: learner=es, repeat=3. May repeat. Of several that
         match, the one with the lowest validation error is taken.
     """
-    from evoann.compute.forking import allowing_forks
+    from evoann.compute.workers import allowing_forks
 
     if not model:
         if where:

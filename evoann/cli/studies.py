@@ -39,7 +39,7 @@ RunningFlags = Annotated[Running | None, Parameter(name="*", group=Group("Runnin
 
 
 def run_study(study: Path | Mapping[str, Any], running: Running) -> None:
-    from evoann.compute.forking import allowing_forks
+    from evoann.compute.workers import allowing_forks
 
     with allowing_forks(not running.plugin):  # A plugin may load any library.
         results = evoann.run(

@@ -8,7 +8,7 @@ from evoann.comparison.contests import featured
 from evoann.comparison.measures import difference_table
 from evoann.comparison.report import Report
 from evoann.comparison.tables import to_latex, to_markdown
-from evoann.compute.forking import cancelling
+from evoann.compute.workers import cancelling
 from evoann.plotting.files import write_files
 
 log = logging.getLogger(__name__)

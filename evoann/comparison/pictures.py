@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, findfont
 from matplotlib.text import Text
 
-from evoann.compute.forking import in_forks, may_fork
+from evoann.compute.workers import in_workers, may_fork
 from evoann.plotting.files import write_files
 from evoann.plotting.style import FONT, SOFTWARE, Image, Plot, image_of
 
@@ -34,7 +34,7 @@ def draw_pictures(drawings: Sequence[Drawing], jobs: int = 1) -> Iterator[Pictur
     calls = [partial(_picture, drawing) for drawing in drawings]
     if (jobs := min(jobs, len(calls))) > 1 and may_fork():
         prepare()
-        return in_forks(calls, jobs, ordered=True)
+        return iter(in_workers(calls, jobs, ordered=True, fork=True))
     return (call() for call in calls)
 
 

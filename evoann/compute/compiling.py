@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-import mmap
 import os
 import threading
 from collections.abc import Callable
@@ -20,15 +19,17 @@ from platformdirs import user_cache_path
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 intrinsic: Any = numba.extending.intrinsic
-"""Callers leave out the first argument, which type checkers cannot know."""
+"""Typed as Any, since callers of an intrinsic leave out its first argument."""
+
+_WITHOUT_KERNELS = ("user_code.py", "workers.py")
 
 
 @cache
 def cache_folder() -> Path | None:
     """A writable folder for this version of the shared kernels, or None if there is none.
 
-    numba notices a change only in a kernel's own file, so the folder is named after every file
-    that a kernel may call into.
+    numba notices a change only in a kernel's own file. So the folder's name holds a hash of every
+    file that a kernel may call into.
     """
     package = Path(__file__).parents[1]
     shared = sorted(
@@ -38,7 +39,7 @@ def cache_folder() -> Path | None:
             *package.glob("learners/neat/*.py"),
         ]
     )
-    sources = b"".join(path.read_bytes() for path in shared)
+    sources = b"".join(path.read_bytes() for path in shared if path.name not in _WITHOUT_KERNELS)
     root = Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("evoann"))
     folder = root / f"kernels-{hashlib.sha256(sources).hexdigest()[:16]}"
     with suppress(OSError):
@@ -65,10 +66,10 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 
 class _LinkedOnly(codegen.JITCodeLibrary):
-    """A routine's code, left as it is until a kernel takes it in.
+    """A routine's code, which is optimised only as a part of the kernel that calls it.
 
-    numba would optimise and assemble it alone, and again inside each caller on the way up, which
-    doubles the time to compile. These are its private methods, hence the pin on its version.
+    numba would optimise and assemble it alone, and then again inside each caller, which doubles
+    the time to compile. This class overrides two of numba's private methods to skip that.
     """
 
     codegen = SimpleNamespace(set_env=lambda *_: None)
@@ -86,18 +87,25 @@ class _RoutineCompiler(compiler.Compiler):
         return super().compile_extra(function)
 
 
+def routine_compiler() -> type:
+    """numba's own compiler, which is only slower, if numba lacks the methods that we override."""
+    names = ("_optimize_final_module", "_finalize_final_module")
+    has_both = all(hasattr(codegen.JITCodeLibrary, name) for name in names)
+    return _RoutineCompiler if has_both else compiler.Compiler
+
+
 def routine(function: Callable[..., Any], inline: bool = False) -> Any:
     """Compile a function that only other compiled code calls.
 
     It is cached as a part of its callers, and compiled once whatever constants they pass.
     """
     # Left unset, forceinline would be inherited from the caller.
-    options = _OPTIONS | {"pipeline_class": _RoutineCompiler, "forceinline": inline}
+    options = _OPTIONS | {"pipeline_class": routine_compiler(), "forceinline": inline}
     return numba.extending.register_jitable(**options)(function)
 
 
 def inlined(function: Callable[..., Any]) -> Any:
-    """A routine so small that it should always be written into its caller."""
+    """A routine so small that it should always be inlined."""
     return routine(function, inline=True)
 
 
@@ -107,24 +115,28 @@ class _CompilerClock(event.Listener, threading.local):
     seconds, depth = 0.0, 0
 
     def on_start(self, _: event.Event) -> None:
-        self.seconds -= 0 if self.depth else perf_counter()
+        if self.depth == 0:
+            self.seconds -= perf_counter()
         self.depth += 1
 
     def on_end(self, _: event.Event) -> None:
         self.depth -= 1
-        self.seconds += 0 if self.depth else perf_counter()
+        if self.depth == 0:
+            self.seconds += perf_counter()
 
 
 class _CompilerNotice(event.Listener):
     """Says once why the first run is slow."""
 
-    said = mmap.mmap(-1, 1)  # Forked workers share it.
+    has_said = False
 
     def on_start(self, compiling: event.Event) -> None:
-        if not self.said[0] and compiling.data["dispatcher"].__module__.startswith("evoann."):
-            self.said[0] = True
-            advice = "Set NUMBA_CACHE_DIR to a writable folder, to keep them for later runs."
-            advice = "Later runs will reuse them." if cache_folder() else advice
+        if not self.has_said and compiling.data["dispatcher"].__module__.startswith("evoann."):
+            self.has_said = True
+            if cache_folder():
+                advice = "Later runs will reuse them."
+            else:
+                advice = "Set NUMBA_CACHE_DIR to a writable folder, to keep them for later runs."
             logging.getLogger(__name__).info("Compiling kernels. %s", advice)
 
     def on_end(self, _: event.Event) -> None:
@@ -137,5 +149,5 @@ event.register("numba:compile", _CompilerNotice())
 
 
 def working_seconds() -> float:
-    """A clock that stands still while this thread compiles."""
+    """A clock that leaves out the seconds in which this thread compiles or loads kernels."""
     return perf_counter() - _compiler_clock.seconds

@@ -1,4 +1,4 @@
-"""The one matrix product behind every layer, forward and backward, and the one transposition."""
+"""The matrix routines behind every layer: `multiply` (a @ b), `dots` (a @ b.T) and `transpose`."""
 
 from typing import Any
 
@@ -17,13 +17,14 @@ from evoann.compute.vector import (
     emit_store,
 )
 
-# What a product's sums start from. Any other value names the column of `a` that holds a bias.
+# A product's `start`: its sums begin at zero, or at the present contents of `out`. A `start` of 0
+# or more is the column of `a` that holds a bias, and the sums begin at that.
 FROM_ZERO = -1
 FROM_OUT = -2
 
 
 def _panel(height: int, *widths: int) -> Any:
-    """Code for `height` rows of a product, in tiles that stay in registers over the whole sum."""
+    """A routine for `height` rows of a product, in tiles whose sums stay in registers."""
 
     @intrinsic
     def panel(typing: Any, out: Any, a: Any, b: Any, sizes: Any) -> Any:
@@ -40,11 +41,11 @@ def _panel(height: int, *widths: int) -> Any:
 
         return types.void(out, a, b, types.UniTuple(types.intp, 5)), generate
 
-    # A function of its own, or every product would begin by preparing for all shapes of tile.
+    # Not inlined: every product would then pay the setup of all the tile shapes.
     def rows(out: Floats, a: Floats, b: Floats, sizes: tuple[int, ...]) -> None:
         panel(out, a, b, sizes)
 
-    rows.__qualname__ += str(height)  # Cached kernels share their routines by name.
+    rows.__qualname__ += str(height)  # numba's cache tells routines apart by name.
     return routine(rows)
 
 
@@ -81,11 +82,13 @@ def _emit_tile(
         emit_store(builder, target, builder.load(total))
 
 
-# A tile's sums fill most of the vector registers. Its shape changes no sum's order.
+# Tiles are sized to fill most of the vector registers. Each sum adds its terms in the same order
+# whatever the tile, so results do not depend on the register width.
 _WIDEST = (64, 32, 16) if has_wide_registers() else (16,)
 _six_rows, _four_rows, _three_rows = (_panel(height, *_WIDEST) for height in (6, 4, 3))
-_two_rows = _panel(2, *(128,) * has_wide_registers(), 32, 16)
-_one_row = _panel(1, *(128,) * has_wide_registers(), 64, 32, 16)
+_EXTRA_WIDE = (128,) if has_wide_registers() else ()
+_two_rows = _panel(2, *_EXTRA_WIDE, 32, 16)
+_one_row = _panel(1, *_EXTRA_WIDE, 64, 32, 16)
 
 
 @inlined
@@ -163,7 +166,7 @@ TRANSPOSING_STAGES = [
 
 @inlined
 def row_at(order: np.ndarray | None, position: int) -> int:
-    """The row at `position` in `order`. No order, or an empty one, means the rows as they stand."""
+    """`order[position]`, or `position` itself if `order` is None or empty."""
     if order is None:
         return position
     return order[position] if len(order) else position
@@ -179,9 +182,9 @@ def transpose(
     first: int,
     count: int,
 ) -> None:
-    """target[c, r] = source[order[first + r], c], with both of its sides rounded up to 8.
+    """target[c, r] = source[order[first + r], c], for a target padded to multiples of 8.
 
-    Spare columns of the target repeat the last row, and its spare rows are zero.
+    The target's padding columns repeat the last source row, and its padding rows are zero.
     """
     last = first + count - 1
     for r in range(first, first + count, LANES):
@@ -198,3 +201,88 @@ def transpose(
         for c in range(0, columns, LANES):
             corner = target + (c * target_row + r - first)
             transpose_tile(corner, target_row, source + c, starts, columns - c)
+
+
+def _dot_tile(height: int) -> Any:
+    """An intrinsic for `height` rows of `dots`. One vector holds 8 partial sums for each row."""
+    vector = ir.VectorType(ir.FloatType(), height * LANES)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        out, a = arguments[:2]
+        b, (out_row, start, width) = (cgutils.unpack_tuple(builder, x) for x in arguments[2:])
+        index, fused = width.type, f"llvm.fmuladd.v{vector.count}f32"
+
+        def rows_of(first: Any, stride: Any) -> list[Any]:
+            return [builder.gep(first, [builder.mul(stride, index(i))]) for i in range(height)]
+
+        def side_by_side(rows: list[Any], column: Any) -> Any:
+            parts = [emit_load(builder, builder.gep(row, [column]), LANES) for row in rows]
+            while len(parts) > 1:
+                both = list(range(2 * parts[0].type.count))
+                parts = [emit_shuffle(builder, low, high, both) for low, high in _pairs(parts)]
+            return parts[0]
+
+        sums = [cgutils.alloca_once_value(builder, vector(None)) for _ in b]
+        with cgutils.for_range_slice(builder, index(0), width, index(LANES)) as (column, _):
+            left = side_by_side(rows_of(a, width), column)
+            for row, total in zip(b, sums, strict=True):
+                terms = left, side_by_side([row] * height, column), builder.load(total)
+                builder.store(emit_call(builder, fused, vector, *terms), total)
+        totals = _emit_totals(builder, [builder.load(total) for total in sums])
+        targets = rows_of(out, out_row)
+        results = [
+            emit_shuffle(builder, totals, totals, list(range(first, first + LANES)))
+            for first in range(0, vector.count, LANES)
+        ]
+        with builder.if_else(builder.icmp_signed("==", start, index(FROM_OUT))) as (add, write):
+            with add:
+                for target, own in zip(targets, results, strict=True):
+                    earlier = emit_load(builder, target, LANES)
+                    emit_store(builder, target, builder.fadd(own, earlier))
+            with write:
+                for target, own in zip(targets, results, strict=True):
+                    emit_store(builder, target, own)
+
+    @intrinsic
+    def tile(typing: Any, out: Any, a: Any, b: Any, sizes: Any) -> Any:
+        return types.void(floats_type, floats_type, b, types.UniTuple(types.intp, 3)), generate
+
+    return tile
+
+
+def _emit_totals(builder: Any, sums: list[Any]) -> Any:
+    """Reduce 8 vectors to one: lane i of each group of 8 is the total of that group in sums[i]."""
+    lanes = sums[0].type.count
+    for _, *stage in TRANSPOSING_STAGES:
+        halves = [
+            [at + i % LANES + i // LANES * lanes for at in range(0, lanes, LANES) for i in picks]
+            for picks in stage
+        ]
+        sums = [
+            builder.fadd(*(emit_shuffle(builder, left, right, picks) for picks in halves))
+            for left, right in _pairs(sums)
+        ]
+    return sums[0]
+
+
+def _pairs(values: list[Any]) -> Any:
+    return zip(values[::2], values[1::2], strict=True)
+
+
+# These tiles fill half of the vector registers. Their height does not change the results either.
+_TALL, _SHORT = (4, 2) if has_wide_registers() else (1, 1)
+_tall_tile, _short_tile = _dot_tile(_TALL), _dot_tile(_SHORT)
+
+
+@inlined
+def dots(
+    out: Floats, a: Floats, b: tuple[Floats, ...], rows: int, out_row: int, start: int, width: int
+) -> None:
+    """out (rows, 8) = start + a (rows, width) @ b.T, where `b` lists 8 rows of that width.
+
+    The rows of `out` lie `out_row` apart. With an odd `rows`, one more row may be computed.
+    """
+    for row in range(0, rows & -_TALL, _TALL):
+        _tall_tile(out + row * out_row, a + row * width, b, (out_row, start, width))
+    for row in range(rows & -_TALL, rows, _SHORT):
+        _short_tile(out + row * out_row, a + row * width, b, (out_row, start, width))

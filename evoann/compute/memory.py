@@ -1,4 +1,4 @@
-"""Raw float32 addresses, so that inner loops carry no array bookkeeping."""
+"""Raw float32 pointers for compiled code, which spare inner loops the counting of references."""
 
 import operator
 from typing import Any
@@ -46,7 +46,7 @@ def _offset(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
 
 @intrinsic
 def address(typing: Any, array: Any) -> Any:
-    """The first element of a C-ordered float32 array, which the caller must keep alive."""
+    """A pointer to the first element of a C-ordered float32 array. See `keep_alive`."""
     if array.dtype != types.float32 or array.layout != "C":
         return None
 
@@ -54,6 +54,20 @@ def address(typing: Any, array: Any) -> Any:
         return context.make_array(array)(context, builder, arguments[0]).data
 
     return floats_type(array), generate
+
+
+@intrinsic
+def keep_alive(typing: Any, array: Any) -> Any:
+    """Keep `array` allocated up to this line. It compiles to nothing.
+
+    numba frees an array after the last line that names it, even if an `address` or a `borrowed`
+    view of it is still in use. Arrays that Python passed in stay alive without this.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return context.get_dummy_value()
+
+    return types.none(array), generate
 
 
 @intrinsic
@@ -82,7 +96,7 @@ def borrowed(typing: Any, array: Any) -> Any:
 
 @intrinsic
 def prefetch(typing: Any, place: Any) -> Any:
-    """Start bringing a cache line in, for reading."""
+    """Ask the processor to load the cache line at `place`, which will soon be read."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         int32 = ir.IntType(32)

@@ -1,5 +1,6 @@
-"""Random numbers inside kernels. A numpy Generator takes longer to pass in than a step lasts.
+"""Random numbers inside kernels.
 
+Passing a numpy Generator to a kernel takes longer than a small step does, so kernels take a stream.
 A stream is a one-element uint64 array, advanced by the SplitMix64 recurrence.
 """
 
@@ -39,7 +40,7 @@ def random_item(stream: np.ndarray, values: np.ndarray) -> Any:
 
 @inlined
 def random_share(stream: np.ndarray) -> float:
-    """Uniform between 0 and 1, and never either."""
+    """Uniform on the open interval (0, 1)."""
     return (random_bits(stream) + 0.5) * 2.0**-32
 
 

@@ -54,7 +54,7 @@ def emit_store(builder: Any, target: Any, vector: Any) -> None:
 
 
 def _lanewise(function: Callable[..., Any], arity: int, emit: Callable[..., Any]) -> None:
-    """Teach numba `function` on vectors. A number among its arguments fills every lane."""
+    """Define `function` on vectors for numba. An argument that is a number is broadcast."""
 
     def result(*arguments: Any) -> VectorType | None:
         vectors = {argument for argument in arguments if not isinstance(argument, types.Number)}
@@ -135,7 +135,7 @@ def square_root(builder: Any, value: Vector) -> Vector:
 
 
 ROUNDER = 1.5 * 2**23 + 127
-"""Adding this to a small float32 rounds it, and leaves a float's exponent in the lowest bits."""
+"""Adding this to a small float32 rounds it to an integer n, and leaves n + 127 in the low bits."""
 
 
 @lane_function
@@ -223,7 +223,7 @@ def _reducer(combine: Callable[..., Any]) -> Any:
 
 @intrinsic
 def are_equal(typing: Any, first: Any, second: Any) -> Any:
-    """Whether every lane is."""
+    """Whether the two vectors are equal in every lane."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         lanes = builder.bitcast(builder.fcmp_unordered("!=", *arguments), ir.IntType(first.lanes))
@@ -238,4 +238,5 @@ lane_min = _reducer(at_most)
 
 @lane_function
 def lane_numbers(builder: Any, like: Vector) -> Vector:
+    """0, 1, 2 and so on, in a vector as wide as `like`."""
     return like.type(list(map(float, range(like.type.count))))

@@ -7,7 +7,7 @@ from math import pi
 
 import numpy as np
 
-from evoann.compute.threads import team_board
+from evoann.compute.threads import task_board
 from evoann.compute.vector import WIDE
 from evoann.control.kernels import episodes, physics
 from evoann.control.spaces import Space
@@ -44,7 +44,7 @@ class CompiledTask(Task):
         starts = seeds if seeds.ndim == 2 else self.starts(seeds)
         threads, results = min(jobs, -(-len(players) // WIDE)), np.empty((3, len(players)))
         episodes.play(
-            team_board(threads), threads, self.code, team.circuit.code, team.weights, team.scaling,
+            task_board(threads), threads, self.code, team.circuit.code, team.weights, team.scaling,
             players, starts, limit, results,
         )  # fmt: skip
         return Episodes(results[episodes.RETURN], results[episodes.STEPS], self._fitness(results))

@@ -9,8 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import stdtrit
 
-from evoann.compute.threads import thread_count
-from evoann.compute.workers import in_parts, why_not_portable
+from evoann.compute.workers import in_parts, why_not_portable, worker_count
 from evoann.errors import InputError
 from evoann.training.description import ProblemInfo, Scale
 from evoann.training.problem import Status, Traits
@@ -47,7 +46,7 @@ class Function(DifferentiableProblem):
         if not callable(function):
             raise InputError(f"The function must be callable, not {type(function).__name__}.")
         self.function, self.vectorized, self.slope = function, vectorized, gradient
-        self.encoding, self.is_noisy, self.jobs = Vector(x0, bounds), noisy, thread_count(n_jobs)
+        self.encoding, self.is_noisy, self.jobs = Vector(x0, bounds), noisy, worker_count(n_jobs)
         self.name = name or getattr(function, "__name__", "function").strip("<>")
         if self.jobs > 1 and (reason := why_not_portable(function)):
             raise InputError(f"{self.name} cannot be sent to workers ({reason}). Use n_jobs=1.")

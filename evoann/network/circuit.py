@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from evoann.compute.threads import team_board
+from evoann.compute.threads import task_board
 from evoann.errors import InputError
 from evoann.network.architecture import Architecture
 from evoann.network.kernels import circuits
@@ -169,7 +169,7 @@ class Circuit:
     def _run(self, threads: int, weights: np.ndarray, examples: Any, *rest: Any) -> None:
         layers, threads = _output_layer(self.n_outputs, self.output), min(threads, len(weights))
         circuits.run_rows(
-            team_board(threads), threads, self.code, weights, examples, NO_ORDER, layers, *rest
+            task_board(threads), threads, self.code, weights, examples, NO_ORDER, layers, *rest
         )
 
     def to_dict(self) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from evoann.compute.threads import team_board, thread_count
+from evoann.compute.threads import task_board, thread_count
 from evoann.errors import InputError
 from evoann.network.architecture import Architecture
 from evoann.network.circuit import Circuit
@@ -44,7 +44,7 @@ def population_outputs(
     memory = np.empty((threads, plan.forward_floats), np.float32)
     results = np.empty((len(genomes), len(inputs), network.layers[depth].units), np.float32)
     scoring.population_outputs(
-        team_board(threads), plan.layers, plan.block_rows, memory, genomes, inputs, depth, results
+        task_board(threads), plan.layers, plan.block_rows, memory, genomes, inputs, depth, results
     )
     return results
 

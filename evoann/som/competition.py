@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from evoann.compute.compiling import has_wide_registers, inlined, kernel, routine
-from evoann.compute.memory import Floats, address, aligned
+from evoann.compute.memory import Floats, address, aligned, keep_alive
 from evoann.compute.threads import run_chunks
 from evoann.compute.vector import (
     Vector,
@@ -150,7 +150,7 @@ def _match_rows(
             if rank == 0:
                 distances[i] = np.sqrt(squares[node])
             squares[node] = _FAR
-    room[0] = 0  # Keeps the scratch memory alive to this point.
+    keep_alive(room)
 
 
 @kernel
@@ -178,7 +178,7 @@ def _present(
             for d in range(columns):
                 pulls[s * columns + d] = factor * along[d]
         _pull(row, width, address(tiles), n_nodes, pulls)
-    room[0, 0] = 0  # Keeps the scratch memory alive to this point.
+    keep_alive(room)
     return total
 
 

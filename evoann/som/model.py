@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from evoann.compute.blas import one_blas_thread
 from evoann.compute.compiling import working_seconds
+from evoann.compute.threads import one_blas_thread
 from evoann.data.coding import Coding, Inputs
 from evoann.data.dataset import Dataset
 from evoann.data.kinds import Kind

@@ -6,7 +6,7 @@ import numpy as np
 
 from evoann.compute.compiling import kernel, routine
 from evoann.compute.matrix import FROM_ZERO, multiply
-from evoann.compute.memory import address
+from evoann.compute.memory import address, keep_alive
 from evoann.network.kernels.plan import padded
 from evoann.som.competition import match, present_rows
 from evoann.som.grid import Grid
@@ -161,7 +161,7 @@ def _blur(totals: np.ndarray, down: np.ndarray, across: np.ndarray) -> np.ndarra
         for s in range(parity, n_rows, 2):
             out, shape = address(blurred) + s * line, (1, 1, n_rows)
             multiply(out, address(down) + s, address(along), shape, n_rows, FROM_ZERO, line)
-    along[0, 0] = 0  # Keeps it alive until here.
+    keep_alive(along)
     return blurred
 
 

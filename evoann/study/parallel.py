@@ -14,8 +14,8 @@ from joblib import Parallel, delayed
 from joblib.externals.loky import BrokenProcessPool
 from joblib.parallel import LokyBackend, get_active_backend
 
-from evoann.compute.forking import follow_parent, in_forks, may_fork
 from evoann.compute.threads import thread_count
+from evoann.compute.workers import _follow_parent, in_workers, may_fork
 from evoann.errors import InputError
 from evoann.study.store import Outcome
 from evoann.study.trial import (
@@ -69,7 +69,7 @@ def _possible_jobs(trials: Sequence[Trial], jobs: int) -> int:
 def _parallel(tasks: Iterable[Any], n_jobs: int) -> Any:
     backend, options = get_active_backend()[0], dict[str, Any]()
     if isinstance(backend, LokyBackend):
-        options = {"initializer": follow_parent, "initargs": (os.getpid(),)}
+        options = {"initializer": _follow_parent, "initargs": (os.getpid(),)}
     if backend.supports_return_generator:
         options["return_as"] = "generator_unordered"
     return Parallel(n_jobs, batch_size=1, **options)(tasks)
@@ -123,7 +123,7 @@ class _Pool:
     def _send(self, trials: list[Trial]) -> Any:
         if self.forks:
             calls = [partial(run_trial, t.recipe, t.experiment) for t in trials]
-            return in_forks(calls, self.n_jobs)
+            return in_workers(calls, self.n_jobs, fork=True)
         tasks = (delayed(run_packed)(pack(t.recipe), t.experiment) for t in trials)
         return _parallel(tasks, self.n_jobs)
 

@@ -4,8 +4,8 @@ import logging
 from collections.abc import Callable
 from typing import Any
 
-from evoann.compute.blas import one_blas_thread
-from evoann.compute.forking import cancelling
+from evoann.compute.threads import one_blas_thread
+from evoann.compute.workers import cancelling
 from evoann.study.parallel import run_trials
 from evoann.study.plan import Plan
 from evoann.study.store import Store

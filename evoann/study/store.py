@@ -6,6 +6,7 @@ import sqlite3
 import weakref
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -31,6 +32,10 @@ PRAGMA user_version = {VERSION};
 COMMIT;
 """
 _ADD_TRIAL = "INSERT OR REPLACE INTO trials VALUES (?, ?, ?, ?, ?, ?, ?)"
+_FORMAT_1_CURVE = (
+    "cost", "step", "seconds", "train_mse", "validation_mse", "train_loss", "validation_loss",
+    "train_accuracy", "population_best", "population_mean", "population_worst", "diversity",
+)  # fmt: skip
 
 Curve = Mapping[str, np.ndarray]
 
@@ -177,14 +182,12 @@ class Store:
         if self._value("PRAGMA application_id") != APPLICATION_ID:
             raise InputError(f"{self.path} is not an evoann store. Choose another folder.")
         if (version := self._value("PRAGMA user_version")) == 1:
-            from evoann.study.migration import upgrade
-
             if not may_write:  # Reading leaves the file as the release that wrote it needs it.
                 self._database.backup(copy := sqlite3.connect(":memory:", check_same_thread=False))
                 self._database = copy
                 weakref.finalize(self, copy.close)
             with self.refusing_damage():
-                upgrade(self._database)
+                _upgrade_format_1(self._database)
         elif version != VERSION:
             raise InputError(
                 f"{self.path} has store format {version}, and this evoann reads format {VERSION}. "
@@ -203,3 +206,41 @@ class Store:
                 f"Cannot use {self.path}: {error}. Check the disk and the file's permissions, "
                 "or choose another folder."
             ) from None
+
+
+def _upgrade_format_1(database: sqlite3.Connection) -> None:
+    """Convert to format 2, whose curves name their columns. An error leaves the store as it was."""
+    from evoann.tables.description import describe_table
+
+    with database:
+        database.execute("BEGIN IMMEDIATE")
+        is_mse = True
+        for key, text, blob in database.execute("SELECT key, scores, curve FROM trials").fetchall():
+            scores = json.loads(text)
+            trivial = scores.get("trivial_score", np.nan)
+            scores["baselines"] = {"test_accuracy": trivial, "test_r2": trivial}
+            database.execute(
+                "UPDATE trials SET scores = ? WHERE key = ?", [json.dumps(scores), key]
+            )
+            if blob is None:
+                continue
+            values = np.frombuffer(blob, "<f8").reshape(-1, len(_FORMAT_1_CURVE))
+            curve = dict(zip(_FORMAT_1_CURVE, values.T, strict=True))
+            picked = min(curve["cost"].searchsorted(scores["picked_cost"]), len(values) - 1)
+            is_own_mse = np.array_equal(curve["train_loss"], curve["train_mse"])
+            for part in ("train", "validation"):
+                losses = curve[f"{part}_loss"]
+                scores[f"{part}_loss"] = scores[f"{part}_mse"] if is_own_mse else losses[picked]
+                scores[f"final_{part}_loss"] = losses[-1]
+            is_mse &= is_own_mse
+            row = [json.dumps(scores), pack_curve(curve), key]
+            database.execute("UPDATE trials SET scores = ?, curve = ? WHERE key = ?", row)
+        for (text,) in database.execute("SELECT description FROM study").fetchall():
+            study = json.loads(text)
+            for name, facts in study["datasets"].items():
+                del facts["ordered"]
+                study["datasets"][name] = asdict(
+                    describe_table("mse" if is_mse else None, "auto", **facts)
+                )
+            database.execute("UPDATE study SET description = ?", [json.dumps(study)])
+        database.execute("PRAGMA user_version = 2")

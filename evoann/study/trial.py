@@ -12,7 +12,7 @@ import cloudpickle
 import numpy as np
 
 from evoann import __version__
-from evoann.compute.blas import one_blas_thread
+from evoann.compute.threads import one_blas_thread
 from evoann.compute.workers import why_not_portable
 from evoann.errors import InputError
 from evoann.learners import OPERATORS

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from evoann.compute.random import new_stream
-from evoann.compute.threads import team_board
+from evoann.compute.threads import task_board
 from evoann.compute.vector import LANES
 from evoann.network.forward import useful_threads
 from evoann.network.kernels import epochs
@@ -65,7 +65,7 @@ class Descent:
         """Run `count` epochs, or up to divergence. Returns the last's summed loss, and how many."""
         scorer, plan = self.scorer, self.scorer.plan
         return epochs.descend(
-            team_board(len(self.memory[0])), plan.layers, plan.block_rows, *self.memory,
+            task_board(len(self.memory[0])), plan.layers, plan.block_rows, *self.memory,
             scorer.inputs, scorer.targets, scorer.weights, self.order, self.stream, count, n_rows,
             self.batch_size, loss, self.kind, self.settings, self.weight_decay, self.state,
         )  # fmt: skip

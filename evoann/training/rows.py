@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from evoann.compute.threads import team_board, thread_count
+from evoann.compute.threads import task_board, thread_count
 from evoann.errors import InputError
 from evoann.network.architecture import Architecture
 from evoann.network.forward import kernel_matrix, population_outputs, useful_threads
@@ -76,7 +76,7 @@ class Scorer:
         memory, losses = np.empty((threads, plan.forward_floats), np.float32), np.empty(count)
         pair_sum = genomes[0] + genomes[1] if mirrored and count > 1 else _NO_PAIRS
         population_losses(
-            team_board(threads), plan.layers, plan.block_rows, memory, genomes, pair_sum,
+            task_board(threads), plan.layers, plan.block_rows, memory, genomes, pair_sum,
             self.inputs, self.targets, weights, order, size,
             DIFFERENTIABLE.index(loss), self.mean_of_sum(loss, size), losses,
         )  # fmt: skip

@@ -4,12 +4,12 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import joblib
 import numpy as np
 import pytest
 from threadpoolctl import threadpool_info
 
-from evoann.compute.blas import one_blas_thread
-from evoann.compute.threads import run_chunks, thread_count
+from evoann.compute.threads import one_blas_thread, run_chunks, thread_count
 from evoann.errors import InputError
 from evoann.network.architecture import Architecture
 from evoann.network.forward import outputs
@@ -42,7 +42,7 @@ def test_a_failed_chunk_reaches_the_caller():
 
 def test_job_counts_are_read_as_joblib_reads_them():
     assert thread_count(None) == thread_count(1) == thread_count(-1000) == 1
-    assert thread_count(-1) == thread_count(1000)
+    assert thread_count(-1) <= thread_count(1000) == joblib.cpu_count()
     with pytest.raises(InputError):
         thread_count(0)
 

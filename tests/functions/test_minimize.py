@@ -124,9 +124,8 @@ def test_cma_learns_a_rotated_ellipsoid_and_restarts_out_of_a_local_minimum():
 def test_workers_change_nothing_and_their_death_has_a_cause():
     results = [minimize(lambda x: bowl(x), START, budget=40, n_jobs=jobs) for jobs in (1, 2)]
     assert results[0].fun == results[1].fun
-    if evoann.compute.threads.thread_count(2) == 2:
-        with pytest.raises(InputError, match="worker process died"):
-            minimize(lambda x: os._exit(1), START, n_jobs=2)
+    with pytest.raises(InputError, match="worker process died"):
+        minimize(lambda x: os._exit(1), START, n_jobs=2)
 
 
 @pytest.mark.parametrize(

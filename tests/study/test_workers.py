@@ -7,11 +7,14 @@ import sys
 import threading
 from subprocess import DEVNULL
 
+import numpy as np
 import pandas as pd
 import psutil
 import pytest
 from joblib import Parallel, parallel_config
 
+import evoann
+from evoann.compute.workers import in_parts, worker_count
 from evoann.errors import InputError
 from evoann.learners import GA
 from evoann.learners.plugins import load_plugin
@@ -170,19 +173,40 @@ def test_workers_end_with_a_parent_that_is_killed(tmp_path, config):
     wait_until(lambda: all(not x.is_running() or x.status() == "zombie" for x in workers))
 
 
-def test_dask_gives_what_one_job_gives_though_every_worker_is_replaced(study, design, tmp_path):
+@pytest.fixture(scope="module")
+def dask(tmp_path_factory):
     pytest.importorskip("distributed")
+    with Cluster(tmp_path_factory.mktemp("dask") / "cluster") as cluster:
+        yield cluster
+
+
+def test_one_run_spreads_its_calls_over_dask_with_the_same_result(dask):
+    import distributed
+
+    def on_a_worker(x):
+        distributed.get_worker()  # It raises anywhere else.
+        return x @ x
+
+    with distributed.Client(dask.address) as client, parallel_config("dask"):
+        client.wait_for_workers(2)
+        assert worker_count(-1) == 2 and worker_count(64) == 64
+        parts = in_parts(lambda rows: [on_a_worker(x) for x in rows], [np.eye(7)], 5)
+        spread = evoann.minimize(lambda x: x @ x, [1, 2], budget=30, n_jobs=-1)
+    assert len(parts) == 5 and np.concatenate(parts).tolist() == [1] * 7
+    assert np.array_equal(spread.x, evoann.minimize(lambda x: x @ x, [1, 2], budget=30).x)
+
+
+def test_dask_gives_what_one_job_gives_though_every_worker_is_replaced(study, design, dask):
     store, arrived = Store(), []
-    with Cluster(tmp_path / "cluster") as dask:
 
-        def add(outcome):
-            Store.add(store, outcome)
-            arrived.append(outcome.key)
-            if len(arrived) == 3:
-                dask.replace_workers()
+    def add(outcome):
+        Store.add(store, outcome)
+        arrived.append(outcome.key)
+        if len(arrived) == 3:
+            dask.replace_workers()
 
-        store.add = add
-        record = study(store, scheduler=dask.address, **design)
+    store.add = add
+    record = study(store, scheduler=dask.address, **design)
     assert len(arrived) == len(set(arrived)) == 24
     assert_same(record, study(**design))
 

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from evoann.compute.compiling import kernel, routine
-from evoann.compute.memory import address, aligned, borrowed
+from evoann.compute.memory import address, aligned, borrowed, keep_alive
 from evoann.compute.random import random_share
-from evoann.compute.team import job, share
+from evoann.compute.threads import job, share
 from evoann.compute.vector import WIDE, if_above, lane_sum, magnitude
 from evoann.control.kernels.physics import BLIND_POLE, STATE_FLOATS, advance, get, observe, put
 from evoann.network.kernels.circuits import run, scale_inputs, slot_count, value_floats
@@ -70,7 +70,7 @@ def _play(index: int, thread: int, arguments: Any) -> None:
             if lane_sum(ended):
                 put(tally, _HAS_ENDED, ended)
                 break
-    memory[0] = 0  # Keeps it alive until here.
+    keep_alive(memory)
 
 
 @kernel

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import minimize
 
-from evoann.compute.blas import one_blas_thread
+from evoann.compute.threads import one_blas_thread
 from evoann.data.dataset import Dataset
 from evoann.data.targets import TargetCoding
 from evoann.explain.explain_options import RuleOptions

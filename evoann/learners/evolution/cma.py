@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 from pydantic import NonNegativeInt, PositiveFloat
 
-from evoann.compute.blas import one_blas_thread
+from evoann.compute.threads import one_blas_thread
 from evoann.errors import InputError
 from evoann.learners.evolution.full_cma import FullCMA
 from evoann.learners.evolution.separable import SeparableCMA

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 from pydantic import PositiveInt
 
-from evoann.compute.blas import one_blas_thread
+from evoann.compute.threads import one_blas_thread
 from evoann.settings import settings
 from evoann.training.learner import Learner
 from evoann.training.protocols import DifferentiableProblem

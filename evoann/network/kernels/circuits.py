@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from evoann.compute.compiling import inlined, kernel, routine
-from evoann.compute.memory import Floats, address, aligned, borrowed
-from evoann.compute.team import job, part, share
+from evoann.compute.memory import Floats, address, aligned, borrowed, keep_alive
+from evoann.compute.threads import job, part, share
 from evoann.compute.vector import WIDE, at_least, at_most, filled_wide, load_wide, store
 from evoann.network.kernels.activations import activate
 from evoann.network.kernels.losses import block_loss, load_block
@@ -165,4 +165,4 @@ def _rows_task(index: int, thread: int, arguments: Any) -> None:
                     results[start + i, first + row, unit] = outputs[unit * WIDE + row]
     for i in range(stop - start if len(losses) else 0):
         losses[start + i] = totals[i]
-    memory[0] = len(codes) + len(kept)  # Keeps them alive until here.
+    keep_alive((memory, codes, kept))

@@ -8,7 +8,7 @@ from evoann.compute.compiling import inlined, kernel, routine
 from evoann.compute.matrix import FROM_OUT, FROM_ZERO
 from evoann.compute.memory import Floats, address, aligned, borrowed
 from evoann.compute.random import shuffle
-from evoann.compute.team import job, part, share
+from evoann.compute.threads import job, part, share
 from evoann.compute.vector import for_vectors, if_above, magnitude, square_root, store
 from evoann.network.kernels.layers import EVERY_STEP, backward, deltas_at, fill, forward
 from evoann.network.kernels.losses import block_loss, load_block, output_deltas

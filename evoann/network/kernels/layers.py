@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 
 from evoann.compute.compiling import inlined, routine
-from evoann.compute.dots import dots
-from evoann.compute.matrix import FROM_OUT, FROM_ZERO, multiply
+from evoann.compute.matrix import FROM_OUT, FROM_ZERO, dots, multiply
 from evoann.compute.memory import Floats
 from evoann.compute.vector import LANES, WIDE, filled, load_wide, store
 from evoann.network.kernels.activations import activate, differentiate

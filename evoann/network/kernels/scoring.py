@@ -8,7 +8,7 @@ import numpy as np
 from evoann.compute.compiling import inlined, kernel, routine
 from evoann.compute.matrix import transpose
 from evoann.compute.memory import Floats, address, borrowed
-from evoann.compute.team import job, part, share
+from evoann.compute.threads import job, part, share
 from evoann.compute.vector import LANES, are_equal, load
 from evoann.network.kernels.activations import SOFTMAX
 from evoann.network.kernels.layers import (
