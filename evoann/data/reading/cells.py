@@ -1,4 +1,7 @@
-"""A column's cells and its name."""
+"""The text of cells and column names: cleaning it, comparing it, and quoting it in messages.
+
+`Cells` holds a column as its distinct texts, so that each text is examined only once.
+"""
 
 import datetime
 import numbers
@@ -20,34 +23,42 @@ MISSING = frozenset({
     "NULL", "null", "Null", "<NA>", "\\N", "-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "..",
     "#N/A", "#NA", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!",
 })  # fmt: skip
-# Among numbers or dates any letter case will do, and so will words that could be labels elsewhere.
+# In a column of numbers or dates, case is ignored, and these further words also mean "missing".
 _MISSING_VALUES = {text.casefold() for text in MISSING} | {"none", "nil", "missing", "unknown"}
+
+EXACT_DIGITS = 15
+"""A float64 holds every integer of this many digits. Longer ones are kept as text."""
+EXACT_LIMIT = 10**EXACT_DIGITS
 
 _INVISIBLE = re.compile("[\0\x1a\u200b\u200e\u200f\ufeff]")
 _PROBE_SIZE = 200
 
 
 class Stored(str):
-    """The text of a number that was stored as one, so that its point is not in doubt."""
+    """The text of a value that the file stored as a number. Its "." is always a decimal point."""
 
 
 def tidy(value: Any) -> str:
-    """A cell's text, without stray spaces and in one Unicode form."""
+    """A cell as NFC text, without invisible characters, extra spaces or enclosing apostrophes."""
     if isinstance(value, str):
         if not value.isprintable():
             value = _INVISIBLE.sub("", value)
         text = unicodedata.normalize("NFC", " ".join(value.split()))
         return text[1:-1] if len(text) > 1 and text[0] == "'" == text[-1] else text
     if isinstance(value, numbers.Real | Decimal) and not isinstance(value, bool):
-        return Stored(str(value).removesuffix(".0"))
+        text = str(value).removesuffix(".0")
+        is_long_integer = len(text) > EXACT_DIGITS and text.lstrip("-").isdecimal()
+        return text if is_long_integer and not isinstance(value, float) else Stored(text)
     if isinstance(value, datetime.timedelta):
-        minutes, seconds = divmod(round(value.total_seconds()), 60)
-        return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+        sign = "-" if value.days < 0 else ""
+        minutes, seconds = divmod(round(abs(value.total_seconds()), 3), 60)
+        clock = f"{sign}{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:06.3f}"
+        return clock.removesuffix(".000")
     return str(value)
 
 
 def tidy_row(cells: Sequence[str]) -> list[str]:
-    """`tidy` for each cell of a line of text. Most lines need nothing."""
+    """Apply `tidy` to each cell of a row, after one quick test of whether any cell needs it."""
     text = "".join(cells)
     is_tidy = text.isascii() and text.isprintable() and " " not in text and "'" not in text
     return list(cells if is_tidy else map(tidy, cells))
@@ -71,7 +82,7 @@ def listed(items: Iterable[object], most: int = 5) -> str:
 
 
 def with_columns(frame: pd.DataFrame, columns: pd.DataFrame) -> pd.DataFrame:
-    """`frame` with some of its columns replaced. Unlike `assign`, it suits thousands of them."""
+    """`frame` with some columns replaced. Unlike `assign`, it is fast for thousands of columns."""
     if columns.columns.empty:
         return frame.copy(deep=False)
     joined = pd.concat([frame.drop(columns=columns.columns), columns], axis=1)
@@ -80,10 +91,12 @@ def with_columns(frame: pd.DataFrame, columns: pd.DataFrame) -> pd.DataFrame:
 
 @dataclass(frozen=True)
 class Cells:
+    """A column, stored as its distinct tidied texts and one code for each row."""
+
     name: Any
     texts: list[str]
     codes: np.ndarray
-    """For each row, its place in `texts`, or -1 where it is missing."""
+    """For each row, the index of its text in `texts`, or -1 if the cell is missing."""
     rows: pd.Index
     """The rows' numbers, for messages."""
 
@@ -91,12 +104,12 @@ class Cells:
     def of(cls, column: pd.Series, rows: pd.Index) -> Self:
         try:
             codes, values = pd.factorize(column)
-        except (TypeError, NotImplementedError):  # the second is Arrow's
+        except (TypeError, NotImplementedError):  # Arrow raises the second.
             raise InputError(
                 f"Column {shown(column.name)} holds lists or other containers. "
                 "Give each cell one number or label."
             ) from None
-        # Tidying makes some of the values equal.
+        # Values that differed, such as "a" and "a ", may be equal once they are tidied.
         places: dict[str, int] = {}
         merged = [places.setdefault(tidy(value), len(places)) for value in values.tolist()]
         if len(places) < len(merged):
@@ -108,7 +121,7 @@ class Cells:
         return np.bincount(self.codes + 1, minlength=len(self.texts) + 1)[1:]
 
     def keep(self, wanted: Collection[bool]) -> Self:
-        """The same column with the other texts missing."""
+        """The same column, in which each text whose entry in `wanted` is false is missing."""
         mask = np.asarray(wanted, dtype=bool)
         if mask.all():
             return self
@@ -120,16 +133,16 @@ class Cells:
         return self.keep([text not in markers for text in self.texts])
 
     def probe(self) -> list[str]:
-        """Texts from rows all along the column: enough to rule a kind out cheaply."""
+        """The texts of up to 200 evenly spaced rows, for a quick test of the column's kind."""
         codes = self.codes[self.codes >= 0]
         return [self.texts[code] for code in set(codes[:: len(codes) // _PROBE_SIZE + 1].tolist())]
 
     def spread(self, values: np.ndarray, missing: object) -> np.ndarray:
-        """One value for each row, from one for each text."""
+        """Expand one value for each distinct text into one value for each row."""
         return np.append(values, np.array([missing], dtype=values.dtype))[self.codes]
 
     def locate(self, marked: np.ndarray) -> str:
-        """The start of a message about the first cell whose text is marked."""
+        """Name the row, column and text of the first cell whose text is true in `marked`."""
         position = int(self.spread(marked, False).argmax())
         text = self.texts[self.codes[position]]
         return f"Row {self.rows[position]}, column {shown(self.name)}: {shown(text)}"
@@ -139,7 +152,7 @@ _NUMBERED = re.compile(r"column \d+")
 
 
 def name_key(name: object) -> str:
-    """What "Body Mass", "body_mass" and "bodyMass" share."""
+    """A key that ignores case, spaces and underscores, so "Body Mass" matches "body_mass"."""
     return re.sub(r"[\s_]", "", unicodedata.normalize("NFKC", str(name)).casefold())
 
 
@@ -152,7 +165,7 @@ def are_numbered(names: Collection[str]) -> bool:
 
 
 def find_names(names: Sequence[Any], wanted: Iterable[Any]) -> list[Any]:
-    """The names that `wanted` points to: exactly, by 1-based number, or but for case and spaces."""
+    """Look up each wanted column by exact name, then by 1-based number, then by `name_key`."""
     exact = {str(name): name for name in names}
     found = []
     for item in map(str, wanted):
@@ -160,7 +173,9 @@ def find_names(names: Sequence[Any], wanted: Iterable[Any]) -> list[Any]:
             found.append(exact[item])
         elif item.isdecimal():
             if not 1 <= int(item) <= len(names):
-                raise InputError(f"There is no column {item}. Count from 1 to {len(names)}.")
+                raise InputError(
+                    f"There is no column {item}. Columns are numbered 1 to {len(names)}."
+                )
             found.append(names[int(item) - 1])
         elif len(alike := [name for name in names if name_key(name) == name_key(item)]) == 1:
             found.append(alike[0])
@@ -170,7 +185,7 @@ def find_names(names: Sequence[Any], wanted: Iterable[Any]) -> list[Any]:
 
 
 def header_names(header: Sequence[str], expected: Collection[str], notes: list[str]) -> list[str]:
-    """A distinct name for each column, spelt as in `expected` where it is one of those."""
+    """Give each column a distinct name. A name that matches one in `expected` is spelled alike."""
     taken = set(header)
     spelling = {name_key(name): name for name in expected if name not in taken}
     names: dict[str, None] = {}
@@ -184,7 +199,8 @@ def header_names(header: Sequence[str], expected: Collection[str], notes: list[s
             name = f"{first} ({copy})"
         if copy > 1:
             notes.append(
-                f"Column {position + 1} repeats the name {shown(first)}: it is {shown(name)}."
+                f"Column {position + 1} repeats the name {shown(first)}, "
+                f"so it is named {shown(name)}."
             )
         names[name] = None
     return list(names)

@@ -1,6 +1,7 @@
 """Dates as people write them: 2024-01-31, 31.01.2024, 1/31/24 1:05 PM, 31 Jan 2024.
 
-pandas parses them, in strict formats: left to guess, it swaps day and month from cell to cell.
+pandas parses them with explicit formats. If it guessed, it could swap the day and the month from
+one cell to the next.
 """
 
 import re
@@ -11,11 +12,12 @@ import pandas as pd
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
 _DAY, _YEAR = r"\d\d?(?:st|nd|rd|th)?", r"(?:\d{4}|\d\d)"
-# Each form of a date, with the order of its fields if the day comes first and if the month does.
+# Each pattern of a date has two formats: one for day-first columns, and one for month-first ones.
 _FORMS = {
     r"\d{4}[-/.]\d\d?[-/.]\d\d?": ("%Y %m %d",) * 2,
     rf"\d\d?[-/]\d\d?[-/]{_YEAR}": ("%d %m %Y", "%m %d %Y"),
-    # 1.2.10 is a version number. No country writes the month first with points between.
+    # Dates with dots always have the day first. A short year needs two-digit fields, because
+    # 1.2.10 is a version number.
     r"\d\d?\.\d\d?\.\d{4}|\d\d\.\d\d\.\d\d": ("%d %m %Y",) * 2,
     rf"{_DAY}\.?[ /-]?{_MONTH},?[ /-]?{_YEAR}": ("%d %b %Y",) * 2,
     rf"{_MONTH}[ /-]{_DAY},?[ /-]{_YEAR}": ("%b %d %Y",) * 2,
@@ -31,7 +33,8 @@ _DATE = re.compile(
 )
 _FIELD = re.compile(r"(\d+)(?:st|nd|rd|th)?|([a-z]{3})[a-z]*", re.IGNORECASE)
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[+-]\d\d:\d\d)?)?", re.ASCII)
-_LAST_SHORT_YEAR = 39  # Tables hold more birthdays than dates that lie decades ahead.
+# Two-digit years mean 1940 to 2039, since tables hold more birthdays than far-future dates.
+_LAST_SHORT_YEAR = 39
 
 
 def is_date(text: str) -> bool:
@@ -39,7 +42,7 @@ def is_date(text: str) -> bool:
 
 
 def moments_of(texts: object, form: str) -> np.ndarray:
-    """In UTC, with NaT where a text does not fit the format `form`."""
+    """Parse texts as times in UTC. A text that does not fit the format `form` gives NaT."""
     parsed = pd.to_datetime(np.array(texts, object), format=form, errors="coerce", utc=True)
     return parsed.tz_localize(None).as_unit("us").to_numpy()
 
@@ -55,16 +58,14 @@ def _days(texts: np.ndarray, form: str) -> np.ndarray:
 
 def _since_midnight(clocks: np.ndarray) -> np.ndarray:
     codes, distinct = pd.factorize(clocks)
-    texts = [
-        re.sub(r"^(\d+)\.(\d\d)(\.)?", lambda x: f"{x[1]}:{x[2]}{':' * bool(x[3])}", x)
-        for x in distinct
-    ]
+    # Some countries write 18.30 or 18.30.05 for 18:30 or 18:30:05.
+    texts = [re.sub(r"^\d+\.\d\d\.?", lambda x: x[0].replace(".", ":"), x) for x in distinct]
     moments = moments_of([f"1970-01-01 {text}" for text in texts], "mixed")
     return (moments - np.datetime64("1970-01-01"))[codes]
 
 
 class Dates(NamedTuple):
-    """A column's distinct texts with the day first (True) and the month first (False), in UTC."""
+    """A column's distinct texts, read with the day first (key True) and the month first (False)."""
 
     values: dict[bool, np.ndarray]
 
@@ -93,6 +94,6 @@ class Dates(NamedTuple):
 
     @property
     def day_first(self) -> bool | None:
-        """The order that the column itself shows."""
+        """Whether more texts are valid with the day first than month first. None on a tie."""
         failures = {order: np.isnat(values).sum() for order, values in self.values.items()}
         return None if failures[True] == failures[False] else bool(failures[True] < failures[False])

@@ -1,4 +1,9 @@
-"""Delimited text, such as CSV."""
+"""Delimited text, such as CSV.
+
+The first rows show the delimiter and the layout. Then every row is checked, because pandas alone
+would pad a short row and read a comment as data. Finally pandas parses the file, or a repaired copy
+if some rows had to be skipped or trimmed.
+"""
 
 import csv
 import io
@@ -16,6 +21,7 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from evoann.data.reading.cells import (
+    EXACT_LIMIT,
     MISSING,
     find_names,
     lacks_value,
@@ -35,7 +41,7 @@ from evoann.data.reading.layout import (
     is_value,
     take_sample,
 )
-from evoann.data.reading.numerals import EXACT_DIGITS, Numerals, is_numeral
+from evoann.data.reading.numerals import Numerals, is_numeral
 from evoann.data.reading.read_options import ReadOptions, Request
 from evoann.errors import InputError
 
@@ -44,10 +50,9 @@ Samples = dict[str, list[str]]
 
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
 _LONG_LINE = 10_000
-_INEXACT = 10.0**EXACT_DIGITS
 _NO_MARK = "\x01"
-# Before 3.1, pandas' default parser loses the last bits of a float, and from 3.1 the option against
-# that warns. It also let a long row pass, if that began one of its chunks.
+"""The decimal mark given to pandas when the real one is unknown, so that fractions stay text."""
+# Before 3.1, pandas needs this option to parse floats to the last bit. From 3.1 the option warns.
 _IS_OLD = tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1)
 _PRECISION: dict[str, Any] = {"float_precision": "round_trip"} if _IS_OLD else {}
 
@@ -55,11 +60,11 @@ _PRECISION: dict[str, Any] = {"float_precision": "round_trip"} if _IS_OLD else {
 def read_delimited(
     path: Path, encoding: str, options: ReadOptions, request: Request, notes: list[str], copy: Path
 ) -> RawTable:
-    """`copy` is where the rows are written again, if any of them needs repair."""
+    """Read a delimited file. If any row needs repair, the repaired rows are written to `copy`."""
     with path.open(encoding=encoding) as stream:
         first = stream.readline()
         declared = _SEPARATOR_LINE.fullmatch(first)
-        skip = max(options.skip_rows or 0, bool(declared))
+        skip = max(options.skip_rows or 0, 1 if declared else 0)
         lines = islice(chain([first], stream), skip, None)
         head = list(islice(lines, 10 if len(first) > _LONG_LINE else SAMPLE_ROWS))
         given = options.delimiter or (declared and declared[1])
@@ -67,9 +72,9 @@ def read_delimited(
         rows = take_sample(read_rows(chain(head, lines), delimiter, skip + 1))
     layout = find_layout(rows, options, request, notes)
     samples = _samples(layout)
-    # A later column with another mark is not plain, and so is read as text.
+    # 100 columns are enough. A later one with another decimal mark is left to type inference.
     marks = set(filter(None, map(_shown_mark, islice(samples.values(), 100))))
-    # Programs that write commas or spaces between cells write points in numbers.
+    # Programs that separate cells with commas or spaces nearly always write decimal points.
     point_is_usual = delimiter in ", "
     possible = marks or ({"."} if point_is_usual else set())
     decimal = options.decimal_mark or (min(possible) if len(possible) == 1 else _NO_MARK)
@@ -104,7 +109,7 @@ def _shown_mark(texts: list[str]) -> str | None:
 
 
 def _plain_numbers(samples: Samples, decimal: str) -> set[str]:
-    """The columns that start with numbers as pandas reads them, with no groups, units or codes."""
+    """The columns whose samples pandas can parse: no thousands marks, units or leading zeros."""
     number = rf"[+-]?(?:0|[1-9]\d*+)?(?:[{decimal}]\d*+)?(?:[eE][+-]?\d+)?"
     lines = re.compile(rf"{number}(?:\n{number})*", re.ASCII)
 
@@ -124,11 +129,12 @@ class _Parser:
     delimiter: str
     layout: Layout
     count: int
-    """How many rows there are, if they have been checked."""
+    """The number of rows that the check found. pandas must find the same number."""
 
     def parse(self, samples: Samples, numbers: set[str], decimal: str) -> pd.DataFrame:
-        """pandas chooses the types, since that is quickest. See `_changed_columns`."""
-        if len(samples) > WIDE:  # Options by column are slow here, and so is a block for each.
+        """Let pandas choose the types, which is fastest. `_changed_columns` checks its choices."""
+        if len(samples) > WIDE:
+            # Per-column options are slow on wide tables. The copy joins the columns into one block.
             return self._read_csv(decimal=decimal, na_values=MISSING).copy()
         codes = {x: object for x in samples if x not in numbers and not _has_word(samples[x])}
         missing = dict.fromkeys(numbers, MISSING)
@@ -149,7 +155,9 @@ class _Parser:
                 **_PRECISION | self.source | options,
             )
         if self.count != len(frame):
-            raise InputError("Its quotation marks leave its rows in doubt. Export it again.")
+            raise InputError(
+                "Stray quotation marks make it unclear where rows end. Export it again."
+            )
         start, skipped = self.layout.start, self.layout.skipped
         index = pd.RangeIndex(start, start + len(frame) + len(skipped))
         frame.index = index.drop(skipped) if skipped else index
@@ -161,7 +169,7 @@ def _has_word(texts: list[str]) -> bool:
 
 
 def _changed_columns(frame: pd.DataFrame, samples: Samples, numbers: set[str]) -> list[str]:
-    """Those in which parsing may have lost something, further down than the `samples` reach."""
+    """The columns to read again as text, since pandas may have altered a cell beyond the sample."""
     exact = _exact_numbers(frame)
 
     def is_changed(name: str) -> bool:
@@ -173,51 +181,29 @@ def _changed_columns(frame: pd.DataFrame, samples: Samples, numbers: set[str]) -
 
 
 def _exact_numbers(frame: pd.DataFrame) -> set[str]:
-    """The columns of numbers in which none is infinite, or too long for a float."""
+    """The numeric columns with no infinity and no integer too long for a float."""
     frame = frame.select_dtypes("number")
     columns = frame.to_numpy().T if frame.shape[1] > WIDE else [frame[x].to_numpy() for x in frame]
     return {
         name
         for name, values in zip(frame.columns.tolist(), columns, strict=True)
-        if not (np.fmax.reduce(values) >= _INEXACT or np.fmin.reduce(values) <= -_INEXACT)
+        if not (np.fmax.reduce(values) >= EXACT_LIMIT or np.fmin.reduce(values) <= -EXACT_LIMIT)
     }
 
 
 def _lost_zeros(frame: pd.DataFrame, name: str, sample: list[str]) -> bool:
-    """Codes have one width, so a shorter number may have lost its leading zeros."""
+    """Whether a column of fixed-width codes has a shorter number, which may have lost zeros."""
     if not (all(map(str.isdecimal, sample)) and len(widths := set(map(len, sample))) == 1):
         return False
     return widths != {1} and frame[name].min() < 10 ** (min(widths) - 1)
 
 
-# In order of preference: commas and spaces also occur inside cells.
+# In order of preference. Commas and spaces come last, because they also occur inside cells.
 DELIMITERS = {"\t": "tab", ";": "semicolon", "|": "pipe", ",": "comma", " ": "space"}
 ONE_COLUMN = "\x1f"
+"""The delimiter for a file with one column: a control character that its text will not contain."""
 
-_ENCODINGS = {"utf_8": "utf-8-sig", "utf_16": "utf-16", "cp1252": "cp1252"}
 _SEVERAL_CELLS = re.compile(r'[\t;|"]|,(?! )|\d,? +[-+.]?\d')
-
-
-def find_encoding(path: Path) -> str:
-    """Judge by the first stretch that is not ASCII, however late it comes."""
-    with path.open("rb") as stream:
-        while (block := stream.read(1 << 16)).isascii():
-            if not block:
-                return "utf-8"
-        # End on a whole character: at a line's end, and in UTF-16 after an even count of bytes.
-        block += stream.readline(1 << 20)
-        block += stream.read(len(block) % 2 if b"\0" in block else 0)
-
-    from charset_normalizer import from_bytes
-
-    # A table is not prose, so how tidy a reading looks says nothing: the strictest one wins.
-    matches = from_bytes(block, cp_isolation=list(_ENCODINGS), threshold=100)
-    if not matches:
-        raise InputError(
-            "It is not a workbook, nor text in UTF-8, UTF-16 or Windows-1252. "
-            "Save it as CSV or xlsx, or give its --encoding."
-        )
-    return _ENCODINGS[min((match.encoding for match in matches), key=list(_ENCODINGS).index)]
 
 
 def given_delimiter(option: str) -> str:
@@ -229,13 +215,13 @@ def given_delimiter(option: str) -> str:
 
 
 def find_delimiter(lines: list[str], notes: list[str]) -> str:
-    """The delimiter that gives rows of one length, whose cells need no further splitting."""
+    """Choose the delimiter that gives rows of equal length and leaves no others inside cells."""
     lines = [line for line in lines if line.strip()]
     lines = [line for line in lines if not line.startswith(COMMENT_MARKS)] or lines
     lines = lines[:5] + lines[5:][-35:]
     scores = {delimiter: _score(lines, delimiter) for delimiter in DELIMITERS}
     best = max(scores, key=scores.__getitem__)
-    # A single column of 1,5 or 31 Jan 2024 has no delimiter in its name.
+    # Values such as 1,5 or 31 Jan 2024 are one column if the header lacks that delimiter.
     single = not scores[best] or (
         best not in lines[0].strip() and all(is_value(tidy(line)) for line in lines[1:])
     )
@@ -247,7 +233,7 @@ def find_delimiter(lines: list[str], notes: list[str]) -> str:
 def _score(lines: list[str], delimiter: str) -> float:
     try:
         rows = list(split(aligned(lines, delimiter), delimiter))
-    except csv.Error:  # A wide table, under the wrong delimiter, is one overlong cell.
+    except csv.Error:  # With the wrong delimiter, a wide row is one cell that is too long.
         return 0
     lengths = Counter(map(len, rows[len(rows) // 3 :]))
     width = max(lengths, key=lambda length: (lengths[length], length), default=0)
@@ -260,7 +246,7 @@ def _score(lines: list[str], delimiter: str) -> float:
 
 
 def aligned(lines: Iterable[str], delimiter: str) -> Iterable[str]:
-    """Turn runs of spaces and tabs into single spaces, if spaces delimit."""
+    """Turn runs of spaces and tabs into single spaces, if the delimiter is a space."""
     return (" ".join(line.split()) + "\n" for line in lines) if delimiter == " " else lines
 
 
@@ -282,27 +268,70 @@ def read_rows(lines: Iterable[str], delimiter: str, first: int) -> Iterator[Row]
 
 
 def _row(number: int, line: str, following: Iterator[str], delimiter: str) -> Row:
-    """The row that starts with `line`. A quoted line break takes more from `following`."""
-    line = line.removesuffix("\n") + "\n"
+    """The row that starts with `line`. If a quoted cell has line breaks, it uses `following`."""
+    lines = [line.removesuffix("\n") + "\n"]
+
+    def continued() -> Iterator[str]:
+        yield lines[0]
+        for later in following:
+            lines.append(later)
+            yield later
+
     try:
-        cells = next(split([line], delimiter))
+        cells = next(split(lines, delimiter))
         if cells and cells[-1].endswith("\n") and not line.startswith(COMMENT_MARKS):
-            cells = next(split(chain([line], following), delimiter, strict=True))
+            cells = next(split(continued(), delimiter, strict=True))
     except csv.Error:
         raise InputError(
             f"Row {number} opens a quotation mark that is not properly closed, or has a cell of "
             f"over {csv.field_size_limit():,} characters. Correct it, or export the file again."
         ) from None
-    return Row(number, tidy_row(cells), cells)
+    if len(lines) > 1 and _are_separate_rows(lines, delimiter, len(cells)):
+        raise InputError(
+            f"Row {number} opens a quotation mark that joins {len(lines)} lines into one row, but "
+            'the lines look like rows of their own. Remove the marks, write a cell that is just " '
+            'as """", or save the table as xlsx.'
+        )
+    return Row(number, tidy_row(cells), _with_leading_spaces(cells, lines, delimiter))
+
+
+def _are_separate_rows(lines: list[str], delimiter: str, width: int) -> bool:
+    """Whether lines joined by quotation marks are really rows with ditto or inch marks in them.
+
+    That is so if the first and the last line are full rows with a cell that is just a mark, or if
+    every line is a full row and some column has a number or date on all of them.
+    """
+    mark = re.escape(delimiter)
+    cell = re.compile(rf'( *"(?:[^"]|"")*"|[^{mark}]*){mark}')
+    rows = [cell.findall(line.rstrip("\n") + delimiter) for line in lines if line.strip()]
+    if all(len(row) == width and '"' in map(str.strip, row) for row in (rows[0], rows[-1])):
+        return True
+    if any(len(row) != width for row in rows):
+        return False
+    # Prose has a space after each comma, unlike the cells of most files.
+    if f"{delimiter} " in lines[-1] and f"{delimiter} " not in lines[0]:
+        return False
+    return any(all(is_value(tidy(text)) for text in column) for column in zip(*rows, strict=True))
+
+
+def _with_leading_spaces(cells: list[str], lines: list[str], delimiter: str) -> list[str]:
+    """Give back the spaces that `split` skips, since a database that loads the file keeps them."""
+    if not (lines[0].startswith(" ") or any(f"{delimiter} " in line for line in lines)):
+        return cells
+    written = next(csv.reader(lines, delimiter=delimiter))
+    if len(written) != len(cells):
+        return cells
+    pairs = zip(written, cells, strict=True)
+    return [spaced if spaced.lstrip(" ") == cell else cell for spaced, cell in pairs]
 
 
 def check_rows(
     path: Path, encoding: str, delimiter: str, skip: int, layout: Layout, copy: Path
 ) -> tuple[bool, int]:
-    """Whether the rows of data had to be repaired, and so are now in `copy`, and their count."""
+    """Check every row. Return whether a repaired `copy` was written, and the number of rows."""
     with path.open(encoding=encoding) as stream:
         rows = _CheckedRows(stream, delimiter, skip, layout)
-        # pandas counts the rows above otherwise than we do if they hold a lone quotation mark.
+        # An unpaired quotation mark above the data would make pandas skip too many lines.
         is_odd = skip > 0 or any(line.count('"') % 2 for line in rows.above)
         if needs_repair := is_odd or any(was_repaired for _, was_repaired in rows):
             stream.seek(0)
@@ -310,18 +339,18 @@ def check_rows(
             with copy.open("wb") as repaired:
                 repaired.writelines(block for block, _ in rows)
     if not (count := rows.number - layout.start - len(layout.skipped)):
-        raise InputError("It has no rows of data.")
+        raise InputError("The file has no rows of data.")
     return needs_repair, count
 
 
 class _CheckedRows:
-    """Iterating gives the rows of data in blocks of UTF-8, each with whether it needed repair."""
+    """Yields the data rows in blocks of UTF-8, each with whether it was repaired."""
 
     def __init__(self, stream: IO[str], delimiter: str, skip: int, layout: Layout) -> None:
         self.stream, self.delimiter, self.layout = stream, delimiter, layout
         self.gaps, self.number = len(layout.names) - 1, layout.start
         self.usual_length = Counter(len(row.cells) for row in layout.sample).most_common(1)[0][0]
-        # Files that were joined end to end repeat the lines above their data.
+        # Remember the lines above the data, since concatenated files repeat them further down.
         self.above: set[str] = set()
         rows = read_rows(self._noting(stream), delimiter, skip + 1)
         deque(chain(islice(stream, skip), islice(rows, layout.start - skip - 1)), maxlen=0)
@@ -345,7 +374,7 @@ class _CheckedRows:
                 yield "".join(self._repaired(text)).encode(errors="replace"), True
 
     def _count_if_plain(self, block: bytes) -> int:
-        """How many lines a block has, if `_is_plain` would pass them all. Ten times as fast."""
+        """Count a block's lines if all pass `_is_plain`, or return 0. numpy makes it 10x faster."""
         data = np.frombuffer(block, np.uint8)
         ends, is_gap = np.flatnonzero(data == _NEWLINE), data == ord(self.delimiter)
         starts = np.append(0, ends[:-1] + 1)
@@ -354,12 +383,13 @@ class _CheckedRows:
             if is_quoted[ends].any() or b' "' in block:
                 return 0
             is_gap &= ~is_quoted
-        # Sums of bytes are quick but wrap at 256, so the total is checked too.
+        # Counting delimiters in uint8 is fast but wraps at 256, so the total is checked too.
         counts = np.add.reduceat(is_gap.view(np.uint8), starts, dtype=np.uint8)
         is_even = np.count_nonzero(is_gap) == self.gaps * len(ends)
         if not is_even or (counts != self.gaps % 256).any() or b"\0" in block:
             return 0
-        # A blank row or a padded remark ends in two marks that hold no value.
+        # Look closer at lines that may be blank rows or padded remarks. Their last two characters
+        # are delimiters, spaces or quotation marks.
         last_two = data[np.maximum([ends - 1, ends - 2], 0)]
         doubtful = ((last_two <= _QUOTE) | (last_two == ord(self.delimiter))).all(axis=0)
         doubtful |= _STARTS_COMMENT[data[starts]] | (ends == starts)
@@ -396,7 +426,7 @@ class _CheckedRows:
             self.number += 1
 
     def _fitted(self, row: Row) -> list[str]:
-        """The row at the table's width, if it is off by nothing more than closing delimiters."""
+        """Pad or trim a row that differs only in trailing delimiters. Refuse any other mismatch."""
         header, cells = self.layout.header, row.cells
         width = len(header)
         is_padding = any(header) and not any(header[len(cells) :])

@@ -1,4 +1,7 @@
-"""Giving each column its kind. Files of every format and users' own frames all come here."""
+"""Type inference: is a column numeric, categorical, a date or free text?
+
+The same rules serve files of every format and users' own DataFrames.
+"""
 
 import re
 from collections.abc import Collection, Mapping, Sequence
@@ -10,6 +13,7 @@ import pandas as pd
 
 from evoann.data.reading import labels
 from evoann.data.reading.cells import (
+    EXACT_LIMIT,
     MISSING,
     Cells,
     find_names,
@@ -21,10 +25,11 @@ from evoann.data.reading.cells import (
 from evoann.data.reading.dates import Dates, is_date
 from evoann.data.reading.numerals import (
     CLOCK_UNIT,
-    EXACT_DIGITS,
     Numerals,
     are_codes,
     are_dotted_times,
+    doubtful_times,
+    has_long_integer,
     is_numeral,
     value_of,
 )
@@ -32,41 +37,49 @@ from evoann.data.reading.read_options import Kind, ReadOptions
 from evoann.errors import InputError
 
 _LONGEST_SCALE = 12
+"""The most numbers that a rating scale such as 1, 2, 3, "4+" is taken to have."""
+_REMEDY = (
+    "Correct it, declare it missing with --missing, read the column as labels with --categorical, "
+    "or leave the column out with --ignore."
+)
+_AS_NUMBERS = "To read them as numbers, pass --numeric"
 _PADDED = re.compile(r"-?(0\d[\d.,]*|\d+[.,]\d*[1-9]0+)")
 _TEXT = pd.Series([""]).dtype  # str from pandas 3, and object before
 
 
 class _Scan(NamedTuple):
-    """A column of text, and what most of it is, if that is numbers or dates."""
+    """A column of text, with its parsed values if most of it is numbers or dates."""
 
     cells: Cells
     values: Cells
-    """The same cells, less every spelling of a missing value."""
+    """The same cells, with every marker of a missing value removed."""
     reading: Numerals | Dates | None
 
 
 @dataclass
 class TypeInference:
+    """Types the columns of one table, and collects notes about the guesses that it makes."""
+
     options: ReadOptions
     kinds: Mapping[Any, Kind] = field(default_factory=dict)
     levels: Mapping[Any, Sequence[Any]] = field(default_factory=dict)
     """Labels known from training, to which the cells are matched."""
     declared: Collection[Any] = ()
-    """Columns whose labels the file lists, and so are never taken for missing or each other."""
+    """Columns whose labels the file declares. These labels are never merged or read as missing."""
     from_file: bool = False
-    """A file has no dtypes to respect, and its index holds the numbers of its rows."""
+    """Whether the table is from a file without types. Its index then holds the row numbers."""
     marks: set[str] = field(default_factory=set)
     """The decimal marks that the table's numbers show."""
     point_is_usual: bool = True
-    """Whether 1.234 is a fraction when nothing shows a mark."""
+    """Whether to assume a decimal point in 1.234 when no other number shows the decimal mark."""
     orders: set[bool] = field(default_factory=set)
-    """Whether the day comes first, by each column that shows it."""
+    """The date orders that the table's columns show: True for day first, False for month first."""
     notes: list[str] = field(default_factory=list)
     units: dict[Any, str] = field(default_factory=dict)
     """The unit of each column of numbers that was written with one."""
 
     def type_frame(self, frame: pd.DataFrame, optional: Collection[Any] = ()) -> pd.DataFrame:
-        """Type all columns. One in `optional` becomes text, where another would raise an error."""
+        """Type every column. An invalid column is an error, or becomes text if it is `optional`."""
         names, options = list(frame.columns), self.options
         kinds: dict[Any, Kind] = dict.fromkeys(self.declared, "categorical")
         kinds |= {**self.kinds, **_asked_kinds(names, options)}
@@ -124,7 +137,10 @@ class TypeInference:
             return pd.to_datetime(column, utc=True).dt.tz_localize(None).to_numpy("datetime64[us]")
         if column.dtype.kind not in "biuf":
             return column.array
-        return self._without_markers(column.to_numpy(float, na_value=np.nan))
+        values = self._without_markers(column.to_numpy(float, na_value=np.nan))
+        if column.dtype.kind in "iu" and (np.abs(values) >= EXACT_LIMIT).any():
+            return column.convert_dtypes().mask(np.isnan(values)).array  # Floats would round them.
+        return values
 
     def _from_text(self, scan: _Scan, kind: Kind | None) -> Any:
         cells, values, reading = scan
@@ -150,29 +166,33 @@ class TypeInference:
         return self._labels(cells, kind)
 
     def _are_class_codes(self, scan: _Scan, numerals: Numerals) -> bool:
-        """Whether labels are just numbers, so that 1, 1.0 and a workbook's 1 are one label."""
+        """Whether the labels are plain numbers, so that 1 and 1.0 should be the same label."""
         lost = set(scan.cells.texts) - set(scan.values.texts) - MISSING
         as_given = not self.from_file and any(type(text) is str for text in scan.values.texts)
-        # 345.10 and 038.9 are codes, which their numbers would not tell from 345.1 and 38.9.
+        # Codes such as 345.10 and 038.9 stay text. As numbers they would equal 345.1 and 38.9.
         is_padded = any(map(_PADDED.fullmatch, scan.values.texts))
-        values = numerals.values[self.options.decimal_mark or numerals.mark or "."]
-        return np.isfinite(values).all() and not (numerals.unit or lost or as_given or is_padded)
+        if numerals.unit or lost or as_given or is_padded or has_long_integer(scan.values.texts):
+            return False
+        return np.isfinite(numerals.values[self.options.decimal_mark or numerals.mark or "."]).all()
 
     def _numbers(self, cells: Cells, numerals: Numerals) -> np.ndarray:
         mark = self._decimal_mark(cells, numerals)
         values = numerals.values[mark]
-        remedy = (
-            "Correct it, name it with --missing, or give the column to --categorical or --ignore."
-        )
         if np.isnan(values).any():
-            raise InputError(f"{cells.locate(np.isnan(values))} is not a number. {remedy}")
+            raise InputError(f"{cells.locate(np.isnan(values))} is not a number. {_REMEDY}")
         if np.isinf(values).any():
-            raise InputError(f"{cells.locate(np.isinf(values))} is infinite. {remedy}")
+            raise InputError(f"{cells.locate(np.isinf(values))} is infinite. {_REMEDY}")
+        if numerals.unit == CLOCK_UNIT and (doubtful := doubtful_times(cells.texts)).any():
+            raise InputError(
+                f"{cells.locate(doubtful)} is ambiguous: other times in the column have three "
+                "parts, so this one may be minutes and seconds, or hours and minutes. Write every "
+                "time as h:mm:ss, or leave the column out with --ignore."
+            )
         if numerals.unit:
             self.units[cells.name] = numerals.unit
             how = {"%": "percentages, read as fractions", CLOCK_UNIT: "times, read as hours"}
             what = how.get(numerals.unit, f"numbers in {shown(numerals.unit)}")
-            self._note(cells, f"holds {what} (--categorical keeps them as labels)")
+            self._note(cells, f"holds {what}", "To keep them as labels, pass --categorical")
         values = cells.spread(self._without_markers(values), np.nan)
         return values.astype(np.int64) if _are_whole(values) else values
 
@@ -187,8 +207,9 @@ class TypeInference:
         if len(marks) == 1 and not numerals.could_be_thousands(min(marks)):
             return min(marks)
         raise InputError(
-            f"{cells.locate(doubtful)} is ambiguous: its mark may set off decimals or thousands, "
-            "and the other numbers do not settle it. Give --decimal . or --decimal ,"
+            f"{cells.locate(doubtful)} is ambiguous: its mark may be a decimal mark or a "
+            "thousands separator, and no other number shows which. "
+            "Pass --decimal . or --decimal ,"
         )
 
     def _without_markers(self, values: np.ndarray) -> np.ndarray:
@@ -202,20 +223,17 @@ class TypeInference:
             if len(self.orders) != 1:
                 raise InputError(
                     f"{cells.locate(dates.ambiguous)} is ambiguous: no date shows whether the day "
-                    "or the month comes first. Give --day-first or --no-day-first."
+                    "or the month comes first. Pass --day-first or --no-day-first."
                 )
             (order,) = self.orders
         values = dates.values[bool(order)]
         first = "day" if order else "month"
         if np.isnat(values).any():
             form = "" if order is None else f" with the {first} first"
-            raise InputError(
-                f"{cells.locate(np.isnat(values))} is not a date{form}. Correct it, name it with "
-                "--missing, or give the column to --categorical or --ignore."
-            )
+            raise InputError(f"{cells.locate(np.isnat(values))} is not a date{form}. {_REMEDY}")
         if order is not None and self.options.day_first is None:
             flag = "--no-day-first" if order else "--day-first"
-            self._note(cells, f"holds dates with the {first} first ({flag} overrides)")
+            self._note(cells, f"holds dates with the {first} first", f"To swap them, pass {flag}")
         return cells.spread(values, "NaT")
 
     def _labels(self, cells: Cells, kind: Kind | None) -> Any:
@@ -229,23 +247,31 @@ class TypeInference:
         if markers:
             self._note_missing(cells, markers)
         if kept := guessed | {"None"}.intersection(cells.texts):
-            self._note(cells, f"has {_quoted(kept)} as a label (--missing overrides)")
+            self._note(
+                cells, f"has {_quoted(kept)} as a label", "To make it missing, pass --missing"
+            )
         if kind is None and are_codes(cells.texts):
-            self._note(cells, "holds codes, kept as they are written (--numeric overrides)")
+            self._note(cells, "holds codes, which are kept as written", _AS_NUMBERS)
         elif kind is None and sum(map(is_numeral, cells.texts)) > _LONGEST_SCALE:
-            self._note(cells, "mixes numbers and labels: all are labels (--numeric overrides)")
+            self._note(cells, "mixes numbers and labels, so all are read as labels", _AS_NUMBERS)
         usual = labels.usual_spellings(cells) if self.options.merge_labels else cells.texts
         pairs = [pair for pair in zip(cells.texts, usual, strict=True) if pair[0] != pair[1]]
         if pairs:
-            merged = listed(f"{shown(rare)} for {shown(common)}" for rare, common in pairs)
-            self._note(cells, f"has {merged} (--no-merge-labels overrides)")
+            merged = listed(f"{shown(rare)} as {shown(common)}" for rare, common in pairs)
+            self.notes.append(
+                f"Column {shown(cells.name)}: read {merged}. "
+                "To keep these labels apart, pass --no-merge-labels."
+            )
         return labels.categorise(cells, labels.as_truth_values(list(map(str, usual))))
 
     def _note_missing(self, cells: Cells, markers: Collection[str]) -> None:
-        self._note(cells, f"has {_quoted(markers)} for missing (--not-missing makes a label)")
+        self.notes.append(
+            f"Column {shown(cells.name)}: read {_quoted(markers)} as missing. "
+            "To keep a label instead, name it with --not-missing."
+        )
 
-    def _note(self, cells: Cells, fact: str) -> None:
-        self.notes.append(f"Column {shown(cells.name)} {fact}.")
+    def _note(self, cells: Cells, fact: str, override: str) -> None:
+        self.notes.append(f"Column {shown(cells.name)} {fact}. {override}.")
 
 
 def _asked_kinds(names: list[Any], options: ReadOptions) -> dict[Any, Kind]:
@@ -267,26 +293,27 @@ def _needs_scan(dtype: Any, kind: Kind | None, is_raw: bool) -> bool:
 
 
 def _fits(cells: Cells, valid: np.ndarray) -> bool:
-    """Whether a column is one of values, perhaps with dirty cells, and not one of labels."""
+    """Whether a column holds numbers or dates, perhaps with a few mistakes, rather than labels."""
     good, bad = cells.counts[valid], cells.counts[~valid]
     if good.sum() <= bad.sum():
         return False
-    # Rooms: 1, 2, 3, "4+". Tickets: 17599, "PC 17601", "A/5 21171".
+    # Two kinds of labels are mostly numbers: scales such as 1, 2, 3, "4+", and mixed codes such as
+    # 17599, "PC 17601", "A/5 21171".
     is_scale = len(good) <= _LONGEST_SCALE and bad.sum() > max(len(bad), 0.05 * good.sum())
     is_mixed_code = len(bad) >= max(4, 0.15 * len(valid)) and bad.sum() > 0.1 * good.sum()
     return not (is_scale or is_mixed_code)
 
 
 def _whole_columns(frame: pd.DataFrame) -> pd.DataFrame:
-    """Integers for 12.0 as for 12, so that a column's dtype does not depend on the file's form."""
+    """The float columns of whole numbers, as integers, so that 12.0 and 12 give the same dtype."""
     head = frame.head(64).select_dtypes("floating")
     floats = frame[head.columns[_are_whole(head.to_numpy(float))]]
     return floats.loc[:, _are_whole(floats.to_numpy(float))].astype(np.int64)
 
 
 def _are_whole(values: np.ndarray) -> np.ndarray:
-    """For each column."""
-    return ((values == np.rint(values)) & (np.abs(values) < 10**EXACT_DIGITS)).all(axis=0)
+    """For each column, whether all its values are integers that a float holds exactly."""
+    return ((values == np.rint(values)) & (np.abs(values) < EXACT_LIMIT)).all(axis=0)
 
 
 def _plain_numbers(texts: list[str]) -> list[Any]:

@@ -17,13 +17,13 @@ _FEW_LEVELS = 20
 
 
 def label_key(text: str) -> str:
-    """What all spellings of one label share."""
+    """A key that ignores letter case and a final full stop, so "Male." matches "male"."""
     key = unicodedata.normalize("NFKC", text).casefold()
     return key.removesuffix(".") if len(key) > 2 else key
 
 
 def real_labels(texts: Sequence[str]) -> set[str]:
-    """The usual spellings of "missing" that the other labels show to be labels too."""
+    """Find markers of missing values that are labels here: - beside +, and NA among regions."""
     markers = MISSING.intersection(texts)
     real = {"-", "--"} if "+" in texts else set()
     if "NA" in markers and len(texts) < 1000:
@@ -43,7 +43,8 @@ def is_free_text(cells: Cells) -> bool:
             return True
     once = [text for text, count in zip(cells.texts, cells.counts, strict=True) if count == 1]
     sentences = sum(text.count(" ") >= 3 for text in once)
-    # A few answers in people's own words leave a question its choices. Remarks are mostly blank.
+    # A mostly filled column stays categorical until a tenth of it is sentences, as when a survey
+    # allows free answers. A mostly blank column with three sentences is one of remarks.
     fewest = filled / 10 if 2 * filled > len(cells.codes) else 0
     return len(once) == filled > 10 or sentences >= max(3, len(cells.texts) / 3, fewest)
 
@@ -56,7 +57,7 @@ def usual_spellings(cells: Cells) -> list[str]:
     usual = {}
     for key, group in groups.items():
         best = min(group, key=lambda text: (-group[text], text))
-        # In short codes, such as the genotypes AA, Aa and aa, case can be the whole difference.
+        # Case matters in short codes, such as the genotypes AA, Aa and aa, unless a form is rare.
         is_code = len(key) <= 2 and key not in _SHORT_WORDS
         for text, count in group.items():
             usual[text] = text if is_code and count > max(1, group[best] / 20) else best
@@ -64,21 +65,21 @@ def usual_spellings(cells: Cells) -> list[str]:
 
 
 def as_truth_values(labels: Sequence[str]) -> Sequence[Any]:
-    """True and False for a column of just those words, which every program spells its own way."""
+    """Turn the labels into booleans if they are all "true" or "false", in any letter case."""
     if all(label.casefold() in _TRUTH for label in labels):
         return [_TRUTH[label.casefold()] for label in labels]
     return labels
 
 
 def as_known(texts: Iterable[str], levels: Sequence[Any]) -> list[Any]:
-    """Each text as the known level that it spells, or as it is."""
+    """Match each text to a level known from training. A text that matches none is unchanged."""
     exact = {str(level): level for level in levels}
     loose = {_level_key(text): level for text, level in exact.items()}
     return [exact.get(text, loose.get(_level_key(text), str(text))) for text in texts]
 
 
 def _level_key(text: str) -> str:
-    """A spreadsheet saves 02134 as 2134, pandas saves 2 as 2.0, and a database true as 1."""
+    """A key that survives other programs, which save 02134 as 2134, 2 as 2.0, and true as 1."""
     key = label_key(text)
     if key in _TRUTH:
         return str(int(_TRUTH[key]))
@@ -86,7 +87,7 @@ def _level_key(text: str) -> str:
 
 
 def categorise(cells: Cells, labels: Sequence[Any]) -> pd.Categorical:
-    """The column as categories in sorted order, given a label for each text."""
+    """The column as sorted categories, given the label for each of its distinct texts."""
     levels = pd.Index(sorted(set(labels), key=_level_order))
     return pd.Categorical.from_codes(cells.spread(levels.get_indexer(labels), -1), levels)
 

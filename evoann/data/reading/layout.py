@@ -1,12 +1,13 @@
-"""Where a table lies among its rows: titles, header, units, comments and blank rows."""
+"""Finding the table in a file's rows, among titles, units, comments and blank rows."""
 
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from evoann.data.reading.cells import (
@@ -27,7 +28,7 @@ from evoann.errors import InputError
 
 SAMPLE_ROWS = 200
 WIDE = 500
-"""Past this many columns, the first of them and fewer rows show the layout."""
+"""With more columns than this, the layout is found from the first columns and from fewer rows."""
 MAX_COLUMNS = 100_000
 COMMENT_MARKS = ("#", "%", "//", "```")
 
@@ -49,23 +50,25 @@ class Row(NamedTuple):
 
 @dataclass
 class Layout:
+    """Where a table starts and what its columns are called. It also records the skipped rows."""
+
     header: list[str]
-    """One text for each column: empty where it has no name."""
+    """Each column's tidied heading, which is empty if the column has none."""
     names: list[str]
     headings: dict[str, str]
-    """Each name as it is written."""
+    """For each name, the heading exactly as the file has it, spaces included."""
     start: int
     """The number of the first row of data."""
     sample: list[Row]
     """The first rows of data."""
     tidy_rows: bool
     every_row: bool
-    """Whether any row with all its cells is data, even a blank one."""
+    """Whether every row with the full number of cells counts as data, even if they are blank."""
     skipped: list[int] = field(default_factory=list)
     remarks: list[int] = field(default_factory=list)
 
     def skips(self, row: Row) -> bool:
-        """Whether a row below the header is blank, a remark or the header again. Keeps count."""
+        """Whether to skip a row as blank, a remark or a repeated header. Records it if so."""
         follows_gap = self.skipped[-1:] == [row.number - 1]
         is_whole = max(len(row.cells), 1) >= len(self.header) and row.cells != self.header
         if self.every_row and is_whole and not "".join(row.cells[:1]).startswith("# "):
@@ -81,8 +84,10 @@ class Layout:
 
 @dataclass
 class RawTable:
+    """What the reader of each format returns: a table before type inference."""
+
     frame: pd.DataFrame
-    """Numbers where that is certain, and cells otherwise. The index holds the rows' numbers."""
+    """The cells, parsed only in columns that are certainly numbers. The index holds row numbers."""
     layout: Layout | None = None
     """Where the table was found, in a format that may also hold titles, remarks and totals."""
     attrs: dict[str, Any] = field(default_factory=dict)
@@ -94,7 +99,7 @@ class RawTable:
     has_dtypes: bool = False
     """Whether its columns are typed as a DataFrame's are."""
     as_written: Callable[[list[str]], pd.DataFrame] | None = None
-    """The cells of some columns, where `frame` has parsed them."""
+    """Returns the original cells of the named columns, if `frame` holds them parsed."""
 
 
 def take_sample(rows: Iterable[Row]) -> list[Row]:
@@ -121,7 +126,7 @@ def _is_remark(row: Row, width: int, follows_gap: bool = False) -> bool:
     if first != row.cells[0] or first in MISSING or is_value(first):
         return False
     if first.startswith(COMMENT_MARKS):
-        # A row of data may start with #12 or #FF0000 as well.
+        # Data can also start with a comment mark, as in #12 or #FF0000, so require more evidence.
         spaced = first.split()[0].strip("#%/") == "" or ": " in first
         is_off = len(row.cells) != width
         if rest:
@@ -137,17 +142,20 @@ def find_layout(
     expected = request.kinds
     rows = [row for row in rows if not all(map(_RULE.fullmatch, row.filled))]
     if not rows:
-        raise InputError("It is empty." if not options.skip_rows else "--skip-rows leaves no rows.")
+        raise InputError(
+            "The file is empty." if not options.skip_rows else "--skip-rows leaves no rows."
+        )
     shape = _Shape(rows)
     if shape.width > MAX_COLUMNS:
-        raise InputError(f"It has more than {MAX_COLUMNS:,} columns. Keep the ones that you need.")
+        raise InputError(f"The table has over {MAX_COLUMNS:,} columns. Keep only those you need.")
     top = 0 if options.skip_rows is not None else shape.top(expected)
     has_header = shape.is_header(top, expected) if options.header is None else options.header
-    # The rows before `titles` are passed by, and the data begins at `first`.
-    header, titles, first = rows[top].cells if has_header else [], top, top + has_header
+    # `titles` counts the rows to skip above the header. `first` is the index of the first data row.
+    header, first = (rows[top].cells, top + 1) if has_header else ([], top)
+    titles = top
     if titles and not has_header and options.header is None:
         header = shape.commented_header(rows[top - 1])
-        titles -= bool(header)
+        titles -= 1 if header else 0
     if header and shape.is_units(first):
         if tiered := _two_tiers(header, rows[first].cells, header):
             header, first = tiered, first + 1
@@ -155,10 +163,10 @@ def find_layout(
         header, titles = tiered, titles - 1
     if titles:
         notes.append(
-            f"Skipped what is above row {rows[titles].number}, from "
-            f"{shown(' '.join(rows[0].filled))} on (--skip-rows overrides)."
+            f"Skipped the rows above row {rows[titles].number}, which start with "
+            f"{shown(' '.join(rows[0].filled))} (--skip-rows overrides)."
         )
-    # Survey tools write each column's question below its name, and then its key.
+    # Up to two rows are skipped, since survey tools put a question and a key under each name.
     for _ in range(2):
         if options.tidy_rows and has_header and shape.is_units(first):
             notes.append(
@@ -167,23 +175,54 @@ def find_layout(
             first += 1
     if not (body := rows[first:]):
         raise InputError(
-            "It has column names but no rows of data. If that row is data, give --no-header."
+            "The file has column names but no rows of data. If that row is data, pass --no-header."
         )
     start = rows[first - 1].number + 1 if request.every_row and first > top else body[0].number
+    unnamed = [""] if header and _has_row_names(header, body) else []
     if header:
-        header = [""] * _has_row_names(header, body) + [header[0].removeprefix("# "), *header[1:]]
+        header = [*unnamed, header[0].removeprefix("# "), *header[1:]]
         names = header_names(header, expected, notes)
     else:
         header, names = [""] * shape.width, _headerless_names(shape.width, expected, notes)
         if options.header is None:
             notes.append(f"Row {start} is data: there are no column names (--header overrides).")
-    written = zip(names, rows[top].written, strict=False)
-    headings = {name: text for name, text in written if tidy(text) == name}
+    written = zip(names[len(unnamed) :], rows[top].written, strict=False)
+    headings = {
+        name: text
+        for name, text in written
+        if isinstance(text, str) and name_key(name) == name_key(tidy(text).removeprefix("# "))
+    }
     return Layout(header, names, headings, start, body, options.tidy_rows, request.every_row)
 
 
+def table_of_grid(
+    grid: Mapping[int, Sequence[Any]], options: ReadOptions, request: Request, notes: list[str]
+) -> RawTable:
+    """Find the table in numbered rows of equal length, whose empty cells are ""."""
+    grid = {number: cells for number, cells in grid.items() if number > (options.skip_rows or 0)}
+    rows = (Row(number, list(map(tidy, cells)), cells) for number, cells in grid.items())
+    layout = find_layout(take_sample(rows), options, request, notes)
+    body = {
+        number: cells
+        for number, cells in grid.items()
+        if number >= layout.start
+        and (isinstance(cells[0], float) or not layout.skips(Row(number, list(map(tidy, cells)))))
+    }
+    if not body:
+        raise InputError("The file has no rows of data.")
+    index = pd.Index(body)
+    columns = (_as_series(cells, index) for cells in zip(*body.values(), strict=True))
+    return RawTable(pd.DataFrame(dict(zip(layout.names, columns, strict=True))), layout)
+
+
+def _as_series(cells: tuple[Any, ...], index: pd.Index) -> pd.Series:
+    if all(type(cell) in (float, int) or cell == "" for cell in cells):
+        return pd.Series([np.nan if cell == "" else cell for cell in cells], index, float)
+    return pd.Series(cells, index, object)
+
+
 def _two_tiers(groups: list[str], members: list[str], header: list[str]) -> list[str]:
-    """Names such as "Before min" from two rows, if `header` alone leaves some columns unnamed."""
+    """Join two header rows into names such as "Before min", if that tells more columns apart."""
     if len(groups) != len(members) or len(set(filter(None, groups))) < 2:
         return []
     names, group = [], ""
@@ -198,12 +237,12 @@ def _headerless_names(width: int, expected: Collection[str], notes: list[str]) -
     names = [numbered(position) for position in range(width)]
     if width != len(expected) or set(names) == set(expected):
         return names
-    notes.append(f"Took the columns to be the model's, in order: {listed(expected)}.")
+    notes.append(f"Assumed that the columns are the model's, in order: {listed(expected)}.")
     return list(expected)
 
 
 def _has_row_names(header: list[str], body: list[Row]) -> bool:
-    """R writes a name at the start of each row, and none above them."""
+    """Whether each row starts with a row name that has no heading, as R writes tables."""
     firsts = [row.cells[0] for row in body]
     counted = firsts == [str(number + 1) for number in range(len(body))]
     named = len(set(firsts)) == len(body) and not any(map(is_value, firsts))
@@ -212,7 +251,7 @@ def _has_row_names(header: list[str], body: list[Row]) -> bool:
 
 
 class _Shape:
-    """What a file's rows of data look like, to tell them from the rows above."""
+    """The usual width and column types of data rows, which titles and headers differ from."""
 
     def __init__(self, rows: Sequence[Row]) -> None:
         self.rows = rows
@@ -248,12 +287,13 @@ class _Shape:
             return 0
         if known := [index for index in candidates[:20] if _has_names(self.rows[index], expected)]:
             return known[0]
-        # Below details of the export or names of groups, the header is the first full row of words.
+        # Export details or names of column groups may come first. The header is the first full
+        # row of words after them.
         best, most = candidates[0], 0
         for index in candidates[:20]:
             row = self.rows[index]
             values, words = self._count(row)
-            # Names of groups repeat across a row, but then so do labels.
+            # Count a repeated group name once. In a table of labels only, data repeats too.
             distinct = len(set(row.filled) if self.valued else row.filled)
             if values > words and len(row.filled) > min(2, self.usually_filled - 1):
                 break
@@ -261,7 +301,8 @@ class _Shape:
                 best, most = index, distinct
             if not self.valued and (2 * distinct > self.usually_filled or self._recurs(index)):
                 break
-            if most >= self.usually_filled - (row.cells[0] == ""):
+            # A first column of row names may have no heading.
+            if most >= self.usually_filled - (0 if row.cells[0] else 1):
                 break
         return best
 
@@ -277,7 +318,7 @@ class _Shape:
         return not (self.valued or self._recurs(top))
 
     def _recurs(self, index: int) -> bool:
-        """Whether most of a row's cells recur down their columns, as labels do and names do not."""
+        """Whether most of a row's cells occur again below it, as data does and names do not."""
         row, below = self.rows[index], self.rows[index + 1 :]
         recurring = sum(
             text.casefold() in map(str.casefold, _column(below, place))
@@ -287,13 +328,14 @@ class _Shape:
         return 2 * recurring >= len(row.filled)
 
     def commented_header(self, row: Row) -> list[str]:
-        """The names in a last comment such as numpy writes: "# x,y,z"."""
+        """The column names in a comment just above the data, as numpy writes them: "# x,y,z"."""
         first = row.cells[0].lstrip("#%/ ")
         names = [first, *row.cells[1:]] if first else row.cells[1:]
         fits = first != row.cells[0] and len(names) == self.width > 1
         return names if fits and all(map(_is_word, names)) else []
 
     def is_units(self, index: int) -> bool:
+        """Whether a row has words, such as kg, where the rows below it have numbers or dates."""
         if not (below := self.rows[index + 1 :]):
             return False
         row = self.rows[index]
@@ -307,7 +349,7 @@ class _Shape:
             return False
         if set(row.filled) == {"-"}:
             return True
-        # One word among numbers, in a row with labels of its own, is a dirty cell.
+        # If the row also has labels, a single word among its numbers is a mistake in a data row.
         return words > (1 if others else 0)
 
 
@@ -321,11 +363,12 @@ def _has_names(row: Row, expected: Collection[str]) -> bool:
 
 
 def _are_headings(row: Row, below: Sequence[Row]) -> bool:
-    """Whether numbers head the columns, as years, wavelengths or 0, 1, 2 do."""
+    """Whether a row of rising numbers is a header, such as years, wavelengths or 0, 1, 2."""
     numbers = _numbers(row)
     steps = {round(right - left, 6) for left, right in pairwise(numbers.values())}
     counted = list(numbers.values()) == list(range(len(numbers)))
-    if len(numbers) < 3 - counted or min(steps) <= 0 or (len(steps) > 1 and len(numbers) < 10):
+    fewest = 2 if counted else 3
+    if len(numbers) < fewest or min(steps) <= 0 or (len(steps) > 1 and len(numbers) < 10):
         return False
     others = list(map(_numbers, below[:30]))
     if all(left < right for other in others[:3] for left, right in pairwise(other.values())) and (

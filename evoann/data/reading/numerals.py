@@ -3,11 +3,12 @@
 import math
 import re
 from collections import Counter
+from collections.abc import Iterable
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from evoann.data.reading.cells import Stored
+from evoann.data.reading.cells import EXACT_DIGITS, Stored
 
 _NUMERAL = re.compile(
     r"""(?P<bracket>\()? (?P<sign>[+-])?
@@ -20,20 +21,24 @@ _NUMERAL = re.compile(
 )
 _SIGN_GROUPS = ("bracket", "sign", "late_sign", "late_bracket", "last_sign")
 _ACCOUNTING_ZERO = re.compile(r"[$€£¥₹] ?-|- ?[$€£¥₹]")
-_CLOCK = re.compile(r"(\d{1,3}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))? ?([ap]m)?", re.IGNORECASE)
+_CLOCK = re.compile(
+    r"""(?P<minus>-)? (?P<hours>\d{1,3}|\d{4,6}(?=:\d\d:)) : (?P<minutes>[0-5]\d)
+    (?::(?P<seconds>[0-5]\d(?:\.\d+)?))? \ ?(?P<half>[ap]m)?""",
+    re.IGNORECASE | re.VERBOSE,
+)
 _DOTTED_CLOCK = re.compile(r"([01]\d|2[0-3])\.[0-5]\d\.[0-5]\d")
 _INFINITY = re.compile(r"[+-]?(inf|infinity|∞)", re.IGNORECASE)
 _SIGNS = str.maketrans(
     "\N{MINUS SIGN}\N{EN DASH}\N{RIGHT SINGLE QUOTATION MARK}\N{FULLWIDTH FULL STOP}", "--'."
 )
-_CODE = re.compile(r"[0-9]+")
+_INTEGER = re.compile(r"-?[0-9]+")
+_LONG_INTEGER = re.compile(rf"-?[0-9]{{{EXACT_DIGITS + 1},}}")
 
 CLOCK_UNIT = "hours"
-EXACT_DIGITS = 15  # What a float64 is sure to hold.
 
 
 def _grammar(decimal: str, group: str) -> re.Pattern[str]:
-    # Groups of two before the last are the Indian style: 12,34,567.
+    # Digits come in groups of three, or in the Indian style: 12,34,567.
     grouped = rf"[1-9]\d{{0,2}}([{group} '])(?:(?:\d{{3}}\1)*|(?:\d\d\1)+)\d{{3}}"
     return re.compile(rf"(?:{grouped}|\d*)(?:[{decimal}]\d*)?")
 
@@ -45,7 +50,7 @@ _GRAMMARS = (
 
 
 class Numeral(NamedTuple):
-    """A text's value under each decimal mark; NaN where that mark makes no sense of it."""
+    """A text's value with a decimal point and with a decimal comma. NaN where it is invalid."""
 
     with_point: float
     with_comma: float
@@ -65,14 +70,14 @@ def read_numeral(text: str) -> Numeral:
     if len(signs) > 1:
         return _NO_NUMERAL
     unit = (found["currency"] or "") + (found["unit"] or "").strip()
-    # Shifting the exponent gives the very float that 0.07 does; dividing 7 by 100 may not.
-    exponent = int((found["exponent"] or "e0")[1:]) - 2 * (unit == "%")
+    # Parsing 7% as 7e-2 gives the same float as 0.07. Dividing by 100 may round differently.
+    exponent = int((found["exponent"] or "e0")[1:]) - (2 if unit == "%" else 0)
     sign, digits = "-" if signs and signs != ["+"] else "", found["digits"]
     point, comma = (
         float(f"{sign}{digits.translate(plain)}e{exponent}") if form.fullmatch(digits) else math.nan
         for form, plain in _GRAMMARS
     )
-    if found["exponent"] and point != comma:  # 1.360E+03 has no thousands.
+    if found["exponent"] and point != comma:  # The mark in 1.360E+03 is a decimal mark.
         return Numeral(point, math.nan, unit) if "." in digits else Numeral(math.nan, comma, unit)
     return Numeral(point, comma, unit)
 
@@ -84,15 +89,16 @@ def _read_other(text: str) -> Numeral:
         return Numeral(0, 0, text.strip("- "))
     if not (clock := _CLOCK.fullmatch(text)):
         return _NO_NUMERAL
-    hours = int(clock[1])
-    if clock[4]:
-        hours = hours % 12 + 12 * (clock[4].lower() == "pm")
-    value = hours + int(clock[2]) / 60 + float(clock[3] or 0) / 3600
+    hours = int(clock["hours"])
+    if clock["half"]:
+        hours = hours % 12 + (12 if clock["half"].lower() == "pm" else 0)
+    value = hours + int(clock["minutes"]) / 60 + float(clock["seconds"] or 0) / 3600
+    value = -value if clock["minus"] else value
     return Numeral(value, value, CLOCK_UNIT)
 
 
 def value_of(text: str) -> float:
-    """A lone text's number, with a point for the decimal mark where that makes sense. Else NaN."""
+    """One text's value with a decimal point, or else with a decimal comma, or else NaN."""
     point, comma, _ = read_numeral(text)
     return comma if math.isnan(point) else point
 
@@ -109,24 +115,49 @@ def are_dotted_times(texts: list[str]) -> bool:
     )
 
 
+def has_long_integer(texts: Iterable[str]) -> bool:
+    """Whether any text is an integer with more digits than a float holds."""
+    return any(_LONG_INTEGER.fullmatch(text) and not isinstance(text, Stored) for text in texts)
+
+
 def are_codes(texts: list[str]) -> bool:
-    """Whether these are strings of digits that reading as numbers would change: 00501, long ids."""
-    if any(isinstance(text, Stored) or not _CODE.fullmatch(text) for text in texts):
+    """Whether these are integers that a float would change, such as 00501 or long identifiers."""
+    if not all(map(_INTEGER.fullmatch, texts)):
         return False
+    if has_long_integer(texts):
+        return True
+    if any(isinstance(text, Stored) or text[0] == "-" for text in texts):
+        return False
+    # Among numbers of several widths, a single leading zero may be a typing mistake.
     padded = sum(len(text) > 1 and text[0] == "0" for text in texts)
-    widths = set(map(len, texts))
-    return max(widths, default=0) > EXACT_DIGITS or padded > (len(widths) > 1)
+    return padded >= (1 if len(set(map(len, texts))) == 1 else 2)
+
+
+def doubtful_times(texts: list[str]) -> np.ndarray:
+    """Mark times such as 58:30 that stand beside one such as 1:00:05, and so may be minutes.
+
+    Times of day are not in doubt. They have AM or PM, or all have two-digit hours below 24.
+    """
+    clocks = [_CLOCK.fullmatch(text) for text in texts]
+    is_short = np.array([bool(x and not x["seconds"] and not x["half"]) for x in clocks])
+    found = list(filter(None, clocks))
+    has_seconds = any(x["seconds"] for x in found)
+    are_times_of_day = all(x["half"] or (len(x["hours"]) == 2 and x["hours"] < "24") for x in found)
+    return is_short & (has_seconds and not are_times_of_day)
 
 
 class Numerals(NamedTuple):
-    """A column's distinct texts under each decimal mark. A text with an odd unit is no number."""
+    """The values of a column's distinct texts under each decimal mark, and the column's unit.
+
+    A text with another unit than the column's is NaN, unless its value is zero.
+    """
 
     values: dict[str, np.ndarray]
     unit: str
 
     @classmethod
     def of(cls, texts: list[str], counts: Any = None, thousands: str | None = None) -> Self:
-        """`counts` says how often each text occurs, since the commonest unit is the column's."""
+        """Parse `texts`. `counts` says how often each occurs, to find the commonest unit."""
         if thousands and thousands not in ".,":
             texts = [text.replace(thousands, "") if thousands in text else text for text in texts]
         if are_dotted_times(texts):
@@ -138,7 +169,8 @@ class Numerals(NamedTuple):
             units[numerals[place].unit] += 1 if counts is None else counts[place]
         unit = max(units, key=lambda unit: (units[unit], not unit), default="")
         if len(units) > 1:
-            singular = unit.removesuffix("s") if len(unit) > 2 else unit  # days, but not ms
+            # "day" is the same unit as "days", but "m" is not the same as "ms".
+            singular = unit.removesuffix("s") if len(unit) > 2 else unit
             odd = np.array([numeral.unit not in (unit, singular) for numeral in numerals])
             values[odd & (values[:, 0] != 0)] = np.nan
         return cls({".": values[:, 0], ",": values[:, 1]}, unit)
@@ -149,11 +181,11 @@ class Numerals(NamedTuple):
 
     @property
     def ambiguous(self) -> np.ndarray:
-        """The texts, such as 1.234, that each mark reads in its own way."""
+        """Which texts, such as 1.234, are valid under both marks but with different values."""
         return (self.values["."] < self.values[","]) | (self.values["."] > self.values[","])
 
     def could_be_thousands(self, mark: str) -> bool:
-        """Whether reading `mark` as the decimal one would put 1.360 among numbers such as 972."""
+        """Whether `mark` may separate thousands, as in 1.360 beside much larger values like 972."""
         values, doubtful = np.abs(self.values[mark]), self.ambiguous
         others = values[self.valid & ~doubtful]
         if self.mark or not (values[doubtful] % 1).any():
@@ -162,7 +194,7 @@ class Numerals(NamedTuple):
 
     @property
     def votes(self) -> Counter[str]:
-        """How many texts make sense under one mark only."""
+        """For each decimal mark, how many texts are valid under that mark only."""
         counts = Counter({
             mark: int((self.valid & np.isnan(self.values[other])).sum())
             for mark, other in (".,", ",.")
@@ -171,5 +203,5 @@ class Numerals(NamedTuple):
 
     @property
     def mark(self) -> str | None:
-        """The decimal mark that the column itself shows."""
+        """The decimal mark with the most votes, or None if no text decides."""
         return max(votes, key=votes.__getitem__) if (votes := self.votes) else None

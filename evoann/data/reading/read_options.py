@@ -1,4 +1,4 @@
-"""How to read a file. Every setting overrides a guess; most files need none."""
+"""What the user and the caller can ask of the reader. Most files need no options."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -22,41 +22,43 @@ def _as_texts(value: object) -> object:
 
 
 Columns = Annotated[tuple[str | int, ...], BeforeValidator(_as_tuple)]
-"""Column names or 1-based numbers. A single one may stand alone."""
+"""Column names or 1-based numbers. A single name or number need not be in a list."""
 
 
 @settings
 class ReadOptions:
+    """How to read a file. Each option overrides a guess."""
+
     sheet: str | int | None = None
-    """A workbook's sheet, by name or 1-based number. Default: the largest."""
+    """The workbook's sheet to read, by name or 1-based number. By default, the largest."""
     delimiter: str | None = None
-    """The character between cells, or "tab", or "space" for runs of spaces. Default: guessed."""
+    """The character between cells, or "tab", or "space" for runs of spaces. Guessed by default."""
     header: bool | None = None
-    """Whether the table starts with column names. Default: guessed."""
+    """Whether the table's first row holds the column names. Guessed by default."""
     skip_rows: Annotated[int, Field(ge=0)] | None = None
-    """Rows above the table. Default: titles, comments and blank rows are found."""
+    """How many rows to skip above the table. By default, titles and comments are skipped."""
     decimal: Literal[".", ","] | None = None
-    """The decimal mark. Default: the one that the file's numbers show."""
+    """The decimal mark in numbers. By default, the one that the file's numbers show."""
     thousands: Annotated[str, Field(max_length=1)] | None = None
-    """The mark between groups of three digits. Default: guessed."""
+    """The character between groups of three digits, as in 1,000. Guessed by default."""
     encoding: str | None = None
-    """A text file's encoding. Default: UTF-8, UTF-16 or Windows-1252, whichever fits."""
+    """The encoding of a text file. By default, UTF-8, UTF-16 or Windows-1252, whichever fits."""
     missing: Annotated[tuple[str, ...], BeforeValidator(_as_texts)] = ()
-    """A further spelling of a missing value, such as -200. May repeat."""
+    """Values to read as missing, such as -200, besides the usual ones such as NA and ?."""
     not_missing: Annotated[tuple[str, ...], BeforeValidator(_as_texts)] = ()
-    """A usual spelling of a missing value that is a label here, such as NA. May repeat."""
+    """Values to keep as labels although they usually mean missing, such as NA."""
     day_first: bool | None = None
-    """Whether 01/02/2024 is the first of February. Default: what the file's dates show."""
+    """Whether 01/02/2024 is 1 February, not 2 January. By default, the file's dates decide."""
     merge_labels: bool = True
-    """Whether labels that differ only in letter case or a closing full stop are one."""
+    """Whether to merge labels that differ only in letter case or a final full stop."""
     tidy_rows: bool = True
-    """Whether rows of totals, units or comments below the header are left out."""
+    """Whether to leave out rows of totals, units or comments below the header."""
     categorical: Columns = ()
-    """A column to read as categories, by name or 1-based number. May repeat."""
+    """Columns to read as categories, by name or 1-based number."""
     numeric: Columns = ()
-    """A column to read as numbers, by name or 1-based number. May repeat."""
+    """Columns to read as numbers, by name or 1-based number."""
     ignore: Columns = ()
-    """A column to leave out of training, by name or 1-based number. May repeat."""
+    """Columns to leave out of training, by name or 1-based number."""
 
     def __post_init__(self) -> None:
         if self.decimal and self.decimal == self.thousands:
@@ -70,12 +72,13 @@ class ReadOptions:
 
 @dataclass(frozen=True)
 class Request:
-    """What a caller needs of a table, beside the user's options."""
+    """What the calling code needs from a table, such as the columns that a model was trained on."""
 
     kinds: Mapping[str, Kind] = field(default_factory=dict)
-    """A model's columns, in their order in training. Other columns cannot cause an error."""
+    """The kind of each column of a model, in training order. Other columns may be invalid."""
     levels: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    """The labels that each categorical column had in training."""
     every_row: bool = False
-    """Whether blank rows and totals stay, since each row is to be answered."""
+    """Whether to keep blank rows and totals, so that every row of the file gets a prediction."""
     cells: Collection[str] | None = ()
-    """The columns to give as they are written too. None is all."""
+    """The columns whose original cells are also returned. None means all columns."""

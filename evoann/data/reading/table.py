@@ -1,12 +1,11 @@
-"""From a path to a typed table: unpack it, tell the format, read it, and type the columns."""
+"""From a path to a typed table: unpack the file, identify its format, read it, and type it."""
 
 import gzip
-import json
 import logging
 import re
 import zipfile
 import zlib
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO, NamedTuple
@@ -14,8 +13,17 @@ from typing import IO, NamedTuple
 import pandas as pd
 
 from evoann.data.reading.cells import listed, shown, tidy, with_columns
-from evoann.data.reading.declared import is_arff, is_proben, read_arff, read_proben
-from evoann.data.reading.delimited import find_encoding, read_delimited
+from evoann.data.reading.declared import (
+    PARQUET_SIGNATURE,
+    is_arff,
+    is_json_lines,
+    is_proben,
+    read_arff,
+    read_json_lines,
+    read_parquet,
+    read_proben,
+)
+from evoann.data.reading.delimited import read_delimited
 from evoann.data.reading.inference import TypeInference
 from evoann.data.reading.layout import Layout, RawTable
 from evoann.data.reading.read_options import ReadOptions, Request
@@ -26,27 +34,37 @@ logger = logging.getLogger(__name__)
 
 MAX_FILE_BYTES = 10 * 10**9
 
-_ZIP, _XLS, _GZIP, _PARQUET = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b", b"PAR1"
+_ZIP, _XLS, _GZIP = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b"
 _WORKBOOK_PARTS = {"[Content_Types].xml", "mimetype"}
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19]")
-_MARKUP = re.compile(r'\s*(<\?xml|<!doctype|<html|<table|%PDF|\{\s*"|\[\s*[{\[])', re.IGNORECASE)
-_JSON_LINE = re.compile(r'\s*\{ *".*\}[ \t\r]*(\n|$)')
+_ENCODINGS = {"utf_8": "utf-8-sig", "utf_16": "utf-16", "cp1252": "cp1252"}
+"""In order of preference: charset-normalizer's name for each encoding, and the codec to read it."""
+_MARKUP = re.compile(
+    r"""\s*(<\?xml | <!doctype | <html | <table | %PDF | \{\s*["'] | \[\s*[{\[\n]
+    | \[[^]\n]*,[^]\n]*\]\n)""",
+    re.IGNORECASE | re.VERBOSE,
+)
 
 
 class Table(NamedTuple):
+    """A typed table, together with some of its original cells."""
+
     values: pd.DataFrame
     cells: pd.DataFrame
     """The user's own cells, for the columns that were asked for."""
     headings: Mapping[str, str] = {}
-    """Each column's name as it is written."""
+    """For each column name, the heading exactly as the file has it."""
 
 
 def read(path: Path, options: ReadOptions, request: Request) -> Table:
     notes: list[str] = []
     try:
+        if path.is_dir():
+            _check_size(sum(file.stat().st_size for file in path.rglob("*") if file.is_file()))
+            return _typed(read_parquet(path), options, request, notes)
         if not path.is_file():
             raise InputError(
-                "It is not a regular file." if path.exists() else "There is no such file."
+                "This is not a regular file." if path.exists() else "There is no such file."
             )
         _check_size(path.stat().st_size)
         with TemporaryDirectory() as scratch:
@@ -55,7 +73,7 @@ def read(path: Path, options: ReadOptions, request: Request) -> Table:
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     finally:
-        # The guesses often explain an error, so they are told either way.
+        # Log the guesses after an error too, since they often explain it.
         for note in notes:
             logger.info(note)
 
@@ -63,7 +81,7 @@ def read(path: Path, options: ReadOptions, request: Request) -> Table:
 def _check_size(size: int) -> None:
     if size > MAX_FILE_BYTES:
         raise InputError(
-            f"It is larger than {MAX_FILE_BYTES / 1e9:g} GB. Use a sample of its rows."
+            f"The file is larger than {MAX_FILE_BYTES / 1e9:g} GB. Use a sample of its rows."
         )
 
 
@@ -73,7 +91,7 @@ def _signature(path: Path) -> bytes:
 
 
 def _unpacked(path: Path, scratch: Path) -> Path:
-    """The one file inside a gzip or zip file, in `scratch`. Any other file is itself."""
+    """Unpack a gzip or one-file zip into `scratch` and return the result, or else `path`."""
 
     def unpack(stream: IO[bytes] | gzip.GzipFile) -> Path:
         with stream, (target := scratch / "unpacked").open("wb") as copy:
@@ -92,13 +110,15 @@ def _unpacked(path: Path, scratch: Path) -> Path:
             files = [x for x in names if not re.search(r"/$|(^|/)(\.|__MACOSX)", x)]
             if len(files) != 1:
                 raise InputError(
-                    f"It is a zip of {len(files)} files ({listed(map(shown, files))}). "
+                    f"This zip archive holds {len(files)} files ({listed(map(shown, files))}). "
                     "Unpack the table that you mean."
                 )
             _check_size(archive.getinfo(files[0]).file_size)
             return unpack(archive.open(files[0]))
     except (EOFError, RuntimeError, gzip.BadGzipFile, zipfile.BadZipFile, zlib.error) as error:
-        raise InputError(f"It cannot be unpacked ({shown(error)}). Get a whole copy.") from None
+        raise InputError(
+            f"The file cannot be unpacked ({shown(error)}). Get a complete copy."
+        ) from None
 
 
 def _read_raw(
@@ -108,21 +128,20 @@ def _read_raw(
         from evoann.data.reading.workbook import read_workbook
 
         return read_workbook(path, options, request, notes)
-    if signature == _PARQUET:
-        return _read_with("Parquet", lambda: pd.read_parquet(path))
-    encoding = options.encoding or find_encoding(path)
+    if signature == PARQUET_SIGNATURE:
+        return read_parquet(path)
+    encoding = options.encoding or _encoding_of(path)
     try:
         head = _head(path, encoding)
-        if not (options.encoding or encoding.startswith("utf-8")):
+        if not (options.encoding or encoding == "utf-8-sig"):
             notes.append(f"The text is in {encoding} (--encoding overrides).")
-        if _JSON_LINE.match(head):
+        if is_json_lines(head):
             with path.open(encoding=encoding) as lines:
-                records = map(json.loads, filter(str.strip, lines))
-                return _read_with("JSON lines", lambda: pd.json_normalize(list(records)))
+                return read_json_lines(lines, options, request, notes)
         if _MARKUP.match(head):
             raise InputError(
-                "It holds JSON, HTML, XML or PDF, and not a table. Save it as CSV, xlsx or "
-                "JSON lines, with one object on each line."
+                "The file is a JSON, HTML, XML or PDF document, which cannot be read as a table. "
+                "Save it as CSV, xlsx, or JSON lines with one row on each line."
             )
         if is_proben(head):
             return read_proben(path.read_text(encoding))
@@ -131,40 +150,39 @@ def _read_raw(
         return read_delimited(path, encoding, options, request, notes, scratch / "repaired")
     except UnicodeError:
         raise InputError(
-            f"Part of it is not {encoding.removesuffix('-sig')} text. "
-            "Give its --encoding, or save it again as UTF-8."
+            f"Part of the file is not {encoding.removesuffix('-sig')} text. "
+            "Name its encoding with --encoding, or save it again as UTF-8."
         ) from None
 
 
-def _read_with(form: str, reader: Callable[[], pd.DataFrame]) -> RawTable:
-    """A format that has types of its own, and so no layout or totals to find."""
-    try:
-        frame = reader()
-    except ImportError:
-        raise InputError(f"{form} needs pyarrow: pip install pyarrow.") from None
-    except (OSError, ValueError, TypeError, AttributeError, RecursionError) as error:
-        raise InputError(f"It is not valid {form} ({shown(error)}). Export it again.") from None
-    if frame.empty:
-        raise InputError("It has no rows of data.")
-    frame = frame.reset_index(drop=not any(frame.index.names)).rename(columns=str)
-    frame.index, frame.attrs = frame.index + 1, {}
-    return RawTable(frame, has_dtypes=True)
+def _encoding_of(path: Path) -> str:
+    from charset_normalizer import from_path
+
+    # The library lists the encodings that can decode the whole file. It also ranks them by how much
+    # the text looks like prose, which says nothing about a table, so that step gets one character.
+    fitting = from_path(path, steps=1, chunk_size=1, threshold=100, cp_isolation=list(_ENCODINGS))
+    if not fitting:
+        raise InputError(
+            "The file is not a workbook, and not text in UTF-8, UTF-16 or Windows-1252. "
+            "Save it as CSV or xlsx, or name its encoding with --encoding."
+        )
+    return _ENCODINGS[min((match.encoding for match in fitting), key=list(_ENCODINGS).index)]
 
 
 def _head(path: Path, encoding: str) -> str:
-    """The start of a text file, once it is known to be one."""
+    """The start of a text file, from which its format is identified. Refuses a binary file."""
     try:
         with path.open(encoding=encoding) as stream:
             head = stream.read(1 << 16)
-            head += stream.readline(1 << 24) if head.startswith("{") else ""
+            head += stream.readline(1 << 24) if head.startswith(("{", "[")) else ""
     except LookupError:
         raise InputError(
             f"There is no encoding {encoding!r}. Try utf-8, utf-16 or cp1252."
         ) from None
     if len(_CONTROL.findall(head)) > len(head) / 20:
         raise InputError(
-            "It is binary, and neither text nor a workbook. Unpack it or save it as CSV; "
-            "for UTF-16 without a byte-order mark, give --encoding utf-16-le."
+            "The file is binary, and not a workbook or Parquet. Unpack it or save it as CSV. "
+            "If it is UTF-16 without a byte-order mark, pass --encoding utf-16-le."
         )
     return head
 
@@ -206,7 +224,7 @@ def _typed(raw: RawTable, options: ReadOptions, request: Request, notes: list[st
 def _without_padding(
     frame: pd.DataFrame, layout: Layout, keep: Collection[str], notes: list[str]
 ) -> pd.DataFrame:
-    """Drop columns with neither name nor content, and tell of the rows that were passed by."""
+    """Drop columns that have no name and no content, and note which remarks were skipped."""
     if layout.remarks:
         notes.append(
             f"Skipped the remarks in row {listed(layout.remarks)} (--no-tidy-rows overrides)."
@@ -216,5 +234,5 @@ def _without_padding(
         if not text and name not in keep and not any(map(tidy, frame[name].dropna())):
             empty.append(name)
         elif not any(layout.header):
-            break  # Without a header, columns are known by their place.
+            break  # Without a header, names are positions, so only trailing columns may go.
     return frame.drop(columns=empty) if empty else frame

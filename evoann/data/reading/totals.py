@@ -1,4 +1,4 @@
-"""Finding the rows that sum up other rows, which are no examples to learn from."""
+"""Finding rows of totals and averages, which must not be used as training examples."""
 
 import re
 from functools import cache
@@ -19,7 +19,8 @@ _LAST_ROWS, _FIRST_COLUMNS = 8, 100
 def find_totals(frame: pd.DataFrame) -> list[int]:
     """The positions of totals, subtotals and averages in a table whose cells are not typed yet.
 
-    A row must add up, or have a label where an ordinary row could not.
+    A row counts if its numbers are the sum of the rows above it, or if it has a label such as
+    "Total" in a place where an ordinary row could not have one.
     """
     frame = frame.iloc[:, :_FIRST_COLUMNS]
     texts, last = [at for at, dtype in enumerate(frame.dtypes) if dtype.kind == "O"], len(frame) - 1
@@ -51,21 +52,26 @@ def find_totals(frame: pd.DataFrame) -> list[int]:
         return any(lacking) and (columns[at] == columns[at][row]).sum() == 1
 
     def adds_up(row: int, rows: np.ndarray, is_labelled: bool) -> bool:
-        """A labelled row may be rounded or hold averages, and most of its numbers must fit."""
+        """Whether `row` sums up `rows`.
+
+        With a label such as "Total", most of its numbers must match a sum or a mean within 0.1%.
+        Without one, all must match a sum, and in a short table at least two, to rule out chance.
+        """
         places, fits = [at for at in range(len(columns)) if is_numeral(cell(row, at))], 0
         for at in places:
             terms = numbers(at)[rows][np.isfinite(numbers(at)[rows])]
             with np.errstate(all="ignore"):
-                figures = terms.sum() / np.array(
-                    [1, len(terms)][: 1 + (is_labelled and len(terms) > 2)]
-                )
-                is_close = np.isclose(
-                    numbers(at)[row], figures, 1e-3 if is_labelled else 1e-6, 0
-                ).any()
+                figures = [terms.sum()]
+                if is_labelled and len(terms) > 2:
+                    figures.append(terms.mean())
+                tolerance = 1e-3 if is_labelled else 1e-6
+                is_close = np.isclose(numbers(at)[row], figures, rtol=tolerance, atol=0).any()
             if not (is_close or is_labelled):
                 return False
             fits += bool(is_close and np.count_nonzero(terms) > (0 if is_labelled else 2))
-        return 2 * fits > len(places) if is_labelled else fits > (len(rows) <= 20)
+        if is_labelled:
+            return 2 * fits > len(places)
+        return fits >= (2 if len(rows) <= 20 else 1)
 
     edge = [0, *range(max(0, last - _LAST_ROWS), last + 1)]
     labels = {row: at for at in texts for row in edge if SUMMARY.fullmatch(cell(row, at))}
@@ -78,7 +84,8 @@ def find_totals(frame: pd.DataFrame) -> list[int]:
     found: list[int] = []
     for row in sorted({*labels, last}):
         blocks = [np.arange(found[-1] + 1 if found else 0, row)]
-        blocks += [np.delete(np.arange(row), found)] * bool(row == last and found)
+        if row == last and found:  # A grand total sums all rows except the subtotals.
+            blocks.append(np.delete(np.arange(row), found))
         is_sum = any(adds_up(row, rows, row in labels) for rows in blocks if len(rows))
         if is_sum or (row in labels and is_out_of_place(row, labels[row])):
             found.append(row)
@@ -86,6 +93,6 @@ def find_totals(frame: pd.DataFrame) -> list[int]:
 
 
 def without_labels(columns: pd.DataFrame, totals: pd.Index) -> pd.DataFrame:
-    """Columns of numbers or dates, with a blank for each word such as "Total" in those rows."""
+    """Blank out words such as "Total" in the rows `totals` of columns of numbers or dates."""
     is_label = columns.loc[totals].map(lambda cell: bool(SUMMARY.fullmatch(tidy(cell))))
     return columns.mask(is_label.reindex(columns.index, fill_value=False))
