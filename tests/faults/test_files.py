@@ -172,6 +172,18 @@ def test_properly_quoted_cells_stay_in_their_row(cell):
         assert (frame["n"].tolist(), frame["note"][3]) == ([1, 2, 3, 4], " ".join(cell.split()))
 
 
+def test_json_lines_keep_their_columns_past_comments_and_absent_keys():
+    lines = [
+        "```json",
+        "// An export",
+        '{"n": 1.0, "y": "p"}',
+        '{"n": 2.0, "x": 0.5, "y": "q"}',
+        "```",
+    ]
+    expected = read_text("n,x,y\n1,,p\n2,0.5,q\n")
+    pd.testing.assert_frame_equal(read_text("\n".join(lines)), expected)
+
+
 def test_json_lines_may_be_arrays():
     rows = list(map(json.dumps, TABLE.to_numpy().tolist()))
     expected = read_text(TABLE.to_csv(index=False))
@@ -185,8 +197,9 @@ def test_json_lines_may_be_arrays():
 @pytest.mark.parametrize("indent", [0, 2])
 @pytest.mark.parametrize("orient", ["columns", "index", "records", "values", "split", "table"])
 def test_a_json_document_is_not_taken_for_a_row(orient, indent):
-    with pytest.raises(InputError, match="JSON lines"):
-        read_text(TABLE.to_json(orient=orient, indent=indent))
+    for comment in ("", "// An export\n"):
+        with pytest.raises(InputError, match="JSON lines"):
+            read_text(comment + TABLE.to_json(orient=orient, indent=indent))
 
 
 def test_text_that_only_resembles_a_json_document_is_read():

@@ -9,9 +9,17 @@ from urllib.parse import unquote
 import numpy as np
 import pandas as pd
 
-from evoann.data.reading.cells import EXACT_DIGITS, EXACT_LIMIT, header_names, shown, tidy
+from evoann.data.reading.cells import (
+    EXACT_DIGITS,
+    EXACT_LIMIT,
+    header_names,
+    shown,
+    tidy,
+    with_columns,
+)
 from evoann.data.reading.dates import moments_of
-from evoann.data.reading.layout import RawTable, table_of_grid
+from evoann.data.reading.inference import whole_columns
+from evoann.data.reading.layout import RawTable, is_comment_or_blank, table_of_grid
 from evoann.data.reading.read_options import ReadOptions, Request
 from evoann.errors import InputError
 
@@ -185,7 +193,7 @@ def read_json_lines(
     decoder, records = json.JSONDecoder(parse_int=_exact_integer), {}
     for number, line in enumerate(lines, 1):
         try:
-            if line.strip():
+            if not is_comment_or_blank(line):
                 records[number] = decoder.decode(line)
         except (ValueError, RecursionError):
             raise InputError(
@@ -203,12 +211,15 @@ def read_json_lines(
             raise InputError(_NOT_ONE_ROW_A_LINE)
         grid = {n: ["" if cell is None else cell for cell in row] for n, row in records.items()}
         return table_of_grid(grid, options, request, notes)
+    # The last column is the default target, so a key that the first row lacks must not move there.
+    fullest = pd.json_normalize(max(records.values(), key=len)).columns
     frame = pd.json_normalize(list(records.values()))
+    frame = frame[fullest.union(frame.columns, sort=False)]
     # pandas' to_json writes a whole table as one object, which would otherwise become a single row.
     is_whole_table = len(records) == 1 and all(isinstance(x, dict | list) for x in first.values())
     if is_whole_table and not request.kinds.keys() & set(frame.columns):
         raise InputError(_NOT_ONE_ROW_A_LINE)
-    return _with_own_types(frame)
+    return _with_own_types(with_columns(frame, whole_columns(frame)))
 
 
 def _exact_integer(digits: str) -> int | str:

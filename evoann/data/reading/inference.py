@@ -104,7 +104,7 @@ class TypeInference:
             if name not in scans and (options.missing or dtype.kind not in "iuf"):
                 typed[name] = self._from_dtype(frame[name])
         frame = with_columns(frame, pd.DataFrame(typed, frame.index, copy=False))
-        return with_columns(frame, _whole_columns(frame)) if self.from_file else frame
+        return with_columns(frame, whole_columns(frame)) if self.from_file else frame
 
     def _scan(self, cells: Cells, kind: Kind | None) -> _Scan:
         cells = cells.without({"", *self.options.missing})
@@ -304,7 +304,7 @@ def _fits(cells: Cells, valid: np.ndarray) -> bool:
     return not (is_scale or is_mixed_code)
 
 
-def _whole_columns(frame: pd.DataFrame) -> pd.DataFrame:
+def whole_columns(frame: pd.DataFrame) -> pd.DataFrame:
     """The float columns of whole numbers, as integers, so that 12.0 and 12 give the same dtype."""
     head = frame.head(64).select_dtypes("floating")
     floats = frame[head.columns[_are_whole(head.to_numpy(float))]]

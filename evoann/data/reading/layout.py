@@ -113,6 +113,10 @@ def take_sample(rows: Iterable[Row]) -> list[Row]:
     return sample
 
 
+def is_comment_or_blank(line: str) -> bool:
+    return line.startswith(COMMENT_MARKS) or not line.strip()
+
+
 def is_value(text: str) -> bool:
     return is_numeral(text) or is_date(text)
 

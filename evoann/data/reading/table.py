@@ -6,6 +6,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Collection, Mapping
+from itertools import dropwhile
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO, NamedTuple
@@ -25,7 +26,7 @@ from evoann.data.reading.declared import (
 )
 from evoann.data.reading.delimited import read_delimited
 from evoann.data.reading.inference import TypeInference
-from evoann.data.reading.layout import Layout, RawTable
+from evoann.data.reading.layout import Layout, RawTable, is_comment_or_blank
 from evoann.data.reading.read_options import ReadOptions, Request
 from evoann.data.reading.totals import find_totals, without_labels
 from evoann.errors import InputError
@@ -40,7 +41,7 @@ _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19]")
 _ENCODINGS = {"utf_8": "utf-8-sig", "utf_16": "utf-16", "cp1252": "cp1252"}
 """In order of preference: charset-normalizer's name for each encoding, and the codec to read it."""
 _MARKUP = re.compile(
-    r"""\s*(<\?xml | <!doctype | <html | <table | %PDF | \{\s*["'] | \[\s*[{\[\n]
+    r"""\s*(<\?xml | <!doctype | <html | <table | \{\s*["'] | \[\s*[{\[\n]
     | \[[^]\n]*,[^]\n]*\]\n)""",
     re.IGNORECASE | re.VERBOSE,
 )
@@ -135,10 +136,11 @@ def _read_raw(
         head = _head(path, encoding)
         if not (options.encoding or encoding == "utf-8-sig"):
             notes.append(f"The text is in {encoding} (--encoding overrides).")
-        if is_json_lines(head):
+        start = "".join(dropwhile(is_comment_or_blank, head.splitlines(keepends=True)))
+        if is_json_lines(start):
             with path.open(encoding=encoding) as lines:
                 return read_json_lines(lines, options, request, notes)
-        if _MARKUP.match(head):
+        if _MARKUP.match(start) or head.startswith("%PDF"):
             raise InputError(
                 "The file is a JSON, HTML, XML or PDF document, which cannot be read as a table. "
                 "Save it as CSV, xlsx, or JSON lines with one row on each line."
@@ -173,13 +175,12 @@ def _head(path: Path, encoding: str) -> str:
     """The start of a text file, from which its format is identified. Refuses a binary file."""
     try:
         with path.open(encoding=encoding) as stream:
-            head = stream.read(1 << 16)
-            head += stream.readline(1 << 24) if head.startswith(("{", "[")) else ""
+            head = stream.read(1 << 16) + stream.readline(1 << 24)
     except LookupError:
         raise InputError(
             f"There is no encoding {encoding!r}. Try utf-8, utf-16 or cp1252."
         ) from None
-    if len(_CONTROL.findall(head)) > len(head) / 20:
+    if len(_CONTROL.findall(head[:4096])) > len(head[:4096]) / 20:
         raise InputError(
             "The file is binary, and not a workbook or Parquet. Unpack it or save it as CSV. "
             "If it is UTF-16 without a byte-order mark, pass --encoding utf-16-le."

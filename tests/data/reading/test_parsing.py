@@ -81,5 +81,12 @@ def test_lines_may_be_longer_than_any_cell(read):
         read("x" * 200_000)
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("label", ["±°µ€§¶", "ÉÉàñ1é", "“x”"])
+def test_text_need_not_look_like_prose(read, encoding, label):
+    frame = read(f"{label},n\n{label},1\n".encode(encoding))
+    assert frame.to_dict("list") == {label: [label], "n": [1]}
+
+
 def test_windows_text_is_noticed_however_late(read):
     assert read(("a,b\n" + "1,x\n" * 20_000 + "2,é\n").encode("cp1252"))["b"].iloc[-1] == "é"
