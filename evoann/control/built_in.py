@@ -8,6 +8,7 @@ from math import pi
 import numpy as np
 
 from evoann.compute.threads import task_board
+from evoann import __version__
 from evoann.compute.vector import WIDE
 from evoann.control.kernels import episodes, physics
 from evoann.control.spaces import Space
@@ -28,6 +29,7 @@ class CompiledTask(Task):
     start_ranges: tuple[tuple[float, float], ...] = ()
 
     is_compiled = is_named = True
+    simulator = f"evoann {__version__}"
     budgets = 200_000_000, 5_000_000
 
     @cached_property
@@ -52,7 +54,7 @@ class CompiledTask(Task):
     def _fitness(self, results: np.ndarray) -> np.ndarray:
         return results[episodes.RETURN]
 
-    def environments(self, count: int) -> "Lanes":
+    def environments(self, count: int, limit: int | None = None, jobs: int = 1) -> "Lanes":
         return Lanes(self, count)
 
 
@@ -112,6 +114,9 @@ class Lanes:
         self.steps += 1
         results = self._results[:, : self.count].copy()
         return results[2:].T, results[0], results[1] > 0, self.steps >= self.task.step_limit
+
+    def close(self) -> None:
+        """There is nothing to hand back."""
 
 
 def _within(*limits: float) -> tuple[tuple[float, float], ...]:

@@ -1,68 +1,107 @@
-"""Tasks that run in Python: any Gymnasium environment, and a user's own game."""
+"""Tasks that are not compiled: Gymnasium environments, vector environments and a user's game."""
 
 import logging
-import uuid
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Iterator
+from copy import copy
+from dataclasses import replace
+from functools import cached_property, partial
+from importlib.metadata import version
 from time import perf_counter
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
+from evoann.compute.vector import WIDE
 from evoann.compute.workers import in_parts, why_not_portable
+from evoann.control.kernels import episodes
+from evoann.control.simulators import (
+    Copies,
+    Pool,
+    Stock,
+    Vector,
+    envpool_twin,
+    first_observation,
+    step,
+)
 from evoann.control.spaces import Space
 from evoann.control.task import Episodes, Task, Team
 from evoann.errors import InputError
 from evoann.network.circuit import Stepper
+from evoann.network.kernels.circuits import value_floats
 from evoann.network.names import Output
 from evoann.training.description import Unit
+from evoann.training.protocols import Environments
 
 log = logging.getLogger(__name__)
 
 STEP_CAP = 1000
-"""For an environment that has no time limit of its own."""
+"""The step limit of an environment whose episodes never end."""
 _SECONDS_BEFORE_WORKERS, _SECONDS_TO_SHARE = 1.0, 0.03
-_kept: dict[str, Any] = {}
+_LARGEST_POOL = 128
 
 
 class PythonTask(Task):
     """Episodes go to worker processes once they have shown that they take long enough."""
 
-    _seconds = _seconds_each = 0.0
-    _is_portable: bool | None = None
+    _seconds = _seconds_each = _seconds_to_make = 0.0
 
-    def episode(self, network: Stepper, seed: int, limit: int) -> tuple[float, int]:
-        """The return, and the steps taken."""
+    def play_here(self, team: Team, limit: int, players: np.ndarray, seeds: np.ndarray) -> Episodes:
+        """`play`, in this thread."""
         raise NotImplementedError
 
     def play(
         self, team: Team, players: np.ndarray, seeds: np.ndarray, limit: int, jobs: int
     ) -> Episodes:
-        is_slow = self._seconds_each * len(players) > _SECONDS_TO_SHARE
-        if jobs > 1 and not (self._seconds > _SECONDS_BEFORE_WORKERS and is_slow and self._travels):
-            jobs = 1
-        parts = in_parts(partial(self._play, team, limit), [players, seeds], jobs)
-        returns, steps, seconds = np.concatenate(parts).T
-        self._seconds, self._seconds_each = self._seconds + seconds.sum(), np.median(seconds)
-        return Episodes(returns, steps, returns)
+        # A worker makes its own environment for each batch, which must be worth the time.
+        is_slow = self._seconds_each * len(players) > _SECONDS_TO_SHARE + 4 * self._seconds_to_make
+        if jobs > 1 and self._seconds > _SECONDS_BEFORE_WORKERS and is_slow and self._is_portable:
+            parts = in_parts(partial(self._play_and_close, team, limit), [players, seeds], jobs)
+            return Episodes.joined(parts)
+        start = perf_counter()
+        found = self.play_here(team, limit, players, seeds)
+        seconds = perf_counter() - start
+        self._seconds, self._seconds_each = self._seconds + seconds, seconds / len(players)
+        return found
 
-    @property
-    def _travels(self) -> bool:
-        if self._is_portable is None:
-            if reason := why_not_portable(self):
-                log.info(
-                    "%s cannot be sent to workers (%s), so it uses one core.", self.name, reason
-                )
-            self._is_portable = not reason
-        return self._is_portable
+    def _play_and_close(self, *arguments: Any) -> Episodes:
+        with self:
+            return self.play_here(*arguments)
 
-    def _play(self, team: Team, limit: int, players: np.ndarray, seeds: np.ndarray) -> np.ndarray:
-        results = []
-        for player, seed in zip(players.tolist(), seeds.tolist(), strict=True):
-            start = perf_counter()
-            network = Stepper(team.circuit, team.weights[player], team.scaling)
-            results.append((*self.episode(network, seed, limit), perf_counter() - start))
-        return np.array(results, float)
+    @cached_property
+    def _is_portable(self) -> bool:
+        if reason := why_not_portable(self):
+            log.info("%s cannot be sent to workers (%s), so it uses one core.", self.name, reason)
+        return not reason
+
+
+def play_together(
+    copies: Pool | Vector, team: Team, limit: int, players: np.ndarray, seeds: np.ndarray
+) -> Episodes:
+    """One episode in each of the first `len(players)` copies. All policies act in one call."""
+    circuit, count = team.circuit, len(players)
+    blocks = -(-count // WIDE)
+    weights = np.zeros((blocks * WIDE, circuit.n_genes), np.float32)
+    weights[:count] = team.weights[players]
+    weights = np.ascontiguousarray(weights.reshape(blocks, WIDE, -1).transpose(0, 2, 1))
+    memory = np.zeros((blocks, value_floats(circuit.code.tolist())), np.float32)
+    found, sums = Episodes.blank(count, limit, circuit.n_inputs)
+    network = circuit.code, weights, team.scaling, memory, sums
+    outputs, live = np.empty((count, circuit.n_outputs), np.float32), np.arange(count)
+    inputs = copies.reset(np.arange(copies.count), np.resize(seeds, copies.count))[:count]
+    totals = np.zeros(count)
+    for steps in range(1, limit + 1):
+        episodes.act_in_lanes(*network, live, inputs, outputs)
+        inputs, rewards, terminated, truncated = copies.step(outputs, live)
+        totals += rewards
+        if steps & (steps - 1) == 0:  # A power of two.
+            found.early_returns[live, steps.bit_length() - 1] = totals
+        if np.count_nonzero(ended := terminated | truncated):
+            found.returns[live[ended]], found.steps[live[ended]] = totals[ended], steps
+            live, inputs, totals, outputs = (x[~ended] for x in (live, inputs, totals, outputs))
+            if not len(live):
+                break
+    found.returns[live], found.steps[live], found.is_cut[live] = totals, limit, True
+    return found._replace(spare_steps=copies.spare_steps)
 
 
 def make_gymnasium(name: Any, **options: Any) -> Any:
@@ -72,116 +111,265 @@ def make_gymnasium(name: Any, **options: Any) -> Any:
         raise InputError(f'{name} needs Gymnasium. Run: pip install "evoann[gym]"') from None
     try:
         return gymnasium.make(name, **options)
-    except (gymnasium.error.Error, ImportError) as error:
-        raise InputError(f"Gymnasium cannot make {name!r}: {error}") from None
+    except (gymnasium.error.Error, ImportError, TypeError, AssertionError, OSError) as error:
+        message = f"Gymnasium cannot make {name!r}: {error}"
+        for extra in ("mujoco", "box2d"):
+            if isinstance(error, gymnasium.error.DependencyNotInstalled) and extra in message.lower():
+                message = f'{name} needs a simulator. Run: pip install "evoann[{extra}]"'
+        raise InputError(message) from None
 
 
 class GymnasiumTask(PythonTask):
+    """The environments that `make` returns. With a `name`, envpool may stand in for them."""
+
     budgets = 1_000_000, 300_000
 
-    def __init__(self, make: Callable[[], Any], name: str | None = None) -> None:
-        self.make, self.is_named, self._token = make, bool(name), uuid.uuid4().hex
-        environment = self._environment
+    def __init__(self, stock: Stock, name: str | None = None, options: Any = None) -> None:
+        self.stock, self.is_named, self.options = stock, bool(name), options or {}
+        start = perf_counter()
+        with stock.lent() as environment:
+            self._seconds_to_make = perf_counter() - start
+            self._read(environment, name)
+
+    def _read(self, environment: Any, name: str | None) -> None:
+        """Take what is known of the task from one of its environments."""
         if not all(hasattr(environment, x) for x in ("observation_space", "action_space", "step")):
             raise InputError(
-                f"{make!r} made a {type(environment).__name__}, which is no Gymnasium environment."
+                f"{self.stock.make!r} made a {type(environment).__name__}, which is no Gymnasium "
+                "environment."
             )
-        self.observations = Space.of(environment.observation_space)
-        self.actions = Space.of(environment.action_space)
-        spec = getattr(environment, "spec", None)
-        self.name = (
-            name
-            or getattr(spec, "id", None)
-            or type(getattr(environment, "unwrapped", environment)).__name__
+        self.observations, self.actions = (
+            Space.of(getattr(environment, f"single_{space}", getattr(environment, space)))
+            for space in ("observation_space", "action_space")
         )
-        self.step_limit = _time_limit(environment)
-        self.solved_at = getattr(spec, "reward_threshold", None)
+        layers = list(_layers(environment))
+        self._kind, self._spec = type(layers[-1]), getattr(layers[-1], "spec", None)
+        self.name = name or getattr(self._spec, "id", None) or self._kind.__name__
+        self.solved_at = getattr(self._spec, "reward_threshold", None)
+        limits = [vars(layer).get("_max_episode_steps") for layer in layers]
+        limits.append(getattr(self._spec, "max_episode_steps", None))
+        self._set_limit(min(filter(None, limits), default=None))
+        self.survival_bonus = float(getattr(layers[-1], "healthy_reward", 0.0))
+        for layer in layers:
+            if getattr(layer, "update_running_mean", False):
+                self.warnings += (
+                    f"{type(layer).__name__} changes as it runs, and a policy does not hold its "
+                    "statistics: scores depend on the order of episodes, and the policy will act "
+                    "differently in a new environment. Remove the wrapper; evoann scales "
+                    "observations itself.",
+                )
+
+    def _set_limit(self, limit: int | None) -> None:
+        self.step_limit, self.has_step_limit = int(limit or STEP_CAP), bool(limit)
+
+    @cached_property
+    def _twin(self) -> Callable[[int, list[int]], Any] | None:
+        if not (self.is_named and self.has_step_limit):
+            return None
+        return envpool_twin(replace(self._spec, max_episode_steps=self.step_limit))
 
     @property
-    def _environment(self) -> Any:
-        """One for each process, since making it can be slow."""
-        if self._token not in _kept:
-            _kept.clear()
-            _kept[self._token] = self.make()
-        return _kept[self._token]
+    def simulator(self) -> str:  # type: ignore[override]
+        if self._twin:
+            return f"envpool {version('envpool')}"
+        module = self._kind.__module__.split(".")
+        if module[0] != "gymnasium":
+            return self._kind.__name__
+        engine = f" with MuJoCo {version('mujoco')}" if "mujoco" in module else ""
+        return f"Gymnasium {version('gymnasium')}{engine}"
+
+    def for_testing(self) -> Self:
+        task = copy(self)
+        task._twin = None
+        return task
 
     def identity(self) -> object:
-        return self.make, type(getattr(self._environment, "unwrapped", self._environment))
+        return self.stock.make, self._kind, self._entry()
 
-    def episode(self, network: Stepper, seed: int, limit: int) -> tuple[float, int]:
-        environment = self._environment
-        inputs = self.observations.inputs
-        action = self.actions.action
-        seen, total, steps, has_ended = first_observation(environment, seed), 0.0, 0, False
-        while steps < limit and not has_ended:
-            seen, reward, terminated, truncated = step(environment, action(network(inputs(seen))))
-            total, steps, has_ended = total + reward, steps + 1, terminated or truncated
-        return total, steps
+    def close(self) -> None:
+        self.stock.close()
 
-    def environments(self, count: int) -> "Copies":
-        return Copies(self, count)
+    def environments(self, count: int, limit: int | None = None, jobs: int = 1) -> Environments:
+        if self._twin:
+            return Pool(self, partial(self._twin, min(jobs, count)), count)
+        return Copies(self, self.stock, count, limit or self.step_limit)
+
+    def play_here(self, team: Team, limit: int, players: np.ndarray, seeds: np.ndarray) -> Episodes:
+        if self._twin:
+            parts = []
+            for first in range(0, len(players), _LARGEST_POOL):
+                some = slice(first, first + _LARGEST_POOL)
+                pool = Pool(self, partial(self._twin, 1), len(players[some]))
+                parts.append(play_together(pool, team, limit, players[some], seeds[some]))
+            return Episodes.joined(parts)
+        # Python steps one environment at a time, so more of them would gain little. One is also
+        # right for a simulator that keeps its state in a global.
+        found, sums = Episodes.blank(len(players), limit, self.observations.size)
+        inputs, action, scaling = self.observations.inputs, self.actions.action, team.scaling
+        with self.stock.lent() as environment:
+            for at, (player, seed) in enumerate(zip(players.tolist(), seeds.tolist(), strict=True)):
+                network, own_sums = Stepper(team.circuit, team.weights[player], scaling), sums[at]
+                seen, total = first_observation(environment, seed), 0.0
+                for steps in range(1, limit + 1):
+                    outputs = network(values := inputs(seen))
+                    episodes.add_to_sums(values, scaling, own_sums)
+                    seen, reward, terminated, truncated = step(environment, action(outputs))
+                    total += reward
+                    if steps & (steps - 1) == 0:  # A power of two.
+                        found.early_returns[at, steps.bit_length() - 1] = total
+                    if terminated or truncated:
+                        break
+                found.returns[at], found.steps[at] = total, steps
+                found.is_cut[at] = not (terminated or truncated)
+        return found
+
+    def _entry(self) -> Any:
+        """The environment's entry in Gymnasium's registry, if it has one."""
+        if not hasattr(self._spec, "id"):
+            return None
+        from gymnasium.envs.registration import load_env_creator, registry
+
+        entry = registry.get(self._spec.id)
+        if entry and str(entry.entry_point).startswith("__main__:"):
+            # A worker has another __main__, so the class itself must travel.
+            return replace(entry, entry_point=load_env_creator(str(entry.entry_point)))
+        return entry
+
+    def __getstate__(self) -> tuple[dict[str, Any], Any]:
+        return vars(self), self._entry()
+
+    def __setstate__(self, state: tuple[dict[str, Any], Any]) -> None:
+        """A worker has not seen what the user's script registered, so register it there too."""
+        vars(self).update(state[0])
+        if entry := state[1]:
+            from gymnasium import registry
+
+            registry[entry.id] = entry
 
 
-def _time_limit(environment: Any) -> int:
-    spec = getattr(environment, "spec", None)
+def _layers(environment: Any) -> Iterator[Any]:
+    """The wrappers from the outside in, and then the environment itself.
+
+    A `SyncVectorEnv` counts as a wrapper of its first environment.
+    """
     while environment is not None:
-        if limit := vars(environment).get("_max_episode_steps"):
-            return int(limit)
-        environment = vars(environment).get("env")
-    return getattr(spec, "max_episode_steps", None) or STEP_CAP
+        yield environment
+        parts = vars(environment)
+        is_vector = isinstance(parts.get("envs"), list) and hasattr(environment, "num_envs")
+        environment = parts["envs"][0] if is_vector else parts.get("env")
 
 
-_OLD_INTERFACE = (
-    "The environment has the old Gym interface. Its reset(seed=...) must return (observation, "
-    "info), and its step five values: observation, reward, terminated, truncated and info."
-)
+class VectorTask(GymnasiumTask):
+    """A Gymnasium vector environment or an envpool pool, which runs its copies in its own way.
+
+    There may be only one such object, which training and validation then take turns to use.
+    """
+
+    n_copies: int
+    _twin = None
+    _is_portable = False
+    turn: object = None
+    """Who used the environment last."""
+
+    def _read(self, environment: Any, name: str | None) -> None:
+        super()._read(environment, name)
+        self.n_copies, self._is_pool = environment.num_envs, hasattr(environment, "all_env_ids")
+        if self._is_pool:
+            if environment.is_async:
+                raise InputError("The envpool pool must be synchronous. Leave out its batch_size.")
+            self._set_limit(environment.config["max_episode_steps"])
+            self.survival_bonus = environment.config.get("healthy_reward", 0.0)
+
+    @property
+    def simulator(self) -> str:  # type: ignore[override]
+        return f"envpool {version('envpool')}" if self._is_pool else super().simulator
+
+    def adapter(self, vector: Any, limit: int) -> Pool | Vector:
+        if self._is_pool:  # It keeps the seeds that it was made with.
+            return Pool(self, lambda seeds: vector, self.n_copies)
+        return Vector(self, vector, limit)
+
+    def environments(self, count: int, limit: int | None = None, jobs: int = 1) -> Environments:
+        return _Interruptible(self, limit or self.step_limit)
+
+    def play_here(self, team: Team, limit: int, players: np.ndarray, seeds: np.ndarray) -> Episodes:
+        parts, self.turn = [], None
+        with self.stock.lent() as vector:
+            for first in range(0, len(players), self.n_copies):
+                some, copies = slice(first, first + self.n_copies), self.adapter(vector, limit + 1)
+                parts.append(play_together(copies, team, limit, players[some], seeds[some]))
+        return Episodes.joined(parts)
 
 
-def first_observation(environment: Any, seed: int) -> Any:
-    try:
-        answer = environment.reset(seed=seed)
-    except TypeError as error:
-        if "seed" not in str(error):
-            raise
-        answer = None
-    if not (isinstance(answer, tuple) and len(answer) == 2 and isinstance(answer[1], dict)):
-        raise InputError(_OLD_INTERFACE)
-    return answer[0]
+class _Interruptible:
+    """A vector environment for a learner that steps it. Validation may use it in between.
 
+    The learner's open episodes are then lost, so its next step reports them all as truncated.
+    """
 
-def step(environment: Any, action: Any) -> tuple[Any, float, bool, bool]:
-    if len(answer := environment.step(action)) != 5:
-        raise InputError(_OLD_INTERFACE)
-    return answer[0], float(answer[1]), answer[2], answer[3]
-
-
-class Copies:
-    def __init__(self, task: GymnasiumTask, count: int) -> None:
-        self.task, self.steps = task, np.zeros(count, int)
-        self.members = [task.make() for _ in range(count)]
-        if len(set(map(id, self.members))) < count:
-            raise InputError("The function must make a new environment each time it is called.")
+    def __init__(self, task: VectorTask, limit: int) -> None:
+        self.task, self.count = task, task.n_copies
+        with task.stock.lent() as vector:
+            self.copies = task.adapter(vector, limit)
+        self.latest = np.zeros((self.count, task.observations.size), np.float32)
 
     def reset(self, which: np.ndarray, seeds: np.ndarray) -> np.ndarray:
-        self.steps[which] = 0
-        seen = map(first_observation, (self.members[at] for at in which), seeds.tolist())
-        return np.array([self.task.observations.inputs(one) for one in seen])
+        self.task.turn = self
+        self.latest[which] = self.copies.reset(which, seeds)
+        return self.latest[which]
 
     def step(self, outputs: np.ndarray) -> tuple[np.ndarray, ...]:
-        answers = map(step, self.members, map(self.task.actions.action, outputs))
-        seen, rewards, terminated, truncated = zip(*answers, strict=True)
-        self.steps += 1
-        inputs = np.array([self.task.observations.inputs(one) for one in seen])
-        is_late = np.array(truncated, bool) | (self.steps >= self.task.step_limit)
-        return inputs, np.array(rewards), np.array(terminated, bool), is_late
+        if self.task.turn is self:
+            results = self.copies.step(outputs)
+            self.latest[:] = results[0]
+            return results
+        # The learner pays for a step, so one is taken.
+        self.copies.reset(np.arange(self.count), np.arange(self.count))
+        self.copies.step(outputs)
+        never = np.zeros(self.count, bool)
+        return self.latest.copy(), np.zeros(self.count), never, ~never
+
+    def close(self) -> None:
+        self.copies.close()
 
 
 class NetworkFitness(PythonTask):
-    """A game of your own: `play(network)` returns a score, and higher is better.
+    """A game of your own, in which a function scores a network.
 
-    `network(inputs)` gives `outputs` values from `output` units, and `network.reset()` clears a
-    recurrent one's memory. Cost is counted in games. A game is `noisy` if one network's score
-    varies; by default a few networks play twice to find out. Training may stop at `solved_at`.
+    Give it to `Policy.fit`, `fit` or `compare` as the task. Its cost is counted in games.
+
+    Parameters
+    ----------
+    play : callable
+        `play(network)` returns a score, and higher is better. `network(inputs)` returns the
+        outputs for one row of inputs, or for several rows in turn. `network.reset()` clears the
+        memory of a recurrent network.
+    inputs : int
+        The number of inputs.
+    outputs : int
+        The number of outputs.
+    output : str, default "linear"
+        The activation of the output units, such as "tanh", "sigmoid" or "softmax".
+    noisy : bool, optional
+        Whether one network's score varies from game to game. By default a few networks play
+        twice to find out, and a network that reaches `solved_at` plays again before it is believed.
+    solved_at : float, optional
+        The mean score at which the game is solved. Under the automatic budget, training stops
+        there.
+
+    Attributes
+    ----------
+    name : str
+        The function's name, which reports use.
+
+    Examples
+    --------
+    >>> import evoann
+    >>> def play(network):
+    ...     return -abs(network([1.0])[0] - 2)
+    >>> game = evoann.NetworkFitness(play, inputs=1, outputs=1, solved_at=-0.1)
+    >>> evoann.Policy(n_jobs=1).fit(game).score() >= -0.1
+    True
     """
 
     unit = Unit("game", "games")
@@ -207,16 +395,17 @@ class NetworkFitness(PythonTask):
         self.is_noisy, self.scaling = noisy, np.empty((2, 0), np.float32)  # type: ignore[assignment]
 
     def identity(self) -> object:
-        return (
-            self.game,
-            self.observations,
-            self.actions,
-            self.output,
-            self.is_noisy,
-            self.solved_at,
-        )
+        settings = self.output, self.is_noisy, self.solved_at
+        return self.game, self.observations, self.actions, *settings
 
-    def episode(self, network: Stepper, seed: int, limit: int) -> tuple[float, int]:
-        if (score := self.game(network)) is None:
-            raise InputError(f"{self.name} returned no score. Return a number; higher is better.")
-        return float(score), 1
+    def play_here(self, team: Team, limit: int, players: np.ndarray, seeds: np.ndarray) -> Episodes:
+        scores = np.empty(len(players))
+        for at, player in enumerate(players.tolist()):
+            score = self.game(Stepper(team.circuit, team.weights[player], team.scaling))
+            if score is None or np.size(score) != 1:
+                raise InputError(
+                    f"{self.name} returned no score, but {score!r}. Return one number; higher is "
+                    "better."
+                )
+            scores[at] = np.asarray(score, float).item()
+        return Episodes(scores, np.ones(len(players)), scores)

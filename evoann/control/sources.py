@@ -1,41 +1,132 @@
-"""Where a control task comes from: a name, a function that makes an environment, or a game."""
+"""Where a control task comes from: a name, an environment, a function that makes one, or a game."""
 
 import os
 import re
+from collections.abc import Mapping
 from copy import deepcopy
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from evoann.control.built_in import BUILT_IN
-from evoann.control.in_python import GymnasiumTask, make_gymnasium
+from evoann.control.in_python import GymnasiumTask, VectorTask, make_gymnasium
+from evoann.control.simulators import Stock, first_observation, step
+from evoann.control.spaces import Space
 from evoann.control.task import Task
+from evoann.data.sources import is_built_in
 from evoann.errors import InputError
+
+_STEPS_COMPARED = 20
 
 
 def is_task(source: Any) -> bool:
-    """A name is a built-in task, or ends in a version as Gymnasium's do. A file wins."""
+    """A name is a task if it is built in or is a Gymnasium id, and no file or table has it."""
     if isinstance(source, str | os.PathLike):
         name = os.fspath(source)
-        return bool(name in BUILT_IN or re.search(r"-v\d+$", name)) and not Path(name).is_file()
+        if Path(name).is_file() or is_built_in(name):
+            return False
+        return name in BUILT_IN or _has_version(name) or _latest_id(name) is not None
     return isinstance(source, Task) or callable(source) or hasattr(source, "action_space")
 
 
-def task_of(source: Any) -> Task:
-    if isinstance(source, Task):
-        return source
+def _has_version(name: str) -> bool:
+    return re.search(r"-v\d+$", name) is not None
+
+
+def _latest_id(name: str) -> str | None:
+    """The id that Gymnasium means by a name with no version."""
+    if not (re.fullmatch(r"[\w/-]+", name) and find_spec("gymnasium")):
+        return None
+    from gymnasium import registry
+
+    entries = [x for x in registry.values() if re.sub(r"-v\d+$", "", x.id) == name]
+    return max(entries, key=lambda entry: entry.version or 0).id if entries else None
+
+
+def task_of(source: Any, options: Mapping[str, Any] | None = None) -> Task:
+    """`options` are keyword arguments for `gymnasium.make`, or for the user's function."""
+    options = dict(options or {})
+    if isinstance(source, os.PathLike):
+        source = os.fspath(source)
     if isinstance(source, str):
-        return BUILT_IN.get(source) or GymnasiumTask(_maker(source), source)
+        return _named_task(source, options)
     if not is_task(source):
         raise InputError(
-            "A task is a name, a function that makes an environment, or a NetworkFitness, "
+            "A task is a name, an environment, a function that makes one, or a NetworkFitness, "
             f"not {type(source).__name__}."
         )
-    return GymnasiumTask(source if callable(source) else partial(deepcopy, source))
+    if options and not callable(source):
+        raise InputError(
+            "Task options need a Gymnasium id, or a function that makes an environment."
+        )
+    if isinstance(source, Task):
+        return source
+    if callable(source):
+        stock = Stock(partial(source, **options) if options else source)
+    elif hasattr(source, "num_envs"):
+        stock = _Lent(source)
+    else:
+        _check_copies(source)
+        stock = Stock(partial(deepcopy, source))
+    with stock.lent() as environment:
+        is_vector = hasattr(environment, "single_action_space")
+    with (VectorTask if is_vector else GymnasiumTask)(stock, None, options) as task:
+        return task
 
 
-def _maker(name: str) -> Any:
-    """With the entry itself, since a worker has not seen what this process has registered."""
-    environment = make_gymnasium(name)
-    environment.close()
-    return partial(make_gymnasium, environment.spec)
+def _named_task(name: str, options: dict[str, Any]) -> Task:
+    if name not in BUILT_IN and not _has_version(name):
+        name = _latest_id(name) or name
+    if name in BUILT_IN and not options:
+        return BUILT_IN[name]
+    if name in BUILT_IN and not _has_version(name):
+        raise InputError(f"{name} takes no task options.")
+    with GymnasiumTask(Stock(partial(make_gymnasium, name, **options)), name, options) as task:
+        return task
+
+
+class _Lent(Stock):
+    """A vector environment that the user made, and will close."""
+
+    def __init__(self, vector: Any) -> None:
+        super().__init__(lambda: vector)
+
+    def close(self) -> None:
+        """It stays open."""
+
+
+def _check_copies(environment: Any) -> None:
+    """Refuse an environment whose copies behave differently from it.
+
+    Gymnasium's Box2D and MuJoCo environments are copied by calling their constructor again,
+    which loses any change made to them since.
+    """
+    original = getattr(environment, "unwrapped", environment)
+    if not hasattr(original, "__setstate__"):
+        return
+    observations, actions = Space.of(original.observation_space), Space.of(original.action_space)
+    outputs = np.random.default_rng(0).normal(size=(_STEPS_COMPARED, actions.size))
+
+    def trajectory(environment: Any) -> np.ndarray:
+        found = [observations.inputs(first_observation(environment, 0)).copy()]
+        for row in outputs:
+            seen, reward, *ends = step(environment, actions.action(row))
+            found.append(np.append(observations.inputs(seen), reward))
+            if any(ends):
+                break
+        return np.concatenate(found)
+
+    stock = Stock(partial(deepcopy, original))
+    with stock.lent() as copied:
+        own, again, theirs = trajectory(original), trajectory(original), trajectory(copied)
+    stock.close()
+    is_repeatable = np.array_equal(own, again, equal_nan=True)
+    if is_repeatable and not np.array_equal(own, theirs, equal_nan=True):
+        raise InputError(
+            f"A copy of this {type(original).__name__} behaves differently, because copying loses "
+            "changes made after it was created. Give a function that makes the environment and "
+            "then changes it."
+        )

@@ -1,5 +1,6 @@
 """How observations become a network's inputs, and its outputs an action. Both are plain data."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from math import prod
@@ -43,9 +44,10 @@ class Space:
                 f"A network needs a space of a fixed size, and cannot take {space}. Wrap the "
                 "environment so that it has Box, Discrete, Dict or Tuple spaces."
             )
-        # Many environments write the largest float32 for no bound.
+        # Many environments write the largest float32 or integer to mean that there is no bound.
+        huge = 1e30 if "float" in str(space.dtype) else 2**31 - 3
         ends = (np.broadcast_to(end, space.shape).ravel().tolist() for end in (low, high))
-        low, high = (tuple(x if abs(x) < 1e30 else None for x in end) for end in ends)
+        low, high = (tuple(x if abs(x) < huge else None for x in end) for end in ends)
         return cls(kind, tuple(map(int, space.shape)), low, high, str(space.dtype))
 
     @classmethod
@@ -83,7 +85,7 @@ class Space:
         return np.vstack([np.empty((0, 2), int), *own])
 
     def inputs(self, observation: Any) -> np.ndarray:
-        """(size,)."""
+        """The inputs (size,) for one observation."""
         if self.kind == "box":
             return np.asarray(observation, np.float32).ravel()
         if self.kind == "group":
@@ -96,24 +98,56 @@ class Space:
         marks[self._edges[:-1] + places.astype(int)] = 1
         return marks
 
-    def action(self, outputs: np.ndarray) -> Any:
-        """The choice with the largest output, or tanh of each output within its bounds."""
+    def input_rows(self, observations: Any) -> np.ndarray:
+        """New inputs (rows, size) for a batch of observations, laid out as Gymnasium's are."""
+        if self.kind == "box":
+            return np.array(observations, np.float32, order="C").reshape(-1, self.size)
         if self.kind == "group":
-            own = np.split(outputs, np.cumsum([part.size for part in self.parts])[:-1])
-            actions = [part.action(x) for part, x in zip(self.parts, own, strict=True)]
-            return dict(zip(self.keys, actions, strict=True)) if self.keys else tuple(actions)
+            items = [observations[key] for key in self.keys] or observations
+            return np.hstack([x.input_rows(y) for x, y in zip(self.parts, items, strict=True)])
+        return np.array([self.inputs(one) for one in observations])
+
+    def action(self, outputs: np.ndarray) -> Any:
+        """The action for `outputs` (size,).
+
+        A choice is that of the largest output. A bounded number is its output's tanh, scaled to
+        the bounds.
+        """
+        if self.kind == "group":
+            return self._grouped(outputs, Space.action)
         if self.kind == "choices" and not self.shape:
             return int(outputs.argmax()) + int(self.low[0] or 0)
+        return self._values(outputs).reshape(self.shape)
+
+    def action_rows(self, outputs: np.ndarray) -> Any:
+        """A batch of actions, laid out as Gymnasium's are, for `outputs` (rows, size)."""
+        if self.kind == "group":
+            return self._grouped(outputs, Space.action_rows)
+        if self.kind == "choices" and not self.shape:
+            return outputs.argmax(axis=1) + int(self.low[0] or 0)
+        return self._values(outputs).reshape(-1, *self.shape)
+
+    def _grouped(self, outputs: np.ndarray, action: Callable[["Space", np.ndarray], Any]) -> Any:
+        own = np.split(outputs, np.cumsum([part.size for part in self.parts])[:-1], axis=-1)
+        actions = [action(part, x) for part, x in zip(self.parts, own, strict=True)]
+        return dict(zip(self.keys, actions, strict=True)) if self.keys else tuple(actions)
+
+    def _values(self, outputs: np.ndarray) -> np.ndarray:
+        if self._is_unit_box:  # The usual case needs only the first of the steps below.
+            return np.fmax(np.tanh(outputs), -1).astype(self.dtype, copy=False)
         low, high = self.bounds
         if self.kind == "choices":
-            values = low + [outputs[first:stop].argmax() for first, stop in self.choice_edges]
-        else:
-            centre, reach, slope = self.mapping
-            values = centre + reach * np.tanh(outputs) + slope * outputs
-            values = np.fmin(
-                np.fmax(values if "float" in self.dtype else values.round(), low), high
-            )
-        return values.astype(self.dtype).reshape(self.shape)
+            chosen = [outputs[..., first:stop].argmax(-1) for first, stop in self.choice_edges]
+            return (low + np.stack(chosen, -1)).astype(self.dtype)
+        centre, reach, slope = self.mapping
+        values = centre + reach * np.tanh(outputs) + slope * outputs
+        if "float" not in self.dtype:
+            values = values.round()
+        return np.fmin(np.fmax(values, low), high).astype(self.dtype)
+
+    @cached_property
+    def _is_unit_box(self) -> bool:
+        return "float" in self.dtype and {*self.low} == {-1} and {*self.high} == {1}
 
     @cached_property
     def mapping(self) -> np.ndarray:

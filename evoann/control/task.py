@@ -1,6 +1,8 @@
 """What training needs of a control task, whether it is compiled, in Python, or a user's game."""
 
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -22,19 +24,60 @@ class Team(NamedTuple):
 
 
 class Episodes(NamedTuple):
-    """Each is (episodes,)."""
+    """The results of several episodes. Each array has one row for each."""
 
     returns: np.ndarray
     steps: np.ndarray
     fitness: np.ndarray
     """What evolution maximises: the return, unless the task has a protocol of its own."""
+    is_cut: np.ndarray = np.empty(0, bool)
+    """Whether the step limit ended the episode, not the environment. Like the next two, this is
+    empty for compiled tasks and games."""
+    early_returns: np.ndarray = np.empty(0)
+    """Column k is the return after 2**k steps, or 0 if the episode was shorter."""
+    sums: np.ndarray = np.empty(0)
+    """(episodes, 3, inputs): the count, sum and sum of squares of each input's finite values,
+    measured from the mean in the policies' scaling."""
+    spare_steps: int = 0
+    """Steps that a vector environment took in copies whose episodes had already ended."""
+
+    @classmethod
+    def blank(cls, count: int, limit: int, n_inputs: int) -> tuple[Self, np.ndarray]:
+        """Zeros to be filled in, and their `sums`."""
+        returns, sums = np.zeros(count), np.zeros((count, 3, n_inputs))
+        early = np.zeros((count, limit.bit_length()))
+        return cls(returns, np.zeros(count), returns, np.zeros(count, bool), early, sums), sums
+
+    @classmethod
+    def joined(cls, parts: Sequence["Episodes"]) -> "Episodes":
+        if len(parts) == 1:
+            return parts[0]
+        *arrays, spare_steps = zip(*parts, strict=True)
+        return cls._make([*map(np.concatenate, arrays), sum(spare_steps)])
+
+    @property
+    def cost(self) -> int:
+        return int(self.steps.sum()) + self.spare_steps
 
 
 class Task:
+    """A control task. Leaving `with task:` closes the environments that it has made."""
+
     name: str
     observations: Space
     actions: Space
     step_limit: int
+    has_step_limit = True
+    """Whether the task declares `step_limit`. Otherwise it is a first guess."""
+    options: Mapping[str, Any] = MappingProxyType({})
+    """The keyword arguments that the environment is made with."""
+    simulator = ""
+    """What runs training's episodes, with its version."""
+    n_copies: int | None = None
+    """A vector environment's size: it always steps that many copies."""
+    survival_bonus = 0.0
+    """The reward that the environment says it pays for each step without failure."""
+    warnings: tuple[str, ...] = ()
     solved_at: float | None = None
     """The mean return that counts as solved."""
     is_noisy = True
@@ -60,8 +103,22 @@ class Task:
         """Episode i is that of policy `players[i]` from `seeds[i]`, cut off after `limit` steps."""
         raise NotImplementedError
 
-    def environments(self, count: int) -> Environments:
+    def environments(self, count: int, limit: int | None = None, jobs: int = 1) -> Environments:
+        """`count` copies, which truncate episodes at `limit` steps, or else at `step_limit`."""
         raise NotImplementedError
+
+    def for_testing(self) -> Self:
+        """The same task in its reference simulator, where training uses a faster one."""
+        return self
+
+    def close(self) -> None:
+        """Close the environments that are not in use. The task can still be used afterwards."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
 
     def identity(self) -> object:
         return self.name

@@ -174,11 +174,21 @@ class CaseProblem(Problem):
 class Environments(Protocol):
     """Several copies of a control task that are stepped together. None resets by itself."""
 
+    count: int
+    """How many there are. A user's vector environment has its own size, whatever was asked for."""
+
     def reset(self, which: np.ndarray, seeds: np.ndarray) -> np.ndarray:
-        """Restart some copies. Returns their first inputs (len(which), inputs), unscaled."""
+        """Restart some copies. Returns their first inputs (len(which), inputs), unscaled.
+
+        When all are reset, the seeds decide all that follows. envpool cannot seed one copy alone,
+        so there a copy that is reset without the others continues its own random sequence.
+        """
 
     def step(self, outputs: np.ndarray) -> tuple[np.ndarray, ...]:
         """Act in every copy. Returns the next inputs, the rewards, terminated and truncated."""
+
+    def close(self) -> None:
+        """Hand the copies back. The problem does this when its run ends."""
 
 
 class EpisodeProblem(Problem):

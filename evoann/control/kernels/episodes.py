@@ -16,6 +16,7 @@ from evoann.network.kernels.scoring import part
 RETURN, STEPS, JIGGLE = range(3)
 _IS_LIVE, _HAS_ENDED = 2, 3
 JIGGLE_STEPS = 100
+"""Gruau's fitness rewards a calm cart and pole over an episode's last 100 steps."""
 
 
 @routine
@@ -105,6 +106,56 @@ def step_lanes(task: int, state: np.ndarray, outputs: np.ndarray, results: np.nd
         put(address(results), 0, reward)
         put(address(results), 1, terminated)
     observe(task, address(state), address(results) + 2 * WIDE)
+
+
+@routine
+def _add_to_sums(inputs: np.ndarray, scaling: np.ndarray, sums: np.ndarray) -> None:
+    for i in range(scaling.shape[1]):
+        # Measuring from the mean keeps the variance exact for inputs far from zero.
+        value = np.float64(inputs[i]) - scaling[0, i]
+        if abs(value) < 1e38:
+            sums[0, i] += 1
+            sums[1, i] += value
+            sums[2, i] += value * value
+
+
+@kernel
+def add_to_sums(inputs: np.ndarray, scaling: np.ndarray, sums: np.ndarray) -> None:
+    """Add one observation's finite inputs to their counts, sums and squares (3, inputs)."""
+    _add_to_sums(inputs, scaling, sums)
+
+
+@kernel
+def act_in_lanes(
+    code: np.ndarray,
+    weights: np.ndarray,
+    scaling: np.ndarray,
+    memory: np.ndarray,
+    sums: np.ndarray,
+    live: np.ndarray,
+    inputs: np.ndarray,
+    outputs: np.ndarray,
+) -> None:
+    """One step of many policies. Row i of `inputs` and `outputs` belongs to episode `live[i]`.
+
+    `live` is ascending. Episodes lie in blocks of 32 lanes: `weights` is (blocks, links, lanes),
+    and `memory` has a row for each block. `sums` (episodes, 3, inputs) gains the inputs.
+    """
+    first = 0
+    while first < len(live):
+        block, stop = live[first] // WIDE, first
+        values = address(memory) + block * memory.shape[1]
+        while stop < len(live) and live[stop] // WIDE == block:
+            for i in range(inputs.shape[1]):
+                values[i * WIDE + live[stop] % WIDE] = inputs[stop, i]
+            _add_to_sums(inputs[stop], scaling, sums[live[stop]])
+            stop += 1
+        scale_inputs(scaling, values)
+        results = run(code, address(weights) + block * weights.shape[1] * WIDE, True, values)
+        for row in range(first, stop):
+            for i in range(outputs.shape[1]):
+                outputs[row, i] = results[i * WIDE + live[row] % WIDE]
+        first = stop
 
 
 @kernel
