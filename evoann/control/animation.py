@@ -69,10 +69,8 @@ def play(policy: Any, out: str | os.PathLike[str], *, task: Any = None, seed: in
     check_file(Path(out), "animation", [policy])
     if not isinstance(model := model_of(policy), Controller):
         raise InputError(f"Only a policy can play, and this is a {model.kind} model.")
-    if task is None:
-        chosen = getattr(policy, "_task", None) or stored_task(model)
-    else:
-        chosen = task_of(task)
+    chosen = getattr(policy, "_task", None) if task is None else task_of(task)
+    chosen = chosen or stored_task(model)
     model.check(chosen)
     frames, played = [], Played(chosen.name, 0, 0.0)
     with _drawable(chosen) as drawable:

@@ -7,8 +7,8 @@ from math import pi
 
 import numpy as np
 
-from evoann.compute.threads import task_board
 from evoann import __version__
+from evoann.compute.threads import task_board
 from evoann.compute.vector import WIDE
 from evoann.control.kernels import episodes, physics
 from evoann.control.spaces import Space

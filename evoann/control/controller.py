@@ -42,16 +42,17 @@ class Controller:
         return Stepper(self.circuit, self.genome, self.scaling)
 
     def returns(
-        self, task: Task, episodes: int, seed: int | None = None, jobs: int = 1
+        self, task: Task, episodes: int, seed: int | None = None, n_jobs: int | None = 1
     ) -> np.ndarray:
-        """(episodes,), from seeds that training never saw."""
+        """Returns (episodes,) in the reference simulator, from seeds that training never saw."""
         self.check(task)
         if not (isinstance(episodes, int | np.integer) and episodes > 0):
             raise InputError(f"episodes must be a whole number from 1, not {episodes!r}.")
         count = 1 if task.is_noisy is False else episodes
         seeds = seeds_for(TESTING, self.training["seed"] if seed is None else seed, 0, count)
         team = Team(self.circuit, self.genome[None], self.scaling)
-        return task.play(team, np.zeros(count, int), seeds, task.step_limit, jobs).returns
+        with task.for_testing() as judge:
+            return judge.play_out(team, seeds, judge.job_count(n_jobs)).returns
 
     def check(self, task: Task) -> None:
         own = self.observations.size, self.actions.size

@@ -8,7 +8,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from evoann.control.problem import TEST_EPISODES, TESTING, ControlProblem, random_outputs, seeds_for
+from evoann.control.problem import TEST_EPISODES, TESTING, ControlProblem, seeds_for
+from evoann.control.survey import random_outputs
 from evoann.control.task import Task
 from evoann.control.training import PolicyMethod
 from evoann.errors import InputError

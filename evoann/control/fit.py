@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from evoann.compute.threads import thread_count
 from evoann.control.controller import Controller
 from evoann.control.policy import Policy
 from evoann.control.problem import TEST_EPISODES
@@ -85,6 +84,4 @@ def fit_policy(
     model = tune(train, learner, candidates)[0].model
     if out:
         write_archive(model.to_archive(), out)
-    return PolicyAssessment(
-        model, task, model.returns(task, TEST_EPISODES, jobs=thread_count(n_jobs))
-    )
+    return PolicyAssessment(model, task, model.returns(task, TEST_EPISODES, n_jobs=n_jobs))

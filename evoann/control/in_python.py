@@ -12,7 +12,7 @@ from typing import Any, Self
 import numpy as np
 
 from evoann.compute.vector import WIDE
-from evoann.compute.workers import in_parts, why_not_portable
+from evoann.compute.workers import in_parts, why_not_portable, worker_count, workers_share_memory
 from evoann.control.kernels import episodes
 from evoann.control.simulators import (
     Copies,
@@ -24,7 +24,7 @@ from evoann.control.simulators import (
     step,
 )
 from evoann.control.spaces import Space
-from evoann.control.task import Episodes, Task, Team
+from evoann.control.task import STEP_CAP, Episodes, Task, Team
 from evoann.errors import InputError
 from evoann.network.circuit import Stepper
 from evoann.network.kernels.circuits import value_floats
@@ -34,8 +34,6 @@ from evoann.training.protocols import Environments
 
 log = logging.getLogger(__name__)
 
-STEP_CAP = 1000
-"""The step limit of an environment whose episodes never end."""
 _SECONDS_BEFORE_WORKERS, _SECONDS_TO_SHARE = 1.0, 0.03
 _LARGEST_POOL = 128
 
@@ -44,6 +42,11 @@ class PythonTask(Task):
     """Episodes go to worker processes once they have shown that they take long enough."""
 
     _seconds = _seconds_each = _seconds_to_make = 0.0
+
+    def job_count(self, n_jobs: int | None) -> int:
+        # Threads would share whatever the user's code holds, such as a game's environment.
+        jobs = worker_count(n_jobs)
+        return 1 if workers_share_memory() else jobs
 
     def play_here(self, team: Team, limit: int, players: np.ndarray, seeds: np.ndarray) -> Episodes:
         """`play`, in this thread."""
@@ -84,7 +87,7 @@ def play_together(
     weights[:count] = team.weights[players]
     weights = np.ascontiguousarray(weights.reshape(blocks, WIDE, -1).transpose(0, 2, 1))
     memory = np.zeros((blocks, value_floats(circuit.code.tolist())), np.float32)
-    found, sums = Episodes.blank(count, limit, circuit.n_inputs)
+    found, sums = Episodes.blank(count, circuit.n_inputs)
     network = circuit.code, weights, team.scaling, memory, sums
     outputs, live = np.empty((count, circuit.n_outputs), np.float32), np.arange(count)
     inputs = copies.reset(np.arange(copies.count), np.resize(seeds, copies.count))[:count]
@@ -114,7 +117,10 @@ def make_gymnasium(name: Any, **options: Any) -> Any:
     except (gymnasium.error.Error, ImportError, TypeError, AssertionError, OSError) as error:
         message = f"Gymnasium cannot make {name!r}: {error}"
         for extra in ("mujoco", "box2d"):
-            if isinstance(error, gymnasium.error.DependencyNotInstalled) and extra in message.lower():
+            if (
+                isinstance(error, gymnasium.error.DependencyNotInstalled)
+                and extra in message.lower()
+            ):
                 message = f'{name} needs a simulator. Run: pip install "evoann[{extra}]"'
         raise InputError(message) from None
 
@@ -204,7 +210,7 @@ class GymnasiumTask(PythonTask):
             return Episodes.joined(parts)
         # Python steps one environment at a time, so more of them would gain little. One is also
         # right for a simulator that keeps its state in a global.
-        found, sums = Episodes.blank(len(players), limit, self.observations.size)
+        found, sums = Episodes.blank(len(players), self.observations.size)
         inputs, action, scaling = self.observations.inputs, self.actions.action, team.scaling
         with self.stock.lent() as environment:
             for at, (player, seed) in enumerate(zip(players.tolist(), seeds.tolist(), strict=True)):

@@ -8,7 +8,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from evoann.compute.threads import thread_count
 from evoann.control.controller import Controller
 from evoann.control.problem import TEST_EPISODES
 from evoann.control.sources import task_of
@@ -92,7 +91,7 @@ class Policy(FittedRun):
         """Each episode's return, from seeds that training never saw. By default in its own task."""
         model = self._fitted()
         chosen = task_of(task) if task is not None else self._task or stored_task(model)
-        return model.returns(chosen, episodes, seed, thread_count(self.n_jobs))
+        return model.returns(chosen, episodes, seed, self.n_jobs)
 
     def score(
         self, episodes: int = TEST_EPISODES, task: Any = None, seed: int | None = None

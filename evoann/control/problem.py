@@ -1,13 +1,16 @@
-"""The control problem: a policy's return in a task. Every step is billed."""
+"""The control problem: the loss is minus a policy's return, and every step is billed."""
 
-from math import inf, nan, sqrt
+import logging
+from dataclasses import replace
+from math import ceil, inf, isfinite, nan, sqrt
 from typing import Any
 from zlib import crc32
 
 import numpy as np
 
 from evoann.compute.threads import thread_count
-from evoann.control.task import Episodes, Task, Team
+from evoann.control.survey import longest_episode, scaling_of, sums_of, survey, with_sums
+from evoann.control.task import LONGEST_EPISODE, STEP_CAP, Episodes, Task, Team
 from evoann.network.kernels.circuits import LARGEST_INPUT
 from evoann.training.description import Scale
 from evoann.training.encoding import Layered
@@ -15,25 +18,43 @@ from evoann.training.history import Snapshot
 from evoann.training.problem import Budget, BudgetSpentError, Figures, Status, Traits
 from evoann.training.protocols import Environments, EpisodeProblem
 
+log = logging.getLogger(__name__)
+
 TEST_EPISODES = 100
 TRAINING, SELECTION, WATCHING, TESTING = range(4)
-"""Each has its own range of seeds."""
+"""The purposes of episodes. Each has its own range of seeds."""
 _RANGE = 2**29
-_SELECTION_SHARE, _SELECTIONS = 0.1, 8
-_SCALING_STEPS = 2000
+_SELECTION_SHARE, _WATCHING_SHARE = 0.1, 0.3
+_GENERATIONS, _SMALLEST_POPULATION, _LARGEST_POPULATION = 64, 16, 64
+_GENERATIONS_BETWEEN_WHOLE_EPISODES, _LEAST_RANK_CORRELATION = 5, 0.75
+_REPLAYS = 8
+
+BAD_REWARDS = (
+    "Some rewards were NaN or infinite. Those episodes rank last in training, and make a test "
+    "return meaningless. Fix the environment."
+)
+_BAD_INPUTS = (
+    "Some observations were NaN or infinite, and the policy saw an extreme value in their place. "
+    "Fix the environment."
+)
+_ENDLESS = (
+    f"An episode did not end, so all episodes are cut off after {STEP_CAP:,} steps. To choose the "
+    "limit yourself, wrap the environment in gymnasium.wrappers.TimeLimit."
+)
 
 
 def seeds_for(purpose: int, seed: int, first: int, count: int) -> np.ndarray:
-    return (
-        purpose * _RANGE + (seed * 0x9E3779B1 % _RANGE + np.arange(first, first + count)) % _RANGE
-    )
+    """Episode seeds number `first` to `first + count` of one run, for one purpose."""
+    numbers = seed * 0x9E3779B1 % _RANGE + np.arange(first, first + count)
+    return purpose * _RANGE + numbers % _RANGE
 
 
 class ControlProblem(EpisodeProblem):
-    """A loss is minus a return.
+    """One run on a control task. `close` it afterwards.
 
     On a noisy task a tenth of the steps go to validation episodes, which select the policy to
-    keep. With `watches`, more episodes draw the curve. Those steer nothing, and are not billed.
+    keep. With `watches`, further episodes draw the curve. They change nothing and are not billed.
+    A budget of 0 makes a problem that takes no step, for checking a learner's settings.
     """
 
     score = Scale("test_return", "test return", higher_is_better=True)
@@ -49,219 +70,452 @@ class ControlProblem(EpisodeProblem):
         n_jobs: int | None = 1,
         stops_when_solved: bool = False,
         watches: bool = False,
+        survival_bonus: float | str = "auto",
+        short_episodes: bool = True,
+        warm_moments: np.ndarray | None = None,
     ) -> None:
-        self.task, self.encoding, self.seed, self.jobs = task, encoding, seed, thread_count(n_jobs)
-        self.name, self.unit = task.name, task.unit
-        self.budget = Budget(budget)
+        self.task, self.encoding, self.seed = task, encoding, seed
+        self.name, self.unit, self.budget = task.name, task.unit, Budget(budget)
+        self.jobs, self._episode_jobs = thread_count(n_jobs), task.job_count(n_jobs)
         self.choice_edges, self.can_save_environments = task.actions.choice_edges, task.is_compiled
-        self.champion: np.ndarray | None = None
-        self.stop_reason, self.rejections = "", 0
         self.stops_when_solved, self.watches = stops_when_solved, watches
-        self.episodes = self.seeds_drawn = self.selection_spent = 0
-        self.recent_loss = self.cost_to_solve = self.episodes_to_solve = nan
-        self._judged = np.full((TESTING, 2), nan)  # By purpose: a genome's checksum and loss.
-        self._tried = np.empty(0)
-        self.scaling = self._learnt_scaling() if budget else np.empty((2, 0), np.float32)
+        self.short_episodes, self.is_warm = short_episodes, warm_moments is not None
+        self.is_simulated = task.has_steps and not task.is_compiled
+        """Whether steps come from a simulator, and so take far longer than the network does."""
+        self.champion: np.ndarray | None = None
+        self.stop_reason, self.rejections, self.warnings = "", 0, list[str]()
+        self.episodes = self.seeds_drawn = self.selection_spent = self.watching_spent = 0
+        self.recent_loss = self.cost_to_solve = self.episodes_to_solve = self.recent_length = nan
+        self._judged = np.full((TESTING, 2), nan)  # By purpose: a policy's checksum, and its loss.
+        self._tried, self._has_varied, self._confirmations = np.empty(0), False, 0
+        self._generation, self._correlations, self._whole_loss = 0, np.zeros(0), nan
+        self._copies: list[Environments] = []
+        self.step_limit = self.episode_length = task.step_limit
+        self.is_limit_settled = task.has_step_limit
+        self.moments, self.scaling = np.empty((3, 0)), np.empty((2, 0), np.float32)
+        self.bonus = 0.0 if isinstance(survival_bonus, str) else survival_bonus
+        if task.scaling is not None:
+            self.scaling = task.scaling
+        elif budget:
+            self._survey(survival_bonus == "auto", warm_moments)
+        self._picked = np.array([nan, inf])  # The best validated genome's checksum, and its loss.
+        self._picked_scaling = self.scaling
         self.is_noisy = self._varies() if task.is_noisy is None else task.is_noisy
-        columns = ("train_loss", "validation_loss", "selection_loss", "episodes")
-        self.figures = Figures(columns, pick="selection_loss" if self.is_noisy else "train_loss")
+        self._traits = self._suggestions()
+        affordable = min(budget, task.budgets[0]) * _SELECTION_SHARE / self.episode_length
+        usual = affordable / (10 if self.is_simulated else 8)
+        self.n_selection = int(min(max(usual, 4), affordable, TEST_EPISODES))
+        self._reserve_last_validation()
+
+    def _survey(self, finds_bonus: bool, warm_moments: np.ndarray | None) -> None:
+        task, found = self.task, survey(self.task, self.budget, self.seed, self.new_seeds)
+        self.moments = found.moments if warm_moments is None else warm_moments
+        self.scaling = scaling_of(self.moments)
+        # If no step earns more than the bonus, a policy without it would learn to fail at once.
+        if finds_bonus and found.highest_reward > task.survival_bonus * (1 + 1e-6):
+            self.bonus = task.survival_bonus
+        if found.first_end:
+            self._settle_limit(found.first_steps, found.first_end != "never")
+        if found.first_end == "truncated":
+            self.episode_length = found.first_steps
+        for warning in task.warnings:
+            self.warn(warning)
+        if found.has_bad_rewards:
+            self.warn(BAD_REWARDS)
+        if found.has_bad_inputs:
+            self.warn(_BAD_INPUTS)
+
+    def _suggestions(self) -> Traits:
         withheld: dict[type, str] = {}
-        if not task.has_steps:
+        if not self.task.has_steps:
             withheld[EpisodeProblem] = "a game gives only a final score"
-        elif encoding.architecture.recurrent:
+        elif self.encoding.architecture.recurrent:
             withheld[EpisodeProblem] = "it trains no recurrent policy"
-        self.traits = Traits(
-            budget=budget,
-            is_noisy=self.is_noisy,
+        is_layered = isinstance(self.encoding, Layered)
+        traits = Traits(
+            budget=self.budget.limit,
             is_piecewise_constant=True,
+            is_warm=self.is_warm,
             longest_full_covariance=200,
-            hidden_genes=encoding.architecture.layers[-1].start
-            if isinstance(encoding, Layered)
-            else 0,
+            hidden_genes=self.encoding.architecture.layers[-1].start if is_layered else 0,
             withheld=withheld,
         )
-        affordable = min(budget, task.budgets[0]) * _SELECTION_SHARE / task.step_limit
-        self.n_selection = int(min(max(affordable / _SELECTIONS, 4), affordable, TEST_EPISODES))
-        self.budget.reserve = self.n_selection * task.step_limit * self.is_noisy
+        if not self.is_simulated:
+            return replace(traits, is_noisy=self.is_noisy)
+        size = self.budget.limit / self.episode_length / _GENERATIONS
+        size = min(max(size, _SMALLEST_POPULATION), _LARGEST_POPULATION)
+        return replace(
+            traits,
+            is_noisy=True,
+            population=int(size) // 2 * 2,
+            sigma=0.1,
+            has_few_generations=True,
+        )
+
+    @property
+    def traits(self) -> Traits:  # type: ignore[override]
+        if self._traits.is_noisy != self.is_noisy:  # A game can turn out to be noisy in mid-run.
+            self._traits = replace(self._traits, is_noisy=self.is_noisy)
+        return self._traits
+
+    @property
+    def figures(self) -> Figures:  # type: ignore[override]
+        columns: tuple[str, ...] = ("train_loss", "validation_loss", "selection_loss", "episodes")
+        if self.watches and self.task.has_steps and self.is_noisy:
+            columns += ("episode_length",)
+        return Figures(columns, pick="selection_loss" if self.is_noisy else "train_loss")
 
     @property
     def status(self) -> Status:
         return Status(self.champion, self.stop_reason, self.rejections)
 
+    def warn(self, warning: str) -> None:
+        """Say it once. A study shows its trials' warnings beside the answer instead."""
+        if warning not in self.warnings:
+            self.warnings.append(warning)
+            if not self.watches:
+                log.warning("%s: %s", self.name, warning)
+
+    def close(self) -> None:
+        while self._copies:
+            self._copies.pop().close()
+        self.task.close()
+
+    # What a learner that steps the environments uses.
+
     def environments(self, count: int) -> Environments:
-        return self.task.environments(count)
-
-    def note_episodes(self, returns: list[float]) -> None:
-        self.episodes += len(returns)
-        self.recent_loss = -float(np.mean(returns))
-
-    def _learnt_scaling(self) -> np.ndarray:
-        """From a random policy's observations. It then stays, so that scores remain comparable."""
-        task, rng = self.task, np.random.default_rng(self.seed)
-        if task.scaling is not None:
-            return task.scaling
-        count = 4 if task.is_compiled else 1
-        copies, everyone = task.environments(count), np.arange(count)
-        seen = [copies.reset(everyone, self.new_seeds(count))]
-        for step in range(1, int(min(_SCALING_STEPS, self.budget.limit / 20)) // count + 1):
-            self.budget.bill(count)
-            inputs, _, terminated, truncated = copies.step(random_outputs(task, count, rng))
-            seen.append(inputs)
-            # What stays the same within an episode, such as a goal, needs many starts.
-            if len(ended := np.flatnonzero(terminated | truncated | (step % (100 * count) == 0))):
-                copies.reset(ended, self.new_seeds(len(ended)))
-        values = np.nan_to_num(np.concatenate(seen, dtype=float), posinf=0, neginf=0)
-        mean, spread = values.mean(axis=0), values.std(axis=0)
-        # What a random policy hardly moves has no telling scale of its own.
-        spread = np.where(spread > 1e-6 * np.abs(mean) + 1e-30, spread, np.maximum(np.abs(mean), 1))
-        return np.array([mean, 1 / spread], np.float32)
-
-    def scaled(self, inputs: np.ndarray) -> np.ndarray:
-        scaled = (inputs - self.scaling[0]) * self.scaling[1]
-        return np.fmin(np.fmax(scaled, -LARGEST_INPUT), LARGEST_INPUT)
-
-    def team(self, candidates: np.ndarray) -> Team:
-        circuit, weights = self.encoding.circuit(candidates)
-        return Team(circuit, weights, self.scaling)
+        limit = self.step_limit if self.is_limit_settled else LONGEST_EPISODE
+        self._copies.append(self.task.environments(count, limit, self.jobs))
+        return self._copies[-1]
 
     def new_seeds(self, count: int) -> np.ndarray:
         self.seeds_drawn += count
         return seeds_for(TRAINING, self.seed, self.seeds_drawn - count, count)
 
+    def scaled(self, inputs: np.ndarray) -> np.ndarray:
+        scaled = (inputs - self.scaling[0]) * self.scaling[1]
+        return np.fmin(np.fmax(scaled, -LARGEST_INPUT), LARGEST_INPUT)
+
+    def observe(self, inputs: np.ndarray) -> None:
+        if self.is_simulated:
+            self._add_sums(sums_of(inputs, self.scaling), len(inputs))
+            self.scaling = scaling_of(self.moments)
+
+    def note_episodes(self, returns: list[float]) -> None:
+        self.episodes += len(returns)
+        self._note_returns(np.array(returns))
+
+    # Scoring a population.
+
     def evaluate(self, genomes: np.ndarray, mirrored: bool = False) -> np.ndarray:
-        """Each mirrored pair meets an episode of its own. Otherwise all meet the same episodes."""
+        """All genomes meet the same new episodes. If `mirrored`, each pair meets one of its own."""
         if mirrored:
-            return self._losses(genomes, self.new_seeds(len(genomes)).repeat(2)[: len(genomes)], 1)
-        count = self._episodes_each
-        return self._losses(genomes, np.tile(self.new_seeds(count), len(genomes)), count)
-
-    @property
-    def _episodes_each(self) -> int:
-        return 1 if not self.is_noisy else 4 if self.task.is_compiled else 2
-
-    def _losses(self, genomes: np.ndarray, seeds: np.ndarray, each: int) -> np.ndarray:
-        candidates = self.encoding.decode(genomes)
-        team, players = self.team(candidates), np.arange(len(genomes)).repeat(each)
-        returns, _, fitness = self._play(team, players, seeds, self.task.training_limit)
+            each, seeds = 1, self.new_seeds(len(genomes)).repeat(2)[: len(genomes)]
+        else:
+            each = 1 if self.is_simulated or not self.is_noisy else 4 if self.task.has_steps else 2
+            seeds = np.tile(self.new_seeds(each), len(genomes))
+        candidates, players = self.encoding.decode(genomes), np.arange(len(genomes)).repeat(each)
+        if self.is_simulated:
+            fitness = self._simulate(candidates, seeds)
+        else:
+            found = self._play(self.team(candidates), players, seeds, self.task.training_limit)
+            fitness = found.fitness.reshape(-1, each).sum(axis=1) / each
+            self._note_returns(fitness)
         self.episodes += len(players)
-        losses = -fitness.reshape(-1, each).sum(axis=1) / each
-        losses[~np.isfinite(losses)] = inf
-        if len(valid := losses[losses < inf]):
-            self.recent_loss = valid.sum() / len(valid)
+        losses = np.where(np.isfinite(fitness), -fitness, inf)
         if not self.is_noisy and self.champion is None and self.task.solved_at is not None:
             best = losses.argmin()
-            self._try_to_solve(candidates[best], losses[best], returns[best])
+            self._try_to_solve(candidates[best], losses[best], found.returns[best])
         return losses
 
+    def _simulate(self, candidates: np.ndarray, seeds: np.ndarray) -> np.ndarray:
+        """Each candidate's return without the survival bonus, in one episode."""
+        # The scaling moves only now, so that a policy is validated as it was scored.
+        self.scaling = scaling_of(self.moments)
+        team, limit = self.team(candidates), self._horizon(len(candidates))
+        found = self._play(team, np.arange(len(candidates)), seeds, limit)
+        self._add_sums(found.sums.sum(axis=0), int(found.steps.sum()))
+        fitness = found.returns - self.bonus * found.steps
+        finite = fitness[np.isfinite(fitness)]
+        if limit == self.step_limit or not found.is_cut.any():
+            self._note_returns(found.returns)
+            self._whole_loss = -finite.mean() if len(finite) else nan
+        elif len(finite) and isfinite(self._whole_loss):
+            # A shift changes no rank, and keeps short episodes on the scale of whole ones.
+            return fitness - finite.mean() - self._whole_loss
+        if limit == self.step_limit:
+            self._compare_horizons(found, fitness)
+            self._look_past_limit(team, np.arange(len(candidates)), seeds, found)
+        return fitness
+
+    def _horizon(self, population: int) -> int:
+        """The steps after which this generation's episodes are cut off.
+
+        Every fifth generation plays whole episodes. The others stop at the first power of two at
+        which the returns so far have ranked candidates much as their whole returns did.
+        """
+        self._generation += 1
+        is_whole = self._generation % _GENERATIONS_BETWEEN_WHOLE_EPISODES == 1
+        if is_whole or not self.short_episodes or population < _SMALLEST_POPULATION // 2:
+            return self.step_limit
+        for power, correlation in enumerate(self._correlations):
+            if 2**power >= self.episode_length / 8 and correlation >= _LEAST_RANK_CORRELATION:
+                return min(2**power, self.step_limit)
+        return self.step_limit
+
+    def _compare_horizons(self, found: Episodes, fitness: np.ndarray) -> None:
+        """Update Spearman's correlation between the fitness after 2**k steps and the whole."""
+        steps = 2 ** np.arange(self.step_limit.bit_length())[:, None]
+        early = found.early_returns.T[: len(steps)] - self.bonus * steps
+        early = np.where(steps < found.steps, early, fitness)
+        whole, ranks = _centred_ranks(fitness), np.array([_centred_ranks(row) for row in early])
+        norms = np.sqrt((ranks**2).sum(axis=1) * (whole @ whole))
+        latest = ranks @ whole / np.maximum(norms, 1e-30)
+        is_first = latest.shape != self._correlations.shape
+        self._correlations = latest if is_first else (self._correlations + latest) / 2
+
+    def team(self, candidates: np.ndarray) -> Team:
+        circuit, weights = self.encoding.circuit(candidates)
+        return Team(circuit, weights, self.scaling)
+
     def _play(self, team: Team, players: np.ndarray, seeds: np.ndarray, limit: int) -> Episodes:
-        """Billed. Only as many episodes start at once as are sure to fit the budget."""
-        parts, done = [], 0
+        """Billed episodes. Only as many start at once as are sure to fit the budget."""
+        parts, done, width = [], 0, self.task.n_copies or 1
         while done < len(players):
-            room = int(min(self.budget.remaining, 2**62))
-            some = slice(done, done + max(room // limit, 1))
+            room = int(min(self.budget.remaining, 2**62)) // width
+            some = slice(done, done + width * max(room // limit, 1))
             if room > 0:
-                parts.append(
-                    self.task.play(team, players[some], seeds[some], min(limit, room), self.jobs)
+                found = self.task.play(
+                    team, players[some], seeds[some], min(limit, room), self._episode_jobs
                 )
-                self.budget.spent += int(parts[-1].steps.sum())
-            if room < limit and self.budget.remaining < 1:
+                self.budget.spent += found.cost
+                parts.append(found)
+            if room < limit and self.budget.remaining < width:
                 self.budget.was_cut_short = True
                 raise BudgetSpentError
             done = some.stop
-        return parts[0] if len(parts) == 1 else Episodes(*np.concatenate(parts, axis=1))
+        return Episodes.joined(parts)
+
+    def _note_returns(self, returns: np.ndarray) -> None:
+        finite = returns[np.isfinite(returns)]
+        if len(finite):
+            self.recent_loss = -finite.sum() / len(finite)
+        if len(finite) < len(returns) and self.task.has_steps:
+            self.warn(BAD_REWARDS)
+
+    def _add_sums(self, sums: np.ndarray, count: int) -> None:
+        self.moments = with_sums(self.moments, sums, self.scaling)
+        if sums[0].min() < count:
+            self.warn(_BAD_INPUTS)
+
+    # The step limit of an environment that declares none.
+
+    def _look_past_limit(
+        self, team: Team, players: np.ndarray, seeds: np.ndarray, found: Episodes
+    ) -> None:
+        """If the guessed limit has cut an episode off, play it again to see whether it ends."""
+        longest = longest_episode(self.budget) // (self.task.n_copies or 1)
+        is_affordable = self.step_limit < longest and self._affordable(1, longest)
+        if not self.is_limit_settled and found.is_cut.any() and is_affordable:
+            first = np.flatnonzero(found.is_cut)[:1]
+            again = self.task.play(team, players[first], seeds[first], longest, 1)
+            self.budget.spent += again.cost
+            self._settle_limit(int(again.steps[0]), not again.is_cut[0])
+            self._reserve_last_validation()
+
+    def _settle_limit(self, steps: int, has_ended: bool) -> None:
+        if not has_ended:
+            self.step_limit, self.is_limit_settled = STEP_CAP, True
+            self.warn(_ENDLESS)
+        elif steps > self.step_limit:
+            self.step_limit = min(2 * steps, LONGEST_EPISODE)  # Other episodes may be longer still.
+
+    # Deciding that a task without noise is solved.
 
     def _try_to_solve(self, candidate: np.ndarray, loss: float, total: float) -> None:
-        """Test a generation's champion, where episodes are all alike."""
+        """Test a generation's best candidate, if its return `total` is high enough."""
         task, trials = self.task, self.task.trials_to_solve()
         if total < (task.training_limit if trials else task.solved_at or 0):
             return
-        if np.array_equal(candidate, self._tried):
+        if self._has_varied or np.array_equal(candidate, self._tried):
             return
         self._tried = candidate.copy()
+        if not task.has_steps and not self._repeats(candidate, loss, _REPLAYS):
+            return
         for starts, limit, needed in trials:
             starts = np.zeros(1, int) if starts is None else starts
-            found = self._play(
-                self.team(candidate[None]), np.zeros(len(starts), int), starts, limit
-            )
-            if np.count_nonzero(found.returns >= limit) < needed:
+            team, players = self.team(candidate[None]), np.zeros(len(starts), int)
+            if np.count_nonzero(self._play(team, players, starts, limit).returns >= limit) < needed:
                 self.rejections += 1
                 return
         self.champion, self.champion_loss = candidate.copy(), loss
-        self.cost_to_solve, self.episodes_to_solve = self.budget.spent, self.episodes
-        self.stop_reason = "solved" * self.stops_when_solved
+        self._note_solved(self.budget.spent)
+        if self.stops_when_solved:
+            self.stop_reason = "solved"
+
+    def _repeats(self, candidate: np.ndarray, loss: float, count: int) -> bool:
+        """Whether a game gives the same score again. If it does not, it counts as noisy."""
+        if not (count := self._affordable(count, 1)):
+            return False
+        players = np.zeros(count, int)
+        scores = self._play(self.team(candidate[None]), players, players, 1).returns
+        self._has_varied |= not np.allclose(scores, -loss, rtol=1e-9, atol=0)
+        return not self._has_varied
 
     def _varies(self) -> bool:
+        """Whether any of five random networks scores differently in a second game."""
         if not self.budget.limit:
             return True
-        genomes = self.encoding.initial_genomes(np.random.default_rng(self.seed), 5)
-        team, players = (
-            self.team(genomes),
-            np.arange(int(min(5, self.budget.limit // 20 + 1))).repeat(2),
-        )
+        team = self.team(self.encoding.initial_genomes(np.random.default_rng(self.seed), 5))
+        players = np.arange(int(min(5, self.budget.limit // 20 + 1))).repeat(2)
         returns = self._play(team, players, self.new_seeds(len(players)), 1).returns
         return not np.array_equal(returns[::2], returns[1::2], equal_nan=True)
+
+    def _note_solved(self, cost: float) -> None:
+        if np.isnan(self.cost_to_solve):
+            self.cost_to_solve, self.episodes_to_solve = cost, self.episodes
+
+    # Validation, and the history.
 
     def measure(self, figure: str, now: Snapshot) -> float:
         if figure == "episodes":
             return self.episodes
-        if figure == "train_loss" and not self.is_noisy:
+        if not self.is_noisy and figure == "train_loss":
+            self._check_for_noise(now)
+        if not self.is_noisy:
             loss = now.best_loss if self.champion is None else self.champion_loss
+            if figure != "train_loss":
+                return nan
             return loss if loss < inf else self.recent_loss
-        if figure == "train_loss" or not self.is_noisy:
-            return self.recent_loss if figure == "train_loss" else nan
-        if figure == "validation_loss" and self.watches:
-            count = TEST_EPISODES if self.task.is_compiled else 5
-            is_due = not now.step or self.budget.spent >= self.task.step_limit or now.is_final
-            return self._judge(WATCHING, now, count) if is_due else self._judged[WATCHING, 1]
-        if figure == "validation_loss":
-            return now["selection_loss"]
+        if figure == "train_loss":
+            return self.recent_loss
+        if figure == "selection_loss":
+            return self._select(now)
+        if figure == "episode_length":
+            now["validation_loss"]
+            return self.recent_length
+        return self._watch(now) if self.watches else now["selection_loss"]
+
+    def _check_for_noise(self, now: Snapshot) -> None:
+        """A game that rarely varies passes the first test, so each new best plays once more."""
+        is_new = now.best_loss < self._picked[1] and self.champion is None
+        if self.task.is_noisy is None and is_new and not self._has_varied:
+            self._picked[1] = now.best_loss
+            self._repeats(now.genome, now.best_loss, 1)
+        if self._has_varied:
+            self.is_noisy, self._picked[1] = True, inf
+            self._reserve_last_validation()
+
+    def _reserve_last_validation(self) -> None:
+        width = self.task.n_copies or 1
+        steps = ceil(self.n_selection / width) * width * self.step_limit
+        is_affordable = steps <= min(self.budget.limit / 5, self.budget.limit - self.budget.spent)
+        self.budget.reserve = steps if self.is_noisy and is_affordable else 0
+
+    def _affordable(self, count: int, limit: int) -> int:
+        """How many of `count` episodes are sure to fit the budget."""
+        width = self.task.n_copies or 1
+        return int(min(count, max(min(self.budget.remaining, 2**62), 0) // (limit * width) * width))
+
+    def _select(self, now: Snapshot) -> float:
+        """The loss on the validation episodes, or NaN if they have had their share of steps."""
+        checksum = self._checksum(now.genome)
         if now.is_final:
             self.budget.reserve = 0
-        is_owed = now.is_final or (
-            now.step and self.selection_spent <= _SELECTION_SHARE * self.budget.spent
-        )
-        is_covered = self.budget.remaining >= self.n_selection * self.task.step_limit > 0
-        return self._judge(SELECTION, now, self.n_selection) if is_owed and is_covered else nan
-
-    def _judge(self, purpose: int, now: Snapshot, count: int) -> float:
-        """The loss on the same `count` episodes each time."""
-        checksum, (latest, loss) = crc32(now.genome.tobytes()), self._judged[purpose]
-        if checksum == latest and (purpose == WATCHING or now.is_final):
-            return loss
-        found = self.run(now.genome, purpose, count)
-        mean, bar = found.returns.mean(), self.task.solved_at
-        mean = mean if np.isfinite(mean) else -inf
-        self._judged[purpose] = checksum, -mean
-        if purpose == SELECTION:
-            self.budget.spent += (steps := int(found.steps.sum()))
-            self.selection_spent += steps
-        if bar is not None and mean >= bar:
-            if np.isnan(self.cost_to_solve) and (purpose == WATCHING or not self.watches):
-                self.cost_to_solve, self.episodes_to_solve = now.cost, self.episodes
-            # Clear of the bar by far more than this sample's luck, or another's.
-            is_sure = count >= 10 and mean - 4 * found.returns.std() / sqrt(count) >= bar
-            if purpose == SELECTION and is_sure and self.stops_when_solved:
+            if checksum == self._judged[SELECTION, 0]:
+                return self._judged[SELECTION, 1]
+        has_share = self.selection_spent <= _SELECTION_SHARE * self.budget.spent
+        if not (now.is_final or ((now.step or self.is_warm) and has_share)):
+            return nan
+        count = self.n_selection
+        if self.is_simulated and count and isfinite(self.recent_length):
+            # Episodes that end early leave steps for more of them.
+            count = max(count, min(int(count * self.episode_length / self.recent_length), 30))
+        returns = self._validation_returns(now.genome, 0, count)
+        if len(returns) < max(self.n_selection, 1):
+            return nan
+        loss = -returns.mean() if np.isfinite(returns).all() else inf
+        self._judged[SELECTION] = checksum, loss
+        if loss <= self._picked[1]:
+            self._picked[:], self._picked_scaling = (
+                (crc32(now.genome.tobytes()), loss),
+                self.scaling,
+            )
+        if self.task.solved_at is not None and -loss >= self.task.solved_at:
+            if not self.watches:
+                self._note_solved(now.cost)
+            if self.stops_when_solved and not now.is_final and self._is_solved(now.genome, returns):
                 self.stop_reason = "solved"
-        return -mean
+        return loss
 
-    def run(self, candidate: np.ndarray, purpose: int, count: int) -> Episodes:
-        """One policy's episodes, with nothing billed."""
-        seeds, players = seeds_for(purpose, self.seed, 0, count), np.zeros(count, int)
-        return self.task.play(
-            self.team(candidate[None]), players, seeds, self.task.step_limit, self.jobs
+    def _validation_returns(self, genome: np.ndarray, first: int, count: int) -> np.ndarray:
+        """Those of `count` billed episodes, or of as many as the budget covers."""
+        team, returns = self.team(genome[None]), np.empty(0)
+        while some := self._affordable(count - len(returns), self.step_limit):
+            seeds = seeds_for(SELECTION, self.seed, first + len(returns), some)
+            players = np.zeros(some, int)
+            found = self.task.play(team, players, seeds, self.step_limit, self._episode_jobs)
+            self.budget.spent += found.cost
+            self.selection_spent += found.cost
+            returns = np.append(returns, found.returns)
+            if not self.watches:
+                self.recent_length = found.steps.mean()
+            self._look_past_limit(team, players, seeds, found)
+        return returns
+
+    def _is_solved(self, genome: np.ndarray, returns: np.ndarray) -> bool:
+        """Whether the mean return is four standard errors above the solved level."""
+        margin = 4 * returns.std() / sqrt(len(returns))
+        return len(returns) >= 10 and returns.mean() - margin >= (self.task.solved_at or 0)
+
+    def _watch(self, now: Snapshot) -> float:
+        """The loss on the curve's episodes. Between measurements the last one stands."""
+        checksum, (latest, loss) = self._checksum(now.genome), self._judged[WATCHING]
+        has_share = self.watching_spent <= _WATCHING_SHARE * now.cost
+        is_due = now.cost >= self.step_limit and (has_share or not self.is_simulated)
+        if checksum == latest or not (is_due or now.is_final or not now.step):
+            return loss
+        count = TEST_EPISODES if self.task.is_compiled else 5
+        if self.is_simulated and isfinite(self.recent_length):
+            count = min(max(int(count * self.episode_length / self.recent_length), count), 20)
+        seeds, players = seeds_for(WATCHING, self.seed, 0, count), np.zeros(count, int)
+        team = self.team(now.genome[None])
+        found = self.task.play(team, players, seeds, self.step_limit, self._episode_jobs)
+        loss = -found.returns.mean() if np.isfinite(found.returns).all() else inf
+        self._judged[WATCHING] = checksum, loss
+        self.watching_spent, self.recent_length = (
+            self.watching_spent + found.cost,
+            found.steps.mean(),
         )
+        if self.task.solved_at is not None and -loss >= self.task.solved_at:
+            self._note_solved(now.cost)
+        return loss
+
+    def _checksum(self, genome: np.ndarray) -> int:
+        return crc32(genome.tobytes(), crc32(self.scaling.tobytes()) if self.is_simulated else 0)
+
+    def scaling_for(self, genome: np.ndarray) -> np.ndarray:
+        """The scaling under which `genome` was validated, or else the latest."""
+        return self._picked_scaling if crc32(genome.tobytes()) == self._picked[0] else self.scaling
 
     def identity(self) -> object:
         return self.task.identity(), repr(self.encoding.architecture), self.seed
 
     def state(self) -> dict[str, np.ndarray]:
-        counts = ("episodes", "seeds_drawn", "selection_spent", "n_selection")
-        progress = ("recent_loss", "cost_to_solve", "episodes_to_solve", "rejections")
-        rest = ("scaling", "_tried", "_judged", *progress)
-        found = () if self.champion is None else ("champion", "champion_loss")
-        return {name: np.asarray(getattr(self, name)) for name in (*counts, *rest, *found)}
+        names = [
+            *("episodes", "seeds_drawn", "selection_spent", "n_selection", "recent_loss"),
+            *("cost_to_solve", "episodes_to_solve", "rejections", "scaling", "_tried", "_judged"),
+            *("_picked", "_picked_scaling", "is_noisy", "_has_varied", "recent_length"),
+        ]
+        if self.is_simulated:
+            names += ["moments", "step_limit", "is_limit_settled", "episode_length", "bonus"]
+            names += ["_generation", "_correlations", "_whole_loss"]
+        if self.champion is not None:
+            names += ["champion", "champion_loss"]
+        return {name: np.asarray(getattr(self, name)) for name in names}
 
 
-def random_outputs(task: Task, count: int, rng: np.random.Generator) -> np.ndarray:
-    """Those that make every action equally likely."""
-    return np.arctanh(rng.uniform(-1, 1, (count, task.actions.size))).astype(np.float32)
+def _centred_ranks(values: np.ndarray) -> np.ndarray:
+    """For each value, how many are lower less how many are higher."""
+    ordered = np.sort(values)
+    return ordered.searchsorted(values) + ordered.searchsorted(values, "right") - float(len(values))

@@ -243,9 +243,10 @@ def envpool_twin(spec: Any) -> Callable[[int, list[int]], Any] | None:
             has_vectors = len(envpool.make_spec(name).gymnasium_observation_space.shape) == 1
             if entry.kwargs == spec.kwargs and has_vectors:
                 return partial(make_pool, name, limit)
-        elif spec.kwargs.keys() <= set(envpool.make_spec(name).config._fields):
-            if _trajectories_agree(name, spec.kwargs):
-                return partial(make_pool, name, spec.kwargs | limit)
+            continue
+        has_options = spec.kwargs.keys() <= set(envpool.make_spec(name).config._fields)
+        if has_options and _trajectories_agree(name, spec.kwargs):
+            return partial(make_pool, name, spec.kwargs | limit)
     log.info("envpool does not simulate %s as Gymnasium does, so it is not used.", spec.id)
     return None
 

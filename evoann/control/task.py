@@ -6,11 +6,15 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from evoann.compute.threads import thread_count
 from evoann.control.spaces import Space
 from evoann.network.circuit import Circuit
 from evoann.network.names import Output
 from evoann.training.description import Unit
 from evoann.training.protocols import Environments
+
+STEP_CAP, LONGEST_EPISODE = 1000, 10_000
+"""An environment counts as endless if an episode lasts 10,000 steps. It is then cut at 1,000."""
 
 
 class Team(NamedTuple):
@@ -42,10 +46,10 @@ class Episodes(NamedTuple):
     """Steps that a vector environment took in copies whose episodes had already ended."""
 
     @classmethod
-    def blank(cls, count: int, limit: int, n_inputs: int) -> tuple[Self, np.ndarray]:
+    def blank(cls, count: int, n_inputs: int) -> tuple[Self, np.ndarray]:
         """Zeros to be filled in, and their `sums`."""
         returns, sums = np.zeros(count), np.zeros((count, 3, n_inputs))
-        early = np.zeros((count, limit.bit_length()))
+        early = np.zeros((count, 40))
         return cls(returns, np.zeros(count), returns, np.zeros(count, bool), early, sums), sums
 
     @classmethod
@@ -107,9 +111,25 @@ class Task:
         """`count` copies, which truncate episodes at `limit` steps, or else at `step_limit`."""
         raise NotImplementedError
 
+    def job_count(self, n_jobs: int | None) -> int:
+        """The threads or workers that `play` may use for a user's `n_jobs`."""
+        return thread_count(n_jobs)
+
     def for_testing(self) -> Self:
         """The same task in its reference simulator, where training uses a faster one."""
         return self
+
+    def play_out(self, team: Team, seeds: np.ndarray, jobs: int) -> Episodes:
+        """Whole episodes of one policy. Without a step limit, only endless ones are cut off."""
+        players = np.zeros(len(seeds), int)
+        found = self.play(team, players, seeds, self.step_limit, jobs)
+        if self.has_step_limit or not found.is_cut.any():
+            return found
+        for tried in (seeds[found.is_cut][:1], seeds):
+            longer = self.play(team, players[: len(tried)], tried, LONGEST_EPISODE, jobs)
+            if longer.is_cut.any():
+                return found
+        return longer
 
     def close(self) -> None:
         """Close the environments that are not in use. The task can still be used afterwards."""

@@ -1,6 +1,7 @@
 """The one path from a task to a trained policy. `Policy`, `fit` and studies all take it."""
 
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from math import inf, isnan
 from pathlib import Path
@@ -46,9 +47,15 @@ class PolicyMethod:
     ) -> Trained:
         self.check()
         problem, stopping = self._problem(seed, n_jobs), self.stopping
-        fit = solve(
-            problem, self.learner, stopping, seed=seed, callbacks=callbacks, checkpoint=checkpoint
-        )
+        with closing(problem):
+            fit = solve(
+                problem,
+                self.learner,
+                stopping,
+                seed=seed,
+                callbacks=callbacks,
+                checkpoint=checkpoint,
+            )
         history = fit.history.drop(columns="selection_loss")
         for name in [x for x in history if x.endswith("_loss") or x.startswith("population")]:
             history[name] = -history[name]
@@ -66,7 +73,7 @@ class PolicyMethod:
             task=self.task.name,
             circuit=circuit,
             genome=genome,
-            scaling=problem.scaling,
+            scaling=problem.scaling_for(fit.genome),
             observations=self.task.observations,
             actions=self.task.actions,
             history=history.rename(columns=lambda name: name.replace("_loss", "_return")),

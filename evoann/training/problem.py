@@ -76,6 +76,11 @@ class Traits:
     """A population size that suits the budget. None leaves it to each learner."""
     sigma: float | None = None
     """A first standard deviation for each gene. None leaves it to each learner."""
+    has_few_generations: bool = False
+    """Whether evaluations cost so much that the budget affords tens or hundreds of generations,
+    not thousands. A strategy must then take long steps, and adapt their size quickly."""
+    is_warm: bool = False
+    """Whether the first genome has been trained already, so that a learner must not alter it."""
     longest_full_covariance: int = 1000
     """With more genes than this, CMA-ES would spend far longer on a full covariance matrix than
     on evaluations."""

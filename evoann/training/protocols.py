@@ -201,6 +201,10 @@ class EpisodeProblem(Problem):
     """(choices, 2): for each discrete action, its first output and the one after its last."""
     can_save_environments: bool
     """Whether a checkpoint can hold the state of `environments`."""
+    scaling: np.ndarray
+    """float32 (2, inputs): each input's mean, and 1 over its standard deviation."""
+    bonus: float
+    """The survival bonus, which every learner subtracts from each reward that it trains on."""
 
     def environments(self, count: int) -> Environments:
         """New copies of the task. The search charges the budget for the steps that it takes."""
@@ -214,6 +218,13 @@ class EpisodeProblem(Problem):
         """`inputs` (count, inputs) as the policy must see them."""
         raise NotImplementedError
 
+    def observe(self, inputs: np.ndarray) -> None:
+        """Add unscaled `inputs` (count, inputs) to the statistics behind `scaling`.
+
+        A problem whose scaling is fixed ignores them.
+        """
+        raise NotImplementedError
+
     def note_episodes(self, returns: list[float]) -> None:
-        """Record the returns of training episodes that have ended, for the history."""
+        """Record the returns of training episodes that have ended, with the bonus included."""
         raise NotImplementedError

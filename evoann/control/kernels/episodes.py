@@ -126,6 +126,13 @@ def add_to_sums(inputs: np.ndarray, scaling: np.ndarray, sums: np.ndarray) -> No
 
 
 @kernel
+def add_rows(inputs: np.ndarray, scaling: np.ndarray, sums: np.ndarray) -> None:
+    """`add_to_sums` for each row of `inputs`."""
+    for row in range(len(inputs)):
+        _add_to_sums(inputs[row], scaling, sums)
+
+
+@kernel
 def act_in_lanes(
     code: np.ndarray,
     weights: np.ndarray,
