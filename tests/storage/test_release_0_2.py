@@ -69,7 +69,7 @@ def test_a_policy_acts_as_it_did():
 def test_a_store_of_a_table_a_task_and_a_function_opens_whole(tmp_path):
     path = Path(shutil.copy(FILES / "results.sqlite", tmp_path))
     results, then = evoann.Results(tmp_path), pd.read_csv(FILES / "trials.csv")
-    assert set(results.answers()["dataset"]) == {"table", "CartPole-v1", "bowl"}
+    assert set(results.summary()["dataset"]) == {"table", "CartPole-v1", "bowl"}
     numbers = then.select_dtypes("number").dropna(axis=1, how="all")
     pd.testing.assert_frame_equal(results.trials[list(numbers)], numbers, check_dtype=False)
     stored = results.predictions("ga", dataset="table", repeat=1)
