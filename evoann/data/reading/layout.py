@@ -191,12 +191,13 @@ def find_layout(
         if options.header is None:
             notes.append(f"Row {start} is data: there are no column names (--header overrides).")
     written = zip(names[len(unnamed) :], rows[top].written, strict=False)
-    headings = {
-        name: text
-        for name, text in written
-        if isinstance(text, str) and name_key(name) == name_key(tidy(text).removeprefix("# "))
-    }
+    headings = {name: text for name, text in written if text == name or _is_heading_of(name, text)}
     return Layout(header, names, headings, start, body, options.tidy_rows, request.every_row)
+
+
+def _is_heading_of(name: str, cell: Any) -> bool:
+    """Whether `name` was made from this cell alone, and not numbered or joined from two rows."""
+    return isinstance(cell, str) and name_key(name) == name_key(tidy(cell).removeprefix("# "))
 
 
 def table_of_grid(
