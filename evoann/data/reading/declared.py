@@ -211,7 +211,7 @@ def read_json_lines(
             raise InputError(_NOT_ONE_ROW_A_LINE)
         grid = {n: ["" if cell is None else cell for cell in row] for n, row in records.items()}
         return table_of_grid(grid, options, request, notes)
-    # The last column is the default target, so a key that the first row lacks must not move there.
+    # Columns can be chosen by number, so a key that the first row lacks must keep its place.
     fullest = pd.json_normalize(max(records.values(), key=len)).columns
     frame = pd.json_normalize(list(records.values()))
     frame = frame[fullest.union(frame.columns, sort=False)]
@@ -256,7 +256,7 @@ def read_parquet(path: Path) -> RawTable:
     if path.is_dir():
         keys = pd.DataFrame([_partition_keys(file.relative_to(path)) for file in files])
         keys = keys.loc[keys.index.repeat([len(part) for part in parts])].reset_index(drop=True)
-        # The last column is the default target, so the keys go first unless pandas saved the order.
+        # Restore the order of the columns if pandas saved it. Otherwise the keys come first.
         frame = pd.concat([keys.drop(columns=frame.columns, errors="ignore"), frame], axis=1)
         saved = [
             column["name"] for column in (table.schema.pandas_metadata or {}).get("columns", ())
