@@ -173,9 +173,7 @@ def find_names(names: Sequence[Any], wanted: Iterable[Any]) -> list[Any]:
             found.append(exact[item])
         elif item.isdecimal():
             if not 1 <= int(item) <= len(names):
-                raise InputError(
-                    f"There is no column {item}. Columns are numbered 1 to {len(names)}."
-                )
+                raise InputError(f"There is no column {item}. Numbers run from 1 to {len(names)}.")
             found.append(names[int(item) - 1])
         elif len(alike := [name for name in names if name_key(name) == name_key(item)]) == 1:
             found.append(alike[0])
