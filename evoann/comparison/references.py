@@ -16,6 +16,7 @@ _BY_METHOD = {
     "rprop": "Riedmiller and Braun (1993). A direct adaptive method for faster backpropagation learning: The RPROP algorithm. ICNN.",
     "lbfgs": "Liu and Nocedal (1989). On the limited memory BFGS method for large scale optimization. Mathematical Programming 45.",
     "ppo": "Schulman, Wolski, Dhariwal, Radford and Klimov (2017). Proximal policy optimization algorithms. arXiv:1707.06347.",
+    "sac": "Haarnoja and others (2018). Soft actor-critic algorithms and applications. arXiv:1812.05905.",
     "forest": "Breiman (2001). Random forests. Machine Learning 45.",
     "som": "Kohonen (1982). Self-organized formation of topologically correct feature maps. Biological Cybernetics 43.",
 }

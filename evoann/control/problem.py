@@ -16,7 +16,7 @@ from evoann.training.description import Scale
 from evoann.training.encoding import Layered
 from evoann.training.history import Snapshot
 from evoann.training.problem import Budget, BudgetSpentError, Figures, Status, Traits
-from evoann.training.protocols import Environments, EpisodeProblem
+from evoann.training.protocols import ContinuousEpisodeProblem, Environments, EpisodeProblem
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +49,7 @@ def seeds_for(purpose: int, seed: int, first: int, count: int) -> np.ndarray:
     return purpose * _RANGE + numbers % _RANGE
 
 
-class ControlProblem(EpisodeProblem):
+class ControlProblem(ContinuousEpisodeProblem):
     """One run on a control task. `close` it afterwards.
 
     On a noisy task a tenth of the steps go to validation episodes, which select the policy to
@@ -131,6 +131,8 @@ class ControlProblem(EpisodeProblem):
             withheld[EpisodeProblem] = "a game gives only a final score"
         elif self.encoding.architecture.recurrent:
             withheld[EpisodeProblem] = "it trains no recurrent policy"
+        if len(self.choice_edges):
+            withheld[ContinuousEpisodeProblem] = f"{self.name} has discrete ones, which ppo takes"
         is_layered = isinstance(self.encoding, Layered)
         traits = Traits(
             budget=self.budget.limit,
@@ -141,7 +143,7 @@ class ControlProblem(EpisodeProblem):
             withheld=withheld,
         )
         if not self.is_simulated:
-            return replace(traits, is_noisy=self.is_noisy)
+            return replace(traits, is_noisy=self.is_noisy, horizon=50, has_cheap_steps=True)
         size = self.budget.limit / self.episode_length / _GENERATIONS
         size = min(max(size, _SMALLEST_POPULATION), _LARGEST_POPULATION)
         return replace(

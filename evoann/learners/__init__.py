@@ -14,6 +14,7 @@ from evoann.learners.gradient.lbfgs import LBFGS
 from evoann.learners.gradient.minibatch import Adam, Backprop
 from evoann.learners.gradient.ppo import PPO
 from evoann.learners.gradient.rprop import Rprop
+from evoann.learners.gradient.sac import SAC
 from evoann.learners.neat.learner import NEAT
 from evoann.learners.simple_searches import Annealing, HillClimbing, RandomSearch
 from evoann.settings import settings
@@ -21,7 +22,7 @@ from evoann.training.learner import Learner
 from evoann.training.search import Search
 
 __all__ = [
-    "CMA", "ES", "GA", "LBFGS", "LEARNERS", "NEAT", "OPERATORS", "PPO",
+    "CMA", "ES", "GA", "LBFGS", "LEARNERS", "NEAT", "OPERATORS", "PPO", "SAC",
     "Adam", "Annealing", "Backprop",
     "ClassicGA", "DifferentialEvolution", "HillClimbing", "Learner", "Memetic", "RandomSearch",
     "Rprop", "Search", "register", "register_operator", "resolve_learner", "settings",
@@ -29,7 +30,7 @@ __all__ = [
 
 _BUILT_IN: tuple[type[Learner], ...] = (
     ClassicGA, GA, ES, CMA, DifferentialEvolution, Annealing, HillClimbing, RandomSearch, Memetic,
-    Backprop, Adam, Rprop, LBFGS, PPO, NEAT,
+    Backprop, Adam, Rprop, LBFGS, PPO, SAC, NEAT,
 )  # fmt: skip
 LEARNERS = {learner.name: learner for learner in _BUILT_IN}
 

@@ -14,7 +14,13 @@ from evoann.training.history import Fit
 from evoann.training.learner import Learner
 from evoann.training.monitor import Callback, Monitor, StopError
 from evoann.training.problem import BudgetSpentError, Problem
-from evoann.training.protocols import CaseProblem, DifferentiableProblem, EpisodeProblem, offers
+from evoann.training.protocols import (
+    CaseProblem,
+    ContinuousEpisodeProblem,
+    DifferentiableProblem,
+    EpisodeProblem,
+    offers,
+)
 from evoann.training.search import DivergedError
 from evoann.training.stopping import Stopping
 
@@ -25,6 +31,7 @@ _USES: dict[type[Problem], str] = {
     DifferentiableProblem: "follows gradients",
     CaseProblem: "samples rows",
     EpisodeProblem: "learns from the steps of episodes",
+    ContinuousEpisodeProblem: "needs continuous actions",
 }
 
 

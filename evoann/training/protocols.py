@@ -228,3 +228,7 @@ class EpisodeProblem(Problem):
     def note_episodes(self, returns: list[float]) -> None:
         """Record the returns of training episodes that have ended, with the bonus included."""
         raise NotImplementedError
+
+
+class ContinuousEpisodeProblem(EpisodeProblem):
+    """A control task whose actions are all numbers from a range, and none of them a choice."""

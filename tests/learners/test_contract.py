@@ -26,8 +26,12 @@ from evoann.training.stopping import Stopping
 from tests import reference
 
 VARIANTS = [
-    # neat and ppo have no layered genome on a table. The contracts of control hold for them.
-    *(x() for x in LEARNERS.values() if "evoann" in x.__module__ and x.name not in ("neat", "ppo")),
+    # These three have no layered genome on a table. The contracts of control hold for them.
+    *(
+        x()
+        for x in LEARNERS.values()
+        if "evoann" in x.__module__ and x.name not in ("neat", "ppo", "sac")
+    ),
     CMA(covariance="diagonal"),
     GA(select="selRoulette", mate="cxBlend", mutate="mutGaussian"),
     ClassicGA(select="selLexicase", mate="cxBlend", mutate="mutGaussian"),

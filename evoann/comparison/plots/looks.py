@@ -17,6 +17,7 @@ _USUAL = {"ga-classic": "#e69f00", "ga": "#d55e00", "es": "#882255"} | {
     "backprop": "#009e73",
     "adam": "#0072b2",
     "ppo": "#0072b2",
+    "sac": "#009e73",
     "last-value": "#98a1ad",
     "random-policy": "#98a1ad",
     "cma": "#e6a0c4",

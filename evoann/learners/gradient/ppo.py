@@ -1,12 +1,13 @@
-"""Proximal policy optimisation (Schulman and others, 2017), with a clipped objective.
+"""Proximal policy optimisation (Schulman and others, 2017), with the clipped objective.
 
-The actor is the network that evolution gets. It explores by sampling: a choice from the softmax of
-its outputs, and a number from a Gaussian around its output, whose width is learned.
+The genome is the actor, an ordinary policy network. During training it explores by sampling. A
+discrete action is drawn from the softmax of its outputs, and a continuous one from a Gaussian
+around its output, whose standard deviation is learned.
 """
 
 from functools import partial
 from math import exp
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
@@ -14,6 +15,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from evoann.compute.compiling import kernel
 from evoann.compute.threads import run_chunks
 from evoann.learners.fields import PositiveShare, Share
+from evoann.learners.gradient.rollouts import Rollout, RolloutSearch
 from evoann.network.architecture import Architecture
 from evoann.network.forward import outputs
 from evoann.network.kernels.epochs import ADAM
@@ -22,10 +24,10 @@ from evoann.network.options import Hidden
 from evoann.settings import settings
 from evoann.training.descent import Descent, PlainDescent, UpdateRule
 from evoann.training.learner import Learner
-from evoann.training.problem import BudgetSpentError, Problem
+from evoann.training.problem import Problem
 from evoann.training.protocols import EpisodeProblem
 from evoann.training.rows import Rows, Scorer
-from evoann.training.search import DivergedError, Search, State, numbers_of
+from evoann.training.search import DivergedError, State, numbers_of
 
 
 @kernel
@@ -40,8 +42,8 @@ def advantages(
 ) -> np.ndarray:
     """Generalised advantage estimates (steps, environments).
 
-    `next_values` are those of the true next observations. An episode that a time limit cut off
-    keeps that value, and one that terminated has none.
+    `next_values` are the critic's values of the true next observations. That value counts when a
+    time limit ends an episode, and is replaced by 0 when the episode terminates.
     """
     found = np.zeros(rewards.shape)
     for copy in range(rewards.shape[1]):
@@ -65,145 +67,146 @@ def surrogate(
     clip: float,
     entropy: float,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The log-likelihoods (rows,) of `samples`, and the clipped objective's slopes: by the outputs
-    `means` (rows, outputs), and its mean slope by the `log_widths` (outputs,)."""
+    """The log-likelihoods of `samples`, and the derivatives of the clipped objective.
+
+    A row's objective is min(ratio * gain, clipped ratio * gain) + entropy * the policy's entropy,
+    where ratio = exp(log-likelihood - old) and the gain is the advantage. `means` are the actor's
+    outputs (rows, outputs), and `log_widths` the logarithms of the Gaussians' standard deviations.
+    Returns the log-likelihoods (rows,), each row's derivatives by `means`, and the mean derivative
+    by `log_widths`.
+    """
     likelihoods, slopes = np.zeros(len(means)), np.zeros(means.shape, np.float32)
     by_width, is_number = np.zeros(means.shape[1]), np.ones(means.shape[1], np.bool_)
-    bonus = np.zeros(means.shape[1])
+    entropy_slope = np.zeros(means.shape[1])
     for row in range(len(means)):
         own, drawn, slope, total = means[row], samples[row], slopes[row], 0.0
+        # A discrete action: the log-softmax of the choice taken, and the entropy's derivative.
         for choice in range(len(choices)):
             first, stop = choices[choice, 0], choices[choice, 1]
-            taken, largest, weight, spread = first, own[first], 0.0, 0.0
+            taken, largest, exp_sum, own_entropy = first, own[first], 0.0, 0.0
             for i in range(first, stop):
                 taken, largest = i if drawn[i] > drawn[taken] else taken, max(largest, own[i])
             for i in range(first, stop):
-                weight += exp(own[i] - largest)
-            offset = largest + np.log(weight)
+                exp_sum += exp(own[i] - largest)
+            offset = largest + np.log(exp_sum)
             for i in range(first, stop):
                 slope[i], is_number[i] = -exp(own[i] - offset), False
-                spread += slope[i] * (own[i] - offset)
+                own_entropy += slope[i] * (own[i] - offset)
             for i in range(first, stop):
-                bonus[i] = slope[i] * (own[i] - offset + spread)
+                entropy_slope[i] = slope[i] * (own[i] - offset + own_entropy)
             slope[taken] += 1
             total += own[taken] - offset
+        # A continuous action: the Gaussian's log-density, less its constant.
         for i in range(len(own)):
             if is_number[i]:
                 z = (drawn[i] - own[i]) * exp(-log_widths[i])
                 slope[i], total = z * exp(-log_widths[i]), total - z * z / 2 - log_widths[i]
         likelihoods[row], ratio = total, exp(min(total - old[row], 20))
         is_clipped = ratio > 1 + clip if gains[row] > 0 else ratio < 1 - clip
-        pull = 0.0 if is_clipped else ratio * gains[row]
+        by_likelihood = 0.0 if is_clipped else ratio * gains[row]
         for i in range(len(own)):
             if is_number[i]:
-                by_width[i] += (pull * (slope[i] * (drawn[i] - own[i]) - 1) + entropy) / len(means)
-            slope[i] = pull * slope[i] + entropy * bonus[i]
+                by_log_width = slope[i] * (drawn[i] - own[i]) - 1
+                by_width[i] += (by_likelihood * by_log_width + entropy) / len(means)
+            slope[i] = by_likelihood * slope[i] + entropy * entropy_slope[i]
     return likelihoods, slopes, by_width
 
 
 def _trainer(network: Architecture, genome: np.ndarray, rows: int, *rest: Any) -> Descent:
-    """Adam on rows that are written into its scorer."""
+    """Gradient descent on up to `rows` rows, which the caller writes into its scorer."""
     blank = Rows(np.zeros((rows, network.n_inputs)), np.zeros((rows, network.n_outputs)))
     return Descent(Scorer(network, blank), genome, None, *rest)
 
 
-class PPOSearch(Search[EpisodeProblem]):
+class PPOSearch(RolloutSearch):
     def __init__(self, learner: "PPO", objective: EpisodeProblem, rng: np.random.Generator) -> None:
         super().__init__(learner, objective, rng)
-        self.network = objective.encoding.architecture
-        self.can_resume = objective.can_save_environments
-        rows = learner.environments * learner.steps
-        batch = min(learner.batch_size, rows)
-        rule = UpdateRule(ADAM, learner.learning_rate, 0.9, 0.999)
-        # Small outputs make the first policy nearly uniform.
-        self.best[self.network.layers[-1].start :] *= 0.01
-        self.actor = _trainer(self.network, self.best, batch, batch, rule)
+        self.network, self.choices = objective.encoding.architecture, objective.choice_edges
+        self.start_episodes(learner.environments)
+        rows = self._rollout_steps * self.copies.count
+        batch, rate = min(learner.batch_size, rows), learner.learning_rate
+        if rate == "auto":
+            # Adam moves every weight by about the rate, so larger networks need a smaller one.
+            rate = 0.08 / max(sum(self.network.hidden), 16)
+        log_widths = np.zeros(self.network.n_outputs)
+        if objective.traits.is_warm:
+            log_widths -= 1.5  # The usual noise would drown what the policy has learned.
+        else:
+            self.best[self.network.layers[-1].start :] *= 0.01  # Start with no preferred action.
+        self.actor = _trainer(
+            self.network, self.best, batch, batch, UpdateRule(ADAM, rate, 0.9, 0.999)
+        )
         self.valuer = Architecture(self.network.n_inputs, learner.critic, 1)
+        rule = UpdateRule(ADAM, learner.critic_rate, 0.9, 0.999)
         first = self.valuer.random_genomes(rng, 1)[0]
-        self.critic = _trainer(
-            self.valuer, first, rows, batch, rule._replace(rate=learner.critic_rate), rng
-        )
-        self.widths = PlainDescent(
-            np.zeros(self.network.n_outputs), rule._replace(rate=learner.critic_rate)
-        )
-        self.choices = objective.choice_edges
-        self.copies = objective.environments(count := learner.environments)
-        self.seen = objective.scaled(
-            self.copies.reset(np.arange(count), objective.new_seeds(count))
-        )
-        self.returns, self.discounted, self.moments = np.zeros(count), np.zeros(count), np.zeros(3)
+        self.critic = _trainer(self.valuer, first, rows, batch, rule, rng)
+        self.widths = PlainDescent(log_widths, rule)
+
+    @property
+    def _rollout_steps(self) -> int:
+        """If a user's vector environment has fewer copies than were asked for, each takes more."""
+        learner = self.learner
+        return max(learner.steps, learner.steps * learner.environments // self.copies.count)
+
+    def view(self, inputs: np.ndarray) -> np.ndarray:
+        return self.objective.scaled(inputs)
 
     def step(self) -> None:
-        learner = self.learner
-        seen, means, samples, rewards, next_seen, terminated, ended = self._collect()
-        values, next_values = (
-            outputs(self.valuer, self.critic.genome, x.reshape(-1, x.shape[2])).reshape(
-                rewards.shape
-            )
-            for x in (seen, next_seen)
-        )
-        gains = advantages(
-            self._scaled(rewards, ended), values, next_values, terminated, ended,
-            learner.discount, learner.smoothing,
-        ).ravel()  # fmt: skip
-        seen, means, samples = (x.reshape(len(gains), -1) for x in (seen, means, samples))
-        self.critic.scorer.inputs[:] = seen
-        self.critic.scorer.targets[:, 0] = gains + values.ravel()
-        lessons: list[Any] = [
-            partial(
-                self._improve, seen, means, samples, (gains - gains.mean()) / (gains.std() + 1e-8)
-            ),
-            partial(self.critic.run, SQUARED_ERROR, len(gains), learner.epochs),
+        """Collect one rollout, then train the actor and the critic on it."""
+        rollout, means = self._explore()
+        values, gains = self._advantages(rollout)
+        rows = len(gains)
+        seen, means, samples = (x.reshape(rows, -1) for x in (rollout.seen, means, rollout.outputs))
+        critic = self.critic
+        critic.scorer.inputs[:rows], critic.scorer.targets[:rows, 0] = seen, gains + values
+        critic.order = critic.order[critic.order < rows]  # The last rollout may be shorter.
+        gains = (gains - gains.mean()) / (gains.std() + 1e-8)
+        jobs: list[Any] = [
+            partial(self._train_actor, seen, means, samples, gains),
+            partial(critic.run, SQUARED_ERROR, rows, self.learner.epochs),
         ]
-        run_chunks(lambda at: lessons[at](), len(lessons), self.objective.jobs)
+        run_chunks(lambda at: jobs[at](), len(jobs), self.objective.jobs)
         if not np.isfinite(self.actor.genome).all():
             raise DivergedError
         self.best = self.actor.genome.copy()
 
-    def _collect(self) -> list[np.ndarray]:
-        """Each array is (steps, environments, ...)."""
-        objective, shape = self.objective, (self.learner.steps, len(self.seen))
-        if objective.budget.remaining < shape[0] * shape[1]:
-            raise BudgetSpentError
-        objective.budget.bill(shape[0] * shape[1])
-        noise = self.rng.standard_normal((*shape, self.network.n_outputs)) * np.exp(
-            self.widths.genome
-        )
-        for (
-            first,
-            stop,
-        ) in self.choices:  # The largest after Gumbel noise is a draw from the softmax.
+    def _explore(self) -> tuple[Rollout, np.ndarray]:
+        """A rollout, and the actor's outputs in it before the noise was added."""
+        shape, means = (self.pay_for(self._rollout_steps), self.copies.count), []
+        noise = self.rng.standard_normal((*shape, self.network.n_outputs))
+        noise *= np.exp(self.widths.genome)
+        for first, stop in self.choices:
+            # The largest output after Gumbel noise is a draw from the softmax.
             noise[..., first:stop] = self.rng.gumbel(size=(*shape, stop - first))
-        steps, finished = [], []
-        for jitter in noise.astype(np.float32):
-            means = outputs(self.network, self.actor.genome, self.seen)
-            inputs, rewards, terminated, truncated = self.copies.step(samples := means + jitter)
-            next_seen, ended = objective.scaled(inputs), terminated | truncated
-            steps.append((self.seen, means, samples, rewards, next_seen, terminated, ended))
-            self.seen, self.returns = next_seen.copy(), self.returns + rewards
-            if len(which := ended.nonzero()[0]):
-                finished += self.returns[which].tolist()
-                starts = self.copies.reset(which, objective.new_seeds(len(which)))
-                self.seen[which], self.returns[which] = objective.scaled(starts), 0
-        if finished:
-            objective.note_episodes(finished)
-        return [np.array(part) for part in zip(*steps, strict=True)]
 
-    def _scaled(self, rewards: np.ndarray, ended: np.ndarray) -> np.ndarray:
-        """In deviations of the discounted return so far, so that no task needs its own rates."""
-        rewards, sums = np.nan_to_num(rewards, posinf=0, neginf=0), []
-        for reward, has_ended in zip(rewards, ended, strict=True):
-            sums.append(self.learner.discount * self.discounted + reward)
-            self.discounted = sums[-1] * ~has_ended
-        self.moments += [np.size(sums), np.sum(sums), np.square(sums).sum()]
-        _, mean, square = self.moments / self.moments[0]
-        return rewards / (max(square - mean**2, 1e-4 * square) ** 0.5 or 1)
+        def sample(seen: np.ndarray, noise: np.ndarray) -> np.ndarray:
+            means.append(outputs(self.network, self.actor.genome, seen))
+            return means[-1] + noise
 
-    def _improve(
+        return self.collect(sample, noise.astype(np.float32)), np.array(means)
+
+    def _advantages(self, rollout: Rollout) -> tuple[np.ndarray, np.ndarray]:
+        """The critic's value and the advantage of every step, each (steps * environments,)."""
+        learner, horizon = self.learner, self.objective.traits.horizon
+        discount = 1 - 1 / horizon if learner.discount == "auto" else learner.discount
+        smoothing = 1 - 5 / horizon if learner.smoothing == "auto" else learner.smoothing
+        rewards = rollout.rewards / self.return_deviation(rollout, discount)
+        values, next_values = (
+            outputs(self.valuer, self.critic.genome, x.reshape(rewards.size, -1)).reshape(
+                rewards.shape
+            )
+            for x in (rollout.seen, rollout.next_seen)
+        )
+        gains = advantages(
+            rewards, values, next_values, rollout.terminated, rollout.ended, discount, smoothing
+        )
+        return values.ravel(), gains.ravel()
+
+    def _train_actor(
         self, seen: np.ndarray, means: np.ndarray, samples: np.ndarray, gains: np.ndarray
     ) -> None:
-        learner, actor, widths, size = self.learner, self.actor, self.widths, self.actor.batch_size
-        limits = (learner.clip, learner.entropy)
+        learner, actor, widths = self.learner, self.actor, self.widths
+        size, limits = min(actor.batch_size, len(gains)), (learner.clip, learner.entropy)
         has_numbers = np.ptp(self.choices, 1).sum() < means.shape[1]
         old = surrogate(means, samples, widths.genome, self.choices, 0 * gains, gains, *limits)[0]
         for _ in range(learner.epochs):
@@ -215,17 +218,15 @@ class PPOSearch(Search[EpisodeProblem]):
                 _, slopes, by_width = surrogate(
                     now, drawn, widths.genome, self.choices, before, gain, *limits
                 )
-                # With linear outputs, the squared error to these targets has the objective's slope.
-                actor.scorer.inputs[:], actor.scorer.targets[:] = inputs, now + slopes
+                # The outputs are linear, so lowering the squared error to these targets follows
+                # the objective's gradient.
+                actor.scorer.inputs[:size], actor.scorer.targets[:size] = inputs, now + slopes
                 actor.run(SQUARED_ERROR, size, 1)
                 if has_numbers:
                     widths.step(-by_width)
 
     def state(self) -> State:
-        parts = {
-            name: numbers_of(getattr(self, name))
-            for name in ("actor", "critic", "widths", "copies")
-        }
+        parts = {name: numbers_of(getattr(self, name)) for name in ("actor", "critic", "widths")}
         return super().state() | {
             f"{part}.{x}": y for part, own in parts.items() for x, y in own.items()
         }
@@ -233,35 +234,67 @@ class PPOSearch(Search[EpisodeProblem]):
 
 @settings
 class PPO(Learner):
-    """The gradient baseline for control: clipped policy steps on advantages from a critic."""
+    """Proximal policy optimisation: an on-policy gradient learner for control tasks.
+
+    It collects a rollout with the current policy, estimates each step's advantage with a critic
+    network, and takes several epochs of Adam steps on the clipped objective. It handles discrete
+    and continuous actions. Rewards are divided by the standard deviation of the discounted return,
+    and at a time limit the critic's value stands in for the rest of the episode. Gradients are not
+    clipped, and the learning rate is constant. It cannot train a recurrent policy.
+
+    See Also
+    --------
+    SAC : Needs fewer environment steps, but more time for each, and only continuous actions.
+
+    References
+    ----------
+    Schulman, Wolski, Dhariwal, Radford and Klimov (2017). Proximal policy optimization algorithms.
+
+    Examples
+    --------
+    >>> from evoann import Policy
+    >>> from evoann.learners import PPO
+    >>> policy = Policy(learner=PPO(discount=0.99), budget=50_000).fit("CartPole-v1")
+    >>> bool(policy.score() > 400)
+    True
+    """
 
     name: ClassVar = "ppo"
     family: ClassVar = "gradient"
     search: ClassVar = PPOSearch
+    policy_network: ClassVar = {"hidden": (64, 64), "activation": "tanh"}
     tuning_space: ClassVar = {
-        "learning_rate": (0.001, 0.003, 0.01),
-        "discount": (0.95, 0.98, 0.995),
-        "steps": (32, 64, 256),
+        "learning_rate": ("auto", 0.0003, 0.002),
+        "discount": (0.98, 0.99, 0.999),
+        "smoothing": (0.9, 0.95, 0.98),
+        "steps": (64, 128, 256),
         "entropy": (0.0, 0.01),
     }
 
     environments: Annotated[int, Field(ge=1, le=32)] = 16
+    """How many copies of the environment are stepped together."""
     steps: PositiveInt = 128
-    """Taken in each environment between updates."""
+    """The steps that each copy takes in one rollout."""
     epochs: PositiveInt = 10
+    """How many times the actor and the critic are trained on each rollout."""
     batch_size: PositiveInt = 256
-    learning_rate: PositiveFloat = 0.005
-    """Adam's, for the actor."""
+    """The number of steps in each mini-batch."""
+    learning_rate: PositiveFloat | Literal["auto"] = "auto"
+    """Adam's learning rate for the actor. "auto" is 0.08 divided by the number of hidden units,
+    and at most 0.005."""
     critic_rate: PositiveFloat = 0.003
-    """Adam's, for the critic and for the width of exploration."""
+    """Adam's learning rate for the critic, and for the log standard deviation of the actions."""
     critic: Hidden = (64, 64)
-    """The critic's hidden layers, of tanh units."""
-    discount: PositiveShare = 0.98
-    smoothing: Share = 0.9
-    """Lambda of the advantage estimate."""
+    """The sizes of the critic's hidden layers, which have tanh units."""
+    discount: PositiveShare | Literal["auto"] = "auto"
+    """The discount factor, gamma. "auto" is 0.99, or 0.98 on the built-in tasks."""
+    smoothing: Share | Literal["auto"] = "auto"
+    """Lambda of the generalised advantage estimate. "auto" is 0.95, or 0.9 on the built-in
+    tasks."""
     clip: PositiveFloat = 0.2
+    """The objective gains nothing from changing an action's probability by more than this share."""
     entropy: NonNegativeFloat = 0.0
-    """The bonus for keeping actions varied."""
+    """The weight of a bonus for the policy's entropy, which keeps it exploring."""
 
     @property
     def needs(self) -> tuple[type[Problem], ...]:

@@ -46,7 +46,7 @@ def _gradient_task(index: int, thread: int, arguments: Any) -> None:
 
 
 @inlined
-def _collect(layers: np.ndarray, sums: np.ndarray, chunks: int, gradient: Floats) -> None:
+def collect_gradient(layers: np.ndarray, sums: np.ndarray, chunks: int, gradient: Floats) -> None:
     """Add the chunks' gradients in a fixed order, and close the gaps between units."""
     for depth in range(len(layers)):
         layer = layers[depth]
@@ -66,7 +66,7 @@ def _add_chunks(read: Any, i: int, arguments: Any) -> None:
 
 
 @inlined
-def _update(
+def take_step(
     rule: int, settings: np.ndarray, state: np.ndarray, scale: float, weight_decay: float
 ) -> None:
     """One step. `settings` is rate, momentum, Adam's second decay, and both decays' powers."""
@@ -156,9 +156,11 @@ def descend(
             share(borrowed(board), len(memory), work, chunks)
             for chunk in range(chunks):
                 total += losses[chunk]
-            _collect(borrowed(layers), borrowed(sums), chunks, address(state) + state.shape[1])
+            collect_gradient(
+                borrowed(layers), borrowed(sums), chunks, address(state) + state.shape[1]
+            )
             if rule != STAY:
-                _update(rule, borrowed(settings), borrowed(state), 1 / count, weight_decay)
+                take_step(rule, borrowed(settings), borrowed(state), 1 / count, weight_decay)
         if not total < np.inf:
             return total, epoch + 1
     return total, epochs
