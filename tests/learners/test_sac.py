@@ -55,7 +55,7 @@ def test_an_update_follows_the_gradients_of_the_papers_losses(
 
     def sample(genome, inputs, noise):
         means, log_stds = np.split(reference.outputs(actor_net, genome, inputs), 2, 1)
-        assert np.abs(log_stds).max() < 2
+        assert -10 < log_stds.min() < log_stds.max() < 2  # Within the limits.
         u = means + np.exp(log_stds) * noise
         density = stats.norm.logpdf(u, means, np.exp(log_stds)) + 2 * np.log(np.cosh(u))
         return np.tanh(u), density.sum(1, keepdims=True)
