@@ -1,4 +1,4 @@
-"""The one exception for a user's mistake."""
+"""The one exception for a user's mistake, and the one warning for a guess about the data."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -6,6 +6,10 @@ from difflib import get_close_matches
 
 class InputError(ValueError):
     """Bad data or settings. The message names the cause and the remedy."""
+
+
+class GuessWarning(UserWarning):
+    """A guess about a table changed its inputs or its split. The message says how to undo it."""
 
 
 def unknown_name(what: str, name: object, choices: Iterable[object]) -> InputError:

@@ -4,9 +4,12 @@ import json
 import logging
 import re
 import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
+
+from evoann.errors import GuessWarning
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
@@ -46,7 +49,9 @@ def showing_notes() -> Iterator[None]:
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
     try:
-        yield
+        # Guesses are logged too, and need not be printed twice.
+        with warnings.catch_warnings(action="ignore", category=GuessWarning):
+            yield
     finally:
         logger.removeHandler(handler)
         logger.setLevel(level)

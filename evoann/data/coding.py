@@ -1,6 +1,7 @@
 """Turn a table's columns into the float32 rows that a network reads."""
 
 import logging
+import warnings
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any, Self, TypeAlias
@@ -11,6 +12,7 @@ import pandas as pd
 from evoann.compute.compiling import inlined, kernel
 from evoann.compute.threads import run_chunks
 from evoann.data.columns import (
+    LARGEST_INPUT,
     Column,
     NumberColumn,
     as_numbers,
@@ -22,8 +24,8 @@ from evoann.data.columns import (
 )
 from evoann.data.kinds import Kind, all_numbers, column_kind
 from evoann.data.reading.cells import listed, numbered
-from evoann.data.table_options import CodingOptions
-from evoann.errors import InputError, unknown_name
+from evoann.data.table_options import CodingOptions, flag_and_keyword
+from evoann.errors import GuessWarning, InputError, unknown_name
 from evoann.storage.archive import restored
 
 log = logging.getLogger(__name__)
@@ -55,6 +57,10 @@ class Coding:
             if name not in names:
                 raise unknown_name("input column", name, names)
         per_step = len(names) // steps
+        if steps > 1 and options.clip:
+            # A column is clipped at every step if it is at any.
+            wild = [at % per_step for at, name in enumerate(names) if options.clip.get(name)]
+            options = replace(options, clip={names[at - per_step]: True for at in wild})
         fitted = _fit_step(inputs, names[-per_step:], steps, options)
         widths = [column.width for column in fitted]
         columns, start = [], 0
@@ -95,8 +101,20 @@ class Coding:
     def transform(self, inputs: Inputs, *, warn: bool = False, n_jobs: int = 1) -> np.ndarray:
         """Code a frame by name, or an array by position, as float32 (rows, width).
 
-        With `warn`, categories that training never saw are logged.
+        With `warn`, clipped cells and categories that training never saw are reported.
         """
+        coded = self._transform(inputs, warn, n_jobs)
+        for column in self._clipped_columns if warn else ():
+            if (np.abs(coded[:, column.start]) >= np.float32(column.limit)).any():
+                announce(_clipping_message(column))
+        return coded
+
+    @cached_property
+    def _clipped_columns(self) -> list[NumberColumn]:
+        numbers = (column for column in self.columns if isinstance(column, NumberColumn))
+        return [column for column in numbers if column.scaled and column.limit < LARGEST_INPUT]
+
+    def _transform(self, inputs: Inputs, warn: bool, n_jobs: int) -> np.ndarray:
         plan = self._plan
         if isinstance(inputs, pd.DataFrame):
             inputs = self._select(inputs)
@@ -171,6 +189,22 @@ class Coding:
         if [column.start for column in coding.columns] != stops[:-1]:
             raise ValueError("its coded columns overlap or leave gaps")
         return coding
+
+
+def announce(guess: str) -> None:
+    """Tell the user what a guess does: in the command's notes, and as a warning in Python."""
+    log.info("%s", guess)
+    warnings.warn(guess, GuessWarning, stacklevel=2)
+
+
+def _clipping_message(column: NumberColumn) -> str:
+    low, high = column.bounds
+    place = f"outside {low:.4g} to {high:.4g}" if column.kind == "numeric" else "far from the rest"
+    return (
+        f"Column {column.name!r} has values {place}. The model clips them, as it did in training, "
+        "so their predictions do not follow their size. If such values are real, train again with "
+        f"{flag_and_keyword('clip', {column.name: False})}."
+    )
 
 
 def missing_columns(names: list[str]) -> InputError:

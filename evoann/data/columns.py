@@ -1,5 +1,6 @@
 """The coding of one column: how it is fitted on training rows, and how it is applied."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Annotated, Any, Literal, NamedTuple, get_args
@@ -69,12 +70,23 @@ class NumberColumn(CodedColumn):
 
     @property
     def labels(self) -> list[str]:
-        return [
-            *[self.name] * self.scaled,
-            *[f"{self.name}>={cut:g}" for cut in self.cuts],
-            *[f"{self.name} {wave}({p:g} days)" for p in self.periods for wave in ("sin", "cos")],
-            *[f"{self.name} missing"] * self.flag,
+        labels = [self.name] if self.scaled else []
+        labels += [f"{self.name}>={cut:g}" for cut in self.cuts]
+        labels += [
+            f"{self.name} {wave}({p:g} days)" for p in self.periods for wave in ("sin", "cos")
         ]
+        if self.flag:
+            labels.append(f"{self.name} missing")
+        return labels
+
+    @property
+    def width(self) -> int:
+        return int(self.scaled) + len(self.cuts) + 2 * len(self.periods) + int(self.flag)
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """The values, in the column's own unit, at which it is clipped."""
+        return self.center - self.limit * self.scale, self.center + self.limit * self.scale
 
     def encode(self, values: np.ndarray, out: np.ndarray) -> None:
         """Code float64 `values` (rows,) into `out` (rows, width)."""
@@ -117,8 +129,11 @@ class CategoryColumn(CodedColumn):
             own = [f"{self.name}>={level}" for level in self.levels[1:]]
         else:
             own = [f"{self.name}={level}" for level in self.levels]
-        other = [f"{self.name} other"] * bool(self.pooled)
-        return own + other + [f"{self.name} missing"] * self.flag
+        if self.pooled:
+            own.append(f"{self.name} other")
+        if self.flag:
+            own.append(f"{self.name} missing")
+        return own
 
     @cached_property
     def table(self) -> np.ndarray:
@@ -199,25 +214,64 @@ class Spread(NamedTuple):
     """How far from the mean a cell may lie. Infinite, unless wild cells were left out."""
 
 
-def measure_spread(values: np.ndarray, flattened: float = 5) -> Spread:
-    """Describe `values` (rows, columns), without the cells that would flatten a column.
+def measure_spread(values: np.ndarray, clipped: np.ndarray | None = None) -> Spread:
+    """Describe `values` (rows, columns), leaving out the far cells of the `clipped` columns.
 
-    Those lie far beyond its middle 80%, and make its deviation `flattened` times larger.
+    By default those are the columns that `wild_columns` finds.
     """
     spread = _plain_spread(values)
-    low, high = _fences(values)
-    if not (suspects := np.flatnonzero((spread.low < low) | (spread.high > high))).size:
-        return spread
-    cells, low, high = values[:, suspects], low[suspects], high[suspects]
-    tame = _plain_spread(np.where((cells < low) | (cells > high), np.nan, cells))
-    tame = tame._replace(has_missing=spread.has_missing[suspects], reach=(high - low) / 2)
-    is_wild = spread.deviation[suspects] / flattened > tame.deviation
-    for whole, part in zip(spread, tame, strict=True):
-        whole[suspects[is_wild]] = part[is_wild]
+    clipped = wild_columns(values) if clipped is None else clipped
+    if len(clipped):
+        cells = values[:, clipped]
+        low, high = _fences(cells)
+        tame = _plain_spread(np.where((cells < low) | (cells > high), np.nan, cells))
+        tame = tame._replace(has_missing=spread.has_missing[clipped], reach=(high - low) / 2)
+        for whole, part in zip(spread, tame, strict=True):
+            whole[clipped] = part
     return spread
 
 
+def wild_columns(
+    values: np.ndarray, witnesses: Callable[[], np.ndarray] | None = None, inflation: float = 5
+) -> np.ndarray:
+    """The places of the columns of `values` (rows, columns) whose far cells look like errors.
+
+    Far cells lie beyond `_fences`, and multiply the column's standard deviation by `inflation`.
+    They look like errors if they are few, or all equal like a code for a missing value. But real
+    values move other columns too: `witnesses` gives those, and they can overrule that count.
+    """
+    low, high = _fences(values)
+    suspects = np.flatnonzero((np.fmin.reduce(values) < low) | (np.fmax.reduce(values) > high))
+    wild, others = [], None
+    for place in suspects:
+        cells = values[:, place]
+        is_far = (cells < low[place]) | (cells > high[place])
+        whole, tame = _plain_spread(np.c_[cells, np.where(is_far, np.nan, cells)]).deviation
+        if whole / inflation <= tame:
+            continue
+        far = cells[is_far]
+        is_code = len(far) <= 2 or (far == far[0]).all()
+        is_wild = is_code or len(far) <= len(cells) / 100
+        if witnesses and not is_code:
+            others = witnesses() if others is None else others
+            gain = _best_fit(cells, others) - _best_fit(cells.clip(low[place], high[place]), others)
+            if abs(gain) > max(0.01, 10 / len(cells)):
+                is_wild = gain < 0
+        if is_wild:
+            wild.append(place)
+    return np.array(wild, np.intp)
+
+
+def _best_fit(cells: np.ndarray, others: np.ndarray) -> float:
+    """The largest squared correlation of `cells` with a column of `others`."""
+    both = np.c_[cells, others]
+    spread = _plain_spread(both)
+    scores = np.nan_to_num(both / spread.deviation - spread.mean / spread.deviation)
+    return float(np.square(scores[:, 0] @ scores[:, 1:] / len(scores)).max(initial=0))
+
+
 def _fences(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's 10th and 90th percentile, moved outwards by ten times their distance."""
     sample = np.sort(values[:: len(values) // _SAMPLE_ROWS + 1], axis=0).astype(float)
     count, columns = (sample == sample).sum(axis=0), np.arange(values.shape[1])
 
@@ -264,7 +318,8 @@ def fit_numbers(
 ) -> list[NumberColumn]:
     """Code each column of `values` (rows, columns). A constant that is not kept gets no input."""
     columns = []
-    spreads = zip(*(part.tolist() for part in measure_spread(values)), strict=True)
+    clipped = np.flatnonzero([options.clip.get(name, False) for name in names])
+    spreads = zip(*(part.tolist() for part in measure_spread(values, clipped)), strict=True)
     for place, (name, spread) in enumerate(zip(names, spreads, strict=True)):
         mean, deviation, low, high, flag, reach = spread
         code = "thermometer" if name in options.cuts else options.code.get(name, options.numbers)
@@ -309,21 +364,26 @@ def fit_date(name: str, days: np.ndarray, options: CodingOptions) -> NumberColum
     code = options.code.get(name, "0-1" if options.numbers == "0-1" else "standard")
     if code not in (allowed := ("standard", "0-1", "thermometer", "cycles")):
         raise _misfit(name, code, "dates", allowed)
-    elapsed = CodingOptions(numbers="standard" if code == "cycles" else code)
+    elapsed = CodingOptions(numbers="standard" if code == "cycles" else code, clip=options.clip)
     (column,) = fit_numbers([name], days[:, None], elapsed)
-    known = days[~np.isnan(days)]
-    periods = tuple(period for period in CYCLES_IN_DAYS if _shows_cycle(known, period))
+    periods = cycles_shown(np.unique(days[~np.isnan(days)]))
     scaled = column.scaled and code != "cycles"
     return replace(column, kind="date", scaled=scaled, periods=periods)
 
 
-def _shows_cycle(days: np.ndarray, period: float) -> bool:
-    distinct = np.unique(days)
-    if len(distinct) < 2 or np.ptp(distinct) < 2 * period:
-        return False
-    # Monthly figures have no day of the week, and weekly ones no time of day.
-    finely_spaced = np.median(np.diff(distinct)) < period * 0.9 or period == 1
-    return bool(finely_spaced and np.ptp(distinct % period) > period / 20)
+def cycles_shown(days: np.ndarray) -> tuple[float, ...]:
+    """Those of the day, the week and the year that sorted, distinct `days` cover twice or more."""
+    if len(days) < 2:
+        return ()
+    span, spacing = np.ptp(days), np.median(np.diff(days))
+    return tuple(
+        period
+        for period in CYCLES_IN_DAYS
+        if span >= 2 * period
+        # Monthly figures have no day of the week, and weekly ones no time of day.
+        and (spacing < 0.9 * period or period == 1)
+        and np.ptp(days % period) > period / 20
+    )
 
 
 def fit_category(

@@ -1,7 +1,7 @@
 """A data set, and how a table is loaded as one."""
 
 import hashlib
-import logging
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -10,11 +10,14 @@ import numpy as np
 import pandas as pd
 
 from evoann.data.columns import as_numbers, refuse_infinities
-from evoann.data.dependence import row_groups, row_times
+from evoann.data.dependence import find_copies, joined_groups
 from evoann.data.kinds import column_kind, conform, find_columns
 from evoann.data.roles import (
     IDENTIFYING,
+    Notes,
     check_targets,
+    choose_clipping,
+    choose_placing,
     choose_targets,
     choose_task,
     column_uses,
@@ -26,12 +29,10 @@ from evoann.data.roles import (
 )
 from evoann.data.sources import Source, load_table, source_name
 from evoann.data.table_options import CodingOptions, DataOptions, PredictionTask
-from evoann.data.targets import classes_of
-from evoann.data.timeline import with_index_columns
+from evoann.data.targets import classes_of, target_names
+from evoann.data.timeline import index_levels, with_index_columns
 from evoann.data.windows import Ordering, choose_ordering
 from evoann.errors import InputError
-
-log = logging.getLogger(__name__)
 
 TRAIN, VALIDATION, TEST = range(3)
 _PARTS = {"train": TRAIN, "training": TRAIN, "test": TEST, "testing": TEST} | dict.fromkeys(
@@ -50,6 +51,9 @@ class Dataset:
     ids: pd.DataFrame = field(default_factory=pd.DataFrame)
     weights: np.ndarray | None = None
     notes: tuple[str, ...] = ()
+    """Everything that was decided about the table, as sentences for the user."""
+    guesses: tuple[str, ...] = ()
+    """The notes on guesses that changed the inputs or the split. Each says how to undo it."""
     truth_table: bool = False
     given_split: np.ndarray | None = None
     """TRAIN, VALIDATION or TEST for each row."""
@@ -60,6 +64,8 @@ class Dataset:
     """The same times, as counts of steps."""
     groups: np.ndarray | None = None
     """A number for each row. Rows that share one, as copies or one subject's do, stay together."""
+    subject: str | None = None
+    """The name of the column whose subjects the groups follow, if there is one."""
     coding: CodingOptions = field(default_factory=CodingOptions)
     options: DataOptions | None = None
     """What it was loaded with."""
@@ -134,6 +140,8 @@ class Dataset:
         for part in (self.weights, self.given_split, self.moments):
             digest.update(b"none" if part is None else np.asarray(part, np.float64).tobytes())
         digest.update(b"" if self.groups is None else self.groups.astype(np.int64).tobytes())
+        if self.coding.clip:  # Apart from the rest, so that other tables keep their stored hashes.
+            digest.update(repr(self.coding.clip).encode())
         return digest.hexdigest()[:32]
 
 
@@ -143,83 +151,114 @@ def load_dataset(
     *,
     name: str | None = None,
     need_target: bool = True,
+    groups: np.ndarray | None = None,
 ) -> Dataset:
-    """Read `source`, and decide what each column is for. Every guess is logged and kept as a note.
+    """Read `source`, and decide what each column is for and which rows belong together.
 
     Without `need_target` every row is kept, and a target is only set apart from the inputs.
+    `groups` has a label for each row. Rows that share one stay on one side of every split.
     """
     options = options or DataOptions()
-    table = with_index_columns(load_table(source, options), options.placing)
+    table = load_table(source, options)
+    index, table = index_levels(table), with_index_columns(table, options.placing)
     if table.empty:
         raise InputError("The table is empty. It needs rows and columns to learn from.")
-    target_names = choose_targets(table, options, need_target)
+    predicted = choose_targets(table, options, need_target)
     attrs, table.attrs = table.attrs, {}  # pandas would copy them in every later operation
-    options, notes = replace(options, **attrs.get("reading", {})), _Notes()
-    for target in target_names:
+    options, notes = replace(options, **attrs.get("reading", {})), Notes()
+    for target in predicted:
         table[target] = _as_plain_target(table[target], options.task)
-    own_target = target_names == list(attrs.get("target", ()))
-    task = choose_task(
-        table[target_names],
-        options.task or (attrs.get("task") if own_target else None),
-        need_target,
-    )
+    own_target = predicted == list(attrs.get("target", ()))
+    targets = table[predicted]
+    declared_task = attrs.get("task") if own_target else None
+    task = choose_task(targets, options.task or declared_task, need_target)
     if need_target:
         if not (options.target and options.task):
-            notes.add(f"Predicting {', '.join(map(repr, target_names))} by {task}.")
-        check_targets(table[target_names], task)
-
-    if need_target:
+            notes.add(f"Predicting {', '.join(map(repr, predicted))} by {task}.")
+        check_targets(targets, task)
         options = with_own_order(options, attrs)
-    options = with_order_columns(table, options, notes.add)
-    uses = column_uses(table, target_names, task, options, notes.add, need_target)
+
+    options = with_order_columns(table, options, notes)
+    uses = column_uses(table, predicted, task, options, notes)
+    subjects = times = None
+    if need_target:
+        subjects, times = choose_placing(table, index, uses, task, options, notes, groups is None)
+    if (
+        subjects is not None
+        and subjects.name in uses
+        and uses[subjects.name] != "left out: ignored"
+    ):
+        uses[subjects.name] = "group"
     inputs = [name for name, use in uses.items() if use == "input"]
-    group = next((name for name, use in uses.items() if use == "group"), None)
-    apart = find_columns(table, [*options.ignore, options.weight, options.split_column])
-    ids = [x for x in table if uses[x] in IDENTIFYING and not (x == group and x in apart)]
-    for used, column in table[inputs + target_names].items():
-        if column.dtype.kind == "f":
-            refuse_infinities(column.to_numpy(np.float64, na_value=np.nan)[:, None], [used])
     dataset = Dataset(
         name=name or source_name(source),
         inputs=table[inputs],
-        targets=table[target_names],
+        targets=targets,
         task=task,
-        ids=table[ids],
+        ids=table[[name for name, use in uses.items() if use in IDENTIFYING]],
         weights=_weights(table, options),
         given_split=_given_split(table, attrs, options),
-        coding=_coding(table, inputs + target_names * bool(options.order), options),
+        coding=_coding(table, [*inputs, *predicted] if options.order else inputs, options),
         options=options,
         table_columns=tuple(table.columns),
         units=attrs.get("units", {}),
     )
     if need_target:
-        kept = find_columns(table, options.forced)
         if not options.order or options.horizon == 0:
-            refuse_copies(dataset.inputs, dataset.targets, task, kept)
-        if task == "regression":
-            refuse_wild_targets(dataset.targets, kept)
-        dataset = _with_dependence(dataset, table, group, options, notes)
+            refuse_copies(dataset.inputs, targets, task, find_columns(table, options.forced))
+        dataset = _with_clipping(dataset, find_columns(table, options.forced), notes)
+        if times is None:
+            finds_copies = not (options.independent_rows or options.order)
+            dataset = _with_groups(dataset, groups, subjects, finds_copies, notes)
+        else:
+            # A row without a time comes first, and so is never tested.
+            dataset = replace(dataset, times=times, moments=pd.factorize(times, sort=True)[0])
+    else:
+        numbers = table[inputs + predicted].select_dtypes("floating")
+        refuse_infinities(numbers.to_numpy(np.float64, na_value=np.nan), list(numbers))
     if options.order:
         dataset = _in_windows(dataset, table, options, notes)
     if dataset.inputs.shape[1] == 0:
         raise InputError("No column is left to learn from. " + " ".join(notes.lines))
     if need_target:
         dataset = _with_targets(dataset, notes)
-        dataset = replace(dataset, truth_table=_truth_table(dataset, attrs, options, notes))
-    return replace(dataset, notes=(*attrs.get("notes", ()), *notes.lines))
+        is_whole = _truth_table(dataset, attrs.get("truth_table"), options.truth_table, notes)
+        dataset = replace(dataset, truth_table=is_whole)
+    return replace(
+        dataset, notes=(*attrs.get("notes", ()), *notes.lines), guesses=tuple(notes.guesses)
+    )
 
 
-class _Notes:
-    def __init__(self) -> None:
-        self.lines: list[str] = []
+def with_guesses(dataset: Dataset, groups: np.ndarray | None = None) -> Dataset:
+    """Check a data set that was made from arrays of numbers, all of whose columns are inputs.
 
-    def add(self, line: str) -> None:
-        self.lines.append(line)
-        log.info(line)
+    It gets the guesses that need no column of another kind: wild cells, copies and truth tables.
+    """
+    notes = Notes()
+    dataset = _with_groups(_with_clipping(dataset, (), notes), groups, None, True, notes)
+    is_whole = _truth_table(dataset, None, None, notes)
+    return replace(
+        dataset, truth_table=is_whole, notes=tuple(notes.lines), guesses=tuple(notes.guesses)
+    )
 
-    def warn(self, line: str) -> None:
-        self.lines.append(line)
-        log.warning(line)
+
+def dataset_of_labels(
+    targets: np.ndarray, task: PredictionTask, name: str, groups: np.ndarray | None = None
+) -> Dataset:
+    """A data set with no input columns, for examples that are not rows of a table, such as images.
+
+    `targets` is (examples,) or (examples, outputs). The result can be split and scored, and the
+    index of its `inputs` holds each example's place along the first axis.
+    """
+    frame = pd.DataFrame(targets.reshape(len(targets), -1), columns=target_names(targets))
+    return Dataset(
+        name=name,
+        inputs=pd.DataFrame(index=frame.index),
+        targets=frame,
+        task=task,
+        groups=joined_groups(groups),
+        subject=None if groups is None else "groups",
+    )
 
 
 def _as_plain_target(column: pd.Series, task: PredictionTask | None) -> pd.Series:
@@ -236,7 +275,7 @@ def _as_plain_target(column: pd.Series, task: PredictionTask | None) -> pd.Serie
 
 def _coding(table: pd.DataFrame, inputs: list[str], options: DataOptions) -> CodingOptions:
     by_name = {}
-    for setting in ("code", "cuts", "levels"):
+    for setting in ("code", "cuts", "levels", "clip"):
         chosen = {find_columns(table, [key])[0]: x for key, x in getattr(options, setting).items()}
         if unused := [name for name in chosen if name not in inputs]:
             raise InputError(f"{unused[0]!r} is not an input, so --{setting} cannot apply to it.")
@@ -269,21 +308,42 @@ def _given_split(table: pd.DataFrame, attrs: dict, options: DataOptions) -> np.n
     return np.repeat(np.arange(3, dtype=np.int8), counts) if sum(counts) == len(table) else None
 
 
-def _with_dependence(
-    dataset: Dataset, table: pd.DataFrame, group: str | None, options: DataOptions, notes: _Notes
+def _with_clipping(dataset: Dataset, kept: Collection[str], notes: Notes) -> Dataset:
+    inputs, targets = dataset.inputs, dataset.targets
+    if dataset.task == "regression":
+        refuse_wild_targets(inputs, targets, kept)
+    coding = choose_clipping(inputs, targets, dataset.task, dataset.coding, notes)
+    return dataset if coding is dataset.coding else replace(dataset, coding=coding)
+
+
+def _with_groups(
+    dataset: Dataset,
+    given: np.ndarray | None,
+    subjects: pd.Series | None,
+    finds_copies: bool,
+    notes: Notes,
 ) -> Dataset:
-    if not options.order and (group is None or options.by_time is not None):
-        times = row_times(table, list(dataset.targets), dataset.task, options, notes.add)
-        if times is not None:
-            # A row without a time comes first, and so is never tested.
-            return replace(dataset, times=times, moments=pd.factorize(times, sort=True)[0])
-    subjects = None if group is None else table[group]
-    finds_copies = not (options.independent_rows or options.order)
-    return replace(dataset, groups=row_groups(dataset.inputs, subjects, finds_copies, notes.add))
+    copies = find_copies(dataset.inputs, dataset.targets) if finds_copies else None
+    if copies is not None:
+        count = len(copies) - int(copies.max()) - 1
+        finding = (
+            f"Copies of an earlier row ({count:,} of {len(copies):,} rows) are held out together "
+            "with that row."
+        )
+        if count < len(copies) / 100:  # Too few to move a score, so not worth a warning.
+            notes.add(finding)
+        else:
+            notes.guess(finding, "independent_rows", True)
+    subject = None if subjects is None else str(subjects.name)
+    return replace(
+        dataset,
+        groups=joined_groups(given, subjects, copies),
+        subject=subject if given is None else "groups",
+    )
 
 
 def _in_windows(
-    dataset: Dataset, table: pd.DataFrame, options: DataOptions, notes: _Notes
+    dataset: Dataset, table: pd.DataFrame, options: DataOptions, notes: Notes
 ) -> Dataset:
     inputs, targets = list(dataset.inputs), list(dataset.targets)
     ordering = choose_ordering(table, inputs, targets, dataset.task, options)
@@ -300,7 +360,7 @@ def _in_windows(
     )
 
 
-def _with_targets(dataset: Dataset, notes: _Notes) -> Dataset:
+def _with_targets(dataset: Dataset, notes: Notes) -> Dataset:
     known = dataset.targets.notna().all(axis=1).to_numpy()
     if not known.all():
         notes.warn(f"Set aside {np.sum(~known):,} of {len(known):,} rows with no target.")
@@ -321,12 +381,15 @@ def _with_targets(dataset: Dataset, notes: _Notes) -> Dataset:
     return dataset
 
 
-def _truth_table(dataset: Dataset, attrs: dict, options: DataOptions, notes: _Notes) -> bool:
-    if options.truth_table is not None:
-        return options.truth_table
+def _truth_table(dataset: Dataset, declared: bool | None, given: bool | None, notes: Notes) -> bool:
+    if given is not None:
+        return given
     if dataset.ordering or dataset.given_split is not None or dataset.task == "regression":
         return False
-    found = attrs.get("truth_table") or is_truth_table(dataset.inputs)
-    if found:
-        notes.add("This is a truth table: every row is trained on, and scores are training scores.")
+    effect = "every row is trained on, and scores are training scores."
+    if declared:
+        notes.add(f"This is a truth table: {effect}")
+        return True
+    if found := is_truth_table(dataset.inputs):
+        notes.guess(f"This looks like a truth table, so {effect}", "truth_table", False)
     return found

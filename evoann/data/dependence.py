@@ -1,115 +1,409 @@
-"""Rows that are not independent: copies, one subject's rows, and neighbours in time.
+"""Find rows that are not independent: copies, the rows of one subject, and neighbours in time.
 
-A split that parts them would test on what it has trained on.
+A random split leaks when rows resemble each other and also share a part of the target that the
+inputs do not explain. A network can then recognise a test row's relatives and recall their targets.
+The evidence is in the cells alone, so no column's name is read. docs/data.md states the rules, and
+runs/benchmarks/guesses.py counts how often they are wrong.
 """
 
-import re
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from evoann.data.columns import as_numbers
-from evoann.data.kinds import column_kind, find_columns, words_of
-from evoann.data.table_options import DataOptions, PredictionTask
-from evoann.data.timeline import Note, time_keys
+from evoann.data.columns import as_numbers, cycles_shown
+from evoann.data.kinds import column_kind
+from evoann.data.table_options import PredictionTask
+from evoann.data.timeline import numbers_as_dates
 
-_FEWEST_GROUPS = 10
-_OVERRIDE = "(--independent-rows overrides)"
-_SUBJECT_NAME = re.compile(
-    r"(patient|subject|subj|participant|respondent|person|individual|user|customer|client|student|"
-    r"employee|speaker|animal|mouse|household|donor|specimen) ?(id|no|nr|num|number|code|name|key)?"
-    r"|[ps]?id|mrn"
-)
-_KEY_NAME = re.compile(r".* (id|uuid|guid|key|no|nr)|id .*")
-_TIME_NAME = re.compile(r"(.* )?(date|datetime|timestamp|yyyymm(dd)?)")
-_BIRTH_NAME = re.compile(r".*(birth|born|\bdob\b).*")
-_SAMPLE_ROWS, _SAMPLE_COLUMNS = 20_000, 50
+_FEWEST_LEVELS = 8
+"""Fewer subjects or times than this cannot fill training, validation and test sets."""
+_MANY_LEVELS = 50
+"""More levels than this suggest a sample from a population, rather than a fixed list."""
+_STANDARD_ERRORS = 3
+_FOLDS = 5
 
-
-def group_column(
-    table: pd.DataFrame, inputs: list[str], targets: list[str], options: DataOptions, note: Note
-) -> str | None:
-    """The column that was given, or else an identifier that repeats."""
-    if options.group is not None:
-        return find_columns(table, [options.group])[0]
-    if options.independent_rows or options.by_time is not None or options.order:
-        return None
-    forced = find_columns(table, options.forced)
-    names = [x for x in table if x not in (*targets, *forced)]
-    sample = table.sample(_SAMPLE_ROWS, random_state=0) if len(table) > _SAMPLE_ROWS else table
-    names.sort(key=lambda name: not _SUBJECT_NAME.fullmatch(words_of(name)))
-    for name in names[: 4 * _SAMPLE_COLUMNS]:
-        others = [x for x in inputs[: _SAMPLE_COLUMNS + 1] if x != name]
-        if others and _identifies(name, sample, others, targets):
-            note(f"Rows with the same {name!r} stay on one side of every split {_OVERRIDE}.")
-            return name
-    return None
+# These bound the cost on large tables.
+_SAMPLE_ROWS, _ROWS_IN_TIME, _PAIRS, _FIRST_ROWS = 20_000, 5000, 1000, 100
+_CANDIDATES, _COLUMNS, _ONE_HOT_LEVELS = 200, 50, 30
 
 
-def _identifies(name: str, table: pd.DataFrame, inputs: list[str], targets: list[str]) -> bool:
-    column, words = table[name], words_of(name)
-    if column.dtype.kind == "f" and (np.modf(column.to_numpy(float, na_value=0))[0]).any():
-        return False
-    codes, levels = pd.factorize(column)
-    is_subject = bool(_SUBJECT_NAME.fullmatch(words))
-    fewest = _FEWEST_GROUPS // 2 if is_subject else _FEWEST_GROUPS
-    if not fewest <= len(levels) < 0.95 * np.sum(codes >= 0):
-        return False
-    if is_subject:
-        # Ten rows for each school subject are no ten people: a person's label has a number.
-        is_label = words in ("subject", "animal") and column_kind(column) != "numeric"
-        if not is_label or any(map(str.isdigit, str(levels[0]))):
-            return True
-    # Any other column must show it: a row's mates give away its target, or its inputs.
-    twins = _twins(codes)
-    if _KEY_NAME.fullmatch(words):
-        return max(_likeness(table[targets], twins), _likeness(table[inputs], twins)) > 0.8
-    return _likeness(table[targets], twins) > 0.9 and _likeness(table[inputs], twins) > 0.8
+class Dependence(NamedTuple):
+    """The column that names subjects, or else the column that gives the time, if either does."""
+
+    subject: str | None = None
+    time: str | None = None
 
 
-def _twins(codes: np.ndarray) -> np.ndarray:
-    """(2, pairs): rows that share a level."""
-    order = np.argsort(codes, kind="stable")
-    same = (np.diff(codes[order]) == 0) & (codes[order[1:]] >= 0)
-    return np.array([order[:-1][same], order[1:][same]])
+def find_dependence(
+    candidates: Mapping[str, pd.Series],
+    inputs: pd.DataFrame,
+    targets: pd.DataFrame,
+    task: PredictionTask,
+    looks_for_time: bool = True,
+) -> Dependence:
+    """Say which of `candidates`, if any, a split must follow so that it does not leak."""
+    labels = [name for name, column in candidates.items() if _may_name_subjects(column)]
+    if len(labels) > _CANDIDATES:  # Identifiers usually stand first or last.
+        labels = labels[: _CANDIDATES // 2] + labels[-_CANDIDATES // 2 :]
+    clocks = [name for name, column in candidates.items() if _may_give_times(column)]
+    clocks.sort(key=lambda name: candidates[name].dtype.kind != "M")
+    if not (labels or clocks):
+        return Dependence()
+    sample = _Sample(inputs, targets, task)
+    if len(sample.rows) < 2 * _FEWEST_LEVELS:
+        return Dependence()
+    leaks = {name: _leak_within_levels(sample, name, candidates[name]) for name in labels}
+    subject = max(leaks, key=leaks.__getitem__) if any(leaks.values()) else None
+    subjects = None if subject is None else pd.factorize(sample.of(candidates[subject]))[0]
+    for name in clocks[:_COLUMNS] if looks_for_time else ():
+        if _leaks_in_time(sample, name, candidates[name], subjects):
+            return Dependence(time=name)
+    return Dependence(subject=subject)
 
 
-def _likeness(columns: pd.DataFrame, pairs: np.ndarray) -> float:
-    """The median over columns of how alike the `pairs` are: 0 for chance, and 1 for equal."""
-    return float(np.median([_alike(column, pairs) for _, column in columns.items()]))
+class _Sample:
+    """Rows in a random order, with their inputs and targets as standardised numbers.
+
+    Of rows with equal inputs it holds one, since copies would make any column look like a subject.
+    """
+
+    def __init__(self, inputs: pd.DataFrame, targets: pd.DataFrame, task: PredictionTask) -> None:
+        labelled = np.flatnonzero(targets.notna().all(axis=1))
+        size = min(len(labelled), _SAMPLE_ROWS)
+        rows = np.random.default_rng(0).choice(labelled, size, replace=False)
+        shown = inputs.iloc[:, :_COLUMNS].take(rows)
+        distinct = np.unique(_equal_rows(shown), return_index=True)[1]
+        distinct.sort()
+        self.rows, self._inputs = rows[distinct], shown.take(distinct)
+        self.share = size / max(len(labelled), 1)
+        self._targets, self._task = targets.take(self.rows), task
+
+    def of(self, column: pd.Series) -> Any:
+        return column.values.take(self.rows)
+
+    @cached_property
+    def targets(self) -> np.ndarray:
+        """(rows, outputs), with a total variance of 1."""
+        code = _one_hot if self._task == "classification" else _standardised
+        coded = np.hstack([code(column) for _, column in self._targets.items()])
+        return coded / (np.sqrt(coded.var(axis=0).sum()) or 1)
+
+    @cached_property
+    def target_codes(self) -> np.ndarray:
+        return _equal_rows(self._targets)
+
+    @cached_property
+    def _coded(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        parts, is_number = [], []
+        for _, column in self._inputs.items():
+            is_number.append(column_kind(column) in ("numeric", "date"))
+            parts.append(_standardised(column) if is_number[-1] else _one_hot(column))
+        owners = np.repeat(np.arange(len(parts)), [part.shape[1] for part in parts])
+        return np.hstack([np.empty((len(self.rows), 0)), *parts]), owners, np.array(is_number, bool)
+
+    def inputs_without(self, name: str, rows: Any) -> tuple[np.ndarray, np.ndarray]:
+        """Those rows' coded inputs, without column `name`, and which of the inputs are numbers."""
+        coded, owners, is_number = self._coded
+        kept = (self._inputs.columns.to_numpy(object) != name)[owners]
+        return coded[rows][:, kept], is_number[owners][kept]
 
 
-def _alike(column: pd.Series, pairs: np.ndarray) -> float:
-    if column_kind(column) in ("numeric", "date"):
-        values = column.rank(pct=True).fillna(0.5).to_numpy(float)
-        within, overall = np.mean(np.subtract(*values[pairs]) ** 2), 2 * values.var()
-    else:
-        values = pd.factorize(column, use_na_sentinel=False)[0]
-        within, overall = np.mean(np.not_equal(*values[pairs])), 1 - _collision_chance(values)
-    return 1 - within / overall if overall > 0 else 0.0
+def _standardised(column: pd.Series) -> np.ndarray:
+    """(rows, 1). The outermost 1% at each end is clipped, and missing cells take the mean."""
+    is_date = column_kind(column) == "date"
+    values = as_numbers(column, "date") if is_date else column.to_numpy(float, na_value=np.nan)
+    is_known = np.isfinite(values)
+    coded = np.zeros(len(values))
+    if (known := np.sort(values[is_known])).size:
+        tail = len(known) // 100
+        low, high = known[tail], known[-1 - tail]
+        if low < high:
+            # Dividing first keeps the squares of huge values finite.
+            shares = values[is_known].clip(low, high) / max(-low, high)
+            coded[is_known] = (shares - shares.mean()) / (shares.std() or 1)
+    return coded[:, None]
 
 
-def _collision_chance(codes: np.ndarray) -> float:
+def _one_hot(column: pd.Series) -> np.ndarray:
+    """(rows, commonest levels), centred, with a total variance of 1."""
+    codes = pd.factorize(column.array, use_na_sentinel=False)[0]
+    commonest = np.argsort(-np.bincount(codes), kind="stable")[:_ONE_HOT_LEVELS]
+    marks = (codes[:, None] == commonest).astype(float)
+    return (marks - marks.mean(axis=0)) / (np.sqrt(marks.var(axis=0).sum()) or 1)
+
+
+def _unexplained(inputs: np.ndarray, targets: np.ndarray, folds: np.ndarray) -> np.ndarray:
+    """The errors of a ridge regression that predicts each fold from the other folds."""
+    errors, gram, moments = targets.copy(), inputs.T @ inputs, inputs.T @ targets
+    for fold in range(_FOLDS):
+        held = inputs[is_held := folds == fold]
+        penalised = gram - held.T @ held + np.eye(len(gram))
+        errors[is_held] -= held @ np.linalg.solve(penalised, moments - held.T @ targets[is_held])
+    return errors
+
+
+def _with_squares(inputs: np.ndarray, is_number: np.ndarray) -> np.ndarray:
+    squares = inputs[:, is_number] ** 2
+    return np.hstack([inputs, (squares - squares.mean(axis=0)) / 2])
+
+
+def _may_name_subjects(column: pd.Series) -> bool:
+    if column.dtype.kind == "f":
+        first = np.asarray(column.array[:_FIRST_ROWS], float)
+        return not np.nan_to_num(np.modf(first)[0]).any()
+    return column.dtype.kind not in "bM"
+
+
+def _leak_within_levels(sample: _Sample, name: str, column: pd.Series) -> float:
+    """The share of the target's variance that leaks between rows of one level. 0 if it is no leak.
+
+    A product or a city also sets the target of its rows, and must stay an input. So a column only
+    counts as naming subjects if it shows two of the four signs below.
+    """
+    is_number = column_kind(column) == "numeric"
+    codes, levels = pd.factorize(sample.of(column), sort=is_number)
+    if len(levels) < _FEWEST_LEVELS:
+        return 0.0
+    mates, neighbours = _pairs(codes)
+    shared = _covariance(sample.targets, mates).sum()
+    if mates.shape[1] < _FEWEST_LEVELS or shared < _STANDARD_ERRORS / np.sqrt(mates.shape[1]):
+        return 0.0
+    rows, places = np.unique(np.hstack([mates, neighbours]), return_inverse=True)
+    inputs, is_measured = sample.inputs_without(name, rows)
+    mates_in, neighbours_in = np.split(places.reshape(2, -1), [mates.shape[1]], axis=1)
+    likeness = _likeness(inputs, mates_in)
+    if is_number:
+        # Children of one age are alike, but so are those of the next age. That is no identity.
+        likeness -= np.maximum(_likeness(inputs, neighbours_in), 0)
+    is_alike = likeness > 0.4
+    is_measured &= np.not_equal(*inputs[mates_in]).mean(axis=0) > 0.5
+    is_quantity = is_number and _covariance(sample.targets, neighbours).sum() > shared / 2
+    if is_quantity and not is_alike.any():
+        return 0.0
+    paired = np.unique(mates_in)
+    recognised = _share_recognised(inputs[paired][:, is_alike], codes[rows[paired]])
+    with_mates = np.mean(np.bincount(codes + 1)[codes + 1] * (codes >= 0) > 1) / sample.share
+    signs = [
+        _agreement(sample.target_codes, mates) > 0.99,
+        len(levels) > max(_MANY_LEVELS, len(codes) / len(levels)),
+        np.sum(is_alike & is_measured) >= 4,
+        recognised * min(with_mates, 1) > 0.6,
+    ]
+    if sum(signs) < 2:
+        return 0.0
+    inputs = _with_squares(*sample.inputs_without(name, slice(None)))
+    errors = _unexplained(inputs, sample.targets, codes % _FOLDS)
+    noise = np.square(errors).sum(axis=1).mean() / np.sqrt(mates.shape[1])
+    if _covariance(errors, mates).sum() < max(0.05, _STANDARD_ERRORS * noise):
+        return 0.0
+    differences = np.square(np.subtract(*sample.targets[mates])).sum(axis=1)
+    return float(1 - differences.mean() / 2) * (1 - len(levels) / len(codes))
+
+
+def _pairs(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Two arrays (2, pairs): rows of the same level, and rows of consecutive levels."""
+    order = np.argsort(codes, kind="stable")[np.count_nonzero(codes < 0) :]
+    pairs, is_same = np.array([order[:-1], order[1:]]), np.diff(codes[order]) == 0
+    mates, neighbours = pairs[:, is_same], pairs[:, ~is_same]
+    return _thinned(mates), _thinned(neighbours)
+
+
+def _thinned(pairs: np.ndarray) -> np.ndarray:
+    return pairs[:, :: pairs.shape[1] // _PAIRS + 1]
+
+
+def _covariance(centred: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+    """For each column, the mean product of a pair's two values."""
+    return np.einsum("ij,ij->j", *centred[pairs]) / max(pairs.shape[1], 1)
+
+
+def _likeness(values: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+    """For each column, the intraclass correlation: 1 if paired rows are equal, 0 if unrelated."""
+    within, overall = np.square(np.subtract(*values[pairs])).mean(axis=0), 2 * values.var(axis=0)
+    return 1 - np.divide(within, overall, out=np.ones_like(within), where=overall > 1e-12)
+
+
+def _agreement(codes: np.ndarray, pairs: np.ndarray) -> float:
+    """Cohen's kappa of paired rows' codes. 0 if so few pairs might all agree by luck."""
+    chance = _chance_of_equal(codes)
+    if chance ** pairs.shape[1] > 1e-4:
+        return 0.0
+    return float(np.equal(*codes[pairs]).mean() - chance) / (1 - chance)
+
+
+def _chance_of_equal(codes: np.ndarray) -> float:
     return float(np.square(np.bincount(codes) / len(codes)).sum())
 
 
-def row_groups(inputs: pd.DataFrame, subjects: Any, finds_copies: bool, note: Note) -> Any:
-    """A number for each row, which its copies and its subject's rows share. None if none do."""
-    groups = _copies(inputs) if finds_copies else None
-    if groups is not None:
-        count = len(groups) - len(np.unique(groups))
-        note(f"Copies of a row ({count:,}) stay on one side of every split {_OVERRIDE}.")
-    if subjects is None:
-        return groups
-    codes = pd.factorize(pd.Series(subjects))[0]
-    codes = np.where(codes < 0, len(codes) + np.arange(len(codes)), codes)
-    if groups is None:
-        return codes
-    # Chance copies can chain subjects together. Then subjects alone decide.
-    joined = _connected(codes, groups)
-    return joined if 2 * len(np.unique(joined)) > len(np.unique(codes)) else codes
+def _share_recognised(inputs: np.ndarray, codes: np.ndarray) -> float:
+    """The share of rows whose nearest other row, by `inputs`, has the same code."""
+    if not inputs.size:
+        return 0.0
+    asked = np.arange(0, len(inputs), len(inputs) // _FIRST_ROWS + 1)
+    distances = np.square(inputs).sum(axis=1) - 2 * inputs[asked] @ inputs.T
+    distances[np.arange(len(asked)), asked] = np.inf
+    is_nearest = distances <= distances.min(axis=1, keepdims=True) + 1e-9
+    hits = (is_nearest & (codes[asked, None] == codes)).sum(axis=1)
+    return float(np.mean(hits / is_nearest.sum(axis=1)))
+
+
+def _may_give_times(column: pd.Series) -> bool:
+    """Dates, numbers that spell dates, and numbers by which the rows are sorted."""
+    if column.dtype.kind not in "iuf":
+        return column.dtype.kind == "M"
+    first = np.asarray(column.array[:_FIRST_ROWS], float)
+    if numbers_as_dates(first) is not None:
+        return True
+    steps = np.diff(first)
+    if not ((steps >= 0).all() or (steps <= 0).all()):
+        return False
+    return column.is_monotonic_increasing or column.is_monotonic_decreasing
+
+
+def _leaks_in_time(
+    sample: _Sample, name: str, column: pd.Series, subjects: np.ndarray | None
+) -> bool:
+    """Whether consecutive times share what trend, seasons, inputs and subjects do not explain."""
+    times = pd.Series(sample.of(column)[:_ROWS_IN_TIME])
+    is_counter = False
+    if times.dtype.kind != "M":
+        dates = numbers_as_dates(times.to_numpy(float, na_value=np.nan))
+        times, is_counter = (times, True) if dates is None else (dates, False)
+    days = times.to_numpy(float, na_value=np.nan) if is_counter else as_numbers(times, "date")
+    rows = np.flatnonzero(np.isfinite(days))
+    moments, codes = np.unique(days[rows], return_inverse=True)
+    if len(moments) < 2 * _FEWEST_LEVELS:
+        return False
+    inputs, is_number = sample.inputs_without(name, rows)
+    # A row number or a sorted dose is no time. The other inputs must show that this one is.
+    if is_counter and not _wander(_means(inputs[:, is_number], codes)):
+        return False
+    both = np.hstack([sample.targets[rows], _with_squares(inputs, is_number)])
+    if subjects is not None:
+        both -= _means(both, subjects[rows] + 1)[subjects[rows] + 1]
+    trend = _trend_terms(moments, _means(sample.targets[rows], codes))
+    smooth = np.hstack([trend, _waves(moments, () if is_counter else cycles_shown(moments))])[codes]
+    both -= smooth @ np.linalg.lstsq(smooth, both)[0]
+    targets, inputs = np.split(both, [sample.targets.shape[1]], axis=1)
+    errors = _means(_unexplained(inputs, targets, codes * _FOLDS // len(moments)), codes)
+    shared, variance = (errors[1:] * errors[:-1]).sum(), np.square(errors).sum()
+    # Removing a trend of k terms from n times lowers the autocorrelation by about k / n.
+    threshold = _STANDARD_ERRORS / np.sqrt(len(moments)) - trend.shape[1] / len(moments)
+    # Without the second bound, a curve with no noise would count by the error of the splines.
+    return bool(shared > max(threshold, 0.15) * variance and shared > 2e-4 * len(moments))
+
+
+def _means(values: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """(codes, columns): the mean of the rows that have each code."""
+    sums = np.zeros((codes.max() + 1, values.shape[1]))
+    np.add.at(sums, codes, values)
+    return sums / np.maximum(np.bincount(codes), 1)[:, None]
+
+
+def _wander(series: np.ndarray) -> bool:
+    """Whether half the columns move like random walks.
+
+    A walk moves twice as far in four steps as in one. Noise moves equally far, and a smooth curve
+    four times as far.
+    """
+    one, four = (np.median(np.abs(series[lag:] - series[:-lag]), axis=0) for lag in (1, 4))
+    is_walk = (1.5 * one < four) & (four < 3 * one)
+    return bool(is_walk.size and is_walk.mean() >= 0.5)
+
+
+def _trend_terms(moments: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """(moments, terms): a basis for the trends that a network can learn from a date.
+
+    It is a cubic spline with a knot for every 50 moments, up to 8, and one step of any steepness,
+    placed where the mean `targets` before and after differ most.
+    """
+    low, high = np.quantile(moments, [0.01, 0.99])
+    span = ((moments - low) / (high - low)).clip(-0.1, 1.1)[:, None]
+    knots = np.quantile(span, np.linspace(0, 1, min(len(moments) // 50, 8) + 2)[1:-1])
+    change = np.square(np.cumsum(targets - targets.mean(axis=0), axis=0)[:-1]).sum(axis=1).argmax()
+    steps = np.tanh((span - span[change : change + 2].mean()) / [1e-6, 0.03])
+    return np.hstack([span ** np.arange(4), np.maximum(span - knots, 0) ** 3, steps])
+
+
+def _waves(days: np.ndarray, periods: tuple[float, ...]) -> np.ndarray:
+    """The sines and cosines of the first three harmonics of each period."""
+    angles = 2 * np.pi * np.outer(days, np.outer(1 / np.array(periods), [1, 2, 3]))
+    return np.hstack([np.sin(angles), np.cos(angles)])
+
+
+def find_copies(inputs: pd.DataFrame, targets: pd.DataFrame) -> np.ndarray | None:
+    """A number for each row, which it shares with its copies. None if there are no copies.
+
+    Rows of a few categories, such as a city and its region, are equal without being copies. So
+    equal rows must be three times as common as chance gives, and show two of the three signs below.
+    """
+    codes = _equal_rows(inputs)
+    sizes, count = np.bincount(codes), len(codes)
+    # A row that fills a tenth of the table is a common case, not a copy.
+    is_copy = (sizes[codes] > 1) & (sizes[codes] <= count / 10)
+    if not is_copy.any():
+        return None
+    equal_pairs, by_chance = (sizes * (sizes - 1)).sum(), float(count * (count - 1))
+    fractional = 0
+    for values in _columns(inputs):
+        own, levels = pd.factorize(values, use_na_sentinel=False)
+        by_chance *= _chance_of_equal(own)
+        if values.dtype.kind == "f":
+            fractional += np.nan_to_num(np.modf(np.asarray(levels, float))[0]).any()
+        if equal_pairs >= 3 * by_chance and fractional >= 4:
+            break
+    if equal_pairs < 3 * by_chance:
+        return None
+    outcomes = _equal_rows(targets)
+    chance = _chance_of_equal(outcomes)
+    agreeing = np.equal(*outcomes[_pairs(codes)[0]]).mean()
+    signs = [agreeing - chance >= 0.9 * (1 - chance), len(sizes) > _MANY_LEVELS, fractional >= 4]
+    if sum(signs) < 2:
+        return None
+    return pd.factorize(np.where(is_copy, count + codes, np.arange(count)))[0]
+
+
+def _equal_rows(table: pd.DataFrame) -> np.ndarray:
+    """A number from 0 for each row, which equal rows share."""
+    count = len(table)
+    # Only rows that are still tied are read from the next column.
+    tied, codes = np.arange(count), np.zeros(count, np.int64)
+    for values in _columns(table):
+        own, levels = pd.factorize(values[tied], use_na_sentinel=False)
+        codes = pd.factorize(codes * len(levels) + own)[0]
+        repeats = np.bincount(codes)[codes] > 1
+        tied, codes = tied[repeats], codes[repeats]
+        if not tied.size:
+            return np.arange(count)
+    numbers = np.arange(count)
+    numbers[tied] = count + codes
+    return pd.factorize(numbers)[0]
+
+
+def _columns(table: pd.DataFrame) -> Iterator[Any]:
+    return (column.values for _, column in table.items())
+
+
+def joined_groups(*groupings: Any) -> np.ndarray | None:
+    """A number for each row, shared by rows that any of `groupings` puts together.
+
+    Each grouping is a label for each row, or None. A row with a missing label stands alone.
+    """
+    joined = None
+    for labels in groupings:
+        if labels is None:
+            continue
+        codes = pd.factorize(pd.Series(labels))[0]
+        codes = np.where(codes < 0, len(codes) + np.arange(len(codes)), codes)
+        if joined is None:
+            joined = codes
+        # A few equal rows can chain most subjects into one group. The earlier grouping then stands.
+        elif 2 * len(np.unique(both := _connected(joined, codes))) > len(np.unique(joined)):
+            joined = both
+    return joined
 
 
 def _connected(*groupings: np.ndarray) -> np.ndarray:
@@ -119,61 +413,3 @@ def _connected(*groupings: np.ndarray) -> np.ndarray:
         for grouping in groupings:
             labels = labels.groupby(grouping).transform("min")
     return labels.to_numpy()
-
-
-def _copies(inputs: pd.DataFrame) -> np.ndarray | None:
-    """Equal rows, unless their columns have so few values that rows are equal by chance."""
-    count = len(inputs)
-    rows, codes = np.arange(count), np.zeros(count, np.int64)
-    for values in _columns(inputs):
-        own, levels = pd.factorize(values[rows], use_na_sentinel=False)
-        codes = pd.factorize(codes * len(levels) + own)[0]
-        repeats = np.bincount(codes)[codes] > 1
-        rows, codes = rows[repeats], codes[repeats]
-        if not rows.size:
-            return None
-    sizes = np.bincount(codes)
-    chances = (pd.factorize(x, use_na_sentinel=False)[0] for x in _columns(inputs))
-    by_chance = count * (count - 1) * np.prod([_collision_chance(x) for x in chances])
-    if (sizes * (sizes - 1)).sum() < 3 * by_chance:
-        return None
-    groups = np.arange(count)
-    # A value that fills much of the table is a common case, and no copy.
-    is_copy = sizes[codes] <= count / _FEWEST_GROUPS
-    groups[rows[is_copy]] = count + codes[is_copy]
-    return pd.factorize(groups)[0] if is_copy.any() else None
-
-
-def _columns(table: pd.DataFrame) -> Iterable[Any]:
-    return (table.iloc[:, place].values for place in range(table.shape[1]))
-
-
-def row_times(
-    table: pd.DataFrame, targets: list[str], task: PredictionTask, options: DataOptions, note: Note
-) -> pd.Series | None:
-    """Each row's time, if the column was given or if the target drifts with a date."""
-    if options.by_time is not None:
-        return time_keys(table, find_columns(table, [options.by_time])).iloc[:, 0]
-    if options.independent_rows:
-        return None
-    forced = find_columns(table, options.forced)
-    for name, dtype in zip(table, table.dtypes.tolist(), strict=True):
-        words = words_of(name)
-        is_time = dtype.kind == "M" or (dtype.kind in "iuf" and _TIME_NAME.fullmatch(words))
-        is_usable = is_time and name not in (*targets, *forced) and not _BIRTH_NAME.fullmatch(words)
-        if is_usable and any(_drifts(table[x], table[name], task) for x in targets):
-            note(f"The target drifts with {name!r}, so the latest rows are held out {_OVERRIDE}.")
-            return table[name]
-    return None
-
-
-def _drifts(target: pd.Series, times: pd.Series, task: PredictionTask) -> bool:
-    """Whether each time's mean target is like the one before, by four standard errors."""
-    if task == "regression":
-        values = pd.Series(as_numbers(target, "numeric"), target.index).rank()
-    else:
-        values = (target == target.mode().iloc[0]).astype(float).where(target.notna())
-    means = values.groupby(times).mean().dropna().to_numpy()
-    centred = means - means.mean()
-    lag_one = centred[1:] @ centred[:-1] / (centred @ centred or 1)
-    return bool(lag_one > max(4 / np.sqrt(len(means)), 0.1))

@@ -1,6 +1,5 @@
 """`evoann.inspect`: how a table is understood, before anything is trained on it."""
 
-import logging
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +8,8 @@ import pandas as pd
 
 from evoann.data.kinds import column_kind
 from evoann.data.roles import (
+    Notes,
+    choose_placing,
     choose_targets,
     choose_task,
     column_uses,
@@ -17,9 +18,7 @@ from evoann.data.roles import (
 )
 from evoann.data.sources import Source, load_table
 from evoann.data.table_options import DataOptions
-from evoann.data.timeline import with_index_columns
-
-log = logging.getLogger(__name__)
+from evoann.data.timeline import index_levels, with_index_columns
 
 EXAMPLES = 3
 
@@ -37,12 +36,17 @@ class Inspection:
 def inspect(data: Source, **settings: Any) -> Inspection:
     """Describe each column of a file, a frame or built-in data. `settings` are the data options."""
     options = DataOptions(**settings)
-    table = with_index_columns(load_table(data, options), options.placing)
+    table = load_table(data, options)
+    index, table = index_levels(table), with_index_columns(table, options.placing)
     targets = choose_targets(table, options, needed=False)
     attrs, table.attrs = table.attrs, {}  # pandas would copy them in every later operation
     task = choose_task(table[targets], options.task, needed=False)
-    options = with_order_columns(table, with_own_order(options, attrs), log.info)
-    uses = column_uses(table, targets, task, options, log.info, finds_group=bool(targets))
+    notes = Notes(announces=False)
+    options = with_order_columns(table, with_own_order(options, attrs), notes)
+    uses = column_uses(table, targets, task, options, notes)
+    subjects = choose_placing(table, index, uses, task, options, notes).subjects
+    if subjects is not None and subjects.name in uses:
+        uses[subjects.name] = "group"
     columns = [_describe(table[name]) | {"use": use} for name, use in uses.items()]
     return Inspection(len(table), columns, attrs.get("split"), attrs.get("notes", []))
 

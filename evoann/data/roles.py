@@ -1,19 +1,23 @@
 """What each column of a table is for: the target, an input, or neither."""
 
+import logging
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from evoann.data.columns import measure_spread
-from evoann.data.dependence import group_column
-from evoann.data.kinds import column_kind, find_columns, words_of
-from evoann.data.table_options import DataOptions, PredictionTask
-from evoann.data.timeline import Note, is_time_of_day
+from evoann.data.coding import announce
+from evoann.data.columns import as_numbers, refuse_infinities, wild_columns
+from evoann.data.dependence import find_dependence
+from evoann.data.kinds import all_numbers, column_kind, find_columns, words_of
+from evoann.data.table_options import CodingOptions, DataOptions, PredictionTask, flag_and_keyword
+from evoann.data.timeline import is_time_of_day, time_keys
 from evoann.errors import InputError
+
+log = logging.getLogger(__name__)
 
 MAX_CLASSES = 1000
 
@@ -37,7 +41,36 @@ _MEASURE_NAME = re.compile(
 )
 IDENTIFYING = ("order", "series", "group", "left out: identifier", "left out: row number")
 """The uses of the columns that are copied beside a model's predictions."""
-_FLATTENED = 30
+_TARGET_INFLATION = 30
+"""A target is refused if its wild cells multiply its standard deviation by this much."""
+_WITNESSES = 50
+
+
+class Notes:
+    """What was decided about a table, as sentences for the user."""
+
+    def __init__(self, announces: bool = True) -> None:
+        self.lines: list[str] = []
+        self.guesses: list[str] = []
+        self._announces = announces
+
+    def add(self, line: str) -> None:
+        self.lines.append(line)
+        log.info("%s", line)
+
+    def warn(self, line: str) -> None:
+        self.lines.append(line)
+        log.warning("%s", line)
+
+    def guess(self, finding: str, setting: str, value: Any) -> None:
+        """State a guess that changes the inputs or the split, and the setting that undoes it."""
+        line = f"{finding} To undo this, pass {flag_and_keyword(setting, value)}."
+        self.lines.append(line)
+        self.guesses.append(line)
+        if self._announces:
+            announce(line)
+        else:
+            log.info("%s", line)
 
 
 def choose_targets(table: pd.DataFrame, options: DataOptions, needed: bool) -> list[str]:
@@ -249,7 +282,7 @@ def with_own_order(options: DataOptions, attrs: dict[str, Any]) -> DataOptions:
     return replace(options, order=attrs["order"], series=series, window=window)
 
 
-def with_order_columns(table: pd.DataFrame, options: DataOptions, note: Note) -> DataOptions:
+def with_order_columns(table: pd.DataFrame, options: DataOptions, notes: Notes) -> DataOptions:
     """`options`, checked. Where dates repeat, a column of times of day joins the order."""
     order, series = find_columns(table, options.order), find_columns(table, [options.series])
     if not order:
@@ -262,7 +295,7 @@ def with_order_columns(table: pd.DataFrame, options: DataOptions, note: Note) ->
     if is_date and table.duplicated(order + series).any():
         clocks = [name for name in table if is_time_of_day(table[name])]
         if len(clocks) == 1:
-            note(f"{order[0]!r} repeats, so {clocks[0]!r} is read as its time of day.")
+            notes.add(f"Dates in {order[0]!r} repeat, so {clocks[0]!r} is read as the time of day.")
             order += clocks
     return replace(options, order=tuple(order))
 
@@ -272,8 +305,7 @@ def column_uses(
     targets: list[str],
     task: PredictionTask,
     options: DataOptions,
-    note: Note,
-    finds_group: bool,
+    notes: Notes,
 ) -> dict[str, str]:
     """For each column, in the table's order: input, target, or what it is instead."""
     given = {
@@ -284,8 +316,10 @@ def column_uses(
         "series": [options.series],
     }
     uses = {name: use for use, wanted in given.items() for name in find_columns(table, wanted)}
-    for name in uses.keys() & targets:
-        raise InputError(f"{name!r} is the target, so it cannot be ignored or have another role.")
+    if both := [name for name in targets if name in uses]:
+        raise InputError(
+            f"{both[0]!r} is the target, so it cannot be ignored or have another role."
+        )
     uses |= dict.fromkeys(targets, "target")
     coded = [name for name in (*options.code, *options.cuts) if name in table]
     forced = find_columns(table, [*options.forced, *coded])
@@ -294,16 +328,116 @@ def column_uses(
         # Else the test period would decide the width. Longer windows' codings drop constants.
         reasons = {name: why for name, why in reasons.items() if why not in ("constant", "empty")}
     for reason in dict.fromkeys(reasons.values()):
-        names = ", ".join(repr(name) for name in reasons if reasons[name] == reason)
-        remedy = "" if reason in ("constant", "empty") else " --numeric or --categorical keeps one."
-        note(f"Left out of training ({reason}): {names}.{remedy}")
+        names = [name for name in reasons if reasons[name] == reason]
+        finding = f"Left out of training ({reason}): {', '.join(map(repr, names))}."
+        if reason in ("constant", "empty"):
+            notes.add(finding)
+        else:
+            notes.guess(finding, _keeping_setting(table[names[0]]), names[0])
     uses |= {name: f"left out: {reason}" for name, reason in reasons.items()}
-    inputs = [name for name in table if name not in uses]
-    if finds_group and (group := group_column(table, inputs, targets, options, note)) is not None:
-        if group in targets:
-            raise InputError(f"{group!r} is the target, so it cannot be the group too.")
-        uses[group] = "group"
     return {name: uses.get(name, "input") for name in table}
+
+
+def _keeping_setting(column: pd.Series) -> str:
+    """Naming a column's kind keeps it as an input, whatever is guessed about it."""
+    return "numeric" if column_kind(column) == "numeric" else "categorical"
+
+
+class Placing(NamedTuple):
+    """What a split must follow: each row's subject, or each row's time, or neither."""
+
+    subjects: pd.Series | None = None
+    times: pd.Series | None = None
+
+
+def choose_placing(
+    table: pd.DataFrame,
+    index: Mapping[str, pd.Series],
+    uses: dict[str, str],
+    task: PredictionTask,
+    options: DataOptions,
+    notes: Notes,
+    looks_for_time: bool = True,
+) -> Placing:
+    """The columns that were given, or else those of `table` or its `index` that the rows reveal."""
+    targets = [name for name, use in uses.items() if use == "target"]
+    group, clock = find_columns(table, [options.group]), find_columns(table, [options.by_time])
+    if group and group[0] in targets:
+        raise InputError(f"{group[0]!r} is the target, so it cannot be the group too.")
+    if group or clock or options.order or options.independent_rows or not targets:
+        return Placing(
+            table[group[0]] if group else None,
+            time_keys(table, clock).iloc[:, 0] if clock and not options.order else None,
+        )
+    forced = find_columns(table, options.forced)
+    candidates = {name: level for name, level in index.items() if name not in uses}
+    for name, column in table.items():
+        if uses[name] not in ("target", "weight", "split") and name not in forced:
+            candidates[name] = column
+    inputs = table[[name for name, use in uses.items() if use == "input"]]
+    subject, time = find_dependence(candidates, inputs, table[targets], task, looks_for_time)
+    if time is not None:
+        finding = (
+            f"Rows that are close in {time!r} share a part of the target that the inputs and a "
+            "smooth trend do not explain, as in a time series. So the latest rows are held out."
+        )
+        notes.guess(finding, "independent_rows", True)
+        return Placing(times=candidates[time])
+    if subject is not None:
+        finding = (
+            f"{subject!r} seems to identify subjects: its rows share a part of the target that the "
+            "other inputs do not explain. So it is not an input, and each subject's rows are held "
+            "out together."
+        )
+        notes.guess(finding, "independent_rows", True)
+        return Placing(subjects=candidates[subject])
+    return Placing()
+
+
+def choose_clipping(
+    inputs: pd.DataFrame,
+    targets: pd.DataFrame,
+    task: PredictionTask,
+    coding: CodingOptions,
+    notes: Notes,
+) -> CodingOptions:
+    """`coding`, with the wild cells of `inputs` clipped, unless the user has decided otherwise."""
+    names, values = _numbers_of(inputs)
+    refuse_infinities(values, names)
+
+    def outcomes() -> np.ndarray:
+        if task == "regression":
+            return targets.to_numpy(np.float64, na_value=np.nan)
+        return pd.factorize(targets.iloc[:, 0])[0][:, None] == np.arange(_WITNESSES)
+
+    wild = {}
+    for place in wild_columns(values, outcomes):
+        name = names[place]
+        is_scaled = coding.code.get(name, coding.numbers) in ("standard", "0-1")
+        if is_scaled and name not in coding.clip and name not in coding.cuts:
+            wild[name] = True
+            example = inputs[name].iloc[_furthest(values[:, place])]
+            finding = (
+                f"Column {name!r} has cells such as {example} that lie far from its other values "
+                "and look like errors. They are clipped, in training and in prediction."
+            )
+            notes.guess(finding, "clip", {name: False})
+    return replace(coding, clip=coding.clip | wild) if wild else coding
+
+
+def _numbers_of(frame: pd.DataFrame) -> tuple[list[str], np.ndarray]:
+    """The names and the values (rows, columns) of the columns of numbers and dates."""
+    if all_numbers(frame):
+        return frame.columns.tolist(), frame.to_numpy(np.float64, na_value=np.nan)
+    columns = {}
+    for name, column in frame.items():
+        if (kind := column_kind(column)) == "numeric" or kind == "date":
+            columns[name] = as_numbers(column, kind)
+    return list(columns), np.reshape(list(columns.values()), (len(columns), len(frame))).T
+
+
+def _furthest(cells: np.ndarray) -> int:
+    return int(np.nanargmax(np.abs(cells - np.nanmedian(cells))))
 
 
 def refuse_copies(
@@ -312,21 +446,26 @@ def refuse_copies(
     """A table's only input may be such a copy, since it is then a lookup table."""
     for name in copies_of_target(inputs, targets, task) if inputs.shape[1] > 1 else ():
         if name not in kept:
-            flag = "numeric" if column_kind(inputs[name]) == "numeric" else "categorical"
+            flag = _keeping_setting(inputs[name])
             raise InputError(
                 f"Column {name!r} is a one-to-one copy of the target, so every learner would be "
                 f"perfect. Drop it with --ignore {name!r}, or keep it with --{flag} {name!r}."
             )
 
 
-def refuse_wild_targets(targets: pd.DataFrame, kept: Collection[str]) -> None:
+def refuse_wild_targets(inputs: pd.DataFrame, targets: pd.DataFrame, kept: Collection[str]) -> None:
+    """Refuse a quantity to predict whose far cells look like errors. They cannot be clipped."""
     values = targets.to_numpy(np.float64, na_value=np.nan)
-    spread = measure_spread(values, flattened=_FLATTENED)
-    for place in np.flatnonzero(np.isfinite(spread.reach)):
+    refuse_infinities(values, targets.columns.tolist())
+
+    def causes() -> np.ndarray:
+        return _numbers_of(inputs.iloc[:, :_WITNESSES])[1]
+
+    for place in wild_columns(values, causes, _TARGET_INFLATION):
         if (name := targets.columns[place]) not in kept:
-            wild = values[np.nanargmax(np.abs(values[:, place] - spread.mean[place])), place]
+            wild = values[_furthest(values[:, place]), place]
             raise InputError(
                 f"The target {name!r} holds {wild:.15g}, so far from its other values that nothing "
-                f"else would be learnt. Correct it, name it with --missing, predict a logarithm, "
-                f"or keep it with --numeric {name!r}."
+                "else would be learnt. Correct the cell, mark the value with --missing, predict "
+                f"the target's logarithm, or keep it as it is with --numeric {name!r}."
             )

@@ -97,12 +97,7 @@ def make_split(
     else:
         rest, test = _divide(dataset, rows, strata, test_fraction or 0.2, rng)
     if not rest.size or not test.size:
-        what = "rows" if dataset.groups is None else "groups of rows"
-        count = len(_heads(dataset, rows))
-        raise InputError(
-            f"{dataset.name} has too few {what} ({count}) for a {scheme} split. "
-            "Give more, or train on them all with --truth-table."
-        )
+        raise _too_few(dataset, scheme)
     if validation is None:
         rest, validation = _divide(dataset, rest, strata, validation_fraction, rng)
     if train_fraction < 1:
@@ -113,6 +108,40 @@ def make_split(
             dealt, n_classes = _deal(rest, strata, rng)
             rest = np.sort(dealt[: max(kept, n_classes * (dataset.task == "classification"))])
     return Split(rest, validation, test)
+
+
+def _too_few(dataset: Dataset, scheme: Scheme) -> InputError:
+    """The error for a split with an empty side. The remedy depends on what there are too few of."""
+    if scheme == "time" and dataset.moments is not None:
+        count = f"different times ({len(np.unique(dataset.moments))})"
+        remedy = "Give more, or fewer --folds."
+    elif dataset.groups is not None:
+        count = f"groups of rows ({len(np.unique(dataset.groups))})"
+        is_guessed = dataset.options is None or dataset.options.group is None
+        undo = "pass --independent-rows" if is_guessed else "leave out --group"
+        remedy = f"Give more groups or fewer --folds, or {undo} to split the rows one by one."
+    else:
+        count = f"rows ({len(dataset)})"
+        remedy = "Give more rows. If these are all the cases that exist, pass --truth-table."
+    return InputError(f"{dataset.name} has too few {count} for a {scheme} split. {remedy}")
+
+
+def describe_test_rows(dataset: Dataset, scheme: Scheme | Literal["auto"] = "auto") -> str:
+    """A sentence that says in what way the test rows are new, and so what a test score means."""
+    scheme = choose_scheme(dataset, scheme)
+    if scheme == "training":
+        return "There are no test rows: scores are on the training rows."
+    if scheme == "given":
+        return "Test rows are those that the table itself marks for testing."
+    if scheme == "time":
+        order = dataset.ordering.order if dataset.ordering else [getattr(dataset.times, "name", "")]
+        return f"Test rows are later in {' and '.join(map(repr, order))} than all training rows."
+    if dataset.subject is not None:
+        return f"Test rows have values of {dataset.subject!r} that no training row has."
+    if dataset.ordering:
+        return f"Test rows are whole sequences, new in {dataset.ordering.series!r}."
+    drawn = "Test rows are new rows, drawn at random from the same table"
+    return f"{drawn}." if dataset.groups is None else f"{drawn}, and not copies of training rows."
 
 
 def hold_out_rows(dataset: Dataset, fraction: float, seed: int) -> tuple[np.ndarray, np.ndarray]:
@@ -139,7 +168,8 @@ def _strata(dataset: Dataset) -> np.ndarray:
     if dataset.task == "classification":
         return pd.factorize(target)[0]
     ranks = np.argsort(np.argsort(np.asarray(target), kind="stable"))
-    return ranks * min(_QUANTILES, max(len(ranks) // 10, 1)) // len(ranks)
+    count = len(ranks) if dataset.groups is None else len(np.unique(dataset.groups))
+    return ranks * min(_QUANTILES, max(count // 10, 1)) // len(ranks)
 
 
 def _deal(rows: np.ndarray, strata: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, int]:
@@ -191,8 +221,8 @@ def _fold(
 ) -> tuple[np.ndarray, np.ndarray]:
     rows = np.arange(len(dataset))
     heads = rng.permutation(_heads(dataset, rows))
-    # A class's only row is always trained on.
-    heads = heads[np.bincount(strata[heads])[strata[heads]] > 1]
+    if dataset.task == "classification":  # A class's only row is always trained on.
+        heads = heads[np.bincount(strata[heads])[strata[heads]] > 1]
     tested = heads[np.argsort(strata[heads], kind="stable")][fold::folds]
     return _apart(dataset, rows, tested if len(heads) >= folds else heads[:0])
 

@@ -1,5 +1,6 @@
 """How a table becomes a learning problem: what to predict, from what, and in which coding."""
 
+import shlex
 from dataclasses import field, fields
 from typing import Annotated, Any, Literal
 
@@ -27,6 +28,9 @@ class CodingOptions:
     """A column's thermometer cut points, such as --cuts.age 40 --cuts.age 60."""
     levels: dict[str, tuple[str, ...]] = field(default_factory=dict)
     """A column's categories from lowest to highest, for spaced and thermometer codings."""
+    clip: dict[str, bool] = field(default_factory=dict, repr=False)
+    """Whether to clip a column's wild cells, such as --clip.amount=false. By default they are
+    clipped if they look like errors, and kept if the target follows them."""
     rare: Annotated[int, Field(ge=0)] = 5
     """Pool categories with fewer training rows than this, and under 1% of them. 0 pools none."""
 
@@ -90,3 +94,16 @@ class Splitting:
     """The share of the other rows that picks the weights. With 0 the final weights are scored."""
     train_fraction: Annotated[float, Field(gt=0, le=1)] = 1.0
     """The share of the training rows that is used. Sweep it for a learning curve."""
+
+
+def flag_and_keyword(setting: str, value: bool | str | dict[str, bool]) -> str:
+    """One setting as the command and as Python spell it, for messages that say what to pass."""
+    name = setting.replace("_", "-")
+    if isinstance(value, dict):
+        ((column, wanted),) = value.items()
+        flag = shlex.quote(f"--{name}.{column}={str(wanted).lower()}")
+    elif isinstance(value, str):
+        flag = f"--{name} {shlex.quote(value)}"
+    else:
+        flag = f"--{name}" if value else f"--no-{name}"
+    return f"{flag} (in Python, {setting}={value!r})"

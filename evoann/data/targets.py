@@ -57,7 +57,7 @@ class TargetCoding:
             return cls(task, names, tuple(labels.tolist()), dtype, one_each, *marks)
         values = _quantities(targets, base)
         refuse_infinities(values, list(names))
-        spread = measure_spread(values, flattened=np.inf)
+        spread = measure_spread(values, clipped=np.empty(0, np.intp))
         center, scale = spread.mean, spread.deviation
         if low is not None and high is not None:
             span = np.where(spread.high > spread.low, spread.high - spread.low, scale)

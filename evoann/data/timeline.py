@@ -18,6 +18,7 @@ _CLOCK_NAME = re.compile(
 )
 _DAY = pd.Timedelta(days=1)
 _MONTHLY = (offsets.MonthEnd, offsets.MonthBegin, offsets.BMonthEnd, offsets.BMonthBegin)
+_UNIX_SECONDS = (6e8, 2.2e9)  # From 1989 to 2039.
 _COMPACT = {8: "%Y%m%d", 6: "%Y%m"}
 
 
@@ -54,6 +55,34 @@ def with_index_columns(table: pd.DataFrame, wanted: Iterable[object]) -> pd.Data
     """`table` with its rows numbered from 0, and the `wanted` levels of its index as columns."""
     names = set(table.index.names).intersection(wanted).difference(table.columns, [None])
     return (table.reset_index(sorted(names)) if names else table).reset_index(drop=True)
+
+
+def index_levels(table: pd.DataFrame) -> dict[str, pd.Series]:
+    """Each level of a frame's index, which may hold its dates or its subjects, by a name for it."""
+    if isinstance(table.index, pd.RangeIndex):
+        return {}
+    levels = {}
+    for place, name in enumerate(table.index.names):
+        level = table.index.get_level_values(place)
+        if isinstance(level, pd.PeriodIndex):
+            level = level.to_timestamp()
+        unnamed = "row index" if table.index.nlevels == 1 else f"index level {place + 1}"
+        label = unnamed if name is None else str(name)
+        levels[label] = pd.Series(level, name=label)
+    return levels
+
+
+def numbers_as_dates(numbers: np.ndarray) -> pd.Series | None:
+    """The dates that numbers spell, as 20240131, 202401 or Unix time does. None if they do not."""
+    low, high = np.fmin.reduce(numbers), np.fmax.reduce(numbers)
+    for unit, per_second in (("s", 1), ("ms", 1e3), ("us", 1e6), ("ns", 1e9)):
+        if _UNIX_SECONDS[0] <= low / per_second and high / per_second <= _UNIX_SECONDS[1]:
+            return pd.to_datetime(pd.Series(numbers), unit=unit)
+    if not 1700_00 <= low <= high <= 2200_12_31:
+        return None
+    known = pd.Series(numbers).dropna()
+    form = _compact_format(known)
+    return None if form is None else _parsed(known, form).reindex(range(len(numbers)))
 
 
 def is_time_of_day(column: pd.Series) -> bool:

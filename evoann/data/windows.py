@@ -100,7 +100,7 @@ class Ordering:
         """`options`, with its column names made those of the newest step."""
         renamed: dict[str, Any] = {
             setting: {self.lagged(name): x for name, x in getattr(options, setting).items()}
-            for setting in ("code", "cuts", "levels")
+            for setting in ("code", "cuts", "levels", "clip")
         }
         renamed["code"] |= {self.lagged(f"{name} carried"): "spaced" for name in self.flagged}
         if self.clock:

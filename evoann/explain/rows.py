@@ -10,7 +10,7 @@ import pandas as pd
 from evoann.data.coding import missing_columns
 from evoann.data.columns import as_numbers, level_codes, level_text
 from evoann.data.dataset import Dataset
-from evoann.data.dependence import row_groups
+from evoann.data.dependence import find_copies
 from evoann.data.kinds import conform, type_columns
 from evoann.data.reading.read_options import ReadOptions
 from evoann.data.roles import is_truth_table
@@ -86,7 +86,7 @@ def labelled_rows(
         weights=weights,
         ordering=ordering,
         moments=moments,
-        groups=None if ordering else row_groups(inputs, None, True, log.debug),
+        groups=None if ordering else find_copies(inputs, targets),
         all_classes=model.targets.classes,
     ).take(known)
     return replace(

@@ -1,6 +1,5 @@
 """What all scikit-learn estimators share: from X and y to a data set, and saving."""
 
-import logging
 import os
 from collections.abc import Callable
 from dataclasses import replace
@@ -14,22 +13,17 @@ from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
 from evoann.data.coding import Inputs
-from evoann.data.dataset import Dataset, load_dataset
-from evoann.data.dependence import row_groups
+from evoann.data.dataset import Dataset, load_dataset, with_guesses
 from evoann.data.kinds import all_numbers
 from evoann.data.reading.cells import numbered
-from evoann.data.roles import is_truth_table, refuse_wild_targets
 from evoann.data.sources import as_pandas
 from evoann.data.table_options import DataOptions, PredictionTask
 from evoann.data.targets import classes_of, target_names
-from evoann.data.timeline import with_index_columns
 from evoann.errors import InputError
 from evoann.storage.archive import Archive, write_archive
 from evoann.tables.later_tables import conform_for
 from evoann.tables.predictions import for_each_row
 from evoann.training.driver import seed_of
-
-log = logging.getLogger(__name__)
 
 
 class TableEstimator(BaseEstimator):
@@ -88,7 +82,12 @@ class TableEstimator(BaseEstimator):
         return _frame(values, self._columns)
 
     def _dataset(
-        self, X: Any, y: Any, sample_weight: Any = None, options: DataOptions | None = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        options: DataOptions | None = None,
+        groups: Any = None,
     ) -> Dataset:
         """The rows to learn from. `options` may set the coding and the ordering."""
         options, X, y = options or DataOptions(), as_pandas(X), as_pandas(y)
@@ -100,25 +99,24 @@ class TableEstimator(BaseEstimator):
         # From the array, since a frame would not keep the dtype of text labels.
         classes = classes_of(values) if task == "classification" else None
         weights = _weights(sample_weight, len(table))
+        if groups is not None and len(groups := np.asarray(groups)) != len(table):
+            raise InputError(f"There are {len(table)} rows and {len(groups)} groups. Match them.")
         if isinstance(X, pd.DataFrame):
-            table = with_index_columns(table.set_axis(X.index), options.placing)
+            table = table.set_axis(X.index)  # It may hold the rows' dates or subjects.
         if isinstance(X, pd.DataFrame) or not all_numbers(table) or _goes_beyond_coding(options):
-            dataset = _like_a_file(table, targets, task, options)
+            dataset = _like_a_file(table, targets, task, options, groups)
             weights = dataset.weights if weights is None else weights[dataset.inputs.index]
             return replace(dataset, weights=weights, all_classes=classes)
-        if task == "regression":
-            refuse_wild_targets(targets, ())
-        return Dataset(
+        dataset = Dataset(
             inputs=table,
-            groups=row_groups(table, None, True, log.info),
             targets=targets,
             task=task,
             weights=weights,
             all_classes=classes,
             table_columns=self._columns,
             coding=options.coding_options(),
-            truth_table=task == "classification" and is_truth_table(table),
         )
+        return with_guesses(dataset, groups)
 
     def _inputs(self, X: Any) -> Inputs:
         """X as the fitted model takes it: a frame by name, or an array by position."""
@@ -230,7 +228,11 @@ def _weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
 
 
 def _like_a_file(
-    table: pd.DataFrame, targets: pd.DataFrame, task: PredictionTask, options: DataOptions
+    table: pd.DataFrame,
+    targets: pd.DataFrame,
+    task: PredictionTask,
+    options: DataOptions,
+    groups: Any,
 ) -> Dataset:
     """In an ordered table, a column of X that is named like a target is that target's past."""
     shared = [name for name in targets if name in table]
@@ -240,11 +242,8 @@ def _like_a_file(
         targets = targets.rename(columns={name: f"{name} (target)" for name in shared})
     if task == "classification":
         targets = targets.astype("category")  # Labels such as "NA" or "01" must stay as they are.
-    whole = pd.concat([table, targets], axis=1)
-    dataset = load_dataset(whole, replace(options, target=tuple(targets), task=task))
-    if not options.order and (ids := list(dataset.ids.columns)):
-        log.warning("Left out of training, as identifiers of rows: %s.", str(ids)[1:-1])
-    return dataset
+    whole = pd.concat([table.reset_index(drop=True), targets], axis=1).set_axis(table.index)
+    return load_dataset(whole, replace(options, target=tuple(targets), task=task), groups=groups)
 
 
 def _is_plain(value: object) -> bool:

@@ -1,10 +1,8 @@
 """Networks as scikit-learn estimators, trained by any learner."""
 
-import logging
 import os
 import warnings
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import replace
 from numbers import Real
 from typing import Any, Self
 
@@ -16,7 +14,6 @@ from sklearn.metrics import accuracy_score, r2_score
 
 from evoann.data.columns import level_text
 from evoann.data.dataset import Dataset
-from evoann.data.dependence import row_groups
 from evoann.data.splits import hold_out_rows
 from evoann.data.table_options import DataOptions
 from evoann.errors import InputError
@@ -30,8 +27,6 @@ from evoann.tables.model import NetworkModel
 from evoann.training.fitted import FittedRun
 from evoann.training.progress import progress_callbacks
 from evoann.training.stopping import Stopping
-
-log = logging.getLogger(__name__)
 
 
 class NetworkEstimator(TableEstimator, FittedRun):
@@ -137,14 +132,7 @@ class NetworkEstimator(TableEstimator, FittedRun):
         network, stopping = picked(NetworkOptions, vars(self)), picked(Stopping, vars(self))
         learner = resolve_learner(self.learner)
         options = DataOptions(**self.data or {})
-        dataset = self._dataset(X, y, sample_weight, options)
-        if groups is not None:
-            if len(subjects := np.asarray(groups)) != len(y):
-                raise InputError(f"There are {len(y)} rows and {len(subjects)} groups. Match them.")
-            subjects = subjects[dataset.inputs.index]
-            dataset = replace(dataset, groups=row_groups(dataset.inputs, subjects, True, log.info))
-            if not options.order and options.by_time is None:  # Groups outrank a guessed drift.
-                dataset = replace(dataset, times=None, moments=None)
+        dataset = self._dataset(X, y, sample_weight, options, groups)
         with progress_callbacks("passes", self.progress) as shown:
             method = NetworkMethod(
                 network,

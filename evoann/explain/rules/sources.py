@@ -46,7 +46,7 @@ def find_sources(inputs: pd.DataFrame, options: CodingOptions) -> tuple[list[Sou
     if unknown := [name for name in options.cuts if name not in inputs]:
         raise unknown_name("input column", unknown[0], inputs.columns)
     found = []
-    for column in Coding.fit(inputs, CodingOptions(rare=options.rare)).columns:
+    for column in Coding.fit(inputs, CodingOptions(rare=options.rare, clip=options.clip)).columns:
         cuts, cells = options.cuts.get(column.name), inputs[column.name]
         if cuts and column.kind != "numeric":
             raise InputError(
