@@ -278,13 +278,15 @@ def _leaks_in_time(
     if len(moments) < 2 * _FEWEST_LEVELS:
         return False
     inputs, is_number = sample.inputs_without(name, rows)
-    # A row number or a sorted dose is no time. The other inputs must show that this one is.
-    if is_counter and not _wander(_means(inputs[:, is_number], codes)):
+    inputs_wander = _wander(_means(inputs[:, is_number], codes))
+    if is_counter and not inputs_wander:  # It may be a row number, or a sorted dose.
         return False
     both = np.hstack([sample.targets[rows], _with_squares(inputs, is_number)])
     if subjects is not None:
         both -= _means(both, subjects[rows] + 1)[subjects[rows] + 1]
     trend = _trend_terms(moments, _means(sample.targets[rows], codes))
+    if inputs_wander:  # Then a bend in the target is likely to be a random walk's too.
+        trend = trend[:, :2]
     smooth = np.hstack([trend, _waves(moments, () if is_counter else cycles_shown(moments))])[codes]
     both -= smooth @ np.linalg.lstsq(smooth, both)[0]
     targets, inputs = np.split(both, [sample.targets.shape[1]], axis=1)

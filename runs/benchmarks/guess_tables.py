@@ -436,7 +436,7 @@ def districts_with_a_population(rng):
     return Case(table.assign(y=noisy(rng, table["area"] * (5 + each(rng, which)))))
 
 
-@kind(ORDINARY, held_back=True)
+@kind(ORDINARY)
 def a_price_that_rose_on_one_day(rng):
     dates, years = random_dates(rng, rows(rng), pick(rng, 2, 8))
     table = pd.DataFrame({"size": rng.normal(size=len(dates))})

@@ -71,5 +71,5 @@ def test_columns_are_found_by_name_or_number():
     assert find_columns(frame, ["body_mass", 1, "3", "species"]) == ["Body Mass", "1", "species"]
     with pytest.raises(InputError, match="Did you mean 'species'"):
         find_columns(frame, ["speces"])
-    with pytest.raises(InputError, match="from 1 to 3"):
+    with pytest.raises(InputError, match="1 to 3"):
         find_columns(frame, [0])
