@@ -29,6 +29,9 @@ from evoann.errors import GuessWarning, InputError, unknown_name
 from evoann.storage.archive import restored
 
 log = logging.getLogger(__name__)
+_guess_log = logging.getLogger("evoann.guesses")
+# Where no logging is set up, the Python warning alone is printed.
+_guess_log.addHandler(logging.NullHandler())
 
 MAX_WIDTH = 100_000
 MAX_CELLS = 2_000_000_000
@@ -192,8 +195,8 @@ class Coding:
 
 
 def announce(guess: str) -> None:
-    """Tell the user what a guess does: in the command's notes, and as a warning in Python."""
-    log.info("%s", guess)
+    """Tell the user what a guess does: in the log, which the command prints, and as a warning."""
+    _guess_log.warning("%s", guess)
     warnings.warn(guess, GuessWarning, stacklevel=2)
 
 

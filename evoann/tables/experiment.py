@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from evoann.data.dataset import Dataset
-from evoann.data.splits import BLOCKS, Split, jackknife_blocks, split_rows
+from evoann.data.splits import BLOCKS, Split, describe_test_rows, jackknife_blocks, split_rows
 from evoann.data.table_options import Splitting
 from evoann.errors import InputError
 from evoann.learners.neat.genome import Graph
@@ -77,7 +77,9 @@ class TableExperiment:
             classes=[str(label) for label in dataset.classes],
             scheme=scheme,
             folds=self.splitting.folds if scheme in ("k-fold", "time") else None,
-            notes=list(dataset.notes),
+            notes=[note for note in dataset.notes if note not in dataset.guesses],
+            caveats=list(dataset.guesses),
+            tested_on=describe_test_rows(dataset, scheme),
             fingerprint=dataset.fingerprint,
         )
 

@@ -148,7 +148,7 @@ def test_frames_are_matched_by_name_and_understood_as_in_training(caplog):
 
 def test_the_user_hears_of_identifiers_and_of_divergence(caplog):
     NetworkClassifier(budget=100).fit(pd.DataFrame({"id": range(150), "target": X[:, 2]}), y)
-    assert "identifiers of rows: 'id'" in caplog.text
+    assert "(identifier): 'id'" in caplog.text
     with pytest.warns(ConvergenceWarning, match="diverged"):
         NetworkRegressor(learner=Backprop(learning_rate=1e6), budget=100).fit(X, y)
 
