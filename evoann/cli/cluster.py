@@ -21,7 +21,7 @@ class MapText(MapOptions):
     """`MapOptions` as they are typed on a command line."""
 
     shape: str | None = None  # type: ignore[assignment]
-    """Rows and columns of nodes, such as 20x20. Default: about 5 x sqrt(rows) nodes."""
+    """The numbers of rows and columns of nodes, such as 20x20."""
 
     def parsed(self) -> MapOptions:
         values: dict[str, Any] = dict(vars(self))

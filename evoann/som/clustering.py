@@ -1,4 +1,4 @@
-"""What `evoann cluster` has to say about a table, as data and in words."""
+"""`evoann.cluster`: a table's clusters as data, in the terminal, and as a page."""
 
 import logging
 import os
@@ -27,8 +27,8 @@ from evoann.storage.folders import check_folder
 from evoann.tables.predictions import with_identifiers
 
 MOST_SHOWN = 30
-"""Clusters or classes in one printed table. The files hold them all."""
-_MOST_EXPLAINED = 50
+"""The most clusters or classes in a printed table. The files hold them all."""
+_MOST_EXPLAINED = 50  # With more clusters, no rules are sought.
 
 log = logging.getLogger(__name__)
 
@@ -42,6 +42,30 @@ CLUSTER_FILES = (
 
 @dataclass(frozen=True, eq=False)
 class Clustering:
+    """The clusters of a table. `evoann.cluster` returns one.
+
+    Clusters are numbered from 0, with the largest first.
+
+    Attributes
+    ----------
+    headline : str
+        How many clusters were found, and how distinct they are.
+    profile : DataFrame
+        For each cluster: its size, the columns that set it apart, and its average member.
+    agreement : dict
+        How well the clusters match the target, if the table has one.
+    model : SomModel
+        The map. It can `predict` the clusters of new rows, and the functions in
+        `evoann.som.plots` can draw it.
+
+    Examples
+    --------
+    >>> import evoann
+    >>> found = evoann.cluster("iris", clusters=3)
+    >>> found.rows().columns.tolist()
+    ['cluster', 'map_row', 'map_column', 'distance']
+    """
+
     dataset: Dataset
     model: SomModel
     found: Placement
@@ -50,6 +74,7 @@ class Clustering:
 
     @property
     def headline(self) -> str:
+        """How many clusters were found, and how distinct they are."""
         count, rows = self.model.map.n_clusters, counted(len(self.dataset), "row")
         clusters = counted(count, "cluster")
         if self.options.clustering == "wins":
@@ -57,32 +82,33 @@ class Clustering:
         if self.options.clusters:
             return f"{clusters} in {rows}, as asked."
         if (silhouette := self.model.map.silhouette) is None:
-            return f"{clusters} in {rows}, parted by valleys of low density."
+            return f"{clusters} in {rows}, separated by valleys of low density."
         if count == 1:
-            return f"No clusters could be shown in {rows}: the table or the map is too small."
-        # The words are Kaufman and Rousseeuw's (1990).
+            return f"No clusters could be found in {rows}: the table or the map is too small."
+        # These thresholds and their names are those of Kaufman and Rousseeuw (1990).
         strength = (
             "no real" if silhouette <= 0.25 else "weak" if silhouette <= 0.5 else "reasonable"
         )
         return (
-            f"No separate clusters: no valley of low density parts these {rows}. The best "
+            f"No separate clusters: no valley of low density divides these {rows}. The best "
             f"segmentation has {count} segments, with a silhouette of {silhouette:.2f}: "
             f"{strength} structure."
         )
 
     @cached_property
     def profile(self) -> pd.DataFrame:
+        """For each cluster: its size, the columns that set it apart, and its average member."""
         return profile_clusters(self.dataset.inputs, self.found.clusters)
 
     @cached_property
     def labels(self) -> pd.Series | None:
-        """The first target, which training never saw, if any row has one."""
+        """The first target column, which training never saw, or None if no row has a target."""
         targets = self.dataset.targets
         return targets.iloc[:, 0] if targets.iloc[:, :1].notna().any(axis=None) else None
 
     @cached_property
     def against_target(self) -> pd.DataFrame | None:
-        """For each cluster, its rows of each class, or its mean of a quantity."""
+        """Each cluster's count of each target class, or its mean and deviation of a quantity."""
         if self.labels is None:
             return None
         if self.dataset.task == "classification":
@@ -92,6 +118,7 @@ class Clustering:
 
     @cached_property
     def agreement(self) -> dict[str, float]:
+        """For classes, `adjusted_rand_index` and `purity`; for a quantity, `variance_explained`."""
         if self.labels is None or self.against_target is None:
             return {}
         known = self.labels.notna().to_numpy()
@@ -116,11 +143,11 @@ class Clustering:
             share = percent(scores["variance_explained"])
             return f"{start}the clusters explain {share} of its variance."
         index, purity = scores["adjusted_rand_index"], percent(scores["purity"])
-        return f"{start}adjusted Rand index {index:.2f} (0 is chance, 1 is equal), purity {purity}."
+        return f"{start}adjusted Rand index {index:.2f} (0 is chance, 1 a match), purity {purity}."
 
     @cached_property
     def rules(self) -> tuple[pd.DataFrame, float] | None:
-        """Rules that tell the clusters apart, and the share of rows that they place rightly."""
+        """Rules that tell the clusters apart, and the share of the rows that they get right."""
         from evoann.explain.rules.extraction import rules_for_labels
 
         if not 1 < self.model.map.n_clusters <= _MOST_EXPLAINED:
@@ -132,7 +159,7 @@ class Clustering:
     @property
     def facts(self) -> dict[str, str]:
         grid = self.model.map.grid
-        kind = self.options.grid + " torus" * grid.toroidal
+        kind = f"{self.options.grid} torus" if grid.toroidal else self.options.grid
         return {
             "Map": f"{grid.rows}\N{MULTIPLICATION SIGN}{grid.columns} {kind}",
             "Quantisation error": number(self.model.quantisation_error),
@@ -140,6 +167,7 @@ class Clustering:
         }
 
     def overview(self) -> pd.DataFrame:
+        """The size of each of the largest clusters, and the columns that set it apart."""
         top = self.profile.head(MOST_SHOWN)
         table = {"rows": top["(rows)"], "share": top["(share)"].map(percent)}
         if len(top) > 1:
@@ -153,6 +181,7 @@ class Clustering:
         return pd.DataFrame({"column": members.columns, **shown})
 
     def target_table(self) -> pd.DataFrame | None:
+        """`against_target` for the largest clusters and the most common classes."""
         if (table := self.against_target) is None:
             return None
         commonest = np.sort(np.argsort(-table.sum().to_numpy(), kind="stable")[:MOST_SHOWN])
@@ -160,12 +189,13 @@ class Clustering:
         return shown.reset_index(allow_duplicates=True)
 
     def rows(self) -> pd.DataFrame:
-        """What is known of each row's place on the map, with its cluster first."""
+        """For each row: its `cluster`, its node's `map_row` and `map_column`, its `distance`."""
         places = self.model.places(self.found)
         places.insert(0, "cluster", self.found.clusters)
         return places
 
     def to_dict(self) -> dict[str, Any]:
+        """The result as plain data. This is what `evoann cluster --json` prints."""
         clusters = [
             {"cluster": at, "rows": rows, "share": share, "set_apart_by": traits}
             | {"average_member": dict(zip(self.dataset.inputs, map(_plain, member), strict=True))}
@@ -185,10 +215,11 @@ class Clustering:
         }
 
     def show(self) -> None:
+        """Print what `evoann cluster` prints."""
         print(f"{self.headline}\n")
         if self.model.map.n_clusters > 1:
             more = self.model.map.n_clusters > MOST_SHOWN
-            show_table(self.overview(), f"The {MOST_SHOWN} largest" * more)
+            show_table(self.overview(), f"The {MOST_SHOWN} largest" if more else "")
             if (table := self.target_table()) is not None:
                 show_table(table, self.agreement_text)
         print(". ".join(f"{name}: {text}" for name, text in self.facts.items()) + ".")
@@ -206,10 +237,39 @@ def cluster(
     n_jobs: int = -1,
     **settings: Any,
 ) -> Clustering:
-    """Train a map on a table, and cluster it. With `out`, write the page, plots and rows there.
+    """Find and describe the clusters in a table, with a self-organizing map.
 
-    `settings` are those of the map and of the data. A `target` is kept out of training, and
-    compared with the clusters.
+    The table may hold categories, dates and missing values. If it has a `target`, that column is
+    kept out of training, and is then compared with the clusters.
+
+    Parameters
+    ----------
+    data : DataFrame, path or str
+        A table, a file, or the name of a built-in data set.
+    out : path, optional
+        A folder in which to write the page, the plots, the clustered rows and the map.
+    seed : int, default 0
+        The seed of a random start, of online training, and of the rules that describe clusters.
+    n_jobs : int, default -1
+        The number of threads, or -1 for one on each core. The result does not depend on it.
+    **settings
+        The settings of the map, and those of the data.
+
+    Returns
+    -------
+    Clustering
+        Its `rows` method gives each row's cluster, and `show` prints a summary.
+
+    See Also
+    --------
+    SelfOrganizingMap : The same method as a scikit-learn estimator.
+
+    Examples
+    --------
+    >>> import evoann
+    >>> found = evoann.cluster("wine")
+    >>> found.agreement["adjusted_rand_index"] > 0.8
+    True
     """
     options, roles = grouped(settings, MapOptions, DataOptions)
     if out:

@@ -1,7 +1,8 @@
-"""Which node wins a row. A missing cell is NaN, and takes no part in a distance.
+"""Finding each row's nearest node, which is said to win the row.
 
-Distances are sums of squared differences. The usual |x|^2 - 2xw + |w|^2 would save a subtraction,
-and lose the winner to cancellation wherever groups lie far apart.
+A missing cell is NaN, and is left out of the distance. Distances are sums of squared differences.
+The usual |x|^2 - 2xw + |w|^2 would save a subtraction, but its rounding errors pick the wrong node
+when clusters lie far apart.
 """
 
 from typing import NamedTuple
@@ -24,11 +25,11 @@ from evoann.compute.vector import (
 )
 
 _TILE = 32 if has_wide_registers() else 16
-"""Nodes in one vector: two registers' worth."""
+"""The number of nodes that are measured at once. Their float32 values fill two SIMD registers."""
 _load, _filled = loader(_TILE), filler(_TILE)
 _FAR = np.float32(np.inf)
 _NOWHERE = np.float32(1e30)
-"""The weight of the nodes that fill up a tile. Their squares overflow, so they never win."""
+"""The weight of the dummy nodes that pad a tile. Its square overflows, so they never win."""
 _PRODUCTS_PER_CHUNK = 1 << 22
 _NEGLIGIBLE_PULL = 1e-3
 
@@ -41,7 +42,7 @@ class Matches(NamedTuple):
 
 
 def match(rows: np.ndarray, weights: np.ndarray, ranks: int = 1, n_jobs: int | None = 1) -> Matches:
-    """Match `rows` (rows, width) with `weights` (nodes, width), both C-ordered float32."""
+    """Each row's `ranks` nearest nodes. `rows` and `weights` must be C-ordered float32."""
     found = np.empty((len(rows), min(ranks, len(weights))), np.int32)
     distances = np.empty(len(rows), np.float32)
     tiles = _tiled(weights)
@@ -73,7 +74,10 @@ def present_rows(
 
 @kernel
 def _tiled(weights: np.ndarray) -> np.ndarray:
-    """(tiles, width, lanes), so that lanes run over nodes. The number of tiles is even."""
+    """The weights as (tiles, width, _TILE): a vector holds one input's weight for many nodes.
+
+    The number of tiles is even, because `_measure_one` takes two at a time.
+    """
     n_nodes, width = weights.shape
     tiles = np.full((-(-n_nodes // (2 * _TILE)) * 2, width, _TILE), _NOWHERE)
     for node in range(n_nodes):
@@ -108,7 +112,7 @@ def _measure_four(
 
 @routine
 def _measure_one(row: Floats, width: int, tiles: Floats, n_nodes: int, out: Floats) -> None:
-    """Squared distances from one row, over the cells that it has, to every node."""
+    """Squared distances from one row to every node, over the row's known cells."""
     for node in range(0, n_nodes, 2 * _TILE):
         a = b = _filled(0.0)
         for j in range(width):
@@ -122,7 +126,7 @@ def _measure_one(row: Floats, width: int, tiles: Floats, n_nodes: int, out: Floa
 
 @inlined
 def _smallest(squares: Floats, count: int) -> int:
-    """Where the first least of `squares` is."""
+    """The index of the smallest of `squares`, or of the first one in a tie."""
     least, places = _filled(_FAR), _filled(0.0)
     for at in range(0, count, _TILE):
         some = _load(squares + at)
@@ -146,7 +150,9 @@ def _match_rows(
         if not in_four or np.isnan(squares[0]):
             _measure_one(row, width, nodes, padded, squares)
         for rank in range(found.shape[1]):
-            found[i, rank] = node = min(_smallest(squares, padded), n_nodes - 1)  # for a blank row
+            found[i, rank] = node = min(
+                _smallest(squares, padded), n_nodes - 1
+            )  # NaN may pick a dummy.
             if rank == 0:
                 distances[i] = np.sqrt(squares[node])
             squares[node] = _FAR

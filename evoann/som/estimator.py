@@ -12,6 +12,7 @@ from evoann.data.kinds import all_numbers, type_columns
 from evoann.data.roles import unusable_columns
 from evoann.data.sources import as_pandas
 from evoann.errors import InputError
+from evoann.settings import picked
 from evoann.som.map_options import MapOptions
 from evoann.som.model import Placement, SomModel, TrainedMap
 from evoann.storage.archive import Archive
@@ -21,34 +22,75 @@ log = logging.getLogger(__name__)
 
 
 class SelfOrganizingMap(ClusterMixin, TransformerMixin, TableEstimator):
-    """Kohonen's map, with clusters of any shape found on it.
+    """Kohonen's self-organizing map, as a clusterer and a transformer.
 
-    The arguments are those of `MapOptions`, where `n_clusters` is `clusters`.
-    With the default batch training from a PCA start, nothing depends on `random_state`.
+    The map is a grid of nodes, each of which stands for a typical row. A node wins the rows that
+    are nearest to it, and training puts similar rows on nearby nodes. The nodes are then divided
+    into clusters of any shape. `X` may be an array, or a DataFrame with categories, dates and
+    missing values.
 
-    After `fit`:
+    Parameters
+    ----------
+    n_clusters : int, optional
+        The number of clusters. If it is not given, it is found from the data.
+    n_jobs : int or None, default -1
+        The number of threads, or -1 for one on each core. The result does not depend on it.
+    random_state : int, RandomState or None, default 0
+        The seed of a random start and of online training. The default map does not depend on it.
 
-    - `labels_`: each training row's cluster, from 0 for the largest;
-    - `weights_`: (map rows, map columns, features) in the input's units, named by `weight_names_`;
-    - `hits_`, `u_matrix_` and `node_clusters_`: (map rows, map columns);
-    - `n_clusters_`, `quantisation_error_`, `topographic_error_` and `history_`.
+    Attributes
+    ----------
+    labels_ : ndarray of shape (rows,)
+        Each training row's cluster. Clusters are numbered from 0, with the largest first.
+    n_clusters_ : int
+        The number of clusters.
+    silhouette_ : float or None
+        None if gaps separate the clusters. Otherwise they are only segments of the data, and
+        this is their silhouette.
+    weights_ : ndarray of shape (map rows, map columns, features)
+        The nodes, in the units of `X`. `weight_names_` names the features.
+    hits_ : ndarray of shape (map rows, map columns)
+        The number of training rows that each node wins.
+    u_matrix_ : ndarray of shape (map rows, map columns)
+        Each node's mean distance to its neighbours.
+    node_clusters_ : ndarray of shape (map rows, map columns)
+        Each node's cluster, or -1 for a node that was deleted because it won too few rows.
+    quantisation_error_ : float
+        The training rows' mean distance to their nearest nodes.
+    topographic_error_ : float
+        The share of the training rows whose two nearest nodes are not neighbours.
+    history_ : DataFrame
+        The radius and the quantisation error in each epoch.
+
+    See Also
+    --------
+    cluster : The same method on a table, with a summary and a page.
+
+    Examples
+    --------
+    >>> import evoann
+    >>> from sklearn.datasets import make_moons
+    >>> X, _ = make_moons(300, noise=0.05, random_state=0)
+    >>> som = evoann.SelfOrganizingMap().fit(X)
+    >>> som.n_clusters_, som.transform(X).shape
+    (2, (300, 2))
     """
 
     def __init__(
         self,
-        shape: tuple[int, int] | None = None,
+        shape: tuple[int, int] | None = MapOptions.shape,
         *,
-        epochs: int = 10,
-        n_clusters: int | None = None,
-        scale: bool = True,
-        grid: str = "hexagonal",
-        toroidal: bool = False,
-        training: str = "batch",
-        init: str = "pca",
-        radius: float | None = None,
-        learning_rate: float = 0.5,
-        clustering: str = "valleys",
-        min_wins: int | None = None,
+        epochs: int = MapOptions.epochs,
+        n_clusters: int | None = MapOptions.clusters,
+        scale: bool = MapOptions.scale,
+        grid: str = MapOptions.grid,
+        toroidal: bool = MapOptions.toroidal,
+        training: str = MapOptions.training,
+        init: str = MapOptions.init,
+        radius: float | None = MapOptions.radius,
+        learning_rate: float = MapOptions.learning_rate,
+        clustering: str = MapOptions.clustering,
+        min_wins: int | None = MapOptions.min_wins,
         n_jobs: int | None = -1,
         random_state: Any = 0,
     ) -> None:
@@ -68,10 +110,20 @@ class SelfOrganizingMap(ClusterMixin, TransformerMixin, TableEstimator):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Train the map and find its clusters. `y` is ignored."""
-        values = self.get_params(deep=False)
-        del values["n_jobs"], values["random_state"]
-        options = MapOptions(clusters=values.pop("n_clusters"), **values)
+        """Train the map. Its clusters are found when they are first used.
+
+        Parameters
+        ----------
+        X : DataFrame or array of shape (rows, columns)
+            The rows. In a DataFrame, identifiers and free text are left out.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        self
+        """
+        options = picked(MapOptions, self.get_params(deep=False) | {"clusters": self.n_clusters})
         table = self._table(X := as_pandas(X))
         if table.empty:
             raise InputError("X is empty. It needs rows and columns to learn from.")
@@ -80,13 +132,13 @@ class SelfOrganizingMap(ClusterMixin, TransformerMixin, TableEstimator):
         else:
             dataset = Dataset(inputs=table, targets=pd.DataFrame(), task="regression")
         self._trained: Any = TrainedMap(dataset, options, self._seed(), self.n_jobs)
-        if options.clusters:  # A number that cannot be met is refused now.
+        if options.clusters:  # So that `fit` itself refuses a number that the map cannot give.
             self._trained.clustered()
         return self
 
     @property
     def model_(self) -> SomModel:
-        """With its clusters, which are found when they are first needed."""
+        """The trained map with its clusters."""
         trained = self._trained
         return trained if isinstance(trained, SomModel) else trained.clustered()[0]
 
@@ -100,7 +152,6 @@ class SelfOrganizingMap(ClusterMixin, TransformerMixin, TableEstimator):
 
     @property
     def silhouette_(self) -> float | None:
-        """None if gaps part the clusters. Otherwise they are segments, and this is their score."""
         return self._fitted().map.silhouette
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -112,24 +163,28 @@ class SelfOrganizingMap(ClusterMixin, TransformerMixin, TableEstimator):
         )
 
     def predict(self, X: Any) -> np.ndarray:
-        """Each row's cluster."""
+        """The cluster of each row of `X`, as an array of shape (rows,)."""
         return self._apply(self._fitted().predict, X, self.n_jobs)
 
     def transform(self, X: Any) -> np.ndarray:
-        """The map row and map column of each row's winning node: (rows, 2)."""
+        """The map row and map column of each row's nearest node, as an array of shape (rows, 2)."""
         places = np.divmod(self._place(X).nodes, self.model_.map.grid.columns)
         return np.column_stack(places).astype(np.float64)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """The names of the two columns of `transform`. `input_features` is ignored."""
         self._fitted()
         return np.array(["map_row", "map_column"], dtype=object)
 
     def quantisation_error(self, X: Any) -> float:
-        """The mean distance to the winning node: in deviations, or unscaled in X's units."""
+        """The mean distance from the rows of `X` to their nearest nodes.
+
+        It is in standard deviations, or in the units of `X` if `scale` is False.
+        """
         return self._place(X).quantisation_error
 
     def topographic_error(self, X: Any) -> float:
-        """The share of rows whose two nearest nodes are not neighbours."""
+        """The share of the rows of `X` whose two nearest nodes are not neighbours."""
         return self._place(X).topographic_error
 
     def score(self, X: Any, y: Any = None) -> float:
@@ -147,7 +202,7 @@ class SelfOrganizingMap(ClusterMixin, TransformerMixin, TableEstimator):
 
     @property
     def weights_(self) -> np.ndarray:
-        """A category gives one weight for each level: its share among the node's rows."""
+        """The nodes in the units of `X`. A category has a weight for each level: its share."""
         model = self._unclustered()
         return self._on_grid(model.space.restore(model.map.weights)[:, self._in_table_order()])
 

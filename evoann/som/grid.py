@@ -25,12 +25,12 @@ class Grid:
     def __post_init__(self) -> None:
         if max(self.rows, self.columns) > MAX_SIDE or self.size > MAX_NODES:
             raise InputError(
-                f"A {self.rows}x{self.columns} map is past the limit of {MAX_NODES:,} nodes and "
-                f"{MAX_SIDE:,} a side. Choose a smaller shape."
+                f"A {self.rows}x{self.columns} map exceeds the limit of {MAX_NODES:,} nodes, or of "
+                f"{MAX_SIDE:,} along one side. Choose a smaller shape."
             )
         if self.hexagonal and self.toroidal and self.rows % 2 and self.rows > 1:
             raise InputError(
-                "Hexagons wrap around only with an even number of rows. "
+                "A toroidal map of hexagons needs an even number of rows. "
                 f"Choose the shape {self.rows + 1}x{self.columns}, or a rectangular grid."
             )
 
@@ -42,11 +42,16 @@ class Grid:
     def row_height(self) -> float:
         return math.sqrt(0.75) if self.hexagonal else 1.0
 
+    @property
+    def _indent(self) -> float:
+        """How far the odd rows lie to the right."""
+        return 0.5 if self.hexagonal else 0.0
+
     @cached_property
     def positions(self) -> np.ndarray:
         """Each node's x and y: (nodes, 2)."""
         row, column = np.divmod(np.arange(self.size), self.columns)
-        return np.column_stack([column + self.hexagonal * (row % 2) / 2, row * self.row_height])
+        return np.column_stack([column + self._indent * (row % 2), row * self.row_height])
 
     def adjacent(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """Whether two nodes' cells touch: 6 do around a hexagon, and 8 around a square."""
@@ -66,7 +71,7 @@ class Grid:
         return np.unique(np.sort(pairs[touching]), axis=0)
 
     def neighbourhood(self, radius: float) -> tuple[np.ndarray, np.ndarray]:
-        """A Gaussian of grid distance as two float32 factors, which is what makes it cheap.
+        """A Gaussian of the distance on the grid, split into two factors so that it is cheap.
 
         Nodes (r, c) and (s, d) pull on each other by down[r, s] * across[r % 2, s % 2, c, d].
         At radius 0 a node pulls only on itself.
@@ -85,7 +90,7 @@ class Grid:
     @cached_property
     def _squared_offsets(self) -> tuple[np.ndarray, np.ndarray]:
         row, column = np.arange(self.rows), np.arange(self.columns)
-        shift = self.hexagonal * np.array([[0, -0.5], [0.5, 0]])[:, :, None, None]
+        shift = self._indent * np.array([[0, -1], [1, 0]])[:, :, None, None]
         down = self._shortest(row[:, None] - row, self.rows) * self.row_height
         return down**2, self._shortest(column[:, None] - column + shift, self.columns) ** 2
 
@@ -100,7 +105,7 @@ class Grid:
 
 
 def _gaussian(exponents: np.ndarray) -> np.ndarray:
-    # Products of tinier factors would be subnormal numbers, which processors are slow at.
+    # Factors below exp(-27) become 0. Their products could be subnormal numbers, which are slow.
     return np.exp(exponents, where=exponents > -27, out=np.zeros(exponents.shape, np.float32))
 
 
@@ -115,7 +120,10 @@ def choose_grid(options: MapOptions, n_rows: int) -> Grid:
 
 
 def default_shape(n_rows: int, n_clusters: int = 1) -> tuple[int, int]:
-    """About 5 sqrt(rows) nodes, up to 40x40, and 4 a cluster. Even sides let hexagons wrap."""
+    """A square of about 5 sqrt(rows) nodes, up to 40x40, with at least 4 nodes for each cluster.
+
+    The sides are even, as a toroidal map of hexagons needs.
+    """
     nodes = max(min(5 * math.sqrt(n_rows), 1_600), 4 * min(n_clusters, n_rows))
     side = 2 * round(math.sqrt(nodes) / 2)
     return side, side

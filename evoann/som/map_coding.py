@@ -1,4 +1,4 @@
-"""The space that a map lives in: each column weighs the same, and missing cells stay missing."""
+"""How a table is coded for a map: each column weighs the same, and missing cells stay NaN."""
 
 import logging
 from dataclasses import dataclass, replace
@@ -41,7 +41,7 @@ class MapCoding:
     heights: tuple[float, ...]
     """For each category, the one-hot height that gives it the variance of a number."""
     unit: float = 1.0
-    """What a distance of 1 is in the user's units, where numbers are not standardised."""
+    """If numbers are not standardised: the length of one coded unit in the user's units."""
 
     def __post_init__(self) -> None:
         if len(self.heights) != len(self._categories):
@@ -129,7 +129,7 @@ class MapCoding:
 def _fit_numbers(
     values: np.ndarray, kinds: dict[str, Any], scale: bool, n_jobs: int | None
 ) -> tuple[list[NumberColumn], float]:
-    """Unscaled numbers are still centred and share one unit, so that float32 holds them well."""
+    """Without `scale`, columns are centred and divided by one common unit, to suit float32."""
     refuse_infinities(values, list(kinds))
     spread = _measure(values, n_jobs)
     if (largest := np.maximum(-spread.low, spread.high)).max(initial=0) > 1e300:
@@ -156,7 +156,7 @@ def _fit_numbers(
 
 
 def _measure(values: np.ndarray, n_jobs: int | None) -> Spread:
-    """A large table goes a few columns at a time, so that it is never copied whole."""
+    """Measure a large table a few columns at a time, so that it is never copied whole."""
     if values.size < _SMALL_TABLE:
         return measure_spread(values)
     parts: list[Any] = [values[:, at : at + _BLOCK] for at in range(0, values.shape[1], _BLOCK)]

@@ -11,27 +11,35 @@ Side = Annotated[int, Field(ge=1)]
 
 @settings
 class MapOptions:
+    """How a self-organizing map is laid out, trained and divided into clusters."""
+
     shape: tuple[Side, Side] | None = None
-    """Rows and columns of nodes. Default: a square of about 5 x sqrt(rows) nodes."""
+    """The numbers of rows and columns of nodes, such as (20, 20), or 20x20 on the command line. If
+    it is not given, the map is a square of about 5 * sqrt(rows of data) nodes, up to 40x40."""
     grid: Literal["rectangular", "hexagonal"] = "hexagonal"
-    """How the nodes are laid out."""
+    """Whether the nodes are laid out as squares or as hexagons."""
     toroidal: bool = False
-    """Whether opposite edges of the map are joined."""
+    """Join the opposite edges of the map, so that it has no border."""
     epochs: Annotated[int, Field(ge=1, le=1_000_000)] = 10
-    """Passes over the rows."""
+    """The number of passes over the rows."""
     training: Literal["batch", "online"] = "batch"
-    """Whether nodes move once an epoch, or after every row."""
+    """With batch, the nodes move once in each epoch. With online, they move after every row."""
     init: Literal["pca", "random"] = "pca"
-    """Where nodes start: on the plane of the two main directions, or on random rows."""
+    """Where the nodes start: on the plane of the first two principal components, or on randomly
+    chosen rows."""
     radius: Annotated[float, Field(ge=0)] | None = None
-    """The first width of the neighbourhood, in nodes. Default: a third of the longer side."""
+    """The standard deviation of the Gaussian neighbourhood at the start of training, in nodes. If
+    it is not given, it is a third of the map's longer side."""
     learning_rate: Annotated[float, Field(gt=0, le=1)] = 0.5
-    """The first step of online training, as a share of the way to the row."""
+    """The share of the way to a row that its nearest node moves, at the start of online training.
+    Batch training does not use it."""
     scale: bool = True
-    """Whether numeric columns are standardised."""
+    """Standardise each numeric column, so that all columns weigh the same."""
     clustering: Literal["valleys", "wins"] = "valleys"
-    """Whether clusters are regions parted by density valleys, or single nodes with enough wins."""
+    """With valleys, clusters are regions of the map that are separated by low density. With wins,
+    each node that is the nearest to enough rows is a cluster."""
     clusters: Annotated[int, Field(ge=1)] | None = None
-    """How many clusters to make. Default: as many as the data shows, or the best segments."""
+    """The number of clusters. If it is not given, it is found from the data."""
     min_wins: Annotated[int, Field(ge=1)] | None = None
-    """Clustering by wins deletes nodes with fewer. Default: half of an even share of the rows."""
+    """When clustering by wins, a node that is the nearest to fewer rows than this is deleted. If
+    it is not given, it is half the mean number of rows for each node."""

@@ -1,4 +1,7 @@
-"""A self-organizing map on a user's table: it clusters rows, or predicts once it is labelled."""
+"""A trained self-organizing map: `Map` works on coded rows, and `SomModel` on the user's table.
+
+A model gives each row its cluster. In a comparison its clusters are labelled, and it predicts.
+"""
 
 import warnings
 from dataclasses import asdict, dataclass, replace
@@ -20,15 +23,15 @@ from evoann.som.competition import match
 from evoann.som.grid import Grid, choose_grid
 from evoann.som.map_coding import MapCoding
 from evoann.som.map_options import MapOptions
-from evoann.som.partition import MOST_ROWS, clusters_by_valleys, clusters_by_wins
-from evoann.som.training import spread_rows, train_map
+from evoann.som.partition import Partition, clusters_by_valleys, clusters_by_wins, own_side
+from evoann.som.training import train_map
 from evoann.storage.archive import Archive, restored
 from evoann.tables.base_model import TableModel, stored_table_fields, table_fields
 from evoann.tables.predictions import prediction_columns
 from evoann.training.experiment import Trained
 
 MAX_WEIGHTS = 50_000_000
-_COPY = 0.02
+_COPY = 0.02  # A node this close to a row, in coded units, counts as a copy of that row.
 
 _ARRAYS = {"weights": "f4", "clusters": "i8", "hits": "i8", "radii": "f8", "errors": "f8"}
 
@@ -39,7 +42,7 @@ class Placement(NamedTuple):
     nodes: np.ndarray
     clusters: np.ndarray
     distances: np.ndarray
-    """To the winner, over the cells that the row has. NaN for a row that has none."""
+    """The distance to the nearest node, over the row's known cells. NaN if it has none."""
     torn: np.ndarray
     """Whether the row's two nearest nodes are not neighbours on the grid."""
 
@@ -65,12 +68,16 @@ class Map:
     errors: np.ndarray
     """The mean distance to the winning node during each epoch."""
     silhouette: float | None = None
-    """Where no gaps part the rows, and the clusters are only segments: how distinct those are."""
+    """The silhouette, if no gap was found and the clusters are only segments."""
+    gaps: np.ndarray | None = None
+    """The straight gaps between clusters, as in `Partition`."""
 
     def __post_init__(self) -> None:
         sizes = {len(self.weights), len(self.clusters), len(self.hits), self.grid.size}
         if len(sizes) > 1 or not 0 <= self.clusters.max() < self.grid.size:
             raise ValueError("the nodes do not fit the grid")
+        if self.gaps is not None and self.gaps.shape[1:] != (self.weights.shape[1] + 1,):
+            raise ValueError("the gaps do not fit the weights")
 
     @property
     def n_clusters(self) -> int:
@@ -80,7 +87,7 @@ class Map:
         return self._clustered(rows, self._located(rows, n_jobs), n_jobs)
 
     def regions(self) -> np.ndarray:
-        """Each node's cluster, with a deleted node in that of the nearest one kept."""
+        """Each node's cluster. A deleted node gets the cluster of the nearest remaining node."""
         return self.place(self.weights).clusters
 
     def u_matrix(self) -> np.ndarray:
@@ -91,7 +98,7 @@ class Map:
         return totals / np.maximum(np.bincount(ends.ravel(), minlength=self.grid.size), 1)
 
     def _located(self, rows: np.ndarray, n_jobs: int | None) -> Placement:
-        """A row with no values at all goes where most rows of the largest cluster do."""
+        """Find each row's node. A row with no values gets the largest cluster's fullest node."""
         nearest, distances = match(rows, self.weights, 2, n_jobs)
         blank = _blank(rows)
         nearest[blank], distances[blank] = np.argmax(self.hits * (self.clusters == 0)), np.nan
@@ -99,18 +106,20 @@ class Map:
         return Placement(nodes, nodes, distances, ~self.grid.adjacent(nodes, nearest[:, -1]))
 
     def _clustered(self, rows: np.ndarray, found: Placement, n_jobs: int | None) -> Placement:
-        """The rows of deleted nodes are fed through the remaining nodes once more."""
-        clusters, kept = self.clusters[found.nodes], self.clusters >= 0
-        orphans = np.flatnonzero(clusters < 0)
-        heirs = match(rows[orphans], self.weights[kept], 1, n_jobs).nodes[:, 0]
-        clusters[orphans] = self.clusters[kept][heirs]
-        return found._replace(clusters=clusters)
+        """Find each row's cluster. The rows of a deleted node go to the nearest remaining node."""
+        is_kept = self.clusters >= 0
+        weights, nodes = self.weights[is_kept], (np.cumsum(is_kept) - 1)[found.nodes]
+        orphans = np.flatnonzero(~is_kept[found.nodes])
+        nodes[orphans] = match(rows[orphans], weights, 1, n_jobs).nodes[:, 0]
+        if self.gaps is not None:
+            nodes = own_side(rows, nodes, weights, self.gaps)
+        return found._replace(clusters=self.clusters[is_kept][nodes])
 
 
 def fit_map(
     rows: np.ndarray, options: MapOptions, seed: int = 0, n_jobs: int | None = 1
 ) -> tuple[Map, Placement]:
-    """Train on `rows` (rows, width), and say where they fall. All nodes are in one cluster."""
+    """Train a map on `rows` (rows, width), and place them on it. It has one cluster as yet."""
     if len(blank := _blank(rows)):
         if len(blank) == len(rows):
             raise InputError("Every cell is missing. Give a table that holds values.")
@@ -123,7 +132,7 @@ def fit_map(
     found = fitted._located(rows, n_jobs)
     is_lone = np.bincount(found.nodes)[found.nodes] == 1
     if len(lone := rows[is_lone & (found.distances < _COPY)]):
-        # A node that one row alone has shaped would put that row in the saved map.
+        # A node that copies a single row would leak that row into the saved map, so it is moved.
         is_copy = match(weights, np.nan_to_num(lone)).distances < _COPY
         weights[is_copy] += 0.1 * (weights.mean(axis=0) - weights[is_copy])
         found = fitted._located(rows, n_jobs)
@@ -134,29 +143,29 @@ def cluster_map(
     fitted: Map, rows: np.ndarray, found: Placement, category_steps: np.ndarray, options: MapOptions
 ) -> tuple[Map, Placement]:
     """The map with its clusters, numbered from the largest, and the `rows` placed in them."""
-    hits, silhouette = fitted.hits, None
     if options.clustering == "wins":
-        clusters = clusters_by_wins(hits, options.clusters, options.min_wins)
+        partition = Partition(clusters_by_wins(fitted.hits, options.clusters, options.min_wins))
     else:
         filled = np.flatnonzero(~np.isnan(found.distances))
-        some = filled[spread_rows(len(filled), max(MOST_ROWS, 10 * (options.clusters or 0)))]
-        sample = rows[some], found.nodes[some], fitted.weights, category_steps
         with warnings.catch_warnings(action="ignore", category=UserWarning), one_blas_thread():
-            clusters, silhouette = clusters_by_valleys(*sample, options.clusters)
-    found = replace(fitted, clusters=clusters)._clustered(rows, found, 1)
+            partition = clusters_by_valleys(
+                rows, filled, found.nodes, fitted.weights, category_steps, options.clusters
+            )
+    clusters = np.where(fitted.hits > 0, partition.clusters, -1)
+    fitted = replace(fitted, **partition._replace(clusters=clusters)._asdict())
+    found = fitted._clustered(rows, found, 1)
     by_size = np.argsort(-np.bincount(found.clusters, minlength=clusters.max() + 1), kind="stable")
     numbers = np.append(np.argsort(by_size), -1)
-    fitted = replace(
-        fitted, clusters=np.where(hits > 0, numbers[clusters], -1), silhouette=silhouette
+    return replace(fitted, clusters=numbers[clusters]), found._replace(
+        clusters=numbers[found.clusters]
     )
-    return fitted, found._replace(clusters=numbers[found.clusters])
 
 
 def _grid(options: MapOptions, n_rows: int, width: int) -> Grid:
     grid = choose_grid(options, n_rows)
     if grid.size * width > MAX_WEIGHTS:
         raise InputError(
-            f"{grid.size:,} nodes of {width:,} inputs are past the limit of {MAX_WEIGHTS:,} "
+            f"{grid.size:,} nodes of {width:,} inputs exceed the limit of {MAX_WEIGHTS:,} "
             "weights. Choose a smaller shape, or ignore some columns."
         )
     return grid
@@ -175,7 +184,7 @@ class SomModel(TableModel):
     space: MapCoding
     map: Map
     quantisation_error: float
-    """The training rows' mean distance to their winners, in the units of `place`."""
+    """The training rows' mean distance to their nearest nodes, in the units of `place`."""
     topographic_error: float
     """The share of training rows whose two nearest nodes are not neighbours."""
     targets: TargetCoding | None = None
@@ -203,13 +212,13 @@ class SomModel(TableModel):
 
     @property
     def history(self) -> pd.DataFrame:
-        """For each epoch: the radius, and the mean distance to the winners while it ran."""
+        """For each epoch: the radius, and the rows' mean distance to their nodes during it."""
         radii, errors = self.map.radii, self.map.errors * self.space.unit
         epochs = np.arange(1, len(radii) + 1)
         return pd.DataFrame({"epoch": epochs, "radius": radii, "quantisation_error": errors})
 
     def place(self, inputs: Inputs, n_jobs: int | None = 1, *, warn: bool = False) -> Placement:
-        """Distances are in deviations, or in the user's units if numbers were not standardised."""
+        """Distances are in standard deviations, or in the user's units if `scale` was off."""
         rows = self.space.transform(inputs, n_jobs, warn)
         return _in_units(self.map.place(rows, n_jobs), self.space)
 
@@ -242,8 +251,9 @@ class SomModel(TableModel):
             "targets": self.targets and self.targets.to_dict(),
         }
         arrays = {name: getattr(self.map, name) for name in _ARRAYS}
-        labels = {} if self.answers is None else {"answers": self.answers}
-        return Archive(self.kind, meta, arrays | labels)
+        optional = {"answers": self.answers, "gaps": self.map.gaps}
+        arrays |= {name: array for name, array in optional.items() if array is not None}
+        return Archive(self.kind, meta, arrays)
 
     @classmethod
     def from_archive(cls, archive: Archive) -> Self:
@@ -251,7 +261,12 @@ class SomModel(TableModel):
         arrays = {name: np.ascontiguousarray(stored[name], kind) for name, kind in _ARRAYS.items()}
         return cls(
             space=MapCoding.from_dict(meta["space"]),
-            map=Map(restored(Grid, meta["grid"]), **arrays, silhouette=meta.get("silhouette")),
+            map=Map(
+                restored(Grid, meta["grid"]),
+                **arrays,
+                silhouette=meta.get("silhouette"),
+                gaps=stored.get("gaps"),
+            ),
             quantisation_error=float(meta["quantisation_error"]),
             topographic_error=float(meta["topographic_error"]),
             targets=TargetCoding.from_dict(meta["targets"]) if meta["targets"] else None,
@@ -261,7 +276,7 @@ class SomModel(TableModel):
 
 
 class TrainedMap:
-    """A map on a data set's inputs. Clustering takes longer than training, so it waits."""
+    """A map trained on a data set's inputs. Clustering is slower, so it runs on first use."""
 
     def __init__(
         self, dataset: Dataset, options: MapOptions, seed: int, n_jobs: int | None
@@ -303,15 +318,15 @@ def _in_units(found: Placement, space: MapCoding) -> Placement:
 
 @settings
 class SomMethod(MapOptions):
-    """A map whose nodes answer with the commonest class, or the mean, of the rows they win."""
+    """A map as a predictor: a node gives the most common class, or the mean, of its rows."""
 
     label: ClassVar[str] = "som"
     family: ClassVar[str] = "reference"
 
     clustering: Literal["valleys", "wins"] = "wins"
-    """Whether whole clusters are labelled, or single nodes."""
+    """With wins, each node gets its own prediction. With valleys, each cluster does."""
     min_wins: Annotated[int, Field(ge=1)] | None = 1
-    """Nodes with fewer wins are deleted."""
+    """A node that wins fewer training rows than this is deleted."""
 
     def check(self, dataset: Dataset) -> None:
         choose_grid(self, len(dataset))
@@ -329,7 +344,7 @@ class SomMethod(MapOptions):
         targets = TargetCoding.fit(
             training.targets, training.task, classes=training.classes, base=training.base
         )
-        # The tiny floor gives an answer to a node that wins only rows of weight 0.
+        # Adding 1e-100 avoids 0 / 0 for a node that wins only rows of weight 0.
         weights = np.ones(len(training)) if training.weights is None else training.weights + 1e-100
         coded = targets.encode(training.targets, training.base)
         sums = np.column_stack([np.bincount(found.clusters, weights * x) for x in coded.T])

@@ -1,8 +1,12 @@
-"""From a trained map to a cluster for each node. -1 marks a node that is deleted.
+"""Dividing a trained map's nodes into clusters. The cluster -1 marks a deleted node.
 
-Groups that gaps part are found by HDBSCAN (Campello and others, 2013). Where there are none, the
-rows are cut into segments. A Gaussian mixture then looks for groups that touch.
+A sample of the rows is clustered, and each node joins the cluster of most of its rows. HDBSCAN
+(Campello and others, 2013) finds clusters of any shape that are separated by gaps. A search for
+empty hyperplanes finds straight gaps that are too narrow for it. If neither finds a gap, k-means
+cuts the rows into segments. Last, a Gaussian mixture looks for clusters that touch.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,16 +15,36 @@ from evoann.errors import InputError
 from evoann.som.competition import match
 from evoann.som.training import FIXED_SEED, spread_rows
 
-MOST_ROWS = 2000
-_SMALLEST_SHARE, _NEIGHBOURS, _MOST_NOISE = 0.02, 10, 0.25
-_LEAST_WEIGHT = 0.15
+_MOST_ROWS = 2000  # The size of the sample that is clustered.
 
-_MOST_SEGMENTS, _MOST_JUDGED, _NEARLY = 12, 1000, 0.95
+# HDBSCAN: a cluster's least share of the rows, its min_samples, and the largest share of noise.
+_SMALLEST_SHARE, _NEIGHBOURS, _MOST_NOISE = 0.02, 10, 0.25
+
+_MOST_GAP_ROWS, _MOST_GAP_COLUMNS = 5000, 32  # The limits of the search for straight gaps.
+_FLANK = 0.1  # A gap is compared with this share of the rows on each side of it.
+_MOST_TIES = 0.05  # A column is continuous if no value fills a larger share of its cells.
+_WINDOWS = (0.001, 0.005, 0.02)  # The shares of the rows that a valley may hold; a gap, the first.
+_MOST_REFINED = 4  # The number of valleys that are turned in search of a gap.
+
+_MOST_SEGMENTS = 12
+_MOST_JUDGED = 1000  # The rows on which a silhouette is computed.
+_NEARLY = 0.95  # In a plane, the fewest segments with this share of the best silhouette win.
 _GRAPH_NEIGHBOURS, _LEAST_EIGENVALUE = 15, 0.003
+
+_LEAST_WEIGHT = 0.15  # The least share of the rows in a component of the Gaussian mixture.
+
+
+class Partition(NamedTuple):
+    clusters: np.ndarray
+    """(nodes,): each node's cluster."""
+    silhouette: float | None = None
+    """The silhouette, if no gap was found and the clusters are only segments."""
+    gaps: np.ndarray | None = None
+    """(gaps, width + 1): for each straight gap, the w and b of the hyperplane w @ row = b."""
 
 
 def clusters_by_wins(hits: np.ndarray, count: int | None, min_wins: int | None) -> np.ndarray:
-    """Each node with enough wins is a cluster, or else each of the `count` with the most."""
+    """Make a cluster of each node with enough wins, or of the `count` nodes with the most."""
     ranked = np.argsort(-hits, kind="stable")
     if count is None:
         fewest = hits.mean() / 2 if min_wins is None else min_wins
@@ -34,45 +58,104 @@ def clusters_by_wins(hits: np.ndarray, count: int | None, min_wins: int | None) 
 def _check_count(count: int, n_nodes: int) -> None:
     if count > n_nodes:
         raise InputError(
-            f"{count:,} clusters need as many nodes that win rows, and the map has {n_nodes:,}. "
-            "Ask for fewer clusters, or choose a larger shape."
+            f"{count:,} clusters were asked for, but only {n_nodes:,} of the map's nodes win any "
+            "row. Ask for fewer clusters, or choose a larger shape."
         )
 
 
 def clusters_by_valleys(
     rows: np.ndarray,
+    found_rows: np.ndarray,
     winners: np.ndarray,
     weights: np.ndarray,
     category_steps: np.ndarray,
     count: int | None,
-) -> tuple[np.ndarray, float | None]:
-    """Each node's cluster, from a sample of `rows`. With it, the silhouette if they are segments.
+) -> Partition:
+    """Cluster the nodes by the density of the `rows` whose numbers are in `found_rows`.
 
-    `category_steps` (width,) is the height of a one-hot input, and 0 for a number.
+    `winners` is each row's nearest node. `category_steps` (width,) is the height of each one-hot
+    input, and 0 for a number. `count` is the number of clusters, if the user has chosen one.
     """
-    live, winners = np.unique(winners, return_inverse=True)
+    many = found_rows[spread_rows(len(found_rows), _MOST_GAP_ROWS)]
+    gaps = _straight_gaps(rows[many])
+    some = found_rows[spread_rows(len(found_rows), max(_MOST_ROWS, 10 * (count or 0)))]
+    live, winners = np.unique(winners[some], return_inverse=True)
     _check_count(count or 1, len(live))
-    # Cells that are filled from their nodes pile up there, so a scant column is left out.
-    is_missing = np.isnan(rows)
+    nodes, sample = weights[live], rows[some]
+    # A missing cell is filled from its row's node. Filled cells pile up on the nodes and would
+    # look like clusters, so a column that is more than half missing is left out.
+    is_missing = np.isnan(sample)
     missing_shares = is_missing.mean(axis=0)
     is_used = missing_shares <= max(0.5, missing_shares.min())
-    rows = np.where(is_missing, weights[live[winners]], rows).astype(float) * is_used
+    filled = np.where(is_missing, nodes[winners], sample)
+    rows = filled.astype(float) * is_used
     blurred = _blurred(rows, category_steps)
-    labels, silhouette = _parted_by_gaps(blurred, rows), None
-    if (found := len(_by_vote(labels, winners)[2])) < 2 or count not in (None, found):
-        labels, silhouette = segments(rows, blurred - rows, winners, count)
-    # The halves of an even spread lie sqrt(12) of their deviations apart. A first gap needs more.
+    labels, silhouette = _hdbscan_labels(blurred, rows), None
+    voters = winners
+    if gaps is not None:
+        labels, voters = (
+            _divided(labels, _sides(filled, gaps)),
+            own_side(sample, winners, nodes, gaps),
+        )
+    if (found := len(_by_vote(labels, voters)[2])) < 2 or count not in (None, found):
+        labels, silhouette = _segments(rows, blurred - rows, winners, count)
+        gaps, voters = None, winners
+    # The means of a uniform cluster's two halves are sqrt(12) of their standard deviations apart,
+    # so clusters must be further apart than that. To replace segments, they must be 4 apart.
     least = 12**0.5 if silhouette is None else 4
-    if count is None and (finer := _parted_further(blurred, rows, labels, least)) is not None:
-        labels, silhouette = finer, None
-    voted, choices, _ = _by_vote(labels, winners)
-    nearest = match(weights, weights[live[voted]]).nodes[:, 0]
+    if count is None and (finer := _mixture_labels(blurred, rows, labels, least)) is not None:
+        labels, silhouette, gaps, voters = finer, None, None, winners
+    voted, choices, _ = _by_vote(labels, voters)
+    nearest = match(weights, nodes[voted]).nodes[:, 0]
+    if gaps is not None:
+        nearest = own_side(weights, nearest, nodes[voted], gaps)
     nearest[live[voted]] = np.arange(len(voted))
-    return choices[nearest], silhouette
+    return Partition(choices[nearest], silhouette, gaps)
+
+
+def own_side(
+    rows: np.ndarray, winners: np.ndarray, weights: np.ndarray, gaps: np.ndarray
+) -> np.ndarray:
+    """`winners`, but a row whose node is across a gap gets the nearest node on its own side.
+
+    A narrow gap can run between the rows of one node, so nodes alone cannot follow it.
+    """
+    sides, node_sides = _sides(rows, gaps), _sides(weights, gaps)
+    partial = np.flatnonzero(np.isnan(rows).any(axis=1))
+    filled = np.where(np.isnan(rows[partial]), weights[winners[partial]], rows[partial])
+    sides[partial] = _sides(filled, gaps)
+    is_across, winners = sides != node_sides[winners], winners.copy()
+    for side in np.unique(node_sides):
+        strays, nodes = is_across & (sides == side), np.flatnonzero(node_sides == side)
+        winners[strays] = nodes[match(rows[strays], weights[nodes]).nodes[:, 0]]
+    return winners
+
+
+def _sides(rows: np.ndarray, gaps: np.ndarray) -> np.ndarray:
+    """A number for each row, whose bit i says on which side of gap i the row lies."""
+    is_beyond = np.einsum("ij,gj->ig", rows, gaps[:, :-1]) > gaps[:, -1]
+    return is_beyond @ (1 << np.arange(len(gaps)))
+
+
+def _divided(labels: np.ndarray, sides: np.ndarray) -> np.ndarray:
+    """Split each cluster by its rows' `sides`. Parts too small to be clusters get the label -1."""
+    if labels.max() < 1:  # HDBSCAN found no gap, so no row counts as noise.
+        labels = np.zeros_like(labels)
+    pairs = labels * (sides.max() + 1) + sides
+    _, parts, sizes = np.unique(pairs, return_inverse=True, return_counts=True)
+    return np.where((labels >= 0) & (sizes[parts] >= _smallest_cluster(len(labels))), parts, -1)
+
+
+def _smallest_cluster(n_rows: int) -> int:
+    return max(int(_SMALLEST_SHARE * n_rows), _NEIGHBOURS)
 
 
 def _by_vote(labels: np.ndarray, winners: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The nodes that win labelled rows, each one's group from 0, and the groups' own labels."""
+    """Give each node the most common label of its rows.
+
+    Returns the nodes that win a labelled row, their clusters numbered from 0, and the label that
+    each of those clusters had.
+    """
     votes = np.zeros((winners.max() + 1, labels.max() + 2))
     np.add.at(votes, (winners, labels), labels >= 0)
     voted = np.flatnonzero(votes.any(axis=1))
@@ -81,23 +164,27 @@ def _by_vote(labels: np.ndarray, winners: np.ndarray) -> tuple[np.ndarray, np.nd
 
 
 def _blurred(rows: np.ndarray, category_steps: np.ndarray) -> np.ndarray:
-    """Any column of levels or whole numbers has empty gaps. Noise as wide as its step fills them,
-    so that only gaps which several columns agree on are left."""
+    """Add uniform noise to each column, as wide as the smallest step between its values.
+
+    Any column of categories or whole numbers has empty gaps between its values. The noise fills
+    those, and leaves only the gaps that several columns share.
+    """
     gaps = np.diff(np.sort(rows, axis=0), axis=0)
     steps = np.nan_to_num(np.where(gaps > 1e-6, gaps, np.inf).min(axis=0, initial=np.inf), posinf=0)
     steps = np.where(category_steps > 0, 2 * category_steps, steps)
     return rows + steps * np.random.default_rng(FIXED_SEED).uniform(-0.5, 0.5, rows.shape)
 
 
-def _parted_by_gaps(blurred: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """A group for each row, or -1. All are -1 unless the groups hold most of the rows."""
+def _hdbscan_labels(blurred: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Each row's cluster, or -1 for noise. If too many rows are noise, all get -1."""
     from sklearn.cluster import HDBSCAN
 
     own = places = np.arange(len(rows))
-    if np.median(np.abs(blurred - rows)) < 0.01:  # Copies that the blur has left are no evidence.
+    # Where the noise is too small to spread duplicate rows, they would look like dense clusters.
+    if np.median(np.abs(blurred - rows)) < 0.01:
         _, own, places = np.unique(rows, return_index=True, return_inverse=True, axis=0)
     if len(own) >= 2 * _NEIGHBOURS:
-        smallest = max(int(_SMALLEST_SHARE * len(own)), _NEIGHBOURS)
+        smallest = _smallest_cluster(len(own))
         search = "brute" if rows.shape[1] > 10 else "auto"
         options = {"algorithm": search, "allow_single_cluster": True, "copy": True}
         labels = HDBSCAN(smallest, _NEIGHBOURS, **options).fit_predict(blurred[own])
@@ -106,21 +193,151 @@ def _parted_by_gaps(blurred: np.ndarray, rows: np.ndarray) -> np.ndarray:
     return np.full(len(rows), -1)
 
 
-def _parted_further(
+def _straight_gaps(rows: np.ndarray) -> np.ndarray | None:
+    """The hyperplanes that run through a significant gap in the continuous columns, if any.
+
+    Rows are projected on each column and each independent component. A projection with a valley
+    is turned until the valley is emptiest, as for a minimum density hyperplane (Pavlidis, Hofmeyr
+    and Tasoulis, 2016). The continuous columns must hold most of the table's variance.
+    """
+    from scipy.special import gammaln
+    from sklearn.decomposition import FastICA
+
+    columns = [at for at, column in enumerate(rows.T) if _is_continuous(column)]
+    # A gap in a small part of the table would override the structure of all its other columns.
+    variances = pd.DataFrame(rows).var().fillna(0).to_numpy()
+    if variances[columns].sum() <= variances.sum() / 2 or len(columns) > _MOST_GAP_COLUMNS:
+        return None
+    points = pd.DataFrame(rows[:, columns]).dropna().drop_duplicates().to_numpy(float)
+    if len(points) < max(_NEIGHBOURS / _FLANK, 10 * len(columns)):
+        return None
+    points = _blurred(points, np.zeros(len(columns)))
+    # A few far outliers would decide the independent components, so the outer 1% is left out.
+    radii = np.linalg.norm((points - points.mean(axis=0)) @ _whitening(points), axis=1)
+    points = points[radii <= np.quantile(radii, 0.99)]
+    mean, whitening = points.mean(axis=0), _whitening(points)
+    white = (points - mean) @ whitening
+    ica = FastICA(whiten=False, fun="cube", max_iter=20, random_state=0).fit(white)
+    directions = np.vstack([ica.components_, np.linalg.pinv(whitening).T])
+    directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+    # n rows in d dimensions can be divided by about C(n, d) hyperplanes. Bonferroni's correction
+    # for all of them, at the level 1%, sets how unlikely a gap must be.
+    n, d = white.shape
+    least = gammaln(n + 1) - gammaln(d + 1) - gammaln(n - d + 1) + np.log(100)
+    valleys = [
+        (surprise, offset, direction)
+        for direction in directions
+        for surprise, offset in _valleys(white @ direction, _WINDOWS, np.log(n))
+    ]
+    gaps: list[np.ndarray] = []
+    halves: list[np.ndarray] = []
+    valleys.sort(key=lambda valley: -valley[0])
+    for _, offset, direction in valleys[:_MOST_REFINED]:
+        direction = _emptiest_direction(white, direction, offset)
+        for _, middle in _valleys(white @ direction, _WINDOWS[:1], least):
+            half = white @ direction > middle
+            if all(_FLANK / 2 < np.mean(half == other) < 1 - _FLANK / 2 for other in halves):
+                gap = np.zeros(rows.shape[1] + 1, np.float32)
+                gap[columns] = normal = whitening @ direction
+                gap[-1] = middle + normal @ mean
+                gaps.append(gap)
+                halves.append(half)
+    return np.array(gaps) if gaps else None
+
+
+def _whitening(points: np.ndarray) -> np.ndarray:
+    """(width, rank): the matrix that gives centred `points` the identity as their covariance."""
+    variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(points.T)))
+    is_spanned = variances > 1e-8 * variances.max()
+    return axes[:, is_spanned] / np.sqrt(variances[is_spanned])
+
+
+def _is_continuous(column: np.ndarray) -> bool:
+    known = column[~np.isnan(column)]
+    if 2 * len(known) <= len(column):
+        return False
+    return np.unique(known, return_counts=True)[1].max() <= _MOST_TIES * len(known)
+
+
+def _valleys(
+    places: np.ndarray, shares: tuple[float, ...], least: float
+) -> list[tuple[float, float]]:
+    """(-log p, position) of each valley among the numbers `places` whose -log p exceeds `least`.
+
+    A window of k spacings between sorted numbers is compared with the wider of its two flanks of
+    m spacings. Under an even density, window / (window + flank) has the distribution Beta(k, m).
+    A density with one peak is never thinner in a window than in both of its flanks.
+    """
+    from scipy.special import betainc
+
+    ordered, flank = np.sort(places), int(_FLANK * len(places))
+    surprises, middles = np.zeros(len(places)), np.zeros(len(places))
+    for share in shares:
+        window = 1 + int(share * len(places))
+        starts = np.arange(flank, len(places) - flank - window)
+        low, high = ordered[starts], ordered[starts + window]
+        wider = np.maximum(low - ordered[starts - flank], ordered[starts + window + flank] - high)
+        ratios = (high - low) / (wider + 1e-12)
+        for block in np.array_split(np.arange(len(starts)), round(1 / _FLANK)):
+            best = block[ratios[block].argmax()]
+            chance = betainc(flank, window, 1 / (1 + ratios[best]))
+            at = starts[best] + window // 2
+            if (surprise := -np.log(max(chance, 1e-300))) > surprises[at]:
+                surprises[at], middles[at] = surprise, (low[best] + high[best]) / 2
+    found = []
+    while surprises[at := int(surprises.argmax())] > least:
+        found.append((surprises[at], middles[at]))
+        surprises[max(at - flank, 0) : at + flank] = 0
+    return found
+
+
+def _emptiest_direction(points: np.ndarray, direction: np.ndarray, offset: float) -> np.ndarray:
+    """Turn the hyperplane `direction @ x = offset` to a local minimum of the density on it.
+
+    The density is a Gaussian kernel estimate. Its bandwidth shrinks, so that the hyperplane first
+    finds the valley and then its deepest line.
+    """
+    from scipy.optimize import minimize
+
+    def density(plane: np.ndarray, near: np.ndarray, width: float) -> tuple[float, np.ndarray]:
+        length = np.linalg.norm(plane[:-1])
+        distances = near @ plane / length
+        kernels = np.exp(-0.5 * np.square(distances / width))
+        slopes = -kernels * distances / width**2
+        gradient = slopes @ near / length
+        gradient[:-1] -= slopes @ distances * plane[:-1] / length**2
+        return kernels.sum(), gradient
+
+    plane, extended = np.append(direction, offset), np.column_stack([points, -np.ones(len(points))])
+    for width in (0.08, 0.04, 0.02):
+        # The density is lowest outside the data, so the hyperplane may move only a little.
+        bounds = np.column_stack([plane - 2 * width, plane + 2 * width])
+        options = {"jac": True, "bounds": bounds, "options": {"maxiter": 15}}
+        plane = minimize(density, plane, (extended, width), "L-BFGS-B", **options).x
+        plane /= np.linalg.norm(plane[:-1])
+    return plane[:-1]
+
+
+def _mixture_labels(
     blurred: np.ndarray, rows: np.ndarray, labels: np.ndarray, least: float
 ) -> np.ndarray | None:
-    """Groups that touch, from Gaussians that share a covariance. None unless more of them lie
-    at `least` that many deviations apart."""
+    """Find clusters that touch, with a mixture of Gaussians that share one covariance.
+
+    Components are added while all their means stay `least` standard deviations apart. Returns
+    None if that gives no more clusters than `labels` has.
+    """
     from scipy.spatial.distance import pdist
     from sklearn.metrics import adjusted_rand_score
     from sklearn.mixture import GaussianMixture
 
     known, finer = labels >= 0, None
     first, floor = len(np.unique(labels[known])), 0.02 * rows.var(axis=0).mean() + 1e-9
-    for count in range(first, int(1 / _LEAST_WEIGHT) + 1) if len(rows) > 10 * rows.shape[1] else ():
+    if len(rows) <= 10 * rows.shape[1]:  # Too few rows to estimate a covariance.
+        return None
+    for count in range(first, int(1 / _LEAST_WEIGHT) + 1):
         options = {"covariance_type": "tied", "reg_covar": floor, "n_init": 3, "random_state": 0}
         mixture = GaussianMixture(count, **options).fit(blurred)
-        if count == first:  # Rings and the like are no Gaussians.
+        if count == first:  # The mixture must agree with `labels`. On rings, for one, it does not.
             if adjusted_rand_score(labels[known], mixture.predict(rows[known])) < 0.9:
                 break
             continue
@@ -131,16 +348,16 @@ def _parted_further(
     return finer
 
 
-def segments(
+def _segments(
     rows: np.ndarray, blur: np.ndarray, winners: np.ndarray, count: int | None
 ) -> tuple[np.ndarray, float]:
-    """A segment for each of `rows`, and their silhouette. `blur` is noise that breaks up ties."""
+    """Each row's k-means segment, and the silhouette. `blur` is noise that breaks up ties."""
     from sklearn.cluster import KMeans
     from sklearn.metrics import pairwise_distances, silhouette_score
 
     rows, some = _unskewed(rows), spread_rows(len(rows), _MOST_JUDGED)
     most = min(_MOST_SEGMENTS, len(np.unique(rows[some], axis=0)), len(rows) // 5)
-    # A count that is asked for must be met, so the rows of a node stay together.
+    # For a given count, a node's rows stay together, so that no segment loses the nodes' vote.
     points = pd.DataFrame(rows).groupby(winners).transform("mean").to_numpy() if count else rows
     cuts = [
         KMeans(size, n_init=3, random_state=0).fit_predict(points)
@@ -155,17 +372,17 @@ def segments(
             silhouettes[at] = max(silhouette_score(distances, cut[some], metric="precomputed"), 0)
     if len(cuts) > 1 and rows.shape[1] > 2:
         best = np.argmax(silhouettes * _graph_scores(rows + blur, cuts))
-    else:  # In a plane the graph is a sheet, whose spectrum tells of its outline, not its groups.
+    else:  # In two dimensions the graph's spectrum reflects the data's outline, not its clusters.
         best = np.argmax(silhouettes >= _NEARLY * silhouettes.max())
     return cuts[best], float(silhouettes[best])
 
 
 def _graph_scores(rows: np.ndarray, cuts: list[np.ndarray]) -> np.ndarray:
-    """For cuts into 2, 3, ... on the graph of nearest neighbours: modularity times eigengap.
+    """Score cuts into 2, 3, ... segments on the nearest-neighbour graph: modularity * eigengap.
 
-    The silhouette alone mostly picks two, or splits off a few outliers. Modularity is high where
-    few links cross a cut. The Laplacian's eigenvalues jump after as many as there are groups.
-    By Cheeger's inequality, it is their square roots that bound the cost of a cut.
+    The silhouette alone mostly picks two segments, or splits off a few outliers. Modularity is
+    high where few links cross a cut. With k clusters, the Laplacian's eigenvalues jump after the
+    k-th. Their square roots are compared, as those bound a cut's cost in Cheeger's inequality.
     """
     from scipy.sparse import identity
     from scipy.sparse.csgraph import laplacian
@@ -186,7 +403,7 @@ def _graph_scores(rows: np.ndarray, cuts: list[np.ndarray]) -> np.ndarray:
 
 
 def _unskewed(rows: np.ndarray) -> np.ndarray:
-    """Long tails are drawn in by Yeo and Johnson's logarithm, or they would be the segments."""
+    """Shorten long tails by a Yeo-Johnson transform, or k-means would only split off the tails."""
     spread = rows.std(axis=0)
     scores = (rows - rows.mean(axis=0)) / np.where(spread > 0, spread, 1)
     skew = (scores**3).mean(axis=0)

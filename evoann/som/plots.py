@@ -39,7 +39,11 @@ _PLANE = (2.5, 2.1)
 
 
 def plot_u_matrix(som: Any, *, ax: Axes | None = None) -> Figure:
-    """Each node's mean distance to its neighbours, under the clusters' borders."""
+    """Draw the U-matrix: each node's mean distance to its neighbours, with the clusters' borders.
+
+    Dark ridges are gaps in the data. `som` is a fitted `SelfOrganizingMap`. The plot is drawn in
+    `ax`, or in a new figure, and the figure is returned.
+    """
     model, figure, ax = _map_figure(som, ax)
     heights = model.map.u_matrix() * model.space.unit
     _add_scale(ax, draw_cells(ax, model.map.grid, array=heights, cmap=SEQUENTIAL))
@@ -48,7 +52,7 @@ def plot_u_matrix(som: Any, *, ax: Axes | None = None) -> Figure:
 
 
 def plot_hits(som: Any, *, ax: Axes | None = None) -> Figure:
-    """How many training rows each node wins, as the area of its cell, coloured by cluster."""
+    """Draw how many training rows each node wins as the area of its cell, coloured by cluster."""
     model, figure, ax = _map_figure(som, ax)
     fitted = model.map
     draw_cells(ax, fitted.grid, facecolors="white", edgecolors=GRID, linewidths=0.6)
@@ -59,11 +63,15 @@ def plot_hits(som: Any, *, ax: Axes | None = None) -> Figure:
 
 
 def plot_classes(som: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Figure:
-    """The commonest class of `y` at each node, paler where classes mix; or a quantity's mean."""
+    """Place the rows `X` on the map, and colour each node by the `y` of its rows.
+
+    For classes, a node shows its most common one, and is paler where classes mix. For a
+    quantity, it shows the mean.
+    """
     model, figure, ax = _map_figure(som, ax)
     grid, labels = model.map.grid, pd.Series(y).reset_index(drop=True)
     if len(labels) != len(X):
-        raise InputError(f"X has {len(X)} rows and y has {len(labels)}. Match them.")
+        raise InputError(f"X has {len(X)} rows and y has {len(labels)}. Give one y for each row.")
     nodes = model.place(X if isinstance(X, pd.DataFrame) else np.asarray(X)).nodes
     name = "y" if labels.name is None else labels.name
     draw_cells(ax, grid, facecolors="white", edgecolors=GRID, linewidths=0.6)
@@ -78,9 +86,10 @@ def plot_classes(som: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Figure:
 
 
 def plot_components(som: Any, columns: Sequence[str] | None = None) -> Figure:
-    """One plane for each column, in its own units. Default: the 16 that vary most on the map.
+    """Draw the component planes: the nodes' weights for each of `columns`, in its own units.
 
-    A category's plane shows the share of the level that varies most.
+    By default these are the 16 columns that vary most across the map. For a category, the plane
+    shows the share of the level that varies most.
     """
     model = _model(som)
     spread = model.map.weights.var(axis=0, dtype=np.float64)
@@ -102,14 +111,14 @@ def plot_components(som: Any, columns: Sequence[str] | None = None) -> Figure:
 
 
 def plot_training(som: Any, *, ax: Axes | None = None) -> Figure:
-    """The quantisation error after each number of epochs."""
+    """Draw the quantisation error against the number of epochs."""
     model, (figure, ax) = _model(som), new_figure(_SIZE, ax)
     errors = [*model.history["quantisation_error"], model.quantisation_error]
     ax.plot(errors, color=PALETTE[0], marker="o" if len(errors) < 40 else "", markersize=4)
     ax.set_ylim(bottom=0)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.grid(axis="y")
-    label_axes(ax, "Training", "epochs done", "mean distance to the winner")
+    label_axes(ax, "Training", "epochs done", "mean distance to the nearest node")
     return figure
 
 
@@ -145,12 +154,13 @@ def _outline_clusters(ax: Axes, model: SomModel, title: str) -> None:
 
 
 def _draw_classes(ax: Axes, model: SomModel, nodes: np.ndarray, labels: pd.Series) -> None:
-    """Past the palette's length, the rarer classes share one colour."""
+    """If there are more classes than colours, the rarest classes share the last colour."""
     frequent = labels.value_counts().loc[lambda counts: counts > 0].index
     names = list(frequent if len(frequent) <= len(PALETTE) else frequent[: len(PALETTE) - 1])
     known = labels.notna().to_numpy()
     codes = pd.Index(names).get_indexer(labels[known].astype(object))
-    names += ["others"] * (len(names) < len(frequent))
+    if len(names) < len(frequent):
+        names.append("others")
     counts = np.zeros((model.map.grid.size, max(len(names), 1)))
     np.add.at(counts, (nodes[known], codes), 1)
     fills = to_rgba_array(PALETTE)[counts.argmax(axis=1)]

@@ -10,12 +10,12 @@ from evoann.data.kinds import column_kind
 from evoann.explain.influence import average_row
 
 _MOST_TRAITS = 3
-_FAINTEST = 0.5
+_FAINTEST = 0.5  # A smaller difference, in standard deviations, is not mentioned.
 
 
 class Trait(NamedTuple):
     effect: float
-    """The cluster's difference from the other rows, in the column's deviations."""
+    """The cluster's difference from the other rows, in the column's standard deviations."""
     text: str
 
 
@@ -72,7 +72,7 @@ def _level_traits(name: str, column: pd.Series, clusters: np.ndarray) -> list[Tr
 
 
 def _effects(values: pd.DataFrame, clusters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Means, and their standardised differences from the other rows': (clusters, columns) each."""
+    """Each cluster's means, and their standardised differences from the other rows' means."""
     groups = values.groupby(clusters)
     sums, counts = groups.sum(), groups.count()
     means, others = sums / counts, (sums.sum() - sums) / (counts.sum() - counts)

@@ -1,4 +1,8 @@
-"""Train a map's weights on coded rows."""
+"""Training a map's weights on coded rows, from a random start or a start by PCA.
+
+The PCA's matrix products are written as loops. BLAS may add in an order that depends on its number
+of threads, and the map would then depend on it too.
+"""
 
 from typing import NamedTuple
 
@@ -12,17 +16,17 @@ from evoann.som.competition import match, present_rows
 from evoann.som.grid import Grid
 from evoann.som.map_options import MapOptions
 
-_FINE_RADIUS, _LAST_RADIUS = 1.1, 0.6
-_FINISHING_RADII, _FINISHING_LOSS = (0.5, 0.75), 0.02
-_LAST_RATE = 0.04
-_STAGES_PER_EPOCH = 4
+_FINE_RADIUS = 1.1  # Below this radius, all nodes compete for the rows.
+_LAST_RADIUS = 0.6  # The radius falls geometrically towards this.
+_FINISHING_RADII, _FINISHING_LOSS = (0.5, 0.75), 0.02  # See `_finishing_radius`.
+_LAST_RATE = 0.04  # Online training ends at this share of its first learning rate.
+_STAGES_PER_EPOCH = 4  # How often in an epoch online training lowers its radius and rate.
 
 FIXED_SEED = 1982
-"""For draws that only thin or blur rows. Users make data from 0, which would correlate."""
+"""The seed for sampling and blurring rows. It is not 0, because users make data from that seed,
+and the draws would then be correlated with the data."""
 
-_SAMPLE_CELLS = 1 << 16
-_FEWEST_ROWS = 2_000
-
+_SAMPLE_CELLS, _FEWEST_ROWS = 1 << 16, 2_000  # The size of the sample for the PCA.
 _POWER_STEPS = 40
 
 
@@ -46,8 +50,8 @@ def train_map(
     if options.training == "online":
         return _train_online(rows, grid, weights, first, options, random)
     radii, errors = shrinking(first, options.epochs), np.zeros(options.epochs)
-    if options.clustering == "wins":  # The textbook method, which ends with the winner alone.
-        radii[-1] *= options.epochs == 1
+    if options.clustering == "wins" and options.epochs > 1:
+        radii[-1] = 0  # The textbook method ends by moving only the winner.
     for epoch in range(options.epochs):
         totals, distances = won_rows(rows, grid, weights, radii[epoch], n_jobs)
         if epoch == options.epochs - 1 and radii[epoch] >= _LAST_RADIUS:
@@ -58,12 +62,10 @@ def train_map(
 
 
 def shrinking(first: float, steps: int) -> np.ndarray:
-    """Radii that fall geometrically. From 0, only the winner ever moves."""
-    return (
-        np.geomspace(first, min(first, _LAST_RADIUS), steps + (steps == 1))[-steps:]
-        if first
-        else np.zeros(steps)
-    )
+    """Radii that fall geometrically from `first`. A single step gets the last radius."""
+    if first == 0:
+        return np.zeros(steps)
+    return np.geomspace(first, min(first, _LAST_RADIUS), max(steps, 2))[-steps:]
 
 
 def won_rows(
@@ -71,8 +73,8 @@ def won_rows(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The totals of the rows that each node wins, and each row's distance to its winner.
 
-    A wide neighbourhood blurs away where exactly a row landed, so only nodes about one radius
-    apart compete. In the last epochs all do.
+    With a wide neighbourhood it hardly matters which of two close nodes wins a row. So to save
+    time, only nodes about one radius apart compete. In the last epochs all nodes do.
     """
     competing = grid.lattice(1 if radius < _FINE_RADIUS else max(int(radius + 0.5), 2))
     found = match(rows, weights.take(competing, axis=0), n_jobs=n_jobs)
@@ -81,15 +83,19 @@ def won_rows(
 
 
 def smoothed(totals: np.ndarray, grid: Grid, radius: float, weights: np.ndarray) -> np.ndarray:
-    """Each node's mean of the rows, weighted by its nearness to their winners."""
+    """The batch update: each node's mean of all rows, weighted by the neighbourhood function."""
     return _means(_blur(totals, *grid.neighbourhood(radius)), weights)
 
 
 def _finishing_radius(
     totals: np.ndarray, distances: np.ndarray, grid: Grid, weights: np.ndarray
 ) -> float:
-    """A narrow radius tears the map, and a wide one fits the rows loosely. Take the widest that
-    adds only 2% to their root mean square distance, which grows about in step with it."""
+    """The radius of the last epoch.
+
+    A small radius raises the topographic error, and a large one the quantisation error. This is
+    the largest in `_FINISHING_RADII` that adds at most 2% to the rows' root mean square distance
+    to their nodes. That distance is taken to grow linearly with the radius.
+    """
     width, centres = weights.shape[1], _means(totals, weights)
     before, narrow, wide = (
         float((totals[:, width : 2 * width] * np.square(nodes - centres)).sum())
@@ -124,7 +130,7 @@ def _train_online(
 def _sum_by_node(
     rows: np.ndarray, found: np.ndarray, competing: np.ndarray, n_nodes: int
 ) -> np.ndarray:
-    """Each node's sums of cells and then their counts, padded to whole vectors."""
+    """For each node: its rows' column sums, then their counts of known cells, then padding."""
     width = rows.shape[1]
     totals = np.zeros((n_nodes, padded(2 * width)))
     for i in range(len(rows)):
@@ -139,7 +145,7 @@ def _sum_by_node(
 
 @kernel
 def _means(totals: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """A weight that no cell reached stays as it was."""
+    """Divide the sums by the counts. A weight whose count is 0 stays as it was."""
     means, width = weights.copy(), weights.shape[1]
     for node in range(len(means)):
         for j in range(width):
@@ -150,7 +156,7 @@ def _means(totals: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 @kernel
 def _blur(totals: np.ndarray, down: np.ndarray, across: np.ndarray) -> np.ndarray:
-    """Spread float32 `totals` (nodes, values) by `Grid.neighbourhood`: along rows, then down."""
+    """Convolve `totals` (nodes, values) with `Grid.neighbourhood`: along the rows, then down."""
     n_rows, n_columns, n_values = len(down), across.shape[2], totals.shape[1]
     along, blurred, line = np.empty_like(totals), np.empty_like(totals), n_columns * n_values
     for parity in range(2):
@@ -166,7 +172,7 @@ def _blur(totals: np.ndarray, down: np.ndarray, across: np.ndarray) -> np.ndarra
 
 
 def principal_start(rows: np.ndarray, grid: Grid) -> np.ndarray:
-    """The grid laid on the plane of the two main directions, its longer side along the first."""
+    """Lay the grid on the first two principal components, its longer side along the first."""
     sample = _filled(rows.take(spread_rows(len(rows), _sample_size(rows)), axis=0))
     mean = np.einsum("ij->j", sample) / len(sample)
     axes = principal_axes(sample - mean)
@@ -182,7 +188,7 @@ def random_start(rows: np.ndarray, grid: Grid, random: np.random.Generator) -> n
 
 
 def spread_rows(n_rows: int, count: int) -> np.ndarray:
-    """At most `count` row numbers, drawn alike on every call, so that no seed decides a result."""
+    """A sample of at most `count` row numbers. It is the same on every call."""
     if n_rows <= count:
         return np.arange(n_rows)
     return np.sort(
@@ -205,7 +211,7 @@ def _filled(rows: np.ndarray) -> np.ndarray:
 
 @kernel
 def principal_axes(centred: np.ndarray) -> np.ndarray:
-    """The top two directions by power iteration, each as long as its deviation: (2, width)."""
+    """(2, width): the first two principal axes, by power iteration, times their deviations."""
     n_rows, width = centred.shape
     columns = _transposed(centred)
     units, axes = np.zeros((2, width)), np.zeros((2, width))
@@ -238,7 +244,7 @@ def _transposed(rows: np.ndarray) -> np.ndarray:
 
 @routine
 def _combine(factors: np.ndarray, vectors: np.ndarray, out: np.ndarray) -> None:
-    """out = factors @ vectors, four vectors at a time to spare loads and stores of `out`."""
+    """out = factors @ vectors, four vectors at a time to save loads and stores of `out`."""
     for j in range(len(out)):
         out[j] = 0
     whole = len(vectors) - len(vectors) % 4

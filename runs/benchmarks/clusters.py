@@ -3,7 +3,8 @@
 The score is the adjusted Rand index against the known groups. The peers get the map's own coding,
 and choose from 2 to 12 groups: k-means by the silhouette, and a Gaussian mixture by BIC. The
 method was chosen with the public tables and the FCPS sets in view. To judge it on others, give
---others a folder of CSV files whose last column is the class.
+--others a folder of CSV files whose last column is the class. The last table is of two uniform
+slabs of thickness 1 with a narrow gap between them, turned at random.
 """
 
 from pathlib import Path
@@ -11,6 +12,7 @@ from pathlib import Path
 import measure
 import numpy as np
 import pandas as pd
+from scipy.stats import special_ortho_group
 from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score, silhouette_score
 from sklearn.mixture import GaussianMixture
@@ -55,6 +57,28 @@ def scores(source: object, target: object) -> dict[str, float]:
     return {name: adjusted_rand_score(truth[some], found) for name, found in labels.items()}
 
 
+def slab_score(rows: int, width: int, gap: float, rng: np.random.Generator) -> float:
+    """The slabs' lengths and shares of the rows are random, and so is whether they are scaled."""
+    points = rng.random((rows, width)) * np.append(2, rng.uniform(1, 6, width - 1))
+    truth = points[:, 0] > rng.uniform(0.6, 1.4)
+    points[truth, 0] += gap
+    turned = points @ special_ortho_group.rvs(width, random_state=rng)
+    som = SelfOrganizingMap(scale=rng.random() < 0.7)
+    return adjusted_rand_score(truth, som.fit_predict(turned))
+
+
+def slab_table(draws: int, seed: int) -> list[dict[str, float]]:
+    rng = np.random.default_rng(seed)
+    return [
+        {"rows": rows, "gap": gap}
+        | {
+            f"{width} columns": np.mean([slab_score(rows, width, gap, rng) for _ in range(draws)])
+            for width in (2, 3, 5, 8)
+        }
+        for rows, gap in [(1000, 0.2), (2000, 0.1), (5000, 0.05), (20_000, 0.05), (20_000, 0.2)]
+    ]
+
+
 if __name__ == "__main__":
     parser = measure.parser(__doc__)
     parser.add_argument("--others", type=Path, help="a folder of further tables")
@@ -73,3 +97,4 @@ if __name__ == "__main__":
         labels = SelfOrganizingMap(scale=False).fit_predict(table.drop(columns="label").to_numpy())
         shapes[name] = adjusted_rand_score(table["label"], labels)
     measure.print_table("FCPS, unscaled", [shapes])
+    measure.print_table("Two slabs, mean of 3 draws", slab_table(1 if args.quick else 3, seed=1))

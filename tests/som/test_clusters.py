@@ -1,10 +1,11 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import special_ortho_group
 from sklearn.datasets import load_digits, make_blobs, make_circles, make_moons
 from sklearn.metrics import adjusted_rand_score
 
-from evoann import InputError, SelfOrganizingMap, read_table
+from evoann import InputError, SelfOrganizingMap, load, read_table
 
 random = np.random.default_rng
 
@@ -102,3 +103,45 @@ def test_a_column_that_is_mostly_missing_makes_no_clusters():
 
 def test_many_overlapping_classes_get_many_segments():
     assert agreement(*load_digits(return_X_y=True)) > 0.4
+
+
+def slabs(rows, width, gap, seed, count=2):
+    """Uniform slabs of thickness 1 and random lengths, turned at random."""
+    draw = random(seed)
+    points = draw.random((rows, width)) * np.append(count, draw.uniform(1, 6, width - 1))
+    labels = points[:, 0].astype(int)
+    points[:, 0] += gap * labels
+    return points @ special_ortho_group.rvs(width, random_state=draw), labels
+
+
+@pytest.mark.parametrize(
+    ("rows", "width", "gap", "count"),
+    [
+        (600, 2, 0.15, 2),
+        (8000, 2, 0.03, 2),
+        (2000, 3, 0.5, 2),
+        (3000, 6, 0.1, 2),
+        (3000, 3, 0.1, 3),
+    ],
+)
+def test_slabs_with_narrow_gaps_are_clusters(rows, width, gap, count):
+    assert agreement(*slabs(rows, width, gap, rows + width, count)) > 0.98
+
+
+def test_a_narrow_gap_is_found_despite_outliers_and_missing_cells():
+    X, y = slabs(3000, 4, 0.1, seed=0)
+    X[:6] *= 30
+    X[random(1).random(X.shape) < 0.003] = np.nan
+    assert agreement(X, y) > 0.95
+
+
+def test_a_saved_map_keeps_new_rows_on_their_side_of_a_gap(tmp_path):
+    X, y = slabs(4000, 4, 0.1, seed=2)
+    SelfOrganizingMap(n_clusters=2).fit(X[:2000]).save(tmp_path / "map.evoann")
+    assert adjusted_rand_score(y[2000:], load(tmp_path / "map.evoann").predict(X[2000:])) > 0.98
+
+
+@pytest.mark.parametrize("width", [1, 2, 4])
+def test_a_slab_without_a_gap_has_only_segments(width):
+    X = random(width).random((1500, width)) @ random(0).normal(size=(width, width))
+    assert SelfOrganizingMap().fit(X).silhouette_ is not None
