@@ -33,9 +33,10 @@ def explain(
     Parameters
     ----------
     model
-        A network from fit, rules, or an estimator's save method.
+        A model file that evoann fit, evoann rules or an estimator's save method wrote.
     data
-        A table with the target. The training table is best: its held-out rows are scored.
+        A table that holds the target. The training table is best, because the model is then
+        scored on the rows that were held out of its training.
     out
         The folder for the page, tables, plots and pruned models. Default: runs/results/MODEL.
     target
@@ -43,7 +44,8 @@ def explain(
     weight
         A column that says how much each row counts.
     learner
-        What retrains the network as it is pruned. Default: lbfgs, or es without a gradient.
+        The learner that retrains the network during pruning. Default: lbfgs, or es if the
+        network or its loss has no gradient.
     """
     from evoann.explain.explanation import EXPLANATION_FILES
 

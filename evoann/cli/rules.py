@@ -33,7 +33,8 @@ def rules(
     out
         The folder for the page, the exports and the model. Default: runs/results/NAME.
     test_fraction
-        The share of rows that is only scored. 0 learns from them too.
+        The share of the rows that is held out for scoring. With 0, the rules are found on all
+        rows and scored on the same rows.
     """
     from evoann.data.sources import source_name
     from evoann.explain.rules.api import RULE_FILES

@@ -12,6 +12,7 @@ from evoann.data.columns import as_numbers
 from evoann.data.kinds import find_columns
 from evoann.data.reading.read_options import ReadOptions
 from evoann.data.sources import as_pandas
+from evoann.docstrings import documented
 from evoann.errors import InputError
 from evoann.explain.explain_options import ExplainOptions
 from evoann.explain.explanation import EXPLANATION_FILES, Explanation
@@ -24,6 +25,7 @@ from evoann.tables.later_tables import table_for
 from evoann.tables.model import NetworkModel
 
 
+@documented(ExplainOptions, ReadOptions)
 def explain_model(
     model: Any,
     X: Any,
@@ -62,8 +64,6 @@ def explain_model(
         the network or its loss has no gradient.
     seed : int, default 0
         The same seed gives the same result.
-    **settings
-        The settings of pruning, and those for reading a file.
 
     Returns
     -------
@@ -103,7 +103,17 @@ def explain_model(
     return explanation
 
 
-def prune(model: Any, X: Any, y: Any = None, **settings: Any) -> Any:
+@documented(ExplainOptions, ReadOptions, without=("generations", "population", "max_rules"))
+def prune(
+    model: Any,
+    X: Any,
+    y: Any = None,
+    *,
+    sample_weight: Any = None,
+    learner: Any = None,
+    seed: int = 0,
+    **settings: Any,
+) -> Any:
     """Remove as many of a network's links as its scores allow.
 
     Whole input columns are removed first, then hidden units, then single links. The network is
@@ -118,13 +128,22 @@ def prune(model: Any, X: Any, y: Any = None, **settings: Any) -> Any:
         The rows to retrain and validate on. The training table is best.
     y : array-like, optional
         The target of each row. Without it, `X` must hold the target's column.
-    **settings
-        Any other argument of `explain_model`, such as `learner`, `sample_weight` or `seed`.
+    sample_weight : array-like, optional
+        How much each row counts.
+    learner : str or learner, optional
+        The learner that retrains the network. The default is "lbfgs", or "es" if the network or
+        its loss has no gradient.
+    seed : int, default 0
+        The same seed gives the same result.
 
     Returns
     -------
     NetworkClassifier or NetworkRegressor
         A copy of the network, in which each removed link has the weight 0.
+
+    See Also
+    --------
+    explain_model : Its arguments `target`, `weight` and `out` are accepted here too.
 
     Examples
     --------
@@ -135,6 +154,7 @@ def prune(model: Any, X: Any, y: Any = None, **settings: Any) -> Any:
     >>> evoann.prune(model, X, y).n_links_ < model.n_links_
     True
     """
+    settings |= {"sample_weight": sample_weight, "learner": learner, "seed": seed}
     return explain_model(model, X, y, **settings).pruned
 
 

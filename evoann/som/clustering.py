@@ -14,11 +14,12 @@ from evoann.data.dataset import Dataset, load_dataset
 from evoann.data.reading.table import Request
 from evoann.data.sources import Source, load_with_cells, source_name
 from evoann.data.table_options import DataOptions
+from evoann.docstrings import documented
 from evoann.plotting.files import render_page, write_files
 from evoann.plotting.style import Image, colours, image_of
 from evoann.plotting.terminal import show_table
 from evoann.plotting.text import cell, counted, number, percent
-from evoann.settings import grouped
+from evoann.settings import check_names, grouped, names_of
 from evoann.som import plots
 from evoann.som.map_options import MapOptions
 from evoann.som.model import Placement, SomModel, fit_som
@@ -29,6 +30,7 @@ from evoann.tables.predictions import with_identifiers
 MOST_SHOWN = 30
 """The most clusters or classes in a printed table. The files hold them all."""
 _MOST_EXPLAINED = 50  # With more clusters, no rules are sought.
+_NETWORK_CODINGS = ("numbers", "categories", "code", "cuts", "levels")  # A map has its own coding.
 
 log = logging.getLogger(__name__)
 
@@ -229,6 +231,7 @@ def _plain(value: Any) -> Any:
     return None if pd.isna(value) else value
 
 
+@documented(MapOptions, DataOptions, without=_NETWORK_CODINGS)
 def cluster(
     data: Source,
     *,
@@ -252,8 +255,8 @@ def cluster(
         The seed of a random start, of online training, and of the rules that describe clusters.
     n_jobs : int, default -1
         The number of threads, or -1 for one on each core. The result does not depend on it.
-    **settings
-        The settings of the map, and those of the data.
+    target : str or int, optional
+        A column to keep out of training and to compare the clusters with, by name or number.
 
     Returns
     -------
@@ -271,6 +274,9 @@ def cluster(
     >>> found.agreement["adjusted_rand_index"] > 0.8
     True
     """
+    check_names(
+        settings, [x for x in names_of(MapOptions, DataOptions) if x not in _NETWORK_CODINGS]
+    )
     options, roles = grouped(settings, MapOptions, DataOptions)
     if out:
         check_folder(Path(out), CLUSTER_FILES, [data])

@@ -11,9 +11,10 @@ from evoann.data.dataset import Dataset
 from evoann.data.kinds import all_numbers, type_columns
 from evoann.data.roles import unusable_columns
 from evoann.data.sources import as_pandas
+from evoann.docstrings import documented
 from evoann.errors import InputError
-from evoann.settings import picked
-from evoann.som.map_options import MapOptions
+from evoann.settings import picked, with_defaults
+from evoann.som.map_options import CommonMapOptions, MapOptions
 from evoann.som.model import Placement, SomModel, TrainedMap
 from evoann.storage.archive import Archive
 from evoann.tables.base_estimator import TableEstimator
@@ -21,6 +22,7 @@ from evoann.tables.base_estimator import TableEstimator
 log = logging.getLogger(__name__)
 
 
+@documented(CommonMapOptions)
 class SelfOrganizingMap(ClusterMixin, TransformerMixin, TableEstimator):
     """Kohonen's self-organizing map, as a clusterer and a transformer.
 
@@ -78,34 +80,16 @@ class SelfOrganizingMap(ClusterMixin, TransformerMixin, TableEstimator):
 
     def __init__(
         self,
-        shape: tuple[int, int] | None = MapOptions.shape,
+        shape: tuple[int, int] | str | None = None,
         *,
-        epochs: int = MapOptions.epochs,
-        n_clusters: int | None = MapOptions.clusters,
-        scale: bool = MapOptions.scale,
-        grid: str = MapOptions.grid,
-        toroidal: bool = MapOptions.toroidal,
-        training: str = MapOptions.training,
-        init: str = MapOptions.init,
-        radius: float | None = MapOptions.radius,
-        learning_rate: float = MapOptions.learning_rate,
-        clustering: str = MapOptions.clustering,
-        min_wins: int | None = MapOptions.min_wins,
+        n_clusters: int | None = None,
         n_jobs: int | None = -1,
         random_state: Any = 0,
+        **settings: Any,
     ) -> None:
+        vars(self).update(with_defaults(settings, CommonMapOptions))
         self.shape = shape
-        self.epochs = epochs
         self.n_clusters = n_clusters
-        self.scale = scale
-        self.grid = grid
-        self.toroidal = toroidal
-        self.training = training
-        self.init = init
-        self.radius = radius
-        self.learning_rate = learning_rate
-        self.clustering = clustering
-        self.min_wins = min_wins
         self.n_jobs = n_jobs
         self.random_state = random_state
 
@@ -123,7 +107,7 @@ class SelfOrganizingMap(ClusterMixin, TransformerMixin, TableEstimator):
         -------
         self
         """
-        options = picked(MapOptions, self.get_params(deep=False) | {"clusters": self.n_clusters})
+        options = picked(MapOptions, vars(self) | {"clusters": self.n_clusters})
         table = self._table(X := as_pandas(X))
         if table.empty:
             raise InputError("X is empty. It needs rows and columns to learn from.")
@@ -243,7 +227,8 @@ class SelfOrganizingMap(ClusterMixin, TransformerMixin, TableEstimator):
     @classmethod
     def from_archive(cls, archive: Archive) -> Self:
         restored = cls()._restore(SomModel.from_archive(archive), archive)
-        restored.shape = restored.shape and (restored.shape[0], restored.shape[1])
+        if isinstance(shape := vars(restored)["shape"], list):  # JSON has no tuples.
+            restored.shape = (shape[0], shape[1])
         return restored
 
     def _place(self, X: Any) -> Placement:

@@ -1,21 +1,32 @@
 """The settings of a self-organizing map."""
 
-from typing import Annotated, Literal
+import re
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
+from evoann.errors import InputError
 from evoann.settings import settings
 
 Side = Annotated[int, Field(ge=1)]
 
 
-@settings
-class MapOptions:
-    """How a self-organizing map is laid out, trained and divided into clusters."""
+def _sides(shape: Any) -> Any:
+    """Read a shape that is given as text. Any other value is left for pydantic to check."""
+    if not isinstance(shape, str):
+        return shape
+    if not (sides := re.fullmatch(r"(\d{1,9})\s*[xX,]\s*(\d{1,9})", shape.strip())):
+        raise InputError(f"The shape must be ROWSxCOLUMNS, such as 20x20, not {shape!r}.")
+    return tuple(map(int, sides.groups()))
 
-    shape: tuple[Side, Side] | None = None
-    """The numbers of rows and columns of nodes, such as (20, 20), or 20x20 on the command line. If
-    it is not given, the map is a square of about 5 * sqrt(rows of data) nodes, up to 40x40."""
+
+@settings
+class CommonMapOptions:
+    """All of `MapOptions` but `clusters`, which a scikit-learn estimator calls `n_clusters`."""
+
+    shape: Annotated[tuple[Side, Side] | None, BeforeValidator(_sides)] = None
+    """The numbers of rows and columns of nodes, as a pair or as text such as 20x20. If it is not
+    given, the map is a square of about 5 * sqrt(rows of data) nodes, up to 40x40."""
     grid: Literal["rectangular", "hexagonal"] = "hexagonal"
     """Whether the nodes are laid out as squares or as hexagons."""
     toroidal: bool = False
@@ -38,8 +49,14 @@ class MapOptions:
     clustering: Literal["valleys", "wins"] = "valleys"
     """With valleys, clusters are regions of the map that are separated by low density. With wins,
     each node that is the nearest to enough rows is a cluster."""
-    clusters: Annotated[int, Field(ge=1)] | None = None
-    """The number of clusters. If it is not given, it is found from the data."""
     min_wins: Annotated[int, Field(ge=1)] | None = None
     """When clustering by wins, a node that is the nearest to fewer rows than this is deleted. If
     it is not given, it is half the mean number of rows for each node."""
+
+
+@settings
+class MapOptions(CommonMapOptions):
+    """How a self-organizing map is laid out, trained and divided into clusters."""
+
+    clusters: Annotated[int, Field(ge=1)] | None = None
+    """The number of clusters. If it is not given, it is found from the data."""

@@ -12,6 +12,7 @@ from evoann.data.dataset import Dataset, load_dataset
 from evoann.data.reading.table import Request
 from evoann.data.sources import Source, load_with_cells, source_name
 from evoann.data.table_options import DataOptions
+from evoann.docstrings import documented
 from evoann.explain.diagram import plot_network
 from evoann.explain.explain_options import RuleOptions
 from evoann.explain.rules.extraction import fit_rules, refuse_unsuited
@@ -123,6 +124,7 @@ class RuleAssessment:
         return {stem + end: x for end, x in zip(EXPORT_ENDINGS, contents, strict=True)}
 
 
+@documented(RuleOptions, DataOptions)
 def rules(
     data: Source,
     *,
@@ -151,8 +153,6 @@ def rules(
         The same seed gives the same result.
     recurrent : None
         Any other value is refused, because a recurrent network cannot be read as rules.
-    **settings
-        The settings of the search for rules, and those of the data.
 
     Returns
     -------

@@ -9,16 +9,18 @@ from sklearn.base import ClassifierMixin
 
 from evoann.data.reading.table import Table
 from evoann.data.table_options import DataOptions
+from evoann.docstrings import documented
 from evoann.explain.explain_options import RuleOptions
 from evoann.explain.rules.extraction import fit_rules
 from evoann.explain.rules.model import RuleModel
 from evoann.explain.rules.ruleset import Rule, RuleSet
-from evoann.settings import picked
+from evoann.settings import picked, with_defaults
 from evoann.storage.archive import Archive
 from evoann.tables.base_estimator import TableEstimator
 from evoann.tables.estimators import NetworkClassifier
 
 
+@documented(RuleOptions)
 class RuleClassifier(ClassifierMixin, TableEstimator):
     """A classifier that predicts with IF-THEN rules, which it reads from a pruned network.
 
@@ -67,19 +69,11 @@ class RuleClassifier(ClassifierMixin, TableEstimator):
         self,
         cuts: Mapping[str, Sequence[float]] | None = None,
         *,
-        hidden: int | None = RuleOptions.hidden,
-        restarts: int = RuleOptions.restarts,
-        simplicity: float = RuleOptions.simplicity,
-        max_rules: int | None = RuleOptions.max_rules,
-        balanced: bool = RuleOptions.balanced,
         random_state: Any = 0,
+        **settings: Any,
     ) -> None:
+        vars(self).update(with_defaults(settings, RuleOptions))
         self.cuts = cuts
-        self.hidden = hidden
-        self.restarts = restarts
-        self.simplicity = simplicity
-        self.max_rules = max_rules
-        self.balanced = balanced
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any) -> Self:
@@ -97,7 +91,7 @@ class RuleClassifier(ClassifierMixin, TableEstimator):
         self
         """
         self.__dict__.pop("model_", None)
-        options = picked(RuleOptions, self.get_params(deep=False))
+        options = picked(RuleOptions, vars(self))
         cuts: Any = {str(name): points for name, points in dict(self.cuts or {}).items()}
         dataset = self._dataset(X, y, options=DataOptions(cuts=cuts))
         model = fit_rules(dataset, options, self._seed())
