@@ -29,6 +29,7 @@ def compare(
     out: Location | None = None,
     scheduler: str | None = None,
     progress: bool = True,
+    pdf: bool = False,
     **settings: Any,
 ) -> Results:
     """Run each learner on the same repeats of a problem.
@@ -38,11 +39,11 @@ def compare(
     `budget`, `repeats`, `seed`, `tune` and `sweep={"ga.population": [50, 200]}`.
 
     With `out`, each trial is committed to that folder as it ends, only missing ones are run, and
-    the report is written there. Without it, nothing is written.
+    the report is written there. Without it, nothing is written. `pdf` adds the figures as PDFs.
     """
     check_names(settings, ["n_jobs", "out", *STUDY_KEYS])
     study = {"data": data, "learners": learners, **settings}
-    return run(study, n_jobs=n_jobs, out=out, scheduler=scheduler, progress=progress)
+    return run(study, n_jobs=n_jobs, out=out, scheduler=scheduler, progress=progress, pdf=pdf)
 
 
 def run(
@@ -54,6 +55,7 @@ def run(
     plugins: Iterable[Location] = (),
     shard: str | None = None,
     progress: bool = True,
+    pdf: bool = False,
     dry_run: bool = False,
     command: str = "",
 ) -> Any:
@@ -87,14 +89,14 @@ def run(
         )
         results = Results(store)
         if folder:
-            write_report(results._report, folder, tables_only=bool(shard), jobs=jobs)
+            write_report(results._report, folder, tables_only=bool(shard), pdf=pdf)
     errors = results.trials["error"][results.trials["status"] == "failed"]
     if len(errors):
         log.warning("%d of %d trials failed: %s", len(errors), len(results.trials), errors.iloc[0])
     return results
 
 
-def report(*folders: Location, out: Location | None = None) -> Results:
+def report(*folders: Location, out: Location | None = None, pdf: bool = False) -> Results:
     """Write a study's report again from its store. Several folders are shards, merged in `out`."""
     if not folders or (len(folders) > 1 and out is None):
         raise InputError(
@@ -102,9 +104,9 @@ def report(*folders: Location, out: Location | None = None) -> Results:
         )
     if out is None:
         results = Results(folders[0])
-        write_report(results._report, Path(folders[0]), jobs=thread_count(-1))
+        write_report(results._report, Path(folders[0]), pdf=pdf)
         return results
-    Results(Store.merged([Store(Path(folder)) for folder in folders])).write(out)
+    Results(Store.merged([Store(Path(folder)) for folder in folders])).write(out, pdf=pdf)
     return Results(out)
 
 

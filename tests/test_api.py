@@ -67,7 +67,7 @@ def test_the_plots_of_forecasts_and_of_several_tables():
     assert results.plot_ranks().axes[0].has_data()
     with pytest.raises(evoann.InputError, match="Name one data set of: mackey-glass, xor"):
         results.model("es")
-    with pytest.raises(evoann.InputError, match="leaves no model"):
+    with pytest.raises(evoann.InputError, match="has no stored model"):
         results.model("last-value")
 
 

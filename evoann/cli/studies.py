@@ -32,6 +32,8 @@ class Running:
     """Run one part of the study, such as 3/8, as one job of a batch queue's array."""
     dry_run: Annotated[bool, Parameter(negative=())] = False
     """Check everything, print the number of trials and an estimated time, and write nothing."""
+    pdf: Annotated[bool, Parameter(negative=())] = False
+    """Save each figure as a PDF file too."""
     json: JsonFlag = False
 
 
@@ -49,6 +51,7 @@ def run_study(study: Path | Mapping[str, Any], running: Running) -> None:
             scheduler=running.scheduler,
             plugins=running.plugin,
             shard=running.shard,
+            pdf=running.pdf,
             dry_run=running.dry_run,
             command=shlex.join(["evoann", *sys.argv[1:]]),
         )

@@ -1,16 +1,25 @@
 """The answer: does evolution or the gradient do better, and at what cost?"""
 
-from collections.abc import Sequence
-from math import exp, inf, isnan, nan
-from typing import Any, Literal, NamedTuple
+from collections.abc import Callable, Sequence
+from math import inf, isnan, nan
+from typing import Any, Literal, NamedTuple, get_args
 
 import pandas as pd
 
-from evoann.comparison.contests import Contest
-from evoann.comparison.measures import FAMILIES, QUESTIONS, Question, measure, merits
+from evoann.comparison.contests import FAMILIES, FAMILY_NAMES, Contest
+from evoann.comparison.measures import (
+    QUESTIONS,
+    Question,
+    champions,
+    factor,
+    lacks_score,
+    measure,
+    merits,
+    text_of,
+)
 from evoann.comparison.statistics import Difference, fewest_problems, signed_rank_test
-from evoann.comparison.targets import race
-from evoann.plotting.text import counted, listed, number
+from evoann.comparison.targets import OTHER_PROGRESS, Target, race, target_level, target_text
+from evoann.plotting.text import capitalised, counted, listed, number, short
 
 Outcome = Literal["evolution", "gradient", "equivalent", "undecided"]
 
@@ -18,9 +27,7 @@ ALL = "all"
 SAME_COST = 1.25
 """Costs within this factor of each other are equivalent."""
 _NAMES = {"score": "score", "passes": "cost", "seconds": "seconds"}
-_WHO = {"evolution": ("Evolution", "s"), "gradient": ("Gradients", "")}
-_WHO |= {"equivalent": ("Both", ""), "undecided": ("Neither clearly", "s")}
-"""Each outcome's subject, and the ending of its verb."""
+_UNKNOWN = Difference(nan, nan, nan, nan, 0)
 
 
 class Answer(NamedTuple):
@@ -29,26 +36,42 @@ class Answer(NamedTuple):
     question: str
     outcome: Outcome
     estimate: float
-    """Evolution's lead in score, or what it spends over what gradients spend."""
+    """Evolution's lead in score, or evolution's cost divided by the gradients' cost."""
     low: float
     high: float
 
 
 def contest_answers(contest: Contest) -> list[Answer]:
-    """One for each question that both families have trials for."""
-    answers = []
-    for question in QUESTIONS:
-        asked = measure(contest, question, "family")
-        if asked.values.shape[1] == 2:
-            place = contest.dataset, contest.conditions
-            lead = asked.lead(*FAMILIES)
-            answers.append(_answer(*place, question, lead, contest.margin, asked.never))
-    return answers
+    """An answer to each question, if both families have trials."""
+    place = contest.dataset, contest.conditions
+    if scores_are_broken(contest):
+        return [_answer(*place, question, _UNKNOWN) for question in QUESTIONS]
+    found = (_contest_answer(contest, question) for question in QUESTIONS)
+    return [answer for answer in found if answer]
+
+
+def _contest_answer(
+    contest: Contest, question: Question, target: Target | None = None
+) -> Answer | None:
+    asked = measure(contest, question, "family", target)
+    if asked.values.shape[1] < 2:
+        return None
+    place, lead = (contest.dataset, contest.conditions), asked.lead(*FAMILIES)
+    return _answer(*place, question, lead, contest.margin, asked.never)
+
+
+def scores_are_broken(contest: Contest) -> bool:
+    """Whether even the best trials of both families have scores that are NaN or infinite.
+
+    The problem is then at fault, and not a learner, so no answer can be trusted.
+    """
+    best = champions(contest)
+    return set(best["family"][lacks_score(contest, best)]) == set(FAMILIES)
 
 
 def overall_answers(contests: Sequence[Contest]) -> list[Answer]:
-    """Over several problems, by Wilcoxon's test. Leads are shares of each score's span."""
-    answers = []
+    """Answers over several problems, by Wilcoxon's test. Leads are shares of the score's range."""
+    answers, contests = [], [one for one in contests if not scores_are_broken(one)]
     for question in QUESTIONS:
         asked = [measure(contest, question, "family") for contest in contests]
         asked = [one for one in asked if one.values.shape[1] == 2 and len(one.never) < 2]
@@ -65,15 +88,15 @@ def _answer(
     conditions: dict[str, Any],
     question: Question,
     lead: Difference,
-    margin: float,
+    margin: float = 0.0,
     never: frozenset[str] = frozenset(),
 ) -> Answer:
-    """`lead` is evolution's, and for a cost it is a logarithm."""
+    """`lead` is evolution's. For a cost it is a base-10 logarithm."""
     estimate, low, high = lead[:3]
     if question == "score":
         is_same, wins, loses = -margin <= low and high <= margin, low > 0, high < 0
     else:
-        estimate, low, high = (exp(min(-x, 700)) for x in (estimate, high, low))
+        estimate, low, high = (factor(-x) for x in (estimate, high, low))
         if len(never) == 2:
             estimate = low = high = nan
         elif "evolution" in never:
@@ -93,93 +116,207 @@ def answer_table(answers: Sequence[Answer]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["dataset", *conditions, *Answer._fields[2:]])
 
 
-def in_words(answers: Sequence[Answer], contests: Sequence[Contest]) -> list[str]:
-    """Two sentences from the `answers` of one contest, or from those over all `contests`."""
+def cost_ratios(contest: Contest) -> list[dict[str, Any]]:
+    """The answer on cost for each of several targets, from the easiest to the hardest."""
+    if not contest.has_both_families or scores_are_broken(contest):
+        return []
+    rows = []
+    for progress in OTHER_PROGRESS:
+        target = Target(progress=progress)
+        answer, level = _contest_answer(contest, "passes", target), target_level(contest, target)
+        if answer and not isnan(level):
+            rows.append(
+                {"dataset": contest.dataset, **contest.conditions}
+                | {"progress": progress, "target": level}
+                | {name: getattr(answer, name) for name in Answer._fields[3:]}
+            )
+    return rows
+
+
+def contest_sentences(contest: Contest, answers: Sequence[Answer]) -> list[str]:
+    """The answer of one contest in words, with what was solved."""
+    if scores_are_broken(contest):
+        lost, total = lacks_score(contest, contest.trained).sum(), len(contest.trained)
+        return [
+            f"There is no answer. In {lost} of {total} trials, of both families, the "
+            f"{contest.score.name} is NaN or infinite. Find where the problem gives such values."
+        ]
+    sentences = _solved_sentences(contest)
+    if not answers:
+        return sentences
+    scores, sign = measure(contest, "score", "family"), 1 if contest.score.higher_is_better else -1
+    if contest.info.score_is_loss and (sign * (scores.centres - contest.baseline) <= 0).all():
+        baseline = text_of(contest.score, contest.baseline)
+        sentences.append(f"Neither family did better than {contest.info.baseline} ({baseline}).")
+    sentences += [_score_sentence(x, [contest]) for x in answers if x.question == "score"]
+    if contest.races_to_solve:
+        goal = "To solve it"
+    elif isnan(target_level(contest)):
+        return [*sentences, "There is no progress whose cost could be compared."]
+    else:
+        name = "a lower level" if contest.info.is_solvable else "the shared target"
+        goal = f"To reach {name}, {target_text(contest)}"
+    return sentences + _cost_sentences(answers, goal, contest.info.unit.many)
+
+
+def overall_sentences(answers: Sequence[Answer], contests: Sequence[Contest]) -> list[str]:
+    """The answer over several problems in words."""
+    problems = len({contest.dataset for contest in contests})
     if not answers:
         return []
-    problems = len({contest.dataset for contest in contests})
-    if 1 < problems < fewest_problems():
+    if problems < fewest_problems():
         return [
             f"{problems} problems are too few to tell which family is better in general: "
-            f"that takes {fewest_problems()}. Each has its own answer."
+            f"that takes {fewest_problems()}."
         ]
-    where = f"over these {problems} problems" if problems > 1 else "here"
     units = {contest.info.unit.many for contest in contests}
-    names = {"cost": units.pop() if len(units) == 1 else "units of cost", "seconds": "CPU seconds"}
-    scores = [_score_sentence(x, contests, where) for x in answers if x.question == "score"]
-    costs = [(x, names[x.question]) for x in answers if x.question != "score"]
-    goal = (
-        "solve{s} it" if all(x.races_to_solve for x in contests) else "reach{es} the shared target"
-    )
-    return scores + ([_cost_sentence(costs, goal)] if costs else [])
+    sentences = [_score_sentence(x, contests) for x in answers if x.question == "score"]
+    unit = units.pop() if len(units) == 1 else "units of cost"
+    return sentences + _cost_sentences(answers, "To reach each problem's target", unit)
 
 
-def _score_sentence(answer: Answer, contests: Sequence[Contest], where: str) -> str:
-    scales = {contest.info.score for contest in contests}
-    scale = contests[0].info.score
-    name = scale.name if len(scales) == 1 else "score"
-    is_share_of_span = len(contests) > 1 and contests[0].span != 1
-    in_points = scale.form == "share" or len(scales) > 1 or is_share_of_span
+def tally_sentences(
+    answers: Sequence[tuple[Contest, Answer]], where: Callable[[list[Contest]], str]
+) -> list[str]:
+    """The outcomes of score and cost in several contests. `where` names some of them."""
+    claims = {
+        "score": ("evolution scores better", "gradients score better", "both score the same"),
+        "cost": ("evolution spends less", "gradients spend less", "both spend the same"),
+    }
+    unclear = {
+        "score": "neither family clearly scores better",
+        "cost": "neither clearly spends less",
+    }
+    sentences = []
+    for question, decided in claims.items():
+        clauses = []
+        for outcome, claim in zip(get_args(Outcome), [*decided, unclear[question]], strict=True):
+            places = [at for at, x in answers if (x.question, x.outcome) == (question, outcome)]
+            if places:
+                clauses.append(f"{claim} {where(places)}")
+        if clauses:
+            sentences.append(capitalised("; ".join(clauses)) + ".")
+    return sentences
+
+
+def _solved_sentences(contest: Contest) -> list[str]:
+    info, trials = contest.info, contest.trained
+    if not info.is_solvable or trials.empty:
+        return []
+    level = "" if info.solved_at is None else f" (a {info.score.name} of {short(info.solved_at)})"
+    if contest.races_to_solve:
+        groups = {f"{x} trials": trials[trials["family"] == x] for x in FAMILIES}
+        groups = groups if contest.has_both_families else {"trials": trials}
+        counts = [f"{own['solved'].sum()} of {len(own)} {name}" for name, own in groups.items()]
+        return [f"{listed(counts)} solved it{level}."]
+    sentences = [f"No trial solved it{level}."]
+    if (trials["stop_reason"] == "budget").any():
+        budget = counted(trials["budget"].max(), info.unit.one, info.unit.many)
+        sentences.append(f"The budget of {budget} was too small for these learners.")
+    return sentences
+
+
+def _score_sentence(answer: Answer, contests: Sequence[Contest]) -> str:
+    problems, scale = len({contest.dataset for contest in contests}), contests[0].score
+    where = f"over these {problems} problems" if problems > 1 else "here"
+    names = {contest.score.name for contest in contests}
+    name = names.pop() if len(names) == 1 else "score"
 
     def size(lead: float) -> str:
-        return f"{100 * abs(lead):.1f}" if in_points else number(abs(lead), 2)
+        if problems > 1 or scale.form == "share":
+            return f"{100 * abs(lead):.1f}"
+        return number(factor(abs(lead)) if scale.form == "ratio" else abs(lead), 2)
 
-    unit = f"points of {name}" if in_points else f"in {name}"
-    _, _, _, outcome, estimate, low, high = answer
+    if problems > 1 and any(contest.span != 1 for contest in contests):
+        amount = "{}% of the range of the " + name
+    elif problems > 1 or scale.form == "share":
+        amount = "{} points of " + name
+    else:
+        amount = ("a factor of {} in " if scale.form == "ratio" else "{} in ") + name
+
+    def by(lead: float) -> str:
+        return amount.replace("{}", size(lead), 1)
+
+    *_, outcome, estimate, low, high = answer
     if isnan(low):
-        return f"One repeat is too few to tell which family scores better {where}."
+        return f"There are too few results to tell which family scores better {where}."
     if outcome == "equivalent":
-        bound = size(max(-low, high))
-        return f"Evolution and gradients score the same {where}, within {bound} {unit}."
+        return f"Evolution and gradients score the same {where}, within {by(max(-low, high))}."
     if outcome == "undecided":
         return (
-            f"Neither family clearly scores better {where}: evolution is between {size(low)} "
-            f"behind and {size(high)} ahead, {'in ' * in_points}{unit}."
+            f"Neither family clearly scores better {where}: evolution may be behind by "
+            f"{by(low)}, or ahead by {size(high)}."
         )
-    (who, s), ends = _WHO[outcome], " to ".join(map(size, sorted([low, high], key=abs)))
-    return f"{who} score{s} better {where}, by {size(estimate)} {unit} ({ends})."
+    claim = "Evolution scores" if outcome == "evolution" else "Gradients score"
+    ends = " to ".join(size(end) for end in sorted([low, high], key=abs))
+    return f"{claim} better {where}, by {by(estimate)} ({ends})."
 
 
-def _cost_sentence(costs: list[tuple[Answer, str]], goal: str) -> str:
-    clauses: dict[Outcome, list[str]] = {}
-    for (*_, outcome, estimate, low, high), unit in costs:
-        if outcome == "evolution":
-            estimate, low, high = (1 / x if x else inf for x in (estimate, high, low))
-        if outcome == "equivalent":
-            clause = f"as many {unit}, within a factor of {_times(max(1 / low, high))}"
-        elif outcome == "undecided":
-            span = f" (evolution spends {_times(low)} to {_times(high)} times as many)"
-            clause = unit if isnan(low) else unit + span
-        elif estimate == inf:
-            clause = f"at least {_times(low)} times fewer {unit}"
-        else:
-            clause = f"{_times(estimate)} times fewer {unit} ({_times(low)} to {_times(high)})"
-        clauses.setdefault(outcome, []).append(clause)
-    sentences: list[str] = []
-    for outcome, parts in clauses.items():
-        who, s = _WHO[outcome]
-        does = goal.format(s=s, es="es" * len(s)) if not sentences else f"do{'es' * len(s)} so"
-        amount = f"fewer {' or '.join(parts)}" if outcome == "undecided" else " and ".join(parts)
-        sentences.append(f"{who} {does} on {amount}.")
-    return " ".join(sentences)
+def _cost_sentences(answers: Sequence[Answer], goal: str, unit: str) -> list[str]:
+    """One sentence for the cost and the seconds. Those with the same outcome share a subject."""
+    amounts: dict[Outcome, list[str]] = {}
+    for answer in answers:
+        if answer.question != "score":
+            name = unit if answer.question == "cost" else "CPU seconds"
+            amounts.setdefault(answer.outcome, []).append(_cost_amount(answer, name))
+    subjects = {
+        "evolution": "evolution needs",
+        "gradient": "gradients need",
+        "equivalent": "both families need",
+        "undecided": "neither family clearly needs",
+    }
+    clauses = [
+        f"{subjects[outcome]} {(' or ' if outcome == 'undecided' else ' and ').join(parts)}"
+        for outcome, parts in amounts.items()
+    ]
+    return [f"{goal}, {', but '.join(clauses)}."] if clauses else []
 
 
-def _times(factor: float) -> str:
-    return "any number of" if factor == inf else number(factor, 2)
+def _cost_amount(answer: Answer, unit: str) -> str:
+    *_, outcome, estimate, low, high = answer
+    if outcome == "equivalent":
+        return f"as many {unit} (within a factor of {number(max(1 / low, high), 3)})"
+    if outcome == "undecided":
+        if isnan(low):
+            return f"fewer {unit}"
+        ends = f"{number(low, 2)} to {number(high, 2)}"
+        ends = f"at least {number(low, 2)}" if high == inf else ends
+        ends = f"at most {number(high, 2)}" if low == 0 else ends
+        return f"fewer {unit} (evolution spends {ends} times as many)"
+    if outcome == "evolution":
+        estimate, low, high = (1 / x if x else inf for x in (estimate, high, low))
+    if estimate == inf:
+        return f"at least {number(low, 2)} times fewer {unit}"
+    return f"{number(estimate, 2)} times fewer {unit} ({number(low, 2)} to {number(high, 2)})"
 
 
-def basis(contest: Contest) -> str:
-    """Who stood for each family, and what the target was."""
-    trials, info = contest.traced, contest.info
-    sides = [listed(list(trials["learner"][trials["family"] == x].unique())) for x in FAMILIES]
-    text = f"Evolution is {sides[0]}; gradients are {sides[1]}."
-    if trials["learner"].nunique() > 2:
-        text += f" Each repeat's best of a family is chosen by its {contest.judged_name}."
+def target_sentences(contest: Contest) -> list[str]:
+    """How the target was set, who missed it, and how the answer on cost depends on it."""
+    trials, sentences = race(contest), []
     if not contest.races_to_solve:
-        target = info.loss_sign * race(contest)["target"].median()
-        text += f" The target is a {contest.judged_name} near {number(target, 2)}."
-    reached = race(contest).groupby(["family", "repeat"])["reached"].any()
+        if isnan(target_level(contest)):
+            return []
+        side = "weaker family" if contest.has_both_families else "weakest learner"
+        best = "better family" if contest.has_both_families else "best learner"
+        sentences.append(
+            f"In each repeat the target is the {contest.judged_name} at which the {side} has made "
+            f"95% of its progress, and at least halfway to what the {best} reached. Its median is "
+            f"{number(target_level(contest), 2)}."
+        )
+    if not contest.has_both_families:
+        return sentences
+    reached = trials["reached"].groupby([trials["family"], trials["repeat"]]).any()
     for family in FAMILIES:
         if missed := int((~reached[family]).sum()):
-            text += f" {_WHO[family][0]} missed in {counted(missed, 'repeat')}."
-    return f"{text} Ranges are 95% intervals."
+            of_all = counted(len(reached[family]), "repeat")
+            sentences.append(f"{FAMILY_NAMES[family]} missed the target in {missed} of {of_all}.")
+    ratios = [row for row in cost_ratios(contest) if 0 < row["estimate"] < inf]
+    if len({row["estimate"] for row in ratios}) > 1:
+        lowest, *_, highest = sorted(ratios, key=lambda row: row["estimate"])
+        sentences.append(
+            f"The ratio of costs depends on the target: evolution spends from "
+            f"{number(lowest['estimate'], 2)} times as many {contest.info.unit.many} as gradients "
+            f"(to reach {number(lowest['target'], 2)}) to {number(highest['estimate'], 2)} times "
+            f"(to reach {number(highest['target'], 2)})."
+        )
+    return sentences

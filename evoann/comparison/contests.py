@@ -1,7 +1,10 @@
-"""A contest is the part of a study within which learners are paired: one data set, under one
-value of each shared condition."""
+"""Splitting a study into contests, within which learners are compared.
 
-from collections.abc import Mapping
+A contest is one problem under one value of each swept setting that learners share. Its learners
+ran on the same repeats, so their results are paired.
+"""
+
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -10,15 +13,19 @@ import numpy as np
 import pandas as pd
 
 from evoann.comparison.statistics import Dependence
-from evoann.comparison.traces import Trace
 from evoann.errors import InputError, unknown_name
 from evoann.study.record import StudyRecord
-from evoann.training.description import ProblemInfo
+from evoann.training.description import ProblemInfo, Scale, is_reference
 
 DEFAULT_MARGIN = 0.02
+"""Scores are equivalent if they differ by less than this share of their range."""
+FAMILIES = ("evolution", "gradient")
+FAMILY_NAMES = {"evolution": "Evolution", "gradient": "Gradients"}
 
+Trace = Mapping[str, np.ndarray]
+"""One trial's curve: for each column of curves.csv, its value at each recorded cost."""
 Where = Mapping[str, object]
-"""Values of shared conditions, such as {"hidden": 16}."""
+"""Values of swept settings, such as {"hidden": 16}."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,16 +34,18 @@ class Contest:
     dataset: str
     conditions: dict[str, Any]
     trials: pd.DataFrame
-    """Failed ones too."""
+    """All of its trials, including those that failed."""
     curves: Mapping[str, Trace]
-    """By trial key, for the whole study."""
+    """The curves of the whole study, by trial key."""
 
     @cached_property
     def info(self) -> ProblemInfo:
-        """The data set's, with the splits of this contest if they were swept."""
-        info, swept = self.record.datasets[self.dataset], self.conditions
-        scheme = info.scheme if swept.get("split", "auto") == "auto" else swept["split"]
-        return replace(info, scheme=scheme, folds=swept.get("folds", info.folds))
+        """The problem under these conditions. All conditions are judged by the same score."""
+        usual = self.record.datasets[self.dataset]
+        for place, info in self.record.variants:
+            if place == {"dataset": self.dataset, **self.conditions}:
+                return replace(info, score=usual.score)
+        return usual
 
     @property
     def setting(self) -> str:
@@ -47,27 +56,47 @@ class Contest:
         return f"{self.dataset}, {self.setting}" if self.conditions else self.dataset
 
     @cached_property
+    def finished(self) -> pd.DataFrame:
+        return self.trials[self.trials["status"] == "ok"]
+
+    @cached_property
+    def trained(self) -> pd.DataFrame:
+        """The finished trials that spent a budget and have a curve: all but the references."""
+        trials = self.finished
+        has_curve = np.array([key in self.curves for key in trials["key"]], bool)
+        return trials[has_curve & ~is_reference(trials)]
+
+    @cached_property
+    def learners(self) -> list[str]:
+        """The learners that have a finished trial, in the order in which they were given."""
+        present = set(self.finished["learner"])
+        return [label for label in self.record.learners if label in present]
+
+    @cached_property
+    def has_both_families(self) -> bool:
+        return set(FAMILIES) <= set(self.trained["family"])
+
+    @cached_property
     def validates(self) -> bool:
-        return bool(self.traced["validation_loss"].notna().any())
+        return bool(self.trained["validation_loss"].notna().any())
 
     @property
     def judged_loss(self) -> str:
-        """The column that picks among learners and sets the target. Test data play no part."""
+        """The column that picks a family's best learner and sets the target."""
         return "validation_loss" if self.validates else "train_loss"
 
     @property
     def judged_name(self) -> str:
-        part = "validation " if self.validates else "training " * bool(self.info.task)
-        return part + self.info.loss
+        return f"validation {self.info.loss}" if self.validates else self.training_name
 
     @property
     def training_name(self) -> str:
-        """A function is not trained on, and its curve is the best value so far."""
-        return "Best value" if self.info.loss == "value" else f"Training {self.info.loss}"
+        return self.info.training_loss or f"training {self.info.loss}"
 
     @cached_property
     def races_to_solve(self) -> bool:
-        return self.info.is_solvable and bool(self.traced["solved"].any())
+        """Whether cost is measured up to solving the problem, instead of up to a target loss."""
+        return self.info.is_solvable and bool(self.trained["solved"].any())
 
     @cached_property
     def baseline(self) -> float:
@@ -75,14 +104,41 @@ class Contest:
         return float(self.finished["baseline_score"].mean())
 
     @cached_property
+    def _finite_scores(self) -> np.ndarray:
+        scores = self.finished[self.info.score.column].to_numpy(float)
+        return scores[np.isfinite(scores)]
+
+    @cached_property
+    def score(self) -> Scale:
+        """The problem's score, as a ratio if its values have fallen tenfold or more towards zero.
+
+        Such values differ by orders of magnitude, so their mean would be the worst run's alone.
+        A margin that the user gave is a difference, and keeps the score on its own scale.
+        """
+        info, scores = self.info, self._finite_scores
+        if not (info.falls_by_factors and info.margin is None and scores.any()):
+            return info.score
+        has_fallen = 0 <= scores.min() < np.fmax(self.baseline, scores.max()) / 10
+        return replace(info.score, form="ratio") if has_fallen else info.score
+
+    def compared(self, scores: np.ndarray) -> np.ndarray:
+        """Scores on the scale on which they are averaged: base-10 logarithms for a ratio."""
+        if self.score.form != "ratio":
+            return scores
+        # Zero has no logarithm, so it counts as the smallest positive score of any trial.
+        return np.log10(np.maximum(scores, self._finite_scores[self._finite_scores > 0].min()))
+
+    @cached_property
     def span(self) -> float:
-        """The range of the score: 1, or from the baseline to the best where it has a unit."""
-        if self.info.score.form == "share" or self.info.score.is_unitless:
+        """The range of the score. It is 1 for a share or R², and else runs from the baseline's
+        score to the best score (for a return or a value) or to zero (for an error)."""
+        if self.score.form == "share" or self.score.is_unitless or not self._finite_scores.size:
             return 1.0
-        scores = self.finished[self.info.score.column].replace([np.inf, -np.inf], np.nan)
-        best = scores.max() if self.info.score.higher_is_better else scores.min()
-        span = abs(self.baseline - (0 if self.info.task else best))
-        return next(float(x) for x in (span, scores.abs().max(), 1) if 0 < x < np.inf)
+        scores = self.compared(self._finite_scores)
+        best = scores.max() if self.score.higher_is_better else scores.min()
+        is_error = not (self.score.higher_is_better or self.info.score_is_loss)
+        span = abs(self.compared(np.array(self.baseline)) - (0 if is_error else best))
+        return next(float(x) for x in (span, np.abs(scores).max(), 1) if 0 < x < np.inf)
 
     @property
     def margin(self) -> float:
@@ -90,24 +146,8 @@ class Contest:
         return DEFAULT_MARGIN * self.span if self.info.margin is None else self.info.margin
 
     @cached_property
-    def finished(self) -> pd.DataFrame:
-        return self.trials[self.trials["status"] == "ok"]
-
-    @cached_property
-    def learners(self) -> list[str]:
-        """Those with a finished trial, in the order given."""
-        present = set(self.finished["learner"])
-        return [label for label in self.record.learners if label in present]
-
-    @cached_property
-    def traced(self) -> pd.DataFrame:
-        """The finished trials that have an error curve. A reference has none."""
-        trials = self.finished
-        return trials[trials["key"].map(self.curves.__contains__).astype(bool) & is_rival(trials)]
-
-    @cached_property
     def processor(self) -> str:
-        """The kind that ran most of the data set's trials. Only its seconds are reported."""
+        """The kind of processor that ran most trials of the problem. Only its seconds count."""
         trials = self.record.trials
         ran = trials["processor"][(trials["dataset"] == self.dataset) & (trials["status"] == "ok")]
         return str(ran.mode().iloc[0]) if len(ran) else ""
@@ -124,35 +164,33 @@ class Contest:
 
     @cached_property
     def scored_cases(self) -> float:
-        """How many different rows, or else trials, a learner's mean score rests on."""
-        repeats = self.finished["repeat"].nunique()
-        if self.info.scheme in ("training", "seeds"):
-            return max(repeats, 1)
-        tested = self.finished["n_test"].mean()
-        return tested if self.info.scheme == "given" else min(tested * repeats, self.info.rows)
+        """How many different cases a learner's mean score rests on. Without cases, its trials."""
+        repeats, count = self.info.repeats, self.finished["repeat"].nunique()
+        if repeats.dependence == "independent":
+            return max(count, 1)
+        tested = self._sizes["n_test"]
+        return tested if repeats.dependence == "same split" else min(tested * count, repeats.cases)
 
-    def dependence(self, is_test_score: bool) -> Dependence:
-        """That of a test score or, if not, of a figure from the validation or training rows."""
-        # A given split's rows are allowed for by a jackknife in a score, and as overlap in a cost.
-        is_fixed = self.info.scheme in ("training", "seeds", *["given"] * is_test_score)
-        if is_fixed or self.finished.empty:
+    def dependence(self, is_score: bool) -> Dependence:
+        """How the repeats of a score, or else of a cost, depend on each other."""
+        repeats = self.info.repeats
+        if repeats.dependence == "independent" or self.finished.empty:
             return Dependence()
-        train, validation, test = self._sizes
-        used = test if is_test_score else validation or train
-        others = train / self.conditions.get("train_fraction", 1) + validation + test - used
-        return Dependence(used / others, self.info.scheme == "time")
+        if repeats.dependence == "same split" and is_score:
+            return Dependence()  # The jackknife alone allows for the choice of test cases.
+        train, validation, test = self._sizes.values()
+        scored = test if is_score else validation or train
+        if repeats.dependence == "serial":
+            return Dependence(scored / (train + validation + test - scored), is_serial=True)
+        return Dependence(scored / max(repeats.cases - scored, 1))
 
     @cached_property
-    def _sizes(self) -> list[float]:
-        return self.finished[["n_train", "n_validation", "n_test"]].mean().tolist()
-
-
-def is_rival(trials: pd.DataFrame) -> pd.Series:
-    """Whether each trial trained the network, and is no mere reference for the others."""
-    return trials["family"] != "reference"
+    def _sizes(self) -> dict[str, float]:
+        return {name: self.finished[name].mean() for name in ("n_train", "n_validation", "n_test")}
 
 
 def shared_conditions(record: StudyRecord) -> list[str]:
+    """The swept settings that apply to all learners. A learner's own have a dot in their name."""
     return [name for name in record.varied if "." not in name]
 
 
@@ -174,10 +212,9 @@ def find_contests(record: StudyRecord) -> list[Contest]:
 
 
 def matching_contests(
-    record: StudyRecord, dataset: str | None = None, where: Where | None = None
+    contests: Sequence[Contest], dataset: str | None = None, where: Where | None = None
 ) -> list[Contest]:
-    found = find_contests(record)
-    if not found:
+    if not (found := list(contests)):
         raise InputError("No trial of this study has finished yet. Run it first.")
     if dataset is not None:
         names = [contest.dataset for contest in found]
@@ -185,8 +222,8 @@ def matching_contests(
             raise unknown_name("data set", dataset, names)
         found = [contest for contest in found if contest.dataset == dataset]
     for name, value in (where or {}).items():
-        if name not in shared_conditions(record):
-            raise unknown_name("shared condition", name, shared_conditions(record))
+        if name not in found[0].conditions:
+            raise unknown_name("shared condition", name, found[0].conditions)
         values = [value_text(contest.conditions[name]) for contest in found]
         if value_text(value) not in values:
             raise unknown_name(f"{name} of", value, values)
@@ -194,13 +231,13 @@ def matching_contests(
     return found
 
 
-def featured(contests: list[Contest]) -> list[Contest]:
+def featured(contests: Sequence[Contest]) -> list[Contest]:
     """One contest for each data set: the one under the last value of every condition."""
     return list({contest.dataset: contest for contest in contests}.values())
 
 
 def _traces(curves: pd.DataFrame) -> dict[str, Trace]:
-    # A reference is one trial, with one key, however many conditions it is listed under.
+    # A trial that several conditions share is listed under each of them, with the same key.
     curves = curves.drop_duplicates(["key", "cost"])
     columns = {name: values.to_numpy() for name, values in curves.loc[:, "cost":].items()}
     return {

@@ -1,63 +1,70 @@
-"""The three questions asked of a contest, and the paired differences that answer them."""
+"""Each repeat's score, cost and seconds, and the paired differences between learners in them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from itertools import combinations
-from math import inf, log
-from typing import Literal, NamedTuple
+from math import inf, log10
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
-from evoann.comparison.contests import Contest
+from evoann.comparison.contests import FAMILIES, Contest
 from evoann.comparison.statistics import (
     LEVEL,
     Difference,
+    fewest_problems,
     holm,
     paired_difference,
     signed_rank_test,
 )
-from evoann.comparison.targets import race, with_restarts
+from evoann.comparison.targets import Target, race, with_restarts
 from evoann.plotting.text import number, percent, whole
-from evoann.training.description import Scale
+from evoann.training.description import Scale, is_reference
 
 Question = Literal["score", "passes", "seconds"]
-"""The held-out score, and the cost to the target: in the problem's unit, and in CPU seconds."""
+"""The score, and the cost of reaching the target in the problem's unit and in CPU seconds."""
 QUESTIONS: tuple[Question, ...] = ("score", "passes", "seconds")
-FAMILIES = ("evolution", "gradient")
+Side = Literal["learner", "family"]
 
-_MARK_ERROR = log(2) / 6 / 12**0.5
-"""Costs are read at marks. This is the deviation of that rounding, which repeats may share."""
+_ROUNDING = log10(2) / 6 / 12**0.5
+"""Curves are recorded six times for each doubling of cost. This is the standard deviation that
+rounding up to those costs adds to a logarithm."""
 
 
 def text_of(scale: Scale, value: float) -> str:
-    if value == inf and scale.form == "ratio":
-        return "never"
     if scale.column == "cost":
-        return whole(value) if value >= 10 else number(value, 2)
-    if scale.form == "share":
-        return percent(value)
-    return number(value, 2 if scale.column == "seconds" else 3)
+        return "never" if value == inf else whole(value) if value >= 10 else number(value, 2)
+    if scale.column == "seconds":
+        return "never" if value == inf else number(value, 2)
+    return percent(value) if scale.form == "share" else number(value)
+
+
+def factor(logarithm: float) -> float:
+    """10 to this power, without overflow."""
+    return float(10 ** min(logarithm, 300.0))
 
 
 @dataclass(frozen=True, eq=False)
 class Measure:
+    """The values of one question in one contest."""
+
     contest: Contest
     question: Question
     scale: Scale
     values: pd.DataFrame
-    """(repeats, learners or families), best first; logarithms if the scale is a ratio."""
+    """(repeats, learners or families), best first. For a ratio they are base-10 logarithms."""
     never: frozenset[str] = frozenset()
-    """Those that never reached the target, whose costs are only lower bounds."""
+    """Those that never reached the target. Their costs are only lower bounds."""
     left_out: dict[str, pd.DataFrame] = field(default_factory=dict)
-    """Each one's scores (repeats, blocks) without each block of the table's rows."""
+    """Each one's scores (repeats, blocks), computed without each block of test cases in turn."""
 
     @cached_property
     def centres(self) -> pd.Series:
         """Each one's mean, which is geometric if the scale is a ratio."""
         means = self.values.mean()
-        means = np.exp(means) if self.scale.form == "ratio" else means
+        means = 10**means if self.scale.form == "ratio" else means
         return means.mask(means.index.isin(self.never), inf)
 
     @cached_property
@@ -69,73 +76,119 @@ class Measure:
         lead = self.pairs.get((first, second))
         return lead is not None and lead.mean > 0 and lead.p < LEVEL and first not in self.never
 
+    @cached_property
+    def behind(self) -> list[str]:
+        """Those that some other one clearly beats."""
+        return [x for x in self.values if any(self.beats(other, x) for other in self.values)]
+
     def lead(self, first: str, second: str) -> Difference:
         """How much better `first` is than `second`."""
         sign, contest = 1 if self.scale.higher_is_better else -1, self.contest
         leads = sign * (self.values[first].to_numpy() - self.values[second].to_numpy())
-        steps = {"share": 1 / contest.scored_cases, "ratio": _MARK_ERROR, "plain": 0}
-        blocks = None
+        if self.question != "score":
+            return paired_difference(leads, contest.dependence(is_score=False), _ROUNDING)
+        # Near a minimum that is not zero, values are as skewed as ever but logarithms do not help.
+        is_skewed = contest.info.falls_by_factors and self.scale.form != "ratio"
+        if is_skewed and np.isfinite(leads).sum() >= fewest_problems():
+            return signed_rank_test(leads)
+        left_out = None
         if first in self.left_out and second in self.left_out:
-            blocks = (self.left_out[first] - self.left_out[second]).reindex(self.values.index)
-        dependence = contest.dependence(self.question == "score")
-        left_out = None if blocks is None else blocks.to_numpy()
-        return paired_difference(leads, dependence, steps[self.scale.form], left_out)
+            blocks = self.left_out[first] - self.left_out[second]
+            left_out = blocks.reindex(self.values.index).to_numpy()
+        step = 1 / contest.scored_cases if self.scale.form == "share" else 0
+        return paired_difference(leads, contest.dependence(is_score=True), step, left_out)
+
+
+def measure(
+    contest: Contest, question: Question, by: Side = "learner", target: Target | None = None
+) -> Measure:
+    """The values of each learner or family. In each repeat, a family's score is that of its
+    learner with the lowest validation loss, and its cost is that of its first to the target."""
+    if question == "score":
+        return _scores(contest, by)
+    return _costs(contest, question, by, target)
 
 
 @lru_cache(maxsize=256)
-def measure(contest: Contest, question: Question, by: str = "learner") -> Measure:
-    """`by` is "learner" or "family". In each repeat a family is its best learner on validation
-    data: the one with the lowest loss, or the first to reach the target."""
-    never, left_out = frozenset[str](), {}
-    if question == "score":
-        scale, trials = contest.info.score, contest.finished
-        trials = trials.assign(value=_scores(trials, scale))
-        if by == "family":
-            order = trials.assign(first=~trials["solved"]).sort_values(
-                ["first", contest.judged_loss], kind="stable"
-            )
-            trials = order.drop_duplicates(["repeat", "family"])
-        for label, own in trials.groupby(by):
-            if set(own["key"]) <= contest.record.left_out.keys():
-                blocks = [contest.record.left_out[key] for key in own["key"]]
-                left_out[label] = pd.DataFrame(np.array(blocks), own["repeat"])
-    else:
-        column, name = (
-            ("cost", contest.info.unit.many) if question == "passes" else ("seconds", "CPU seconds")
-        )
-        scale = Scale(column, f"{name} to the target", False, "ratio")
-        trials = race(contest) if question == "passes" else contest.timed(race(contest))
-        if by == "family":
-            order = trials.sort_values(["reached", column], ascending=[False, True], kind="stable")
-            trials = order.drop_duplicates(["repeat", "family"])
-        groups = dict(iter(trials.groupby(by)))
-        costs = [with_restarts(own[column], own["reached"]) for own in groups.values()]
-        trials = trials.assign(value=np.log(pd.concat(costs)) if costs else np.nan)
-        never = frozenset(label for label, own in groups.items() if not own["reached"].any())
-    table = trials.pivot(index="repeat", columns=by, values="value")
-    if contest.info.scheme == "time" and contest.info.folds:
-        # Later repeats meet the same test periods again, so they are no new evidence.
-        table = table.groupby(table.index % contest.info.folds).mean()
-    labels = contest.learners if by == "learner" else FAMILIES
-    table = table.reindex(columns=labels).dropna(axis=1, how="all")
-    means = table.mean().round(12) + 1e3 * table.columns.isin(never)
-    order = means.sort_values(ascending=not scale.higher_is_better, kind="stable")
-    return Measure(contest, question, scale, table[order.index], never, left_out)
+def champions(contest: Contest) -> pd.DataFrame:
+    """The trial that stands for each family in each repeat."""
+    trials = contest.finished.assign(unsolved=~contest.finished["solved"])
+    # Where tests decide what is solved, they may only break a tie in the validation loss.
+    keys = [contest.judged_loss, "unsolved"]
+    trials = trials.sort_values(keys if contest.info.is_held_out else keys[::-1], kind="stable")
+    return trials[trials["family"].isin(FAMILIES)].drop_duplicates(["repeat", "family"])
 
 
-def _scores(trials: pd.DataFrame, scale: Scale) -> np.ndarray:
-    """Leaving out a trial that blew up would flatter its learner, so it takes the worst value."""
-    values = trials[scale.column].to_numpy(float)
-    finite = np.isfinite(values)
-    if not finite.any():
-        return np.full(len(values), np.nan)
-    lost = np.isinf(values) | (~finite & (trials["stop_reason"] == "diverged").to_numpy())
-    worst = values[finite].min() if scale.higher_is_better else values[finite].max()
-    return np.where(lost, worst, values)
+def lacks_score(contest: Contest, trials: pd.DataFrame) -> pd.Series:
+    """Whether each trial's score is infinite, or NaN for a reason other than not being defined.
+
+    An AUC, for one, is not defined on test cases of a single class.
+    """
+    scores = trials[contest.score.column].astype(float)
+    is_fault = (trials["stop_reason"] == "diverged") | contest.info.score_is_loss
+    return np.isinf(scores) | (scores.isna() & is_fault)
+
+
+@lru_cache(maxsize=256)
+def _scores(contest: Contest, by: Side) -> Measure:
+    scale, finished = contest.score, contest.finished
+    scores, is_lost = finished[scale.column].astype(float), lacks_score(contest, finished)
+    # Leaving out a trial that blew up would flatter its learner, so it takes the worst score seen.
+    # If no learner has a score at all, a reference's must not stand in for theirs.
+    seen = scores[~is_lost] if (~is_lost & ~is_reference(finished)).any() else scores[:0]
+    scores = scores.mask(is_lost, seen.min() if scale.higher_is_better else seen.max())
+    trials = champions(contest) if by == "family" else finished
+    left_out, blocks = {}, contest.record.left_out
+    for label, own in trials[["key", "repeat", by]].groupby(by):
+        if set(own["key"]) <= blocks.keys():
+            left_out[label] = pd.DataFrame(np.array([blocks[x] for x in own["key"]]), own["repeat"])
+    values = contest.compared(scores[trials.index].to_numpy())
+    table = _by_repeat(contest, scale, trials, by, values)
+    return Measure(contest, "score", scale, table, left_out=left_out)
+
+
+@lru_cache(maxsize=512)
+def _costs(contest: Contest, question: Question, by: Side, target: Target | None) -> Measure:
+    trials, column, unit = race(contest, target), "cost", contest.info.unit.many
+    if question == "seconds":
+        trials, column, unit = contest.timed(trials), "seconds", "CPU seconds"
+    if by == "family":
+        order = np.lexsort((trials[column], ~trials["reached"]))
+        trials = trials.iloc[order].drop_duplicates(["repeat", "family"])
+    sides, reached = trials[by].to_numpy(), trials["reached"].to_numpy()
+    costs = trials[column].to_numpy(float, copy=True)
+    for label in set(sides):
+        costs[sides == label] = with_restarts(costs[sides == label], reached[sides == label])
+    never = frozenset(sides) - frozenset(sides[reached])
+    scale = Scale(column, f"{unit} to the target", False, "ratio")
+    table = _by_repeat(contest, scale, trials, by, np.log10(costs), never)
+    return Measure(contest, question, scale, table, never.intersection(table))
+
+
+def _by_repeat(
+    contest: Contest,
+    scale: Scale,
+    trials: pd.DataFrame,
+    by: Side,
+    values: np.ndarray,
+    last: frozenset[str] = frozenset(),
+) -> pd.DataFrame:
+    """The trials' `values` as (repeats, sides), with the best side first and `last` at the end."""
+    labels = pd.Index(contest.learners if by == "learner" else FAMILIES)
+    repeats, rows = np.unique(trials["repeat"], return_inverse=True)
+    columns = labels.get_indexer(trials[by])
+    cells = np.full((len(repeats), len(labels)), np.nan)
+    cells[rows[columns >= 0], columns[columns >= 0]] = values[columns >= 0]
+    table = pd.DataFrame(cells, repeats, labels)
+    if periods := contest.info.repeats.periods:
+        # Later repeats are tested on the same periods again, so they are not new evidence.
+        table = table.groupby(repeats % periods).mean()
+    means = table.mean().dropna().round(12) * (-1 if scale.higher_is_better else 1)
+    return table[sorted(means.index, key=lambda label: (label in last, means[label]))]
 
 
 def merits(measures: Sequence[Measure]) -> pd.DataFrame:
-    """(problems, learners or families): means on one scale, on which higher is better.
+    """(problems, learners or families): mean values on a common scale, where higher is better.
 
     A problem counts once, whatever was swept on it.
     """
@@ -147,49 +200,20 @@ def merits(measures: Sequence[Measure]) -> pd.DataFrame:
     return pd.DataFrame(rows).groupby(names, sort=False).mean()
 
 
-class Ranking(NamedTuple):
-    mean_ranks: pd.Series
-    """By learner, best first."""
-    pairs: dict[tuple[str, str], Difference]
-    """Wilcoxon's test of each pair, with Holm's p-values."""
-    problems: int
-
-    def separated(self, first: str, second: str) -> bool:
-        lead = self.pairs.get((first, second))
-        return lead is not None and lead.mean > 0 and lead.p < LEVEL
-
-
-def rank_learners(measures: Sequence[Measure]) -> Ranking | None:
-    """Over several problems. A learner that always failed on one is last there."""
-    entered = set.intersection(*(set(one.contest.trials["learner"]) for one in measures))
-    table = merits(measures)
-    table = table[[x for x in measures[0].contest.record.learners if x in entered and x in table]]
-    if min(table.shape) < 2:
-        return None
-    table = table.T.fillna(table.min(axis=1) - 1e-6).T.round(12)
-    ranks = table.rank(axis=1, ascending=False).mean().sort_values(kind="stable")
-    tests = {
-        (first, second): signed_rank_test((table[first] - table[second]).to_numpy())
-        for first, second in combinations(ranks.index, 2)
-    }
-    return Ranking(ranks, holm(tests), len(table))
-
-
 def difference_table(measures: Sequence[Measure]) -> pd.DataFrame:
     """One row for each pair of learners on each question: the better one's lead over the worse.
 
-    For costs, `lead`, `low` and `high` say how many times less the better one spends.
+    On a ratio scale, `lead`, `low` and `high` say how many times lower the better one is.
     """
     rows = []
     for one in measures:
+        targets = race(one.contest)["target"].dropna()
+        target = np.nan if one.question == "score" else targets.median()
         for (better, worse), lead in one.pairs.items():
-            sizes = np.exp(lead[:3]) if one.scale.form == "ratio" else lead[:3]
-            at = (
-                np.nan if one.question == "score" else race(one.contest)["target"].dropna().median()
-            )
+            sizes = [factor(x) if one.scale.form == "ratio" else x for x in lead[:3]]
             rows.append(
                 {"dataset": one.contest.dataset, **one.contest.conditions}
-                | {"question": one.question, "measure": one.scale.name, "at": at}
+                | {"question": one.question, "measure": one.scale.name, "at": target}
                 | {"better": better, "worse": worse, "pairs": lead.pairs}
                 | dict(zip(("lead", "low", "high"), sizes, strict=True))
                 | {"p_holm": lead.p, "clear": one.beats(better, worse)}

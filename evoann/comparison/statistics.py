@@ -1,6 +1,7 @@
 """Tests and intervals for paired differences. docs/fairness.md gives the reasons for each."""
 
 import math
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 from scipy import special
 
 LEVEL = 0.05
+_RESAMPLES = 2000
 
 
 class Difference(NamedTuple):
@@ -19,12 +21,13 @@ class Difference(NamedTuple):
 
 
 class Dependence(NamedTuple):
-    """How far the repeats of a study are from independent."""
+    """How strongly the repeats of a study are correlated."""
 
     overlap: float = 0.0
-    """Nadeau and Bengio's correction: the scored rows over the other rows."""
+    """r / (1 - r), where r is the correlation between two repeats. For a test score, Nadeau and
+    Bengio (2003) take r to be the share of all cases that a repeat is scored on."""
     is_serial: bool = False
-    """Whether the repeats are periods in time, of which neighbours are alike."""
+    """Whether the repeats are consecutive periods, so that neighbours are correlated."""
 
 
 def paired_difference(
@@ -35,8 +38,8 @@ def paired_difference(
 ) -> Difference:
     """The corrected t-test of paired `differences` (repeats,), with a 95% interval.
 
-    `step` is the least amount by which their mean can change. `left_out` (repeats, blocks) are
-    the differences without each block of the table's rows.
+    `step` is the smallest amount by which their mean can change, such as one test case.
+    `left_out` (repeats, blocks) are the differences without each block of test cases in turn.
     """
     known = ~np.isnan(differences)
     differences, pairs = differences[known], int(known.sum())
@@ -50,8 +53,8 @@ def paired_difference(
         variance *= 1 + pairs * dependence.overlap
     if dependence.is_serial:
         variance *= _serial_inflation(differences - mean)
-    # Repeats can agree by chance. One more step each way keeps that from counting as certainty
-    # (Agresti and Min, 2005).
+    # Discrete results can all be equal by chance, which would give an interval of zero width.
+    # Adding the variance of one step in each direction prevents that (Agresti and Min, 2005).
     error = math.sqrt(variance + 2 * step**2)
     margin = error * float(special.stdtrit(freedom, 1 - LEVEL / 2))
     p = 2 * float(special.stdtr(freedom, -min(abs(mean) / (error or 1e-300), 1e100)))
@@ -59,14 +62,15 @@ def paired_difference(
 
 
 def _crossed_variance(of_repeats: float, left_out: np.ndarray, retrains: bool) -> tuple[float, int]:
-    """Repeats and rows as crossed effects. More repeats average noise away, but not the rows."""
+    """The variance of the mean, and its degrees of freedom, with repeats and cases as crossed
+    random effects. More repeats shrink the part due to seeds, but not the part due to cases."""
     repeats, blocks = left_out.shape
     noise = float(left_out.var(axis=1).sum()) * (blocks - 1) / repeats**2
     of_rows = float(left_out.mean(axis=0).var()) * (blocks - 1)
     if not retrains:
         return of_repeats + of_rows, min(repeats, blocks) - 1
-    # Where repeats test different rows, the noise holds part of the rows' own effect, and those
-    # rows also act through training. Both are allowed for at the same size as the rest.
+    # With resampled splits the jackknife sees about a third of the cases' effect: some of it is
+    # counted as noise, and cases also act through training. Simulation chose the factor of 3.
     return max(of_repeats, noise) + 3 * max(of_rows - noise, 0), min(2 * repeats, blocks) - 1
 
 
@@ -96,12 +100,12 @@ def signed_rank_test(differences: np.ndarray) -> Difference:
 
 
 def fewest_problems(comparisons: int = 1) -> int:
-    """How many it takes for `signed_rank_test` to show anything, under Holm's correction."""
+    """The fewest differences with which `signed_rank_test` can reject, after Holm's correction."""
     return math.floor(math.log2(2 * comparisons / LEVEL)) + 1
 
 
 def _rank_sum_chances(ranks: np.ndarray) -> np.ndarray:
-    """The chance of each sum, if each rank counts or not by the toss of a coin."""
+    """The null distribution of the rank sum, in which each rank is included with chance 1/2."""
     chances = np.ones(1)
     for rank in ranks:
         chances = (np.append(chances, np.zeros(rank)) + np.append(np.zeros(rank), chances)) / 2
@@ -109,7 +113,7 @@ def _rank_sum_chances(ranks: np.ndarray) -> np.ndarray:
 
 
 def holm(tests: dict[tuple[str, str], Difference]) -> dict[tuple[str, str], Difference]:
-    """The tests with Holm's adjusted p-values. A NaN is no test, and is not counted."""
+    """The tests with Holm's adjusted p-values. A p-value of NaN is not counted as a test."""
     p_values = np.array([test.p for test in tests.values()])
     order = np.argsort(p_values)[: np.count_nonzero(~np.isnan(p_values))]
     p_values[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
@@ -123,3 +127,23 @@ def success_interval(successes: int, trials: int) -> tuple[float, float]:
     low = special.betaincinv(successes, failures + 1, LEVEL / 2) if successes else 0
     high = special.betaincinv(successes + 1, failures, 1 - LEVEL / 2) if failures else 1
     return float(low), float(high)
+
+
+def interquartile_mean(scores: np.ndarray) -> np.ndarray:
+    """The mean over the last axis, without the lowest and the highest quarter of the scores."""
+    count = scores.shape[-1]
+    return np.sort(scores)[..., count // 4 : count - count // 4].mean(axis=-1)
+
+
+def stratified_interval(
+    strata: Sequence[np.ndarray], statistic: Callable[[np.ndarray], np.ndarray]
+) -> np.ndarray:
+    """The 95% percentile bootstrap interval of `statistic`, resampling within each stratum.
+
+    `statistic` takes pooled samples (resamples, scores). The interval is NaN if no stratum has
+    two scores. The seed is fixed, so that a report is the same each time.
+    """
+    rng = np.random.default_rng(0)
+    samples = np.hstack([rng.choice(scores, (_RESAMPLES, len(scores))) for scores in strata])
+    ends = np.quantile(statistic(samples), [LEVEL / 2, 1 - LEVEL / 2], axis=0)
+    return ends if max(map(len, strata)) > 1 else np.full_like(ends, np.nan)

@@ -1,23 +1,25 @@
-"""One row for each learner in each contest, and what a reader must be warned of."""
+"""One row of figures for each learner in each contest, and the warnings that go with them."""
 
 from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
-from evoann.comparison.contests import Contest, is_rival
-from evoann.comparison.measures import measure, text_of
-from evoann.comparison.targets import race
+from evoann.comparison.contests import FAMILIES, FAMILY_NAMES, Contest
+from evoann.comparison.measures import champions, lacks_score, measure, text_of
+from evoann.comparison.targets import is_tuned, race, target_level
 from evoann.plotting.text import counted, listed
+from evoann.training.description import is_reference
 
-_ERRORS = ("loss", "mse")
+_LATE = 0.8
+"""A trial was still improving if its best weights came after this share of its budget."""
 
 
 def summary_table(contests: Sequence[Contest]) -> pd.DataFrame:
     """A column that applies to no row is left out. docs/reports.md describes them all."""
     rows = [
         {"dataset": contest.dataset, **contest.conditions, "learner": label}
-        | learner_row(contest, label, trials)
+        | _learner_row(contest, label, trials)
         for contest in contests
         for label, trials in contest.by_learner(contest.trials).items()
     ]
@@ -26,10 +28,10 @@ def summary_table(contests: Sequence[Contest]) -> pd.DataFrame:
     return pd.DataFrame(rows).dropna(axis=1, how="all")
 
 
-def learner_row(contest: Contest, label: str, trials: pd.DataFrame) -> dict[str, object]:
-    """Scores are means, costs to the target are those of the verdicts, and the rest are medians."""
-    finished = trials[trials["status"] == "ok"]
-    numbers = finished.drop(columns=contest.record.varied)  # Such as loss or test_fraction.
+def _learner_row(contest: Contest, label: str, trials: pd.DataFrame) -> dict[str, object]:
+    """Scores are means, costs to the target are geometric means, and the rest are medians."""
+    info, finished = contest.info, trials[trials["status"] == "ok"]
+    numbers = finished.drop(columns=contest.record.varied)  # A swept `loss` is not a result.
     numbers = numbers.select_dtypes(["number", "bool"]).astype(float)
     with np.errstate(invalid="ignore"):  # A trial that blew up has infinite errors.
         means, medians = numbers.mean(), numbers.median()
@@ -41,22 +43,24 @@ def learner_row(contest: Contest, label: str, trials: pd.DataFrame) -> dict[str,
         "diverged": int((finished["stop_reason"] == "diverged").sum()),
         "one_class": int(np.sum(finished.get("one_class", 0))),
     }
-    held_out = contest.info.scheme != "training"
+    # Where the test cases are the training cases, a column called "test" would mislead.
+    shows_tests = info.is_held_out or info.score_is_loss
     for name in numbers:
-        if (name.endswith(_ERRORS) and name != "test_log_loss") or name in ("picked_cost", "cost"):
-            row[name] = medians[name] if held_out or "test" not in name else np.nan
-        elif name.startswith("test_") and held_out:
+        is_error = name.endswith(("loss", "mse")) and name != "test_log_loss"
+        if is_error or name in ("picked_cost", "cost"):
+            row[name] = medians[name] if shows_tests or "test" not in name else np.nan
+        elif name.startswith("test_") and shows_tests:
             row |= {name: means[name], f"{name}_sd": deviations[name]}
             row[f"{name}_median"] = medians[name]
         elif name.endswith(("_accuracy", "_r2", "_score")) and not name.startswith("test_"):
             row[name] = means[name]
-    score = measure(contest, "score")
-    row["score"] = score.centres.get(label, np.nan)
-    if held_out:
-        row[score.scale.column] = row["score"]
-    row["success_rate"] = means["solved"] if contest.info.is_solvable else np.nan
+    row["score"] = measure(contest, "score").centres.get(label, np.nan)
+    if shows_tests and contest.score.form != "ratio":
+        row[contest.score.column] = row["score"]
+    row["success_rate"] = means["solved"] if info.is_solvable else np.nan
     row["cost_to_solve"] = medians["cost_to_solve"]
     reached = race(contest)["reached"][race(contest)["learner"] == label]
+    row["target"] = target_level(contest) if len(reached) else np.nan
     row["reached_target"] = reached.mean()
     row["cost_to_target"] = measure(contest, "passes").centres.get(label, np.nan)
     row["seconds_to_target"] = measure(contest, "seconds").centres.get(label, np.nan)
@@ -65,35 +69,76 @@ def learner_row(contest: Contest, label: str, trials: pd.DataFrame) -> dict[str,
 
 
 def cautions(contest: Contest) -> list[str]:
-    found = []
+    """What a reader must know before relying on the contest's answer."""
+    found = [*contest.info.caveats, *_still_improving(contest)]
     for label, trials in contest.by_learner(contest.trials).items():
-        of_all = f"of {counted(len(trials), 'trial')}"
-        errors = trials["error"][trials["status"] == "failed"]
-        if len(errors):
-            cause = errors.iloc[0].strip().rpartition("\n")[2][:300]
-            found.append(f"{label} failed in {len(errors)} {of_all}, which are left out: {cause}")
-        if diverged := (trials["stop_reason"] == "diverged").sum():
-            found.append(f"{label} diverged in {diverged} {of_all}. Try smaller steps.")
-        if (one_class := np.sum(trials.get("one_class", 0))) and contest.info.scheme != "training":
-            found.append(f"{label} predicted one class for every test row in {one_class} {of_all}.")
+        found += _troubles(contest, label, trials)
     if elsewhere := len(contest.finished) - len(contest.timed(contest.finished)):
         found.append(
             f"Seconds are those of {contest.processor} alone. They leave out "
             f"{counted(elsewhere, 'trial')} that ran on another kind of processor."
         )
+    traces = contest.traces(contest.trained)
+    if contest.record.tuned > 1 and traces and not any(map(is_tuned, traces)):
+        found.append(
+            "These trials kept only the candidate that tuning chose for its loss, which may be a "
+            "slow one. Run the study again for an unbiased answer on cost."
+        )
     return found + _no_better_than_baselines(contest)
+
+
+def _troubles(contest: Contest, label: str, trials: pd.DataFrame) -> list[str]:
+    found, of_all = [], f"of {counted(len(trials), 'trial')}"
+    has_failed, has_diverged = trials["status"] == "failed", trials["stop_reason"] == "diverged"
+    if failed := has_failed.sum():
+        cause = trials["error"][has_failed].iloc[0].strip().rpartition("\n")[2][:300]
+        found.append(f"{label} failed in {failed} {of_all}, which are left out: {cause}")
+    if diverged := has_diverged.sum():
+        found.append(f"{label} diverged in {diverged} {of_all}. Try smaller steps.")
+    if lost := (lacks_score(contest, trials) & ~has_failed & ~has_diverged).sum():
+        found.append(f"{label}'s {contest.score.name} is NaN or infinite in {lost} {of_all}.")
+    if (one_class := np.sum(trials.get("one_class", 0))) and contest.info.is_held_out:
+        found.append(f"{label} predicted one class for every test row in {one_class} {of_all}.")
+    if warnings := [text for text in trials.get("warning", []) if text]:
+        found.append(f"{label}, in {len(warnings)} {of_all}: {warnings[0]}")
+    return found
+
+
+def _still_improving(contest: Contest) -> list[str]:
+    found, best = [], champions(contest)
+    best = best[best.index.isin(contest.trained.index)]
+    if contest.validates:
+        improved_at = best["picked_cost"]
+    else:  # Without validation the last weights are picked, whenever the loss last fell.
+        traces = contest.traces(best)
+        improved_at = [x["cost"][np.fmin(x["train_loss"], np.inf).argmin()] for x in traces]
+    is_late = (improved_at > _LATE * best["budget"]) & ~best["solved"]
+    if contest.info.least_loss:
+        is_late &= best[contest.judged_loss] > contest.info.least_loss
+    for family in FAMILIES:
+        own = is_late[best["family"] == family]
+        if own.sum() > len(own) / 2:
+            found.append(
+                f"{FAMILY_NAMES[family]} {'was' if family == 'evolution' else 'were'} still "
+                f"improving when the budget ran out: in {own.sum()} of "
+                f"{counted(len(own), 'repeat')} the best result came in its last fifth. A larger "
+                "budget may change the answer."
+            )
+    return found
 
 
 def _no_better_than_baselines(contest: Contest) -> list[str]:
     score, trials = measure(contest, "score"), contest.finished
     sign = 1 if score.scale.higher_is_better else -1
-    rivals = set(trials["learner"][is_rival(trials)])
+    references = set(trials["learner"][is_reference(trials)])
     bars = {f"{contest.info.baseline} ({text_of(score.scale, contest.baseline)})": contest.baseline}
-    references = score.centres.drop(list(rivals), errors="ignore")
-    if len(references) and contest.info.scheme == "time":
-        bars[f"the baseline {references.index[0]}"] = references.iloc[0]
-    found, centres = [], score.centres.reindex([x for x in contest.learners if x in rivals])
+    # In a series the past is a far stronger baseline than the mean, and the references use it.
+    if contest.info.repeats.dependence == "serial":
+        for label in [x for x in score.centres.index if x in references][:1]:
+            bars[f"the baseline {label}"] = score.centres[label]
+    centres = score.centres.reindex([x for x in contest.learners if x not in references])
+    found = []
     for name, bar in bars.items():
-        if weak := list(centres.index[sign * (centres - bar) <= 1e-9]):
+        if weak := list(centres.index[sign * (centres - bar) <= 1e-9 * abs(bar)]):
             found.append(f"{listed(weak)} did no better than {name}.")
     return found

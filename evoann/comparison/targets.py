@@ -3,104 +3,158 @@
 import math
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from evoann.comparison.contests import Contest
+from evoann.comparison.contests import FAMILIES, Contest, Trace
 from evoann.comparison.statistics import success_interval
-from evoann.comparison.traces import Trace
 from evoann.errors import InputError
+from evoann.plotting.text import number
 
-SLACK = 0.05
-"""The share of its progress that the weaker family need not make."""
-_SHORTEST_TIMING = 0.02
+PROGRESS = 0.95
+"""The target lies at this share of the progress that the weaker family made."""
+OTHER_PROGRESS = (0.5, 0.7, 0.85, PROGRESS, 0.99, 1.0)
+"""Easier and harder targets, which show how the ratio of costs depends on the target."""
+_SHORTEST_TIMING = 0.02  # seconds
 
 
-def shared_targets(contest: Contest) -> pd.Series:
-    """For each repeat, a loss that the weaker family reaches with `SLACK` to spare.
+class Target(NamedTuple):
+    """A target other than the answer's: a training loss, or another share of the progress."""
 
-    It is at least halfway to the best loss, so a family that hardly learns misses it. Without both
-    families, each learner stands for one.
+    train_loss: float | None = None
+    progress: float | None = None
+
+
+class _Losses(NamedTuple):
+    """For each repeat, the loss at the start and the lowest that each side reached."""
+
+    start: pd.Series
+    weaker: pd.Series
+    better: pd.Series
+
+
+def shared_targets(contest: Contest, progress: float = PROGRESS) -> pd.Series:
+    """For each repeat, the loss at which the weaker family has made `progress` of its progress.
+
+    A family that hardly moves sets no target: the answer's target is at least halfway to the
+    better family's lowest loss. The target is NaN in a repeat where neither side made progress.
     """
-    trials = contest.traced
-    if {"evolution", "gradient"} <= set(trials["family"]):
-        trials = trials[trials["family"].isin(["evolution", "gradient"])]
-        side = trials["family"]
-    else:
-        side = trials["learner"]
-    curves = [trace[contest.judged_loss] for trace in contest.traces(trials)]
-    curves = [x[np.isfinite(x)] if np.isfinite(x).any() else np.array([np.nan]) for x in curves]
-    losses = pd.DataFrame([(x[0], x.min()) for x in curves], trials.index, ["first", "lowest"])
-    losses = losses.clip(lower=contest.info.least_loss)
-    start = losses["first"].groupby(trials["repeat"]).max()
-    reached = losses["lowest"].groupby([trials["repeat"], side]).min().groupby("repeat")
-    best, weaker = reached.min(), reached.max()
-    if contest.info.falls_by_factors and (best > 0).all():
-        eased = weaker * (start / weaker) ** SLACK
-    else:
-        eased = weaker + SLACK * (start - weaker)
-    return np.minimum(eased, (start + best) / 2)
+    start, weaker, better = losses = _losses(contest)
+    in_logarithms = contest.info.falls_by_factors and (better >= 0).all() and (start > 0).all()
+    if in_logarithms:  # Sixteen digits below the start, a value is as good as zero.
+        start, weaker, better = (np.log(x.clip(start * np.finfo(float).eps)) for x in losses)
+    targets = start - progress * np.maximum(start - weaker, (start - better) / 2 / PROGRESS)
+    targets = np.exp(targets) if in_logarithms else targets
+    # Rounding must not put the hardest target just below the loss that defines it.
+    targets = targets.mask(np.isclose(targets, losses.weaker, rtol=1e-12, atol=0), losses.weaker)
+    return targets.where(better < start)
 
 
 @lru_cache(maxsize=64)
-def race(contest: Contest, train_loss: float | None = None) -> pd.DataFrame:
-    """For each traced trial: whether it `reached` the target, and the `cost` and `seconds` that it
-    spent until then, or in all.
+def _losses(contest: Contest) -> _Losses:
+    """The sides are the two families. If the contest lacks one, each learner is a side."""
+    info, trials, side = contest.info, contest.trained, "learner"
+    if contest.has_both_families:
+        trials, side = trials[trials["family"].isin(FAMILIES)], "family"
+    curves = [_raced(trace, contest.judged_loss) for trace in contest.traces(trials)]
+    curves = [x[np.isfinite(x)] if np.isfinite(x).any() else np.array([np.nan]) for x in curves]
+    losses = pd.DataFrame([(x[0], x.min()) for x in curves], trials.index, ["first", "lowest"])
+    losses = losses.clip(lower=info.least_loss)
+    start = losses["first"].groupby(trials["repeat"]).max()
+    if info.score_is_loss:
+        # A random first genome can be far worse than the baseline. Undoing that is no progress.
+        baseline = info.loss_sign * contest.baseline
+        start = np.fmin(start, baseline)
+        tested = (info.loss_sign * trials[info.score.column]).groupby(trials["learner"]).median()
+        if (tested >= baseline).all():  # Any lower loss in the curves was luck.
+            start *= np.nan
+    lowest = losses["lowest"].groupby([trials["repeat"], trials[side]]).min().groupby("repeat")
+    return _Losses(start, lowest.max(), lowest.min())
 
-    The target is a given training loss; or else to solve the problem, where that is defined and
-    some trial does; or else the shared one.
+
+@lru_cache(maxsize=256)
+def race(contest: Contest, target: Target | None = None) -> pd.DataFrame:
+    """A row for each trained trial: its `target`, whether it `reached` it, and the `cost` and
+    `seconds` that it had spent by then. A trial that missed has all that it spent.
+
+    By default the target is to solve the problem if some trial did, and else the shared target.
     """
-    if train_loss is not None and not math.isfinite(train_loss):
-        raise InputError(f"The target is a training loss, so it cannot be {train_loss}.")
-    trials = contest.traced
+    trials, column = contest.trained, contest.judged_loss
     traces = contest.traces(trials)
-    if train_loss is None and (contest.races_to_solve or trials.empty):
-        targets, costs = np.full(len(trials), np.nan), trials["cost_to_solve"].to_numpy()
+    if trials.empty or (target is None and contest.races_to_solve):
+        targets = np.full(len(trials), np.nan)
+        costs = np.fmin(trials["cost_to_solve"], trials.get("tuned_cost_to_solve", np.nan))
     else:
-        is_shared = train_loss is None
-        targets = (
-            trials["repeat"]
-            .map(shared_targets(contest) if is_shared else lambda _: train_loss)
-            .to_numpy()
-        )
-        column = contest.judged_loss if is_shared else "train_loss"
-        costs = np.array([
-            min(trace["cost"][trace[column] <= target], default=np.nan)
-            for trace, target in zip(traces, targets, strict=True)
-        ])  # fmt: skip
+        train_loss, progress = target or Target()
+        if train_loss is None:
+            targets = trials["repeat"].map(shared_targets(contest, progress or PROGRESS)).to_numpy()
+        elif math.isfinite(train_loss):
+            targets, column = np.full(len(trials), train_loss), "train_loss"
+        else:
+            raise InputError(f"The target is a training loss, so it cannot be {train_loss}.")
+        costs = [_first_cost(trace, column, x) for trace, x in zip(traces, targets, strict=True)]
+    costs = np.asarray(costs, float)
     spent = np.fmin(costs, trials["cost"].to_numpy()).clip(min=1)
     rates = [_seconds_per_unit(*each) for each in zip(traces, spent, trials["cost"], strict=True)]
-    found = {
-        "target": targets,
-        "reached": ~np.isnan(costs),
-        "cost": spent,
-        "seconds": spent * rates,
-    }
-    return trials[["repeat", "learner", "family", "processor"]].assign(**found)
+    return pd.DataFrame(
+        {name: trials[name] for name in ("repeat", "learner", "family", "processor")}
+        | {"target": targets, "reached": ~np.isnan(costs), "cost": spent, "seconds": spent * rates}
+    )
+
+
+def is_tuned(trace: Trace) -> bool:
+    """Whether the curve records the lowest loss that any tuning candidate had at each cost."""
+    return "tuned_seconds" in trace and not np.isnan(trace["tuned_seconds"]).all()
+
+
+def _raced(trace: Trace, column: str) -> np.ndarray:
+    """The losses that race. Tuning keeps the candidate with the lowest final loss, which is often
+    a slow one, so the race is run by whichever candidate is ahead at each cost."""
+    return trace[f"tuned_{column}" if is_tuned(trace) else column]
+
+
+def _first_cost(trace: Trace, column: str, target: float) -> float:
+    return float(min(trace["cost"][_raced(trace, column) <= target], default=np.nan))
 
 
 def _seconds_per_unit(trace: Trace, cost: float, total: float) -> float:
-    """A few milliseconds are mostly noise, so the rate is read over a longer stretch."""
+    """The run's CPU seconds for each unit of cost, measured up to `cost` but over at least 20 ms,
+    because a shorter timing is mostly noise."""
+    if is_tuned(trace):
+        at = min(int(trace["cost"].searchsorted(cost)), len(trace["cost"]) - 1)
+        return float(max(trace["tuned_seconds"][at], 1e-9) / max(trace["cost"][at], 1))
     is_late = (trace["cost"] >= cost) & (trace["seconds"] >= _SHORTEST_TIMING)
-    at = is_late.argmax() if is_late.any() else -1
+    at = int(is_late.argmax()) if is_late.any() else -1
     return float(max(trace["seconds"][at], 1e-9) / max(min(trace["cost"][at], total), 1))
 
 
-def with_restarts(spent: pd.Series, reached: pd.Series) -> pd.Series:
-    """A miss costs what it spent, and then a fresh start's expected running time, as in COCO.
+def with_restarts(spent: np.ndarray, reached: np.ndarray) -> np.ndarray:
+    """Each trial's cost, where a miss costs what it spent plus COCO's expected running time.
 
-    With no success at all, what was spent is only a lower bound.
+    That time is the total cost of all trials divided by the number of successes. If there is no
+    success it is unknown, and what was spent is only a lower bound.
     """
     expected = spent.sum() / reached.sum() if reached.any() else 0
-    return spent + expected * ~reached
+    return np.where(reached, spent, spent + expected)
+
+
+def target_level(contest: Contest, target: Target | None = None) -> float:
+    """The median target over the repeats, as people read it: a return, and not its negative."""
+    return float(contest.info.loss_sign * race(contest, target)["target"].dropna().median())
+
+
+def target_text(contest: Contest, target: Target | None = None) -> str:
+    """For example "a validation MSE of 0.20"."""
+    return f"a {contest.judged_name} of {number(target_level(contest, target), 2)}"
 
 
 def target_table(contests: Sequence[Contest], train_loss: float | None = None) -> pd.DataFrame:
     """For each learner in each contest: how often it reached the target, and at what cost."""
-    rows = []
+    rows, target = [], None if train_loss is None else Target(train_loss)
     for contest in contests:
-        for label, own in contest.by_learner(race(contest, train_loss)).items():
+        for label, own in contest.by_learner(race(contest, target)).items():
             costs, successes = own["cost"][own["reached"]], int(own["reached"].sum())
             low, high = success_interval(successes, len(own))
             rows.append(

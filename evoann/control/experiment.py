@@ -67,7 +67,11 @@ class ControlExperiment:
             loss="fitness" if task.trials_to_solve() else "return",
             loss_sign=-1,
             baseline="a random policy",
+            score_is_loss=not task.trials_to_solve(),
             is_solvable=task.solved_at is not None,
+            solved_at=task.solved_at,
+            pools_scores=True,
+            cost_axis="linear",
             fingerprint=fingerprint(self.identity(None)) or "",
             columns=dict.fromkeys(("test_return", *extra), "float64"),
         )

@@ -119,6 +119,9 @@ class Function(DifferentiableProblem):
             unit=self.unit,
             score=self.score,
             loss="value",
+            training_loss="best value",
+            is_held_out=False,
+            score_is_loss=True,
             falls_by_factors=True,
         )
 

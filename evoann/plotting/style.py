@@ -1,4 +1,7 @@
-"""The look of every figure. Nothing here uses pyplot or leaves matplotlib's settings changed."""
+"""The look of every figure: colours, axes, ticks and fonts.
+
+Figures are made without pyplot, and matplotlib's global settings are left as they were.
+"""
 
 import io
 import math
@@ -27,7 +30,7 @@ PALETTE = (
 SEQUENTIAL = LinearSegmentedColormap.from_list("sequential", ["#f4f8fb", "#6aaed6", "#08396b"])
 
 PANEL = (4.8, 3.2)  # inches; a figure of this size is still legible on a phone
-_MOST_PIXELS = 2000  # across a saved figure; more is slow to write, and no screen shows it
+_MOST_PIXELS = 2000  # the width of a saved figure; a wider one is slow to write
 SOFTWARE = "evoann"
 FONT = "DejaVu Sans"
 
@@ -35,7 +38,19 @@ _settings_lock = threading.RLock()
 
 
 class Plot(Figure):
-    """A figure that a notebook shows although pyplot does not know it."""
+    """A figure that is made without pyplot, but can still be shown in a window or a notebook."""
+
+    def show(self, warn: bool = True) -> None:
+        """Hand the figure to pyplot and show it. In a script, this waits until it is closed."""
+        from matplotlib import pyplot
+
+        def this_figure(**_: Any) -> Figure:
+            return self
+
+        fit_fonts(self)
+        if not any(pyplot.figure(number) is self for number in pyplot.get_fignums()):
+            pyplot.figure(FigureClass=this_figure)  # type: ignore[arg-type]
+        pyplot.show()
 
     def savefig(self, *arguments: Any, **options: Any) -> None:
         fit_fonts(self)
@@ -104,18 +119,23 @@ def axes_size(ax: Axes) -> tuple[float, float]:
 class _RoundLogLocator(Locator):
     """A few round numbers on a logarithmic axis, however narrow or wide its range."""
 
+    def __init__(self, most: int) -> None:
+        self.most = most
+
     def __call__(self) -> Any:
         assert self.axis is not None
         low, high = sorted(self.axis.get_view_interval())
         powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
-        for steps in ((1,), (1, 3), (1, 2, 5)):
+        # The finest steps that are not crowded, so that there is a tick near every result.
+        for steps in ((1, 1.5, 2, 3, 5, 7), (1, 2, 5), (1, 3), (1,)):
             ticks = [step * 10.0**power for power in powers for step in steps]
             ticks = [tick for tick in ticks if low <= tick <= high]
-            if len(ticks) >= 3:
-                return ticks[:: -math.ceil(len(ticks) / 6)]
-        return [
-            tick for tick in MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(low, high) if tick > 0
-        ]
+            if len(ticks) <= self.most:
+                break
+        if len(ticks) >= 3:
+            return ticks[:: math.ceil(len(ticks) / self.most)]
+        even = MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(low, high)
+        return [tick for tick in even if tick > 0]
 
 
 def tick_text(value: float, _: object = None) -> str:
@@ -123,7 +143,7 @@ def tick_text(value: float, _: object = None) -> str:
 
 
 def linear_ticks(axis: Axis, share: bool = False) -> None:
-    axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     axis.set_major_formatter(
         FuncFormatter((lambda value, _: f"{tick_text(100 * value)}%") if share else tick_text)
     )
@@ -133,25 +153,25 @@ def log_scale(ax: Axes, name: str) -> None:
     """Make the axis "x" or "y" logarithmic, without matplotlib's costly typeset labels."""
     ax.set(**{f"{name}scale": "log"})
     axis = ax.xaxis if name == "x" else ax.yaxis
-    axis.set_major_locator(_RoundLogLocator())
+    axis.set_major_locator(_RoundLogLocator(6 if name == "x" else 9))
     axis.set_major_formatter(FuncFormatter(tick_text))
     axis.set_minor_locator(NullLocator())
 
 
 def label_rows(ax: Axes, texts: Sequence[str]) -> None:
-    """Name the heights 0, 1, ... from the top."""
+    """Label the y positions 0, 1, ... with `texts`, from the top down."""
     ax.set_yticks(range(len(texts)), texts)
     ax.set_ylim(len(texts) - 0.4, -0.6)
     ax.tick_params(axis="y", length=0, labelcolor=INK)
 
 
 def plain_text(text: object, limit: int = 40) -> str:
-    """A user's text as matplotlib must be given it to draw it literally, shortened to `limit`."""
+    """A user's text, escaped so that matplotlib draws it literally, in at most `limit` letters."""
     drawable = "".join(
         letter if letter.isascii() or _font_with(letter) else f"\\u{ord(letter):04x}"
         for letter in one_line(text)
     )
-    if len(drawable) > limit:  # The end stays too: variants of a name differ there.
+    if len(drawable) > limit:  # Keep the end too, because variants of a name differ there.
         drawable = f"{drawable[: limit // 2 - 1]}…{drawable[-(limit // 2) :]}"
     # A legend drops a label that starts with an underscore.
     guard = "\N{ZERO WIDTH SPACE}" if drawable.startswith("_") else ""

@@ -10,16 +10,18 @@ from rich.text import Text
 from evoann.plotting.text import one_line, text_table
 
 _GAP = 2
-_WRAPPED_WIDTH = 18  # A column of longer texts may wrap down to this width,
-_LONGEST_WORD = 34  # but it breaks only words that are longer than this.
+_WRAPPED_WIDTH = 18  # Wrapping never makes a column of text narrower than this.
+_LONGEST_WORD = 34  # Only a word longer than this is broken across lines.
 
 
-def show_table(frame: pd.DataFrame, title: str = "", keys: int = 1) -> None:
+def show_table(
+    frame: pd.DataFrame, title: str = "", keys: int = 1, console: Console | None = None
+) -> None:
     """Print `frame` without its index. Text is shown as it is, and floats to three figures.
 
-    Columns that do not fit go on in another block, which repeats the first `keys` columns.
+    Columns that do not fit continue in another block, which repeats the first `keys` columns.
     """
-    console = Console(highlight=False)
+    console = console or Console(highlight=False)
     headings, rows, right = text_table(frame)
     widths = _least_widths(headings, rows)
     if title:
@@ -40,10 +42,10 @@ def show_table(frame: pd.DataFrame, title: str = "", keys: int = 1) -> None:
         console.print()
 
 
-def fits(frame: pd.DataFrame) -> bool:
+def fits(frame: pd.DataFrame, console: Console) -> bool:
     """Whether `show_table` would print `frame` in one block."""
     headings, rows, _ = text_table(frame)
-    return len(_blocks(_least_widths(headings, rows), 1, Console().width)) == 1
+    return len(_blocks(_least_widths(headings, rows), 1, console.width)) == 1
 
 
 def _least_widths(headings: list[str], rows: list[list[str]]) -> list[int]:
@@ -69,7 +71,7 @@ def _blocks(widths: list[int], keys: int, room: int) -> list[list[int]]:
 
 
 def _widen(block: list[int], least: list[int], lines: list[list[str]], room: int) -> list[int]:
-    """Share the spare room among wrapped cells, and then among headings if all of them fit."""
+    """Each column's width. Spare room goes first to cells that wrap, and then to headings."""
     widths = [least[index] for index in block]
     room -= _GAP * (len(block) - 1)
     whole = [max(cell_len(line[index]) for line in lines) for index in block]

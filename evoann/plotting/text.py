@@ -1,4 +1,4 @@
-"""How numbers and table cells read, on the page, in the terminal and on an axis."""
+"""Formatting numbers, lists and table cells, for pages, the terminal and axes."""
 
 import math
 import re
@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 
 MISSING = "\N{EN DASH}"
+BEHIND = "\N{DAGGER}"
+"""Marks a figure that is clearly worse than another in its column."""
 
 # Control characters, and the marks that reverse the direction of the text after them.
 _INVISIBLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -38,7 +40,7 @@ def short(value: float) -> str:
 def exact_fit(classifies: bool) -> float:
     """An MSE below this is as good as zero.
 
-    With classes, a smaller one only says that the output units are more saturated.
+    In a classification, a smaller MSE only means that the output units are more saturated.
     """
     return 1e-6 if classifies else 1e-10
 
@@ -73,12 +75,22 @@ def listed(names: Sequence[str], most: int = 4) -> str:
     return f"{', '.join(first)} and {last}" if first else last
 
 
+def layers_text(hidden: Sequence[int]) -> str:
+    """For example "1 hidden layer of 16 units" or "3 hidden layers of 4, 16 and 64 units"."""
+    if not hidden:
+        return "no hidden layer"
+    sizes = listed([f"{size:,}" for size in hidden], most=len(hidden))
+    return (
+        f"{counted(len(hidden), 'hidden layer')} of {sizes} {'unit' if sizes == '1' else 'units'}"
+    )
+
+
 def capitalised(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
 def one_line(text: object) -> str:
-    """A user's text with nothing in it that a terminal or a renderer would obey."""
+    """A user's text with its control characters replaced by spaces, so that it is safe to show."""
     return _INVISIBLE.sub(" ", str(text))
 
 
@@ -107,6 +119,6 @@ def text_table(frame: pd.DataFrame) -> tuple[list[str], list[list[str]], list[bo
 def _holds_figures(cells: list[str]) -> bool:
     filled = [text for text in cells if text not in ("", MISSING)]
     return all(
-        re.fullmatch(r"[-+<]? ?(inf|never|\d[-+\d.,e%/±\xd7() to]*( points)?)", text)
+        re.fullmatch(r"(† )?[-+<]? ?(inf|never|\d[-+\d.,e%/±\xd7() tof]*( points)?)", text)
         for text in filled
     )

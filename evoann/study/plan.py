@@ -80,15 +80,21 @@ def make_plan(study: Study) -> Plan:
         field += [Entrant(one.label, one.label, one) for one in experiment.baselines]
         with _naming(stage, stages):
             trials += _trials(study, stage, experiment, field)
-    datasets = {
-        stage.name: replace(one.info, margin=stage.setup.design.margin)
+    described = [
+        (stage, replace(one.info, margin=stage.setup.design.margin))
         for stage, one in zip(stages, experiments, strict=True)
-    }
+    ]
+    datasets = {stage.name: info for stage, info in described}
     name = study.name or "+".join(datasets)[:80]
     description = {
         "name": name,
         "planned": len(trials),
         "datasets": {name: asdict(info) for name, info in datasets.items()},
+        "variants": [
+            ({"dataset": stage.name, **stage.condition}, asdict(info))
+            for stage, info in described
+            if info != datasets[stage.name]
+        ],
         "learners": list(dict.fromkeys(trial.place["learner"] for trial in trials)),
         "varied": [name for name, values in study.sweep.items() if len(values) > 1],
         "tuned": tuned,

@@ -44,6 +44,8 @@ class StudyRecord:
     predictions: Callable[[str], pd.DataFrame]
     """From a trial's key to its test rows: row, time (if ordered), target, truth, prediction."""
     datasets: dict[str, ProblemInfo]
+    variants: list[tuple[dict[str, Any], ProblemInfo]] = field(default_factory=list)
+    """Descriptions that swept settings have changed, each after its data set and values."""
     learners: list[str]
     """Labels, in the order given."""
     varied: list[str] = field(default_factory=list)
@@ -79,6 +81,7 @@ def read_record(source: str | Path | Store) -> StudyRecord:
         datasets = {
             name: restored(ProblemInfo, x) for name, x in description.pop("datasets").items()
         }
+        variants = [(at, restored(ProblemInfo, x)) for at, x in description.pop("variants")]
         columns = ["dataset", "learner", "repeat", *description["varied"], "key"]
         places = pd.DataFrame([place for place, _, _ in rows], columns=columns)
         left_out = {}
@@ -95,6 +98,7 @@ def read_record(source: str | Path | Store) -> StudyRecord:
             predictions=partial(_read_predictions, store),
             model_file=partial(store.read, "model"),
             datasets=datasets,
+            variants=variants,
             left_out=left_out,
             missing=description.pop("planned") - len(rows),
             **description,

@@ -64,7 +64,7 @@ def run_plan(
 
 def _table_learners(trials: list[Trial]) -> list[Learner]:
     """Each built-in learner that meets a table, with its default settings."""
-    kinds = dict.fromkeys(type(x.recipe.method) for x in trials if x.experiment.info.task)
+    kinds = dict.fromkeys(type(x.recipe.method) for x in trials if x.experiment.info.targets)
     return [kind() for kind in kinds if kind.__module__.startswith("evoann.learners.")]
 
 

@@ -16,7 +16,7 @@ from evoann.errors import InputError
 from evoann.storage.archive import refusing_damage
 
 FILE_NAME = "results.sqlite"
-VERSION = 2
+VERSION = 3
 APPLICATION_ID = int.from_bytes(b"evoa")
 
 _SCHEMA = f"""
@@ -181,13 +181,15 @@ class Store:
     def _check_format(self, may_write: bool) -> None:
         if self._value("PRAGMA application_id") != APPLICATION_ID:
             raise InputError(f"{self.path} is not an evoann store. Choose another folder.")
-        if (version := self._value("PRAGMA user_version")) == 1:
+        if (version := self._value("PRAGMA user_version")) in (1, 2):
             if not may_write:  # Reading leaves the file as the release that wrote it needs it.
                 self._database.backup(copy := sqlite3.connect(":memory:", check_same_thread=False))
                 self._database = copy
                 weakref.finalize(self, copy.close)
             with self.refusing_damage():
-                _upgrade_format_1(self._database)
+                if version == 1:
+                    _upgrade_format_1(self._database)
+                _upgrade_format_2(self._database)
         elif version != VERSION:
             raise InputError(
                 f"{self.path} has store format {version}, and this evoann reads format {VERSION}. "
@@ -239,8 +241,44 @@ def _upgrade_format_1(database: sqlite3.Connection) -> None:
             study = json.loads(text)
             for name, facts in study["datasets"].items():
                 del facts["ordered"]
-                study["datasets"][name] = asdict(
-                    describe_table("mse" if is_mse else None, "auto", **facts)
-                )
+                info = describe_table("mse" if is_mse else None, "auto", **facts)
+                study["datasets"][name] = asdict(info) | facts
             database.execute("UPDATE study SET description = ?", [json.dumps(study)])
         database.execute("PRAGMA user_version = 2")
+
+
+def _upgrade_format_2(database: sqlite3.Connection) -> None:
+    """Convert to format 3, in which a problem states what reports used to infer from its kind."""
+    with database:
+        database.execute("BEGIN IMMEDIATE")
+        places = [json.loads(text) for (text,) in database.execute("SELECT place FROM plan")]
+        for (text,) in database.execute("SELECT description FROM study").fetchall():
+            study = json.loads(text)
+            if "variants" in study:  # Another process has just converted it.
+                continue
+            old, names = study["datasets"], ["dataset", *study["varied"]]
+            shared = ({x: at.get(x) for x in names if "." not in x} for at in places)
+            swept = {json.dumps(at): at for at in shared if at.keys() & {"split", "folds"}}
+            study["datasets"] = {name: _format_3_info(info, {}) for name, info in old.items()}
+            study["variants"] = [(x, _format_3_info(old[x["dataset"]], x)) for x in swept.values()]
+            database.execute("UPDATE study SET description = ?", [json.dumps(study)])
+        database.execute("PRAGMA user_version = 3")
+
+
+def _format_3_info(old: dict[str, Any], swept: dict[str, Any]) -> dict[str, Any]:
+    """Convert a `ProblemInfo` of format 2, under these values of the swept settings."""
+    from evoann.tables.description import split_facts
+
+    info = {name: x for name, x in old.items() if name not in ("task", "rows", "scheme", "folds")}
+    if old["task"]:
+        scheme = old["scheme"] if swept.get("split", "auto") == "auto" else swept["split"]
+        folds = swept.get("folds", old.get("folds"))
+        facts = split_facts(scheme, folds, old["rows"], bool(old["classes"]))
+        return info | facts | {"repeats": asdict(facts["repeats"])}
+    if old["score"]["column"] == "test_return":
+        level = old["summary"].partition("solved at a return of ")[2].replace(",", "")
+        info |= {"solved_at": float(level) if level else None, "cost_axis": "linear"}
+        return info | {"score_is_loss": old["loss"] == "return", "pools_scores": True}
+    if old["falls_by_factors"]:
+        return info | {"score_is_loss": True, "is_held_out": False, "training_loss": "best value"}
+    return info

@@ -6,7 +6,7 @@ from typing import Any
 from evoann.errors import unknown_name
 from evoann.network.options import NetworkOptions
 from evoann.plotting.text import counted, exact_fit, listed
-from evoann.training.description import ProblemInfo, Scale
+from evoann.training.description import ProblemInfo, Repeats, Scale
 from evoann.training.objective import Objective
 
 CLASS_SCORES = {
@@ -24,6 +24,13 @@ QUANTITY_SCORES = {
 }
 SOLVED = Scale("solved", "success rate", True, "share")
 
+_REPEATS = {
+    "hold-out": Repeats(dependence="resampled", noun="split", summary="repeated hold-out"),
+    "k-fold": Repeats(dependence="resampled", noun="fold", summary="cross-validation"),
+    "given": Repeats(dependence="same split", summary="the given split"),
+    "time": Repeats(dependence="serial", noun="period", summary="split in time order"),
+    "training": Repeats(summary="a truth table, so all scores are training scores"),
+}
 _LOSS_NAMES = {"mse": "MSE", "cross-entropy": "cross-entropy", "error-rate": "error rate"}
 _COLUMNS = {
     **dict.fromkeys(["train_mse", "validation_mse", "test_mse"], "float64"),
@@ -42,12 +49,21 @@ def score_for(network: NetworkOptions) -> str:
     return "f1" if network.loss == "f1" else "balanced-accuracy" if network.class_weight else "auto"
 
 
-def describe_table(loss: Any, score: str, **facts: Any) -> ProblemInfo:
-    """`facts` are the fields of `ProblemInfo` that a table and its splits decide."""
-    classes, scheme = facts["classes"], facts["scheme"]
+def describe_table(
+    loss: Any,
+    score: str,
+    *,
+    task: str,
+    rows: int,
+    scheme: str,
+    folds: int | None = None,
+    **facts: Any,
+) -> ProblemInfo:
+    """`facts` are further fields of `ProblemInfo`, which include `targets` and `classes`."""
+    classes = facts["classes"]
     scales = CLASS_SCORES if classes else QUANTITY_SCORES
     if score not in ("auto", *scales):
-        raise unknown_name(f"score for {facts['task']} called", score, scales.keys() - {"cost"})
+        raise unknown_name(f"score for {task} called", score, scales.keys() - {"cost"})
     # R² depends on how much a period happens to vary, so forecasts are judged by their error.
     usual = "accuracy" if classes else "rmse" if scheme == "time" else "r2"
     scale = scales[usual if score == "auto" else score]
@@ -56,13 +72,24 @@ def describe_table(loss: Any, score: str, **facts: Any) -> ProblemInfo:
         scale = SOLVED if classes and score == "auto" else scale
     kind = counted(len(classes), "class", "classes") if classes else "regression"
     return ProblemInfo(
-        summary=f"{counted(facts['rows'], 'row')}, target {listed(facts['targets'], 3)} ({kind})",
+        summary=f"{counted(rows, 'row')}, target {listed(facts['targets'], 3)} ({kind})",
         unit=Objective.unit,
         score=scale,
         loss=_LOSS_NAMES.get(loss, "loss") if isinstance(loss, str) else "loss",
         baseline=f"always predicting the {'commonest class' if classes else 'training mean'}",
-        is_solvable=scheme == "training" and bool(classes),
         least_loss=None if callable(loss) else exact_fit(bool(classes)),
         columns=_COLUMNS,
-        **facts,
+        **split_facts(scheme, folds, rows, bool(classes)) | facts,
     )
+
+
+def split_facts(scheme: str, folds: int | None, rows: int, classifies: bool) -> dict[str, Any]:
+    """The fields of `ProblemInfo` that depend on how the table is split."""
+    in_time = scheme == "time"
+    regression_plots = ["forecast", "residuals"] if in_time else ["residuals"]
+    return {
+        "repeats": replace(_REPEATS[scheme], cases=rows, periods=folds if in_time else None),
+        "is_held_out": scheme != "training",
+        "is_solvable": scheme == "training" and classifies,
+        "plots": ["confusion"] if classifies else regression_plots,
+    }

@@ -122,8 +122,3 @@ class ProblemInfo:
     """The names of what is predicted, for those plots."""
     classes: list[str] = field(default_factory=list)
     """The classes as text, which is how stored predictions give them."""
-
-    scheme: str = "seeds"
-    folds: int | None = None
-    task: str = ""
-    rows: int = 0

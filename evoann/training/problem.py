@@ -256,7 +256,15 @@ class Problem:
     def describe(self) -> ProblemInfo:
         """Return what a report needs to know about the problem."""
         summary = f"{self.encoding.n_genes:,} parameters"
-        return ProblemInfo(summary=summary, unit=self.unit, score=self.score)
+        is_loss = type(self).test is Problem.test  # The default score is the result's loss.
+        return ProblemInfo(
+            summary=summary,
+            unit=self.unit,
+            score=self.score,
+            is_held_out=not is_loss,
+            score_is_loss=is_loss,
+            falls_by_factors=is_loss,
+        )
 
     def for_run(self, seed: int) -> Self:
         """Return a copy with its own budget, for one run.

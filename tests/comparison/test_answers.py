@@ -64,7 +64,7 @@ def test_misses_average_to_the_expected_running_time():
 def test_an_answer_over_problems_takes_six(study):
     few = study(datasets="abc", repeats=2)
     assert answers(few).loc["all", "score"]["outcome"] == "undecided"
-    assert "too few" in Report(few).answer[0]
+    assert "too few" in Report(few).answer[-1]
     assert answers(study(datasets="abcdef", repeats=2)).loc["all", "score"]["outcome"] == "gradient"
 
 

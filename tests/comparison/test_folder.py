@@ -1,4 +1,3 @@
-import sys
 from dataclasses import replace
 from html.parser import HTMLParser
 
@@ -7,9 +6,7 @@ import pandas as pd
 import pytest
 
 import evoann
-from evoann.comparison import pictures
 from evoann.comparison.folder import REPORT_FILES, write_report
-from evoann.comparison.gallery import contest_groups
 from evoann.comparison.page import notebook_html
 from evoann.comparison.report import Report
 
@@ -63,40 +60,51 @@ def test_the_page_is_one_file_and_shows_names_as_text(folder):
     assert all(address.startswith(("data:", "#")) for address in page.addresses)
     assert "url(" not in html
     assert all(name in page.text for name in NAMES)
-    order = ["Single learners", "Curves", "Cost to the target", "Confusion", "Reproduce"]
+    order = ["Learners", "What the columns mean", "Figures", "Reproduce"]
     assert sorted(order, key=page.text.index) == order
 
 
 def test_the_notebook_fragment_brings_no_style_and_no_script(awkward):
     page = Page(notebook_html(Report(awkward)))
     assert not page.tags & {"script", "style", "img", "html"}
-    assert "Held-out score" in page.text
+    assert "Test accuracy: the mean over 3 splits" in page.text
 
 
 @pytest.mark.parametrize(
-    ("options", "headings"),
+    ("options", "figures"),
     [
-        ({"merits": {"ga": 0.8}, "scheme": "training"}, ["Cost to the target", "Populations"]),
-        ({"merits": {"som": 0.8}}, ["Confusion matrices"]),
+        ({}, "confusion cost-ratio cost-to-the-target curves scores"),
+        ({"merits": {"som": 0.8}}, "confusion scores"),
         (
             {"merits": {"es": 0.8}, "task": "regression", "scheme": "time"},
-            ["Forecasts", "Residuals"],
+            "cost-to-the-target curves forecast scores",
         ),
         (
-            {"merits": {"es": 0.8, "som": 0.8}, "hidden": ["2", "4"]},
-            ["Against hidden", "hidden = 2"],
+            {"merits": {"es": 0.8}, "hidden": ["2", "4", "8"]},
+            "against-hidden table-hidden-2-curves table-hidden-4-curves table-hidden-8-curves",
         ),
-        (
-            {"merits": {"som": 0.8, "last-value": 0.7}, "datasets": "ab"},
-            ["Ranks", "Too few problems"],
-        ),
-        ({"change": lambda trial: trial.update(status="failed", error="x")}, ["ga failed in 1"]),
+        ({"datasets": "abc"}, "a-curves answers b-curves c-curves cost-to-the-target ranks"),
+        ({"change": lambda trial: trial.update(status="failed", error="x")}, ""),
     ],
 )
-def test_each_kind_of_study_gets_its_sections(study, options, headings, tmp_path):
+def test_each_kind_of_study_gets_a_few_figures(study, options, figures, tmp_path):
     write_report(Report(study(repeats=1, **options)), tmp_path)
-    text = Page((tmp_path / "report.html").read_text(encoding="utf-8")).text
-    assert all(heading in text for heading in headings)
+    assert sorted(path.name for path in tmp_path.glob("figures/*")) == [
+        f"{name}.png" for name in figures.split()
+    ]
+    assert (tmp_path / "report.html").read_text(encoding="utf-8").count("<img") == len(
+        figures.split()
+    )
+
+
+def test_pdfs_come_on_request_and_never_outlive_their_report(study, tmp_path):
+    report = Report(study({"som": 0.8}, repeats=1))
+    write_report(report, tmp_path, pdf=True)
+    documents = [path.read_bytes() for path in tmp_path.glob("figures/*.pdf")]
+    assert len(documents) == 2
+    assert all(b"/FontFile2" in x and b"/Type3" not in x for x in documents)
+    write_report(report, tmp_path)
+    assert not list(tmp_path.glob("figures/*.pdf"))
 
 
 def test_a_real_sweep_with_a_reference_and_a_diverging_learner(tmp_path, cli):
@@ -104,8 +112,7 @@ def test_a_real_sweep_with_a_reference_and_a_diverging_learner(tmp_path, cli):
     network = ["--hidden", 2, "--activation", "relu", "--learners", "backprop,hebb"]
     effort = ["--budget", 30, "--repeats", 2, "--jobs", 1, "--out", tmp_path]
     assert cli("compare", "iris", *sweeps, *network, *effort).code == 0
-    text = Page((tmp_path / "report.html").read_text(encoding="utf-8")).text
-    assert "Against bias and backprop.learning_rate" in text
+    assert (tmp_path / "figures/backprop-against-bias-and-backprop-learning-rate.png").exists()
     assert "hebb" not in set(pd.read_csv(tmp_path / "curves.csv")["learner"])
 
 
@@ -116,29 +123,6 @@ def test_a_study_with_no_trial_yet_says_so(study, tmp_path):
         tmp_path,
     )
     assert "2 trials still to run" in (tmp_path / "report.html").read_text(encoding="utf-8")
-
-
-def test_a_page_of_many_tables_draws_only_the_best_learner_by_itself(study):
-    score = Report(study(repeats=2)).parts[0].measures[0]
-    *_, confusion = contest_groups(score, "best")
-    assert [draw().axes[0].get_title("left") for draw in confusion.drawings] == ["adam"]
-    assert "for the best learner" in confusion.caption
-
-
-@pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
-def test_forked_workers_draw_the_page_that_one_job_draws(awkward, folder, tmp_path, monkeypatch):
-    monkeypatch.setattr(pictures, "may_fork", lambda: True)
-    write_report(Report(awkward), tmp_path, jobs=2)
-    assert (tmp_path / "report.html").read_bytes() == (folder / "report.html").read_bytes()
-
-
-def test_each_figure_is_also_a_pdf_with_truetype_fonts(folder):
-    figures = list((folder / "figures").glob("*.png"))
-    assert len(figures) > 5
-    for content in (path.with_suffix(".pdf").read_bytes() for path in figures):
-        assert b"/FontFile2" in content
-        assert b"/Type3" not in content
 
 
 def test_a_function_has_a_best_value_and_no_training():

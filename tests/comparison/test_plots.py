@@ -7,11 +7,11 @@ import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 
-from evoann.comparison.measures import Ranking
 from evoann.comparison.plots.looks import learner_colours
 from evoann.comparison.plots.methods import Plots
-from evoann.comparison.plots.ranks import alike_groups
+from evoann.comparison.plots.overview import alike_groups
 from evoann.comparison.statistics import Difference
+from evoann.comparison.verdicts import Ranking
 from evoann.errors import InputError
 from evoann.plotting.style import image_of, plain_text
 
@@ -33,6 +33,7 @@ def swept(study):
     [
         *("plot_curves", "plot_generations", "plot_diversity", "plot_scores", "plot_differences"),
         *("plot_cost_to_target", "plot_sweep", "plot_confusion", "plot_ranks"),
+        "plot_cost_ratios",
     ],
 )
 def test_a_plot_draws_on_the_axes_given_and_no_others(swept, plot):
@@ -48,7 +49,7 @@ def test_a_curve_is_the_median_and_a_reference_has_none(study):
     record = study({"ga": 0.7, "som": 0.8})
     figure = Plots(record).plot_curves(error="validation", against="passes")
     expected = record.curves.query("cost > 0").groupby("cost")["validation_loss"].median()
-    curve, pick = figure.axes[0].lines
+    curve, pick, _ = figure.axes[0].lines
     assert curve.get_xydata() == pytest.approx(expected.reset_index().to_numpy())
     assert pick.get_xydata()[0] == pytest.approx([300, expected[300]])
     assert [text.get_text() for text in figure.legends[0].texts] == ["ga"]
@@ -72,7 +73,7 @@ def test_a_confusion_matrix_has_true_classes_down_the_side(study):
     ax = Plots(study()).plot_confusion().axes[0]
     cells = {text.get_position(): text.get_text() for text in ax.texts}
     assert cells == {(0, 0): "20", (1, 0): "10", (1, 1): "10"}
-    assert ax.get_title("left") == "adam"
+    assert ax.get_title("left") == "Predictions of adam"
 
 
 def test_residuals_and_forecasts_show_the_stored_predictions(study):

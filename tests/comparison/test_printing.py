@@ -5,6 +5,7 @@ from rich.cells import cell_len
 
 from evoann.comparison.printing import print_report
 from evoann.comparison.report import Report
+from evoann.comparison.tables import column_key, to_latex
 from evoann.plotting.terminal import show_table
 from evoann.plotting.text import cell
 
@@ -53,11 +54,11 @@ def test_names_are_neither_markup_nor_escape_codes(capsys, study):
     assert not {"\x1b", "\x07"} & set(printed)
 
 
-def test_the_summary_is_one_table_and_three_verdicts(capsys, study):
+def test_the_summary_names_the_best_learner_where_a_family_is_missing(capsys, study):
     print_summary(study({"ga": 0.7, "hill-climb": 0.9}, missing=2))
     printed = capsys.readouterr().out
-    assert printed.count("(trivial)") == 1
-    assert "Held-out score: hill-climb is clearly best" in printed
+    assert "(trivial)" in printed
+    assert "Test accuracy: hill-climb is clearly best" in printed
     assert "2 trials still to run" in printed
     assert max(map(len, printed.splitlines())) <= 80
 
@@ -67,7 +68,26 @@ def test_the_answer_comes_first(capsys, study):
     assert capsys.readouterr().out.startswith("Gradients score better here")
 
 
-def test_a_swept_table_gets_verdicts_under_its_last_condition(capsys, study):
-    print_summary(study(hidden=["4", "16"]))
-    verdicts = capsys.readouterr().out.partition("Single learners, with hidden = 16")[2]
-    assert "Held-out score: adam is clearly best" in verdicts
+def test_a_printed_sweep_answers_for_every_value(capsys, study):
+    def swap(trial):
+        if trial["hidden"] == "4" and trial["learner"] == "ga":
+            trial["test_accuracy"] += 0.29
+
+    print_summary(study(hidden=["4", "16"], change=swap))
+    assert " ".join(capsys.readouterr().out.split()).startswith(
+        "Evolution scores better with hidden = 4; gradients score better with hidden = 16."
+    )
+
+
+def test_families_come_before_learners_and_every_column_is_explained(capsys, study):
+    print_summary(record := study({"ga": 0.7, "es": 0.75, "adam": 0.9}))
+    printed = " ".join(capsys.readouterr().out.split())
+    assert printed.index("Evolution ga and es 7") < printed.index("ga † ")
+    assert "so this can exceed the budget of 1,000" in printed
+    report = Report(record)
+    tables = report.parts[0].families, report.parts[0].learners
+    named = {
+        x for line in column_key(report.contests, *tables) for x in line.split(":")[0].split(", ")
+    }
+    assert {name for table in tables for name in table.columns[1:]} <= named
+    assert "can exceed the budget" in to_latex(report.contests)

@@ -97,4 +97,4 @@ def test_markdown_keeps_names_as_text(awkward):
 def test_latex_keeps_names_as_text_and_marks_the_best(awkward):
     text = " ".join(to_latex(awkward).split())
     assert r"a\textbar{}\textless{}b\textgreater{}\_\$ & \textbf{" in text
-    assert r"{[}c]\& & 70" in text
+    assert r"{[}c]\& & $\dagger$ 70" in text

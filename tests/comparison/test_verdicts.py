@@ -10,7 +10,7 @@ from evoann.comparison.report import Report
 
 def verdicts(record):
     report = Report(record)
-    return [x for x, _ in report.overall] + [x for part in report.parts for x in part.verdicts]
+    return [x for x, _ in report.rankings] + [x for part in report.parts for x in part.verdicts]
 
 
 def differences(record):
@@ -21,18 +21,22 @@ def winners(record):
     return {verdict.question: verdict.winner for verdict in verdicts(record)}
 
 
-def test_each_verdict_states_its_budget_and_tuning(study):
-    assert verdicts(study())[0].basis == "10 splits, budget 1,000 passes; learners not tuned."
-    assert all("tuned over up to 8 candidates" in str(one) for one in verdicts(study(tuned=8)))
+def terms(record):
+    return Report(record).parts[0].basis[0]
+
+
+def test_the_answer_states_its_budget_and_tuning(study):
+    assert terms(study()).endswith("10 splits with a budget of 1,000 passes, and was not tuned.")
+    assert "tuned over up to 8 candidates" in terms(study(tuned=8))
 
 
 @pytest.mark.parametrize(
     ("merits", "repeats", "headline"),
     [
-        ({"a": 0.8, "b": 0.8}, 10, "No clear difference"),
-        ({"a": 0.5, "b": 0.803, "c": 0.8}, 10, "No clear difference between"),
-        ({"a": 0.5, "b": 0.9}, 1, "Too few repeats to tell"),
-        ({"a": 0.5}, 10, "Nothing to compare with"),
+        ({"a": 0.8, "b": 0.8}, 10, "no learner is clearly behind"),
+        ({"a": 0.5, "b": 0.799, "c": 0.8}, 10, "c and b lead, with a clearly behind"),
+        ({"a": 0.5, "b": 0.9}, 1, "one repeat is too few"),
+        ({"a": 0.5}, 10, "there is nothing to compare with"),
     ],
 )
 def test_no_winner_is_named_without_evidence(study, merits, repeats, headline):
@@ -53,9 +57,11 @@ def test_the_test_allows_for_the_overlap_of_the_scheme(study, scheme, overlap):
 
 def test_seeds_on_the_same_period_count_once(study):
     record = study(task="regression", scheme="time")
-    record = replace(record, datasets={"table": replace(record.datasets["table"], folds=5)})
+    info = record.datasets["table"]
+    info = replace(info, repeats=replace(info.repeats, periods=5))
+    record = replace(record, datasets={"table": info})
     assert set(differences(record)["pairs"]) == {5}
-    assert verdicts(record)[0].detail.startswith("adam has a test RMSE")
+    assert verdicts(record)[0].topic == "Test RMSE"
 
 
 def test_seconds_of_different_processors_are_never_pooled(study):
@@ -86,18 +92,17 @@ def test_an_erratic_learner_is_no_leader_but_denies_a_clear_win(study):
 
     verdict = verdicts(study({"a": 0.9, "b": 0.8, "c": 0.5}, change=swing))[0]
     assert (verdict.leaders, verdict.winner) == (["a"], None)
-    assert verdict.headline == "a leads, but not clearly"
-    assert verdict.detail.endswith("Clearly behind: b. Behind, but too variable to be sure: c.")
+    assert verdict.headline == "a leads, with b clearly behind"
 
 
 def test_a_printed_verdict_says_what_it_is_about(study):
     verdict = verdicts(study(hidden=["4", "8"], repeats=2))[0]
-    assert str(verdict).startswith("Held-out score (table, hidden = 4): ")
+    assert str(verdict).startswith("Test accuracy (table, hidden = 4): ")
 
 
 def test_a_score_says_when_the_clock_ended_training(study):
     record = study(change=lambda trial: trial.update(stop_reason="seconds"))
-    assert "cut short by the limit on time" in verdicts(record)[0].basis
+    assert "cut short by the limit on time" in terms(record)
 
 
 def test_references_compete_on_the_score_alone(study):
@@ -111,13 +116,13 @@ def test_a_truth_table_is_judged_by_success_on_its_training_rows(study):
         trial["solved"] = trial["learner"] == "ga" or trial["repeat"] < 3
 
     verdict = verdicts(study(scheme="training", change=solve))[0]
-    assert (verdict.topic, verdict.winner) == ("Success on the training rows", "ga")
+    assert (verdict.topic, verdict.winner) == ("Success rate", "ga")
 
 
 def test_a_data_set_counts_once_in_the_ranks_however_much_was_swept(study):
     few = verdicts(study(datasets="ab", hidden=["1", "2", "3"], repeats=2))[0]
     assert (few.dataset, few.winner) == (None, None)
-    assert few.basis.startswith("2 data sets")
+    assert few.headline == "telling 2 learners apart takes 6 problems"
     assert verdicts(study(datasets="abcdef", repeats=2))[0].winner == "adam"
 
 
@@ -126,12 +131,12 @@ def test_a_learner_that_always_fails_on_a_data_set_ranks_last_there(study):
         if (trial["learner"], trial["dataset"]) == ("adam", "c"):
             trial["status"] = "failed"
 
-    verdict = verdicts(study(datasets="abc", repeats=2, change=fail))[0]
-    assert verdict.detail.startswith("adam has a mean rank of 1.33")
+    _, ranking = Report(study(datasets="abc", repeats=2, change=fail)).rankings[0]
+    assert ranking.mean_ranks["adam"] == pytest.approx(4 / 3)
 
 
 def test_a_learner_that_is_first_on_ten_data_sets_is_clearly_best(study):
     merits = {"de": 0.6, "ga": 0.7, "es": 0.8, "adam": 0.9}
-    verdict = verdicts(study(merits, datasets="abcdefghij", repeats=1))[0]
+    verdict, ranking = Report(study(merits, datasets="abcdefghij", repeats=1)).rankings[0]
     assert verdict.winner == "adam"
-    assert "adjusted p = 0.012" in verdict.detail  # 6 pairs, each 2 / 2**10
+    assert ranking.pairs["adam", "es"].p == pytest.approx(6 * 2 / 2**10)  # Holm, over six pairs

@@ -183,7 +183,7 @@ def test_the_commands_compare_fit_and_play(cli, tmp_path, monkeypatch):
     trials = pd.read_csv("r/trials.csv").set_index("learner")
     assert trials["test_return"]["random-policy"].max() < 40
     assert (trials["cost_to_solve"]["ppo"] < trials["cost"]["ppo"]).all()
-    assert "Grown networks" in (tmp_path / "r/report.html").read_text()
+    assert "solved it" in (tmp_path / "r/report.html").read_text()
     assert "solved" in cli("fit", "double-pole", "--learner", "cma", "--out", "p.evoann").out
     for _ in range(2):
         assert cli("play", "p.evoann", "--out", "p.gif").code == 0

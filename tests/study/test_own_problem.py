@@ -29,7 +29,7 @@ def test_it_runs_through_compare_the_store_and_the_report(tmp_path):
     assert results.trials["cost"].tolist() == [600] * 9
     assert results.summary().set_index("learner")["test_miss"]["cma"] < 0.01
     page = (tmp_path / "report.html").read_text() + repr(results)
-    assert "miss in metres" in page and "throws" in page
+    assert "Miss in metres" in page and "throws" in page
     page = re.sub(r"base64,[^\"]*", "", page)
     assert not any(word in page for word in ("passes", "MSE", " rows"))
     with pytest.raises(evoann.InputError, match="adam follows gradients, and throw offers none"):

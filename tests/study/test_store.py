@@ -35,8 +35,8 @@ def test_a_store_in_memory_survives_pickling(study):
 
 def test_another_version_is_refused(tmp_path):
     Store(tmp_path, create=True)
-    execute(tmp_path, "PRAGMA user_version = 3")
-    with pytest.raises(InputError, match="store format 3"):
+    execute(tmp_path, "PRAGMA user_version = 99")
+    with pytest.raises(InputError, match="store format 99"):
         Store(tmp_path, create=True)
 
 

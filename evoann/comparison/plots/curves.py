@@ -1,4 +1,4 @@
-"""Training and validation loss, or accuracy, against cost, seconds or steps."""
+"""Progress against cost: curves of the loss, the race to the target, and the ratio of costs."""
 
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
@@ -8,156 +8,156 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from evoann.comparison.contests import Contest
-from evoann.comparison.plots import panels
-from evoann.comparison.plots.looks import MOST_LINES, line_looks
-from evoann.comparison.traces import DIVERGED, Against, quartiles, values_at
+from evoann.comparison.answers import cost_ratios
+from evoann.comparison.contests import Contest, Trace
+from evoann.comparison.plots.looks import (
+    Side,
+    axis_name,
+    drawn_learners,
+    legend_of,
+    line_looks,
+    loss_axis,
+    mark_level,
+    name_panel,
+)
+from evoann.comparison.targets import Target, race, target_level, target_text
 from evoann.errors import InputError
-from evoann.plotting.style import INK, MUTED, Plot, linear_ticks, log_scale, style_axes
-from evoann.plotting.text import capitalised
+from evoann.plotting import panels
+from evoann.plotting.style import INK, MUTED, PANEL, label_axes, linear_ticks, log_scale, tick_text
+from evoann.plotting.text import capitalised, number
+
+Against = Literal["cost", "seconds", "step"]
 
 _AXES: dict[str, Against] = {"passes": "cost", "cost": "cost", "seconds": "seconds"}
 _AXES |= dict.fromkeys(("steps", "generations", "epochs"), "step")
-_MOST_ROWS = 12
-_MOST_BANDS = 6
+_DIVERGED, _LARGEST = 1e20, 1e30
+"""A loss above the first is not drawn. Infinity is replaced by the second, to take quantiles."""
+_MOST_ROWS, _MOST_BANDS = 12, 6
 _PICK: dict[str, Any] = {"marker": "o", "markersize": 6, "mec": "white", "linestyle": "none"}
 
 
 class View(NamedTuple):
-    part: str
-    """train or validation."""
+    """What one panel shows."""
+
+    column: str
     against: Against
-    shown: str = "loss"
+
+    @property
+    def quantity(self) -> str:
+        """Panels that show the same quantity share their y axis."""
+        return self.column.removeprefix("train_").removeprefix("validation_")
 
 
-def plot_curves(
-    contests: Sequence[Contest],
-    *,
-    ax: Axes | None = None,
-    error: Literal["train", "validation"] | None = None,
-    against: str | None = None,
-    show: Literal["loss", "accuracy"] = "loss",
-) -> Figure:
-    """The median with its interquartile band. A dot marks the weights that were picked.
-
-    `against` is "cost" (or "passes"), "seconds", or "steps" (or "generations", "epochs").
-    By default there is a panel for each `error`, by cost and by seconds, and a row for each data
-    set. On a given `ax` there is one: the training loss against cost, unless others are named.
-    """
+def chosen_views(
+    contests: Sequence[Contest], error: str | None, against: str | None, show: str
+) -> list[View]:
+    """The views that `Results.plot_curves` is asked for."""
+    own = [column for contest in contests for column in contest.info.curves]
     panels.chosen("error", error, ("train", "validation"))
     panels.chosen("axis", against, _AXES)
-    panels.chosen("curve", show, ("loss", "accuracy"))
-    if show == "accuracy" and not any(map(has_accuracy, contests)):
-        raise InputError("Only a table with classes has curves of accuracy.")
-    views = views_of(contests, [_AXES[against]] if against else ["cost", "seconds"], show)
-    views = [view for view in views if error in (None, view.part)] or views[:1]
-    if ax is None and len(views) * len(contests) > 1:
-        return draw_sheet(contests, views)
-    return draw_curves(contests[0], views[0], ax)
+    panels.chosen("curve", show, dict.fromkeys(["loss", "accuracy", *own]))
+    axes: list[Against] = [_AXES[against]] if against else ["cost", "seconds"]
+    if show in own:
+        return [View(show, axis) for axis in axes]
+    if show == "accuracy" and not any(_has_curve(x, "train_accuracy") for x in contests):
+        raise InputError("Only a classification has curves of accuracy.")
+    views = [view for view in views_of(contests, axes, show) if view.quantity == show]
+    return [view for view in views if view.column.startswith(error or "")] or views[:1]
 
 
 def views_of(
-    contests: Sequence[Contest], axes: Sequence[Against] = ("cost", "seconds"), shown: str = "loss"
+    contests: Sequence[Contest], axes: Sequence[Against], show: str = "loss"
 ) -> list[View]:
-    parts = ["train", *["validation"] * any(contest.validates for contest in contests)]
-    return [View(part, against, shown) for against in axes for part in parts]
+    """The training and validation curves, and the problem's own, against each of `axes`."""
+    columns = [f"train_{show}"]
+    if any(contest.validates for contest in contests):
+        columns.append(f"validation_{show}")
+    columns += dict.fromkeys(x for one in contests for x in one.info.curves if _has_curve(one, x))
+    return [View(column, against) for against in axes for column in columns]
 
 
-def has_accuracy(contest: Contest) -> bool:
-    curves = (trace.get("train_accuracy", np.nan) for trace in contest.traces(contest.traced[:1]))
-    return any(np.isfinite(curve).any() for curve in curves)
+def _has_curve(contest: Contest, column: str) -> bool:
+    return any(np.isfinite(x.get(column, np.nan)).any() for x in contest.traces(contest.trained))
 
 
-def axis_name(contests: Sequence[Contest], against: str) -> str:
-    units = {contest.info.unit.many for contest in contests}
-    cost = capitalised(units.pop()) if len(units) == 1 else "Cost"
-    return {"cost": cost, "seconds": "CPU seconds", "step": "Generations or epochs"}[against]
-
-
-def drawn_learners(contest: Contest) -> dict[str, pd.DataFrame]:
-    """Each learner's traced trials. Of a crowd, the best variants of each method are kept."""
-    trials = contest.traced
-    groups = contest.by_learner(trials)
-    if len(groups) <= MOST_LINES:
-        return groups
-    errors = trials.groupby(["method", "learner"])["final_train_loss"].median().sort_values()
-    places = errors.groupby("method").rank(method="first")
-    kept = places.nsmallest(MOST_LINES).index.get_level_values("learner")
-    return {label: group for label, group in groups.items() if label in kept}
-
-
-def draw_curves(contest: Contest, view: View, ax: Axes | None = None) -> Figure:
-    figure, ax = panels.line_panel(legend_of([contest]), ax)
-    _draw_view(ax, contest, view)
+def draw_curves(
+    contests: Sequence[Contest], views: Sequence[View], ax: Axes | None = None
+) -> Figure:
+    """A panel for each view, and a row for each contest. On `ax`, only the first of each."""
+    if ax is not None:
+        figure, ax = panels.line_panel(legend_of(contests[:1]), ax)
+        _draw_views(contests[0], [(ax, views[0])])
+        return figure
+    shown = contests[:_MOST_ROWS]
+    columns = len(views) if len(shown) > 1 or len(views) < 4 else len(views) // 2
+    size = PANEL if columns <= 2 else (3.7, 3.0)
+    figure, axes = panels.panel_grid(legend_of(shown), len(shown) * len(views), columns, size)
+    for row, contest in enumerate(shown):
+        _draw_views(contest, list(zip(axes[row * len(views) :], views, strict=False)))
+    if len(contests) > len(shown):
+        figure.text(0.01, 0.005, f"The first {len(shown)} of {len(contests)}", color=MUTED)
     return figure
 
 
-def draw_sheet(contests: Sequence[Contest], views: Sequence[View]) -> Figure:
-    """Several views of one contest in two columns, or a row of views for each contest."""
-    total, contests = len(contests), contests[:_MOST_ROWS]
-    columns = max(1, min(len(views), 2) if len(contests) == 1 else len(views))
-    cells = [(contest, view) for contest in contests for view in views]
-    rows, (wide, high) = -(-len(cells) // columns), (4.6, 3.2) if columns <= 2 else (4.0, 2.8)
-    legend = legend_of(contests)
-    if any(view.part == "validation" for view in views):
-        legend["picked weights"] = _PICK | {"color": MUTED}
-    legend_columns, room = panels.legend_shape(legend, wide * columns - 0.4)
-    width, height = wide * columns, high * rows + room + 0.1
-    figure = Plot((width, height), facecolor="white")
-    figure.set_layout_engine("none")
-    for place, (contest, view) in enumerate(cells):
-        if view.part == "validation" and not contest.validates:
-            continue
-        row, column = divmod(place, columns)
-        left, bottom = column * wide + panels.LEFT, height - (row + 1) * high + panels.BOTTOM
-        inside = wide - panels.LEFT - panels.RIGHT, high - panels.BOTTOM - panels.TOP - 0.08
-        ax = figure.add_axes((left / width, bottom / height, inside[0] / width, inside[1] / height))
-        style_axes(ax)
-        ax.grid(axis="y")
-        _draw_view(ax, contest, view)
-    if legend:
-        panels.add_legend(figure, legend, loc="lower center", ncols=legend_columns)
-    if total > len(contests):
-        figure.text(0.01, 0.1 / height, f"The first {len(contests)} of {total}", color=MUTED)
-    return figure
+def _draw_views(contest: Contest, cells: list[tuple[Axes, View]]) -> None:
+    """Draw one contest's panels, on shared axes wherever they show the same thing."""
+    drawn = [(ax, view, _draw_view(ax, contest, view)) for ax, view in cells]
+    drawn = [(ax, view, medians) for ax, view, medians in drawn if medians]
+    for against in {view.against for _, view, _ in drawn}:
+        first, *others = axes = [ax for ax, view, _ in drawn if view.against == against]
+        low, high = min(ax.dataLim.x0 for ax in axes), max(ax.dataLim.x1 for ax in axes)
+        for ax in others:
+            ax.sharex(first)
+        if contest.info.cost_axis == "linear":
+            first.set_xlim(0, high * 1.02)
+            first.locator_params(axis="x", nbins=4)
+        else:
+            first.set_xlim(low / 1.15, high * 1.15)
+            log_scale(first, "x")
+    for quantity in {view.quantity for _, view, _ in drawn}:
+        first, *others = [ax for ax, view, _ in drawn if view.quantity == quantity]
+        medians = [x for _, view, own in drawn if view.quantity == quantity for x in own]
+        for ax in others:
+            ax.sharey(first)
+        if quantity == "loss":
+            # The axis ends at ten times the starting loss, so a curve that diverges leaves it.
+            highest = min(max(x.max() for x in medians), 10 * np.median([x[0] for x in medians]))
+            loss_axis(first, contest, min(x.min() for x in medians), highest)
+        else:
+            linear_ticks(first.yaxis, share=quantity == "accuracy")
+        if first.get_autoscaley_on():
+            first.autoscale(axis="y")
 
 
-def marks_of(contest: Contest, trials: pd.DataFrame) -> np.ndarray:
-    """The recorded costs by which one of `trials` had taken a further step, and the last one."""
-    traces = contest.traces(trials)
-    moved = [trace["cost"][np.diff(trace["step"], prepend=0) > 0] for trace in traces]
-    marks = np.unique(np.concatenate([*moved, *(trace["cost"][-1:] for trace in traces)]))
-    return marks[marks > 0]
-
-
-def legend_of(contests: Sequence[Contest]) -> dict[str, dict]:
-    drawn = {label for contest in contests for label in drawn_learners(contest)}
-    looks = line_looks(contests[0].record) if contests else {}
-    return {label: look for label, look in looks.items() if label in drawn}
-
-
-def _draw_view(ax: Axes, contest: Contest, view: View) -> None:
-    part, against, shown = view
+def _draw_view(ax: Axes, contest: Contest, view: View) -> list[np.ndarray]:
+    """Returns the medians that it drew."""
+    info, (column, against) = contest.info, view
     looks, groups = line_looks(contest.record), drawn_learners(contest)
-    name, sign = (contest.info.loss, contest.info.loss_sign) if shown == "loss" else (shown, 1)
-    title = f"{'Training' if part == 'train' else 'Validation'} {name}"
-    title = contest.training_name if (part, shown) == ("train", "loss") else title
-    panels.name_panel(ax, contest, title, axis_name([contest], against), capitalised(name))
+    sign = info.loss_sign if view.quantity == "loss" else 1
+    titles = {
+        "train_loss": contest.training_name,
+        "validation_loss": f"validation {info.loss}",
+        "train_accuracy": "training accuracy",
+        "validation_accuracy": "validation accuracy",
+    } | info.curves
+    name = {"loss": info.loss, "accuracy": "accuracy"}.get(view.quantity, "")
+    title = capitalised(titles.get(column, column))
+    name_panel(ax, contest, title, axis_name([contest], against), capitalised(name))
     medians = []
     for label, trials in groups.items():
         trials = contest.timed(trials) if against == "seconds" else trials
         points = _points(contest, trials, against)
-        values = values_at(contest.traces(trials), f"{part}_{shown}", against, points)
+        values = values_at(contest.traces(trials), column, against, points)
         if not values.size:
             continue
         low, median, high = quartiles(values)
-        if not (known := median < DIVERGED).any():
+        if not (known := median < _DIVERGED).any():
             continue
         look = looks[label]
         ax.plot(points, sign * median, **look)
         if len(groups) <= _MOST_BANDS:
             ax.fill_between(points, sign * low, sign * high, color=look["color"], alpha=0.14, lw=0)
-        if contest.validates:
+        if contest.validates and column not in info.curves:
             picked = np.clip(_picked(contest, trials, against), points[known][0], points[-1])
             height = np.interp(picked, points[known], median[known])
             ax.plot(picked, sign * height, color=look["color"], zorder=3, **_PICK)
@@ -165,14 +165,131 @@ def _draw_view(ax: Axes, contest: Contest, view: View) -> None:
     if not medians:
         ax.set(xticks=[], yticks=[])
         ax.text(0.5, 0.5, "Nothing to draw", color=INK, ha="center", transform=ax.transAxes)
+    elif column == contest.judged_loss:
+        _mark_levels(ax, contest)
+    return medians
+
+
+def _mark_levels(ax: Axes, contest: Contest) -> None:
+    info, level = contest.info, target_level(contest)
+    side: Side = "below" if info.loss_sign > 0 else "above"  # where the curves have not yet been
+    if info.solved_at is not None and info.score_is_loss:
+        mark_level(ax, info.solved_at, f"solved at {tick_text(info.solved_at)}", side)
+    if not np.isnan(level):
+        name = "lower level" if info.is_solvable else "target"
+        mark_level(ax, level, f"{name} {number(level, 2)}", side)
+
+
+def draw_race(
+    contests: Sequence[Contest],
+    against: str | None = None,
+    target: Target | None = None,
+    ax: Axes | None = None,
+) -> Figure:
+    """The share of trials that have reached the target, against cost and against seconds."""
+    panels.chosen("axis", against, ("cost", "seconds"))
+    if all(contest.trained.empty for contest in contests):
+        raise InputError(f"No learner on {contests[0].title} has a curve.")
+    if against or ax:
+        figure, ax = panels.line_panel(legend_of(contests), ax)
+        _draw_reached(ax, contests, against or "cost", target)
+        return figure
+    figure, axes = panels.panel_grid(legend_of(contests), 2, 2)
+    for panel, column in zip(axes, ("cost", "seconds"), strict=True):
+        _draw_reached(panel, contests, column, target)
+    axes[1].sharey(axes[0])
+    return figure
+
+
+def _draw_reached(
+    ax: Axes, contests: Sequence[Contest], against: str, target: Target | None
+) -> None:
+    trials = pd.concat(
+        [race(x, target) if against == "cost" else x.timed(race(x, target)) for x in contests]
+    )
+    if trials.empty:
         return
-    ax.set_xlim(ax.dataLim.x0 / 1.15, ax.dataLim.x1 * 1.15)
+    arrivals = trials[against][trials["reached"]] if trials["reached"].any() else trials[against]
+    start, end = arrivals.min() / 1.5, trials[against].max() * 1.5
+    for label, look in legend_of(contests).items():
+        own = trials[trials["learner"] == label]
+        reached = np.sort(own[against][own["reached"]])
+        shares = np.arange(len(reached) + 1) / max(len(own), 1)
+        ax.step([start, *reached, end], [*shares, shares[-1]], where="post", **look)
+    ax.set(xlim=(start, end), ylim=(-0.03, 1.03))
     log_scale(ax, "x")
-    if shown == "accuracy":
-        linear_ticks(ax.yaxis, share=True)
-    else:  # A curve that diverges leaves by the top.
-        lowest, start = min(x.min() for x in medians), np.median([x[0] for x in medians])
-        panels.loss_scale(ax, contest, lowest, 10 * start)
+    linear_ticks(ax.yaxis, share=True)
+    names, contest = (axis_name(contests, against), "Share of trials"), contests[0]
+    if len(contests) > 1:
+        label_axes(ax, "Reached the target, over all problems", *names)
+    elif target and target.train_loss is not None:
+        level = tick_text(contest.info.loss_sign * target.train_loss)
+        name_panel(ax, contest, f"Reached a {contest.training_name} of {level}", *names)
+    else:
+        title = "Solved" if contest.races_to_solve else f"Reached {target_text(contest)}"
+        name_panel(ax, contest, title, *names)
+
+
+def draw_cost_ratios(contest: Contest, ax: Axes | None = None) -> Figure:
+    """Evolution's cost divided by the gradients' cost, against the target."""
+    rows = pd.DataFrame(cost_ratios(contest), columns=["target", "estimate", "low", "high"])
+    if (rows := rows.dropna(subset="estimate")).empty:
+        raise InputError("A ratio of costs needs both families, and one that makes progress.")
+    figure, ax = panels.line_panel({}, ax)
+    known = rows[(rows["estimate"] > 0) & (rows["estimate"] < np.inf)]
+    ax.plot(known["target"], known["estimate"], "o-", color=INK, markersize=4, linewidth=1.4)
+    ax.vlines(known["target"], known["low"], known["high"], color=MUTED, linewidth=1)
+    for estimate, end, marker in ((np.inf, "low", "^"), (0, "high", "v")):
+        bounds = rows[rows["estimate"] == estimate]
+        ax.plot(bounds["target"], bounds[end], marker, color=INK, markersize=5)
+    ax.axhline(1, color=MUTED, linewidth=0.9, zorder=1)
+    if not contest.races_to_solve:
+        name = "lower level" if contest.info.is_solvable else "target"
+        mark_level(ax, target_level(contest), name, "right")
+    log_scale(ax, "y")
+    if 0 < 3 * rows["target"].min() < rows["target"].max() and contest.info.loss_sign > 0:
+        log_scale(ax, "x")
+    ax.xaxis.set_inverted(contest.info.loss_sign > 0)
+    across = f"Target {contest.judged_name}, harder to the right"
+    up = f"Evolution's {contest.info.unit.many} / gradients'"
+    name_panel(ax, contest, "Cost ratio by target", across, up)
+    return figure
+
+
+def marks_of(contest: Contest, trials: pd.DataFrame) -> np.ndarray:
+    """The recorded costs at which at least one of `trials` has a new value, and the last cost."""
+    traces = contest.traces(trials)
+    moved = [trace["cost"][np.diff(trace["step"], prepend=0) > 0] for trace in traces]
+    marks = np.unique(np.concatenate([*moved, *(trace["cost"][-1:] for trace in traces)]))
+    return marks[marks > 0]
+
+
+def values_at(
+    traces: Sequence[Trace], column: str, against: Against, points: np.ndarray
+) -> np.ndarray:
+    """Each trace's `column` at `points`, as (traces, points).
+
+    A trace has NaN before its first record, and keeps its last value after its end. Costs are
+    the same for all learners. Seconds differ, so values between them are interpolated.
+    """
+    values = np.full((len(traces), len(points)), np.nan)
+    for row, trace in zip(values, traces, strict=True):
+        if column not in trace:
+            continue
+        known = ~np.isnan(trace[column])
+        places, recorded = trace[against][known], trace[column][known]
+        if not known.any():
+            continue
+        if against != "seconds":
+            row[:] = np.append(np.nan, recorded)[np.searchsorted(places, points, side="right")]
+        else:
+            row[:] = np.interp(points, places, recorded.clip(-_LARGEST, _LARGEST), left=np.nan)
+    return values
+
+
+def quartiles(values: np.ndarray) -> np.ndarray:
+    """The quartiles (3, points) of `values` (traces, points). NaN until every trace has begun."""
+    return np.quantile(np.minimum(values, _LARGEST), [0.25, 0.5, 0.75], axis=0)
 
 
 def _points(contest: Contest, trials: pd.DataFrame, against: Against) -> np.ndarray:

@@ -1,29 +1,53 @@
-"""One colour for each method and one line for each learner, the same in every plot of a study."""
+"""What all plots of a study share: each learner's colour and line, titles, and the loss axis."""
 
+import math
+from collections.abc import Sequence
 from itertools import cycle
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.colors import to_hex, to_rgb
 
-from evoann.plotting.style import PALETTE
+from evoann.comparison.contests import Contest
+from evoann.plotting.panels import text_width
+from evoann.plotting.style import (
+    INK,
+    MUTED,
+    PALETTE,
+    axes_size,
+    label_axes,
+    linear_ticks,
+    log_scale,
+    plain_text,
+)
+from evoann.plotting.text import capitalised
 from evoann.study.record import StudyRecord
+
+Side = Literal["above", "below", "right"]
 
 MOST_LINES = len(PALETTE)
 FAMILY_COLOURS = {"evolution": "#d55e00", "gradient": "#0072b2"}
 
-# Evolution is warm and gradients are cool.
-_USUAL = {"ga-classic": "#e69f00", "ga": "#d55e00", "es": "#882255"} | {
+# Evolution has warm colours, and gradients have cool ones.
+_USUAL = {
+    "ga-classic": "#e69f00",
+    "ga": "#d55e00",
+    "es": "#882255",
     "backprop": "#009e73",
     "adam": "#0072b2",
     "ppo": "#0072b2",
     "sac": "#009e73",
+    "lbfgs": "#56b4e9",
+    "de": "#999933",
+    "idle-policy": "#555555",
     "last-value": "#98a1ad",
     "random-policy": "#98a1ad",
     "cma": "#e6a0c4",
     "neat": "#7f4f24",
 }
-# These look much like ga's or backprop's colour, above all to the colour-blind, so they go last.
+# These are used last, because the colour-blind confuse them with ga's or backprop's colour.
 _NEAR_USUAL = ("#999933", "#44aa99", "#cc6677", "#117733")
 _DASHES = ("-", (0, (4, 1.5)), (0, (1, 1.2)), (0, (5, 1.5, 1, 1.5)))
 
@@ -45,3 +69,69 @@ def line_looks(record: StudyRecord) -> dict[str, dict[str, Any]]:
             tint = to_hex(tuple(colour + (1 - colour) * 0.55 * place / len(labels)))
             looks[label] = {"color": tint, "linewidth": 1.6, "linestyle": _DASHES[place % 4]}
     return {label: looks[label] for label in record.learners}
+
+
+def drawn_learners(contest: Contest) -> dict[str, pd.DataFrame]:
+    """Each learner's trials. If there are too many learners, each method's best variants."""
+    trials = contest.trained
+    groups = contest.by_learner(trials)
+    if len(groups) <= MOST_LINES:
+        return groups
+    errors = trials.groupby(["method", "learner"])["final_train_loss"].median().sort_values()
+    places = errors.groupby("method").rank(method="first")
+    kept = places.nsmallest(MOST_LINES).index.get_level_values("learner")
+    return {label: group for label, group in groups.items() if label in kept}
+
+
+def legend_of(contests: Sequence[Contest]) -> dict[str, dict[str, Any]]:
+    drawn = {label for contest in contests for label in drawn_learners(contest)}
+    looks = line_looks(contests[0].record) if contests else {}
+    return {label: look for label, look in looks.items() if label in drawn}
+
+
+def axis_name(contests: Sequence[Contest], against: str) -> str:
+    units = {contest.info.unit.many for contest in contests}
+    cost = capitalised(units.pop()) if len(units) == 1 else "Cost"
+    return {"cost": cost, "seconds": "CPU seconds", "step": "Generations or epochs"}[against]
+
+
+def name_panel(ax: Axes, contest: Contest, title: str, x: str = "", y: str = "") -> None:
+    """Label the axes, and say which contest they show if the study has several."""
+    label_axes(ax, title, x, y)
+    if len(contest.record.datasets) > 1 or contest.conditions:
+        letters = int((axes_size(ax)[0] - text_width([title], 10.5) - 0.15) * 14)
+        name = contest.title if len(contest.record.datasets) > 1 else contest.setting
+        if letters >= 8:
+            ax.set_title(plain_text(name, letters), loc="right", color=MUTED, size=8.5, pad=8, y=1)
+
+
+def mark_level(ax: Axes, level: float, name: str, side: Side) -> None:
+    """Draw a dashed line at a target, with its name on one side. "right" makes it vertical."""
+    look: dict[str, Any] = {"color": INK, "linewidth": 0.8, "linestyle": (0, (4, 3)), "zorder": 1.5}
+    text: dict[str, Any] = {"textcoords": "offset points", "color": INK, "size": 8}
+    text["bbox"] = {"facecolor": "white", "alpha": 0.8, "linewidth": 0, "pad": 1}
+    if side == "right":
+        ax.axvline(level, **look)
+        ax.annotate(name, (level, 1), (3, -1), ax.get_xaxis_transform(), va="top", **text)
+    else:
+        ax.axhline(level, **look)
+        offset = (4, 4 if side == "above" else -10)
+        ax.annotate(name, (0, level), offset, ax.get_yaxis_transform(), **text)
+
+
+def log_axis(ax: Axes, low: float, high: float) -> None:
+    """A logarithmic y axis that holds `low` and `high`, and begins at a round number."""
+    high = max(high, low)
+    spare = 1.02 * (high / low) ** 0.03
+    power = 10.0 ** math.floor(math.log10(low))
+    round_number = max(step * power for step in (1, 2, 5) if step * power <= low * (1 + 1e-9))
+    ax.set_ylim(min(low / spare, round_number if high > 5 * low else low), high * spare)
+    log_scale(ax, "y")
+
+
+def loss_axis(ax: Axes, contest: Contest, lowest: float, highest: float) -> None:
+    """A y axis for losses in this range. It is logarithmic unless losses can be negative."""
+    if lowest < 0 or contest.info.loss_sign < 0:
+        linear_ticks(ax.yaxis)
+    else:  # An exact fit leaves by the bottom of the plot.
+        log_axis(ax, max(lowest, contest.info.least_loss or 1e-30), highest)

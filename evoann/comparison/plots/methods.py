@@ -1,71 +1,599 @@
-"""A study's plots as methods. Each picks its contests, and imports matplotlib, when it is used."""
+"""The plots of `Results`. Each imports matplotlib only when it is called."""
 
-from collections.abc import Callable
-from functools import wraps
-from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any
+from __future__ import annotations
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Literal
+
+import pandas as pd
 
 from evoann.comparison.contests import Contest, Where, featured, matching_contests
+from evoann.comparison.measures import Question
+from evoann.comparison.report import Report
+from evoann.comparison.targets import Target
 from evoann.study.record import StudyRecord
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 
-def _first(contests: list[Contest]) -> Contest:
-    return featured(contests)[0]
-
-
-def _of_first_dataset(contests: list[Contest]) -> list[Contest]:
-    return [contest for contest in contests if contest.dataset == contests[0].dataset]
-
-
-class _Plot:
-    """The function of the same name in `module`, given what `pick` takes of the contests."""
-
-    def __init__(self, module: str, pick: Callable[[list[Contest]], object] = _first) -> None:
-        self.module, self.pick = module, pick
-
-    def __set_name__(self, owner: type, name: str) -> None:
-        self.path = f"{__package__}.{self.module}:{name}"
-
-    def __get__(self, plots: Any, owner: type) -> Callable[..., "Figure"]:
-        from evoann.plotting.style import fit_fonts
-
-        draw = resolve_name(self.path)
-
-        @wraps(draw)
-        def plot(*, dataset: str | None = None, where: Where | None = None, **options: Any) -> Any:
-            figure = draw(self.pick(matching_contests(plots.record, dataset, where)), **options)
-            fit_fonts(options.get("ax") or figure)  # The caller may save it in any way.
-            return figure
-
-        del plot.__wrapped__  # Its first parameter is no part of this signature.
-        return plot
-
-
 class Plots:
-    """Every plot takes `ax`, and picks its trials with `dataset` and `where={"hidden": 16}`.
-
-    By default it shows the first data set, under the last value of each shared condition.
-    """
-
     def __init__(self, record: StudyRecord) -> None:
         self.record = record
 
-    plot_answers = _Plot("overview", featured)
-    plot_curves = _Plot("curves", featured)
-    plot_generations = _Plot("populations")
-    plot_diversity = _Plot("populations")
-    plot_scores = _Plot("scores")
-    plot_differences = _Plot("scores")
-    plot_ranks = _Plot("ranks", list)
-    plot_cost_to_target = _Plot("targets")
-    plot_sweep = _Plot("sweeps", _of_first_dataset)
-    plot_learning_curves = _Plot("sweeps", _of_first_dataset)
-    plot_confusion = _Plot("predictions")
-    plot_residuals = _Plot("predictions")
-    plot_forecast = _Plot("predictions")
-    plot_champion = _Plot("growth")
-    plot_species = _Plot("growth")
-    plot_sizes = _Plot("growth")
+    @cached_property
+    def _report(self) -> Report:
+        return Report(self.record)
+
+    def plot_answers(self, *, dataset: str | None = None, where: Where | None = None) -> Figure:
+        """Plot each problem's answers on score, cost and seconds, with 95% intervals.
+
+        Parameters
+        ----------
+        dataset, where : optional
+            The data set and the swept values to show. See `Results`.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+
+        Examples
+        --------
+        >>> import evoann
+        >>> results = evoann.compare("iris", learners=["ga", "adam"], budget=60, repeats=2)
+        >>> figure = results.plot_answers()
+        """
+        from evoann.comparison.plots import overview
+
+        return overview.draw_answers(featured(self._matching(dataset, where)))
+
+    def plot_curves(
+        self,
+        *,
+        error: str | None = None,
+        against: str | None = None,
+        show: str = "loss",
+        dataset: str | None = None,
+        where: Where | None = None,
+        ax: Axes | None = None,
+    ) -> Figure:
+        """Plot each learner's median loss against cost, in a band of the middle half.
+
+        A dashed line marks the target, and a dot the weights that validation picked. By default
+        there is a panel for training and for validation, against cost and against seconds, for each
+        data set.
+
+        Parameters
+        ----------
+        error : {"train", "validation"}, optional
+            Show only this curve.
+        against : {"cost", "seconds", "generations"}, optional
+            Show only this x axis. "passes" means cost; "epochs" and "steps" mean generations.
+        show : str, default "loss"
+            "accuracy" in a classification, or "episode_length" in a control task.
+        dataset, where, ax : optional
+            The data set, the swept values and the axes to draw on. See `Results`.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+
+        Examples
+        --------
+        >>> import evoann
+        >>> results = evoann.compare("iris", learners=["ga", "adam"], budget=60, repeats=2)
+        >>> figure = results.plot_curves(error="validation", against="cost")
+        """
+        from evoann.comparison.plots import curves
+
+        contests = featured(self._matching(dataset, where))
+        return _with_fonts(
+            curves.draw_curves(contests, curves.chosen_views(contests, error, against, show), ax),
+            ax,
+        )
+
+    def plot_cost_to_target(
+        self,
+        *,
+        target: float | None = None,
+        against: str | None = None,
+        dataset: str | None = None,
+        where: Where | None = None,
+        ax: Axes | None = None,
+    ) -> Figure:
+        """Plot the share of each learner's trials that have reached the target, by cost.
+
+        Parameters
+        ----------
+        target : float, optional
+            A training loss to reach. By default, the target of the answer.
+        against : {"cost", "seconds"}, optional
+            Show only this x axis.
+        dataset, where, ax : optional
+            The data set, the swept values and the axes to draw on. See `Results`.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+
+        Examples
+        --------
+        >>> import evoann
+        >>> results = evoann.compare("iris", learners=["ga", "adam"], budget=60, repeats=2)
+        >>> figure = results.plot_cost_to_target()
+        """
+        from evoann.comparison.plots import curves
+
+        level = None if target is None else Target(train_loss=target)
+        return _with_fonts(
+            curves.draw_race([self._contest(dataset, where)], against, level, ax), ax
+        )
+
+    def plot_cost_ratios(
+        self, *, dataset: str | None = None, where: Where | None = None, ax: Axes | None = None
+    ) -> Figure:
+        """Plot evolution's cost over the gradients' cost, for easy and hard targets.
+
+        Parameters
+        ----------
+        dataset, where, ax : optional
+            The data set, the swept values and the axes to draw on. See `Results`.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+
+        Examples
+        --------
+        >>> import evoann
+        >>> results = evoann.compare("iris", learners=["ga", "adam"], budget=60, repeats=2)
+        >>> figure = results.plot_cost_ratios()
+        """
+        from evoann.comparison.plots import curves
+
+        return _with_fonts(curves.draw_cost_ratios(self._contest(dataset, where), ax), ax)
+
+    def plot_scores(
+        self, *, dataset: str | None = None, where: Where | None = None, ax: Axes | None = None
+    ) -> Figure:
+        """Plot each repeat's score as a dot, with the best learner on top.
+
+        Parameters
+        ----------
+        dataset, where, ax : optional
+            The data set, the swept values and the axes to draw on. See `Results`.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+
+        Examples
+        --------
+        >>> import evoann
+        >>> results = evoann.compare("iris", learners=["ga", "adam"], budget=60, repeats=2)
+        >>> figure = results.plot_scores()
+        """
+        from evoann.comparison.plots import scores
+
+        return _with_fonts(scores.draw_scores(self._contest(dataset, where), ax), ax)
+
+    def plot_differences(
+        self,
+        *,
+        question: Question = "score",
+        dataset: str | None = None,
+        where: Where | None = None,
+        ax: Axes | None = None,
+    ) -> Figure:
+        """Plot the best learner's lead over each other one, with its 95% interval.
+
+        A dot is filled if the lead is clear after the correction for the number of pairs.
+
+        Parameters
+        ----------
+        question : {"score", "passes", "seconds"}, default "score"
+            The score, or the cost to the target in the problem's unit or in CPU seconds.
+        dataset, where, ax : optional
+            The data set, the swept values and the axes to draw on. See `Results`.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+
+        Examples
+        --------
+        >>> import evoann
+        >>> results = evoann.compare("iris", learners=["ga", "adam"], budget=60, repeats=2)
+        >>> figure = results.plot_differences(question="passes")
+        """
+        from evoann.comparison.plots import scores
+
+        return _with_fonts(scores.draw_differences(self._contest(dataset, where), question, ax), ax)
+
+    def plot_ranks(
+        self,
+        *,
+        question: Question = "score",
+        dataset: str | None = None,
+        where: Where | None = None,
+        ax: Axes | None = None,
+    ) -> Figure:
+        """Plot mean ranks over several problems. A bar joins learners that do not differ.
+
+        Parameters
+        ----------
+        question : {"score", "passes", "seconds"}, default "score"
+            The score, or the cost to the target in the problem's unit or in CPU seconds.
+        dataset, where, ax : optional
+            The data set, the swept values and the axes to draw on. See `Results`.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+
+        Examples
+        --------
+        >>> import evoann
+        >>> results = evoann.compare(
+        ...     ["iris", "wine"], learners=["ga", "adam"], budget=60, repeats=2
+        ... )
+        >>> figure = results.plot_ranks()
+        """
+        from evoann.comparison.plots import overview
+
+        return _with_fonts(overview.draw_ranking(self._matching(dataset, where), question, ax), ax)
+
+    def plot_profiles(self, *, dataset: str | None = None, where: Where | None = None) -> Figure:
+        """Plot interquartile means and performance profiles over several control tasks.
+
+        Parameters
+        ----------
+        dataset, where : optional
+            The data set and the swept values to show. See `Results`.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+
+        Examples
+        --------
+        >>> import evoann
+        >>> results = evoann.compare(
+        ...     ["CartPole-v1", "Acrobot-v1"], learners=["es"], budget=50_000, repeats=2
+        ... )
+        >>> figure = results.plot_profiles()
+        """
+        from evoann.comparison.plots import overview
+
+        return overview.draw_profiles(featured(self._matching(dataset, where)))
+
+    def plot_sweep(
+        self,
+        *,
+        setting: str | tuple[str, str] | None = None,
+        show: Literal["score", "error", "seconds"] = "score",
+        method: str | None = None,
+        dataset: str | None = None,
+        where: Where | None = None,
+        ax: Axes | None = None,
+    ) -> Figure:
+        """Plot a result against one swept setting, or as a heat map against two.
+
+        Other swept settings are pooled, unless `where` fixes them.
+
+        Parameters
+        ----------
+        setting : str or pair of str, optional
+            By default, the first setting that was swept.
+        show : {"score", "error", "seconds"}, default "score"
+            The mean score, the median final training loss, or the median CPU seconds.
+        method : str, optional
+            The learner whose heat map is drawn. By default, the first that was swept.
+        dataset, where, ax : optional
+            The data set, the swept values and the axes to draw on. See `Results`.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+
+        Examples
+        --------
+        >>> import evoann
+        >>> results = evoann.compare(
+        ...     "iris", learners=["adam"], budget=30, repeats=2, sweep={"hidden": [2, 8]}
+        ... )
+        >>> figure = results.plot_sweep(setting="hidden")
+        """
+        from evoann.comparison.plots import sweeps
+
+        contests = self._conditions(dataset, where)
+        return _with_fonts(
+            sweeps.draw_sweep(contests, setting=setting, show=show, method=method, ax=ax), ax
+        )
+
+    def plot_learning_curves(
+        self, *, dataset: str | None = None, where: Where | None = None, ax: Axes | None = None
+    ) -> Figure:
+        """Plot the training and validation scores of a sweep over `train_fraction`.
+
+        Parameters
+        ----------
+        dataset, where, ax : optional
+            The data set, the swept values and the axes to draw on. See `Results`.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+
+        Examples
+        --------
+        >>> import evoann
+        >>> results = evoann.compare(
+        ...     "iris", learners=["adam"], budget=30, repeats=2, sweep={"train_fraction": [0.5, 1]}
+        ... )
+        >>> figure = results.plot_learning_curves()
+        """
+        from evoann.comparison.plots.looks import legend_of
+        from evoann.tables.plots import draw_learning_curves
+
+        contests = self._conditions(dataset, where)
+        trials = pd.concat([contest.trained for contest in contests])
+        return _with_fonts(draw_learning_curves(trials, legend_of(contests), ax), ax)
+
+    def plot_generations(
+        self,
+        *,
+        learner: str | None = None,
+        dataset: str | None = None,
+        where: Where | None = None,
+        ax: Axes | None = None,
+    ) -> Figure:
+        """Plot the best, mean and worst loss of a population, by generation.
+
+        Parameters
+        ----------
+        learner : str, optional
+            By default, the first learner that has a population.
+        dataset, where, ax : optional
+            The data set, the swept values and the axes to draw on. See `Results`.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+
+        Examples
+        --------
+        >>> import evoann
+        >>> results = evoann.compare("iris", learners=["ga", "adam"], budget=60, repeats=2)
+        >>> figure = results.plot_generations(learner="ga")
+        """
+        from evoann.comparison.plots import populations
+
+        return _with_fonts(
+            populations.draw_generations(self._contest(dataset, where), learner, ax), ax
+        )
+
+    def plot_diversity(
+        self, *, dataset: str | None = None, where: Where | None = None, ax: Axes | None = None
+    ) -> Figure:
+        """Plot the spread of each population's genes against cost.
+
+        Parameters
+        ----------
+        dataset, where, ax : optional
+            The data set, the swept values and the axes to draw on. See `Results`.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+
+        Examples
+        --------
+        >>> import evoann
+        >>> results = evoann.compare("iris", learners=["ga", "adam"], budget=60, repeats=2)
+        >>> figure = results.plot_diversity()
+        """
+        from evoann.comparison.plots import populations
+
+        return _with_fonts(populations.draw_diversity(self._contest(dataset, where), ax), ax)
+
+    def plot_confusion(
+        self,
+        *,
+        learner: str | None = None,
+        dataset: str | None = None,
+        where: Where | None = None,
+        ax: Axes | None = None,
+    ) -> Figure:
+        """Plot test rows by true and predicted class, summed over the repeats.
+
+        Parameters
+        ----------
+        learner : str, optional
+            By default, the learner with the best score.
+        dataset, where, ax : optional
+            The data set, the swept values and the axes to draw on. See `Results`.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+
+        Examples
+        --------
+        >>> import evoann
+        >>> results = evoann.compare("iris", learners=["ga", "adam"], budget=60, repeats=2)
+        >>> figure = results.plot_confusion(learner="adam")
+        """
+        from evoann.comparison.plots import scores
+
+        return _with_fonts(
+            scores.draw_predictions(self._contest(dataset, where), "confusion", learner, ax=ax), ax
+        )
+
+    def plot_residuals(
+        self,
+        *,
+        learner: str | None = None,
+        target: str | None = None,
+        dataset: str | None = None,
+        where: Where | None = None,
+        ax: Axes | None = None,
+    ) -> Figure:
+        """Plot the truth minus the prediction on test rows, against the prediction.
+
+        Parameters
+        ----------
+        learner : str, optional
+            By default, the learner with the best score.
+        target : str, optional
+            Which predicted column to show, if there are several. By default, the first.
+        dataset, where, ax : optional
+            The data set, the swept values and the axes to draw on. See `Results`.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+
+        Examples
+        --------
+        >>> import evoann
+        >>> results = evoann.compare("diabetes", learners=["ga", "adam"], budget=60, repeats=2)
+        >>> figure = results.plot_residuals()
+        """
+        from evoann.comparison.plots import scores
+
+        return _with_fonts(
+            scores.draw_predictions(
+                self._contest(dataset, where), "residuals", learner, target, ax
+            ),
+            ax,
+        )
+
+    def plot_forecast(
+        self,
+        *,
+        learner: str | None = None,
+        target: str | None = None,
+        dataset: str | None = None,
+        where: Where | None = None,
+        ax: Axes | None = None,
+    ) -> Figure:
+        """Plot the latest test rows of a series, with the forecasts of them.
+
+        Parameters
+        ----------
+        learner : str, optional
+            By default, the learner with the best score.
+        target : str, optional
+            Which predicted column to show, if there are several. By default, the first.
+        dataset, where, ax : optional
+            The data set, the swept values and the axes to draw on. See `Results`.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+
+        Examples
+        --------
+        >>> import evoann
+        >>> results = evoann.compare("mackey-glass", learners=["adam"], budget=30, repeats=1)
+        >>> figure = results.plot_forecast()
+        """
+        from evoann.comparison.plots import scores
+
+        return _with_fonts(
+            scores.draw_predictions(self._contest(dataset, where), "forecast", learner, target, ax),
+            ax,
+        )
+
+    def plot_champion(
+        self, *, dataset: str | None = None, where: Where | None = None, ax: Axes | None = None
+    ) -> Figure:
+        """Draw the best network that `neat` grew.
+
+        Parameters
+        ----------
+        dataset, where, ax : optional
+            The data set, the swept values and the axes to draw on. See `Results`.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+
+        Examples
+        --------
+        >>> import evoann
+        >>> results = evoann.compare("xor", learners=["neat"], budget=600, repeats=1)
+        >>> figure = results.plot_champion()
+        """
+        from evoann.comparison.plots import populations
+
+        return _with_fonts(populations.draw_champion(self._contest(dataset, where), ax), ax)
+
+    def plot_species(
+        self, *, dataset: str | None = None, where: Where | None = None, ax: Axes | None = None
+    ) -> Figure:
+        """Plot the size of each species by generation, in the run that grew the champion.
+
+        Parameters
+        ----------
+        dataset, where, ax : optional
+            The data set, the swept values and the axes to draw on. See `Results`.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+
+        Examples
+        --------
+        >>> import evoann
+        >>> results = evoann.compare("xor", learners=["neat"], budget=600, repeats=1)
+        >>> figure = results.plot_species()
+        """
+        from evoann.comparison.plots import populations
+
+        return _with_fonts(populations.draw_species(self._contest(dataset, where), ax), ax)
+
+    def plot_sizes(
+        self, *, dataset: str | None = None, where: Where | None = None, ax: Axes | None = None
+    ) -> Figure:
+        """Plot each trial's loss against its number of links, where `neat` took part.
+
+        Parameters
+        ----------
+        dataset, where, ax : optional
+            The data set, the swept values and the axes to draw on. See `Results`.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+
+        Examples
+        --------
+        >>> import evoann
+        >>> results = evoann.compare("xor", learners=["neat"], budget=600, repeats=1)
+        >>> figure = results.plot_sizes()
+        """
+        from evoann.comparison.plots import populations
+
+        return _with_fonts(populations.draw_sizes(self._contest(dataset, where), ax), ax)
+
+    def _matching(self, dataset: str | None, where: Where | None) -> list[Contest]:
+        return matching_contests(self._report.contests, dataset, where)
+
+    def _conditions(self, dataset: str | None, where: Where | None) -> list[Contest]:
+        """The matching contests of one data set, which is the first unless one is named."""
+        found = self._matching(dataset, where)
+        return [contest for contest in found if contest.dataset == found[0].dataset]
+
+    def _contest(self, dataset: str | None, where: Where | None) -> Contest:
+        return self._conditions(dataset, where)[-1]
+
+
+def _with_fonts(figure: Figure, ax: Axes | None) -> Figure:
+    """Give a user's names the fonts that they need, since the caller may save them in any way."""
+    from evoann.plotting.style import fit_fonts
+
+    fit_fonts(ax or figure)
+    return figure

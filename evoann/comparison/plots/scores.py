@@ -1,4 +1,4 @@
-"""Held-out scores, and the paired differences between them."""
+"""Scores, the paired differences between them, and the predictions behind them."""
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -6,16 +6,18 @@ from matplotlib.figure import Figure
 
 from evoann.comparison.contests import Contest
 from evoann.comparison.measures import QUESTIONS, Question, measure
-from evoann.comparison.plots import panels
-from evoann.comparison.plots.looks import learner_colours
+from evoann.comparison.plots.looks import learner_colours, line_looks, mark_level, name_panel
 from evoann.errors import InputError
+from evoann.plotting import panels
 from evoann.plotting.style import INK, MUTED, linear_ticks, log_scale
 from evoann.plotting.text import capitalised
+from evoann.tables.plots import PREDICTION_PLOTS, Predictions
+from evoann.training.description import is_reference
 
 _MOST_ROWS = 40
 
 
-def plot_scores(contest: Contest, *, ax: Axes | None = None) -> Figure:
+def draw_scores(contest: Contest, ax: Axes | None = None) -> Figure:
     """Each repeat's test score as a dot, and their mean as a bar. The best learner is on top."""
     scores = measure(contest, "score")
     if scores.values.empty:
@@ -27,23 +29,30 @@ def plot_scores(contest: Contest, *, ax: Axes | None = None) -> Figure:
         if scale.column == "solved":
             ax.barh(row, column.mean(), height=0.55, color=colours[label])
             continue
-        # Sorted, then dealt to five heights in turn, equal scores do not hide each other.
-        dots = np.sort(column.dropna())
+        # The sorted dots cycle through five heights, so that equal scores do not hide each other.
+        dots = np.sort((10**column if scale.form == "ratio" else column).dropna())
         heights = row + np.resize([0, 0.11, -0.11, 0.22, -0.22], len(dots))
         ax.plot(dots, heights, "o", color=colours[label], markersize=5, alpha=0.6, mew=0)
-        ax.plot([column.mean()] * 2, [row - 0.34, row + 0.34], color=INK, linewidth=1.5)
+        ax.plot([scores.centres[label]] * 2, [row - 0.34, row + 0.34], color=INK, linewidth=1.5)
+    linear_ticks(ax.xaxis, share=scale.form == "share")
     if scale.column == "solved":
         ax.set_xlim(0, 1)
+    elif scale.form == "ratio":
+        log_scale(ax, "x")
     else:
-        _mark_trivial(ax, contest.baseline)
-    linear_ticks(ax.xaxis, share=scale.form == "share")
-    title = "Training scores" if contest.info.scheme == "training" else "Test scores"
-    panels.name_panel(ax, contest, title, capitalised(scale.name))
+        low, high = ax.dataLim.intervalx
+        # A baseline that lies far away would squeeze the learners together.
+        if low - (high - low) <= contest.baseline <= high + (high - low):
+            mark_level(ax, contest.baseline, "trivial", "right")
+    if contest.info.solved_at is not None:
+        mark_level(ax, contest.info.solved_at, "solved", "right")
+        ax.margins(x=0.12)
+    name_panel(ax, contest, "Scores", capitalised(scale.name))
     return figure
 
 
-def plot_differences(
-    contest: Contest, *, ax: Axes | None = None, question: Question = "score"
+def draw_differences(
+    contest: Contest, question: Question = "score", ax: Axes | None = None
 ) -> Figure:
     """The best learner's lead over each other one, with its corrected 95% interval."""
     asked = measure(contest, panels.chosen("question", question, QUESTIONS))
@@ -54,7 +63,9 @@ def plot_differences(
     figure, ax = panels.row_panel(others, ax)
     for row, label in enumerate(others):
         sizes = np.array(asked.pairs[best, label][:3])
-        lead, low, high = np.exp(sizes) if form == "ratio" else sizes * (1, 100)[form == "share"]
+        lead, low, high = (
+            10**sizes if form == "ratio" else 100 * sizes if form == "share" else sizes
+        )
         colour = colours[label]
         ax.plot([low, high], [row, row], color=colour, linewidth=1.6)
         filling = colour if asked.beats(best, label) else "white"
@@ -64,15 +75,33 @@ def plot_differences(
         log_scale(ax, "x")
     else:
         linear_ticks(ax.xaxis)
-    unit = {"ratio": "Times fewer", "share": "Points of", "plain": "Difference in"}[form]
-    panels.name_panel(ax, contest, f"Lead of {best}", f"{unit} {asked.scale.name}")
+    unit = {"ratio": "Factor in", "share": "Points of", "plain": "Difference in"}[form]
+    name_panel(ax, contest, f"Lead of {best}", f"{unit} {asked.scale.name}")
     return figure
 
 
-def _mark_trivial(ax: Axes, trivial: float) -> None:
-    """Unless it lies so far off that it would squeeze the learners together."""
-    low, high = ax.dataLim.intervalx
-    if low - (high - low) <= trivial <= high + (high - low):
-        ax.axvline(trivial, color=MUTED, linewidth=0.9, linestyle=(0, (3, 2)), zorder=1)
-        top = ax.get_xaxis_transform()
-        ax.text(trivial, 0.98, " trivial", color=MUTED, size=8, va="top", transform=top)
+def draw_predictions(
+    contest: Contest,
+    name: str,
+    learner: str | None = None,
+    target: str | None = None,
+    ax: Axes | None = None,
+) -> Figure:
+    """One of the problem's own plots, by default of the learner with the best score."""
+    if name not in contest.info.plots:
+        raise InputError(f"{contest.dataset} has no {name} plot. {PREDICTION_PLOTS[name].needs}")
+    if not contest.learners:
+        raise InputError(f"Every trial on {contest.title} failed.")
+    trials = contest.finished
+    references = set(trials["learner"][is_reference(trials)])
+    ranked = dict.fromkeys([*measure(contest, "score").values, *contest.learners])
+    learner = panels.chosen("learner", learner, sorted(ranked, key=references.__contains__))
+    predictions = Predictions(
+        learner=learner,
+        target=panels.chosen("target", target, contest.info.targets),
+        classes=contest.info.classes,
+        trials=contest.by_learner(trials[trials["learner"].isin([learner, *references])]),
+        read=contest.record.predictions,
+        looks=line_looks(contest.record),
+    )
+    return PREDICTION_PLOTS[name].draw(predictions, ax)

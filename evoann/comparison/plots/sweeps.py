@@ -9,16 +9,14 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from evoann.comparison.contests import Contest, is_rival, value_text
+from evoann.comparison.contests import Contest, value_text
 from evoann.comparison.measures import text_of
-from evoann.comparison.plots import panels
-from evoann.comparison.plots.cells import draw_cells
-from evoann.comparison.plots.curves import legend_of
 from evoann.comparison.plots.looks import MOST_LINES, line_looks
 from evoann.errors import InputError
-from evoann.plotting.style import MUTED, label_axes, linear_ticks, log_scale, plain_text
+from evoann.plotting import panels
+from evoann.plotting.style import label_axes, linear_ticks, log_scale, plain_text
 from evoann.plotting.text import capitalised
-from evoann.training.description import Scale
+from evoann.training.description import Scale, is_reference
 
 Shown = Literal["score", "error", "seconds"]
 
@@ -30,7 +28,7 @@ _MOST_TICKS = 8
 _LEAST_SECONDS = 1e-5
 
 
-def plot_sweep(
+def draw_sweep(
     contests: Sequence[Contest],
     *,
     ax: Axes | None = None,
@@ -53,28 +51,42 @@ def plot_sweep(
         raise InputError(f"No learner was swept over {' and '.join(names)}. Name one or two.")
     method = panels.chosen("swept method", method, methods)
     if len(names) == 1:
-        return _draw_lines(contests, names[0], show, ax)
+        figure, ax = panels.line_panel(_legend(contests, names[0]), ax)
+        _draw_lines(ax, contests, names[0], show)
+        return figure
     return _draw_heat_map(contests, names, method, show, ax)
+
+
+def draw_score_and_seconds(contests: Sequence[Contest], name: str) -> Figure:
+    """The score and the seconds against the swept setting `name`, side by side."""
+    figure, (left, right) = panels.panel_grid(_legend(contests, name), 2, 2)
+    _draw_lines(left, contests, name, "score")
+    _draw_lines(right, contests, name, "seconds")
+    right.sharex(left)
+    return figure
 
 
 def methods_with(contests: Sequence[Contest], names: Sequence[str]) -> list[str]:
     """The methods whose finished trials take several values of each of the settings `names`."""
     trials = _swept(_pooled(contests), names)
-    trials = trials[is_rival(trials)]
+    trials = trials[~is_reference(trials)]
     counts = trials.groupby("method", sort=False)[list(dict.fromkeys(names))].nunique()
     return list(counts.index[(counts > 1).all(axis=1)])
 
 
-def _draw_lines(contests: Sequence[Contest], name: str, show: Shown, ax: Axes | None) -> Figure:
-    """Learners without the setting are level lines."""
+def _legend(contests: Sequence[Contest], name: str) -> panels.Legend:
+    looks, lines = line_looks(contests[0].record), _lines(_pooled(contests), name)
+    return {line: looks[lines[line]["learner"].iloc[0]] for line in list(lines)[:MOST_LINES]}
+
+
+def _draw_lines(ax: Axes, contests: Sequence[Contest], name: str, show: Shown) -> None:
+    """A learner that does not have the setting is drawn as a level line."""
     scale, trials = _results(contests, show)
     values = _values(_swept(_pooled(contests), [name])[name])
     numeric = all(isinstance(value, float) for value in values)
     places = np.array(values if numeric else range(len(values)), float)
-    lines = dict(list(_lines(trials, name).items())[:MOST_LINES])
-    looks = line_looks(contests[0].record)
-    legend = {line: looks[group["learner"].iloc[0]] for line, group in lines.items()}
-    figure, ax = panels.line_panel(legend, ax)
+    legend = _legend(contests, name)
+    lines = {line: group for line, group in _lines(trials, name).items() if line in legend}
     for line, group in lines.items():
         results = _swept(group, [name]).groupby(name)[scale.column]
         if not results.ngroups:
@@ -97,31 +109,6 @@ def _draw_lines(contests: Sequence[Contest], name: str, show: Shown, ax: Axes | 
     else:
         linear_ticks(ax.yaxis, share=scale.form == "share")
     label_axes(ax, _title(scale, contests), name)
-    return figure
-
-
-def plot_learning_curves(contests: Sequence[Contest], *, ax: Axes | None = None) -> Figure:
-    """Training and validation score against the number of training rows."""
-    if "train_fraction" not in contests[0].record.varied:
-        raise InputError("Learning curves need a sweep, such as --set train_fraction=0.25,0.5,1.")
-    trials, looks = pd.concat([x.traced for x in contests]), legend_of(contests)
-    name, words = ("accuracy",) * 2 if contests[0].info.classes else ("r2", "R²")
-    parts: dict[str, dict] = {
-        "validation": {},
-        "train": {"linestyle": (0, (1, 1.2)), "mfc": "white"},
-    }
-    legend = {label: look | {"linestyle": "-"} for label, look in looks.items()}
-    keys = {"validation": {"color": MUTED}, "training": {"color": MUTED} | parts["train"]}
-    figure, ax = panels.line_panel(legend | keys, ax)
-    for label, look in legend.items():
-        means = trials[trials["learner"] == label].groupby("train_fraction").mean(numeric_only=True)
-        for part, style in parts.items():
-            if (column := f"{part}_{name}") in means:
-                (line,) = ax.plot(means["n_train"], means[column], marker="o", markersize=4)
-                line.set(**look | style)
-    linear_ticks(ax.yaxis, share=name == "accuracy")
-    label_axes(ax, "Learning curves", "Training rows", capitalised(words))
-    return figure
 
 
 def _draw_heat_map(
@@ -138,7 +125,9 @@ def _draw_heat_map(
     texts = table.map(lambda value: text_of(scale, value)).rename(
         index=value_text, columns=value_text
     )
-    figure, ax = draw_cells((merit - worst) / (best - worst or 1), texts, ax, size=(4.8, 3.2))
+    figure, ax = panels.draw_cells(
+        (merit - worst) / (best - worst or 1), texts, ax, size=(4.8, 3.2)
+    )
     label_axes(ax, f"{_title(scale, contests)}: {method}", across, down)
     return figure
 
@@ -152,15 +141,16 @@ def _pooled(contests: Sequence[Contest]) -> pd.DataFrame:
 def _results(contests: Sequence[Contest], show: Shown) -> tuple[Scale, pd.DataFrame]:
     trials = _pooled(contests)
     if show == "score":
-        return contests[0].info.score, trials
+        scale = contests[0].score
+        is_positive = (trials[scale.column] > 0).all()
+        return (scale if is_positive else contests[0].info.score), trials
     scale = _SCALES[show]
     trials = contests[0].timed(trials) if show == "seconds" else trials
     if show == "error" and (trials[scale.column] <= 0).any() and not contests[0].info.least_loss:
         scale = replace(scale, form="plain")
     least = contests[0].info.least_loss if show == "error" else _LEAST_SECONDS
-    return scale, trials.assign(**{scale.column: trials[scale.column].clip(least)})[
-        is_rival(trials)
-    ]
+    trials = trials[~is_reference(trials)]
+    return scale, trials.assign(**{scale.column: trials[scale.column].clip(least)})
 
 
 def _swept(trials: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
@@ -175,7 +165,7 @@ def _values(column: pd.Series) -> list:
 
 
 def _lines(trials: pd.DataFrame, name: str) -> dict[str, pd.DataFrame]:
-    """A line for each learner; but first, one for all variants of a method that owns `name`."""
+    """The trials of each line. A learner's variants in the setting `name` form one line."""
     is_variant = trials[name].notna() & (trials[name] != "") & ("." in name)
     variants, others = trials[is_variant], trials[~is_variant]
     return dict([*variants.groupby("method", sort=False), *others.groupby("learner", sort=False)])
@@ -187,4 +177,4 @@ def _centre(scale: Scale) -> str:
 
 def _title(scale: Scale, contests: Sequence[Contest]) -> str:
     on = f" on {contests[0].dataset}" if len(contests[0].record.datasets) > 1 else ""
-    return capitalised(scale.name) + on
+    return capitalised(f"{_centre(scale)} {scale.name}{on}")

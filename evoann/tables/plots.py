@@ -1,0 +1,156 @@
+"""The plots that only a table has in a comparison: its predictions, and learning curves."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from matplotlib.figure import Figure
+
+from evoann.errors import InputError
+from evoann.plotting.panels import Legend, draw_cells, line_panel
+from evoann.plotting.style import INK, MUTED, label_axes, linear_ticks
+
+_MOST_REPEATS = 20  # pooled in one plot
+_FEW_CLASSES = 5
+_MOST_DOTS = 1500
+_MOST_STEPS = 120
+
+
+class Predictions(NamedTuple):
+    """The stored predictions of one learner, and of the references beside it."""
+
+    learner: str
+    target: str
+    classes: Sequence[str]
+    trials: Mapping[str, pd.DataFrame]
+    """The finished trials of the learner and of each reference."""
+    read: Callable[[str], pd.DataFrame]
+    """From a trial's key to its test rows."""
+    looks: Legend
+
+    def pooled(self) -> pd.DataFrame:
+        """The learner's test rows from its first 20 repeats."""
+        return pd.concat(map(self.read, self.trials[self.learner]["key"].iloc[:_MOST_REPEATS]))
+
+
+def draw_confusion(predictions: Predictions, ax: Axes | None = None) -> Figure:
+    rows, learner = predictions.pooled(), predictions.learner
+    seen = [*predictions.classes, *rows["truth"].unique(), *rows["prediction"].unique()]
+    classes = pd.Index(dict.fromkeys(seen))
+    counts = np.zeros((len(classes), len(classes)), int)
+    np.add.at(counts, tuple(classes.get_indexer(rows[name]) for name in ("truth", "prediction")), 1)
+    texts = pd.DataFrame(np.where(counts, counts.astype(str), ""), classes, classes)
+    colour = predictions.looks[learner]["color"]
+    shading = LinearSegmentedColormap.from_list("", ["#f5f7f9", colour])
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    size = (3.4, 2.9) if len(classes) <= _FEW_CLASSES else (4.8, 4.4)
+    figure, ax = draw_cells(shares, texts, ax, size, shading)
+    label_axes(ax, f"Predictions of {learner}", "Predicted", "True")
+    return figure
+
+
+def draw_residuals(predictions: Predictions, ax: Axes | None = None) -> Figure:
+    rows, learner, target = predictions.pooled(), predictions.learner, predictions.target
+    rows = rows[rows["target"] == target]
+    rows = rows.iloc[:: len(rows) // _MOST_DOTS + 1]
+    truth, predicted = (rows[name].to_numpy(float) for name in ("truth", "prediction"))
+    figure, ax = line_panel({}, ax)
+    colour = predictions.looks[learner]["color"]
+    ax.plot(predicted, truth - predicted, "o", color=colour, markersize=2.6, alpha=0.4, mew=0)
+    ax.lines[-1].set_rasterized(True)
+    ax.axhline(0, color=MUTED, linewidth=0.9)
+    label_axes(ax, f"Residuals of {learner}", f"Predicted {target}", "Residual")
+    return figure
+
+
+def draw_forecast(predictions: Predictions, ax: Axes | None = None) -> Figure:
+    learner, target = predictions.learner, predictions.target
+    legend = {"truth": {"color": INK, "linewidth": 0.6, "marker": "o", "ms": 2.5, "zorder": 4}}
+    for label in predictions.trials:
+        emphasis = {"zorder": 3} if label == learner else {"linewidth": 0.9}
+        legend[label] = {**predictions.looks[label], **emphasis}
+    figure, ax = line_panel(legend, ax, (9.6, 3.2))
+    for label, own in predictions.trials.items():
+        rows = _last_stretch(predictions, own)
+        ax.plot(rows["time"], rows["prediction"].to_numpy(float), **legend[label])
+        if label == learner:
+            ax.plot(rows["time"], rows["truth"].to_numpy(float), **legend["truth"])
+            if rows["time"].dtype.kind == "M":
+                ax.xaxis.set_major_locator(dates := AutoDateLocator(minticks=3))
+                ax.xaxis.set_major_formatter(ConciseDateFormatter(dates))
+    label_axes(ax, "Forecast and truth", "Time", target)
+    return figure
+
+
+def _last_stretch(predictions: Predictions, trials: pd.DataFrame) -> pd.DataFrame:
+    """One learner's latest forecasts, from as many test periods as it takes to fill the plot."""
+    periods: list[pd.DataFrame] = []
+    for key in trials.drop_duplicates("n_train").sort_values("n_train")["key"][::-1]:
+        rows = predictions.read(key)
+        rows = rows[rows["target"] == predictions.target]
+        rows = rows.assign(time=rows.get("time", rows["row"]))
+        times = rows["time"].to_numpy()
+        if len(restarts := np.flatnonzero(times[1:] <= times[:-1])):  # Another series begins.
+            periods = periods or [rows.iloc[restarts[-1] + 1 :]]
+            break
+        periods.append(rows)
+        if sum(map(len, periods)) >= _MOST_STEPS:
+            break
+    return pd.concat(periods).drop_duplicates("time").sort_values("time").tail(_MOST_STEPS)
+
+
+class PredictionPlot(NamedTuple):
+    draw: Callable[[Predictions, Axes | None], Figure]
+    caption: str
+    needs: str
+    """What a user is told who asks for it on a problem that does not have it."""
+
+
+PREDICTION_PLOTS = {
+    "confusion": PredictionPlot(
+        draw_confusion,
+        "The best learner's scored rows, summed over at most 20 repeats of at most 5,000 rows. "
+        "Shading is the share of the true class.",
+        "A confusion matrix needs classes. A regression has residuals instead.",
+    ),
+    "residuals": PredictionPlot(
+        draw_residuals,
+        "A sample of the best learner's scored rows. A residual is the truth minus the prediction.",
+        "Residuals need a regression. Classes have a confusion matrix instead.",
+    ),
+    "forecast": PredictionPlot(
+        draw_forecast,
+        "The best learner and the baselines on the latest test rows. If there are several series, "
+        "this is the last.",
+        "Give --order and --window to make a forecast.",
+    ),
+}
+"""By the names that `ProblemInfo.plots` lists."""
+
+
+def draw_learning_curves(trials: pd.DataFrame, looks: Legend, ax: Axes | None = None) -> Figure:
+    """The mean training and validation score against the number of training rows."""
+    if "train_fraction" not in trials:
+        raise InputError("Learning curves need a sweep, such as --set train_fraction=0.25,0.5,1.")
+    classifies = "train_accuracy" in trials and trials["train_accuracy"].notna().any()
+    name, words = ("accuracy", "Accuracy") if classifies else ("r2", "R²")
+    parts: dict[str, dict] = {
+        "validation": {},
+        "train": {"linestyle": (0, (1, 1.2)), "mfc": "white"},
+    }
+    legend = {label: {**look, "linestyle": "-"} for label, look in looks.items()}
+    keys = {"validation": {"color": MUTED}, "training": {"color": MUTED} | parts["train"]}
+    figure, ax = line_panel(legend | keys, ax)
+    for label, look in legend.items():
+        means = trials[trials["learner"] == label].groupby("train_fraction").mean(numeric_only=True)
+        for part, style in parts.items():
+            if (column := f"{part}_{name}") in means:
+                (line,) = ax.plot(means["n_train"], means[column], marker="o", markersize=4)
+                line.set(**look | style)
+    linear_ticks(ax.yaxis, share=classifies)
+    label_axes(ax, "Learning curves", "Training rows", words)
+    return figure
