@@ -24,7 +24,7 @@ from evoann.control.simulators import (
     step,
 )
 from evoann.control.spaces import Space
-from evoann.control.task import STEP_CAP, Episodes, Task, Team
+from evoann.control.task import STEP_CAP, Episodes, Task, Team, training_rewards
 from evoann.errors import InputError
 from evoann.network.circuit import Stepper
 from evoann.network.kernels.circuits import value_floats
@@ -87,23 +87,26 @@ def play_together(
     weights[:count] = team.weights[players]
     weights = np.ascontiguousarray(weights.reshape(blocks, WIDE, -1).transpose(0, 2, 1))
     memory = np.zeros((blocks, value_floats(circuit.code.tolist())), np.float32)
-    found, sums = Episodes.blank(count, circuit.n_inputs)
-    network = circuit.code, weights, team.scaling, memory, sums
+    found = Episodes.blank(count, circuit.n_inputs)
+    network = circuit.code, weights, team.scaling, memory, found.sums
     outputs, live = np.empty((count, circuit.n_outputs), np.float32), np.arange(count)
     inputs = copies.reset(np.arange(copies.count), np.resize(seeds, copies.count))[:count]
-    totals = np.zeros(count)
+    totals, fitness = np.zeros((2, count))
     for steps in range(1, limit + 1):
         episodes.act_in_lanes(*network, live, inputs, outputs)
         inputs, rewards, terminated, truncated = copies.step(outputs, live)
         totals += rewards
+        fitness = fitness + training_rewards(rewards, team.bonus) if team.bonus else totals
         if steps & (steps - 1) == 0:  # A power of two.
-            found.early_returns[live, steps.bit_length() - 1] = totals
+            found.early_fitness[live, steps.bit_length() - 1] = fitness
         if np.count_nonzero(ended := terminated | truncated):
-            found.returns[live[ended]], found.steps[live[ended]] = totals[ended], steps
-            live, inputs, totals, outputs = (x[~ended] for x in (live, inputs, totals, outputs))
+            found.returns[live], found.steps[live], found.fitness[live] = totals, steps, fitness
+            parts = live, inputs, outputs, totals, fitness
+            live, inputs, outputs, totals, fitness = (part[~ended] for part in parts)
             if not len(live):
                 break
-    found.returns[live], found.steps[live], found.is_cut[live] = totals, limit, True
+    found.returns[live], found.steps[live], found.fitness[live] = totals, limit, fitness
+    found.is_cut[live] = True
     return found._replace(spare_steps=copies.spare_steps)
 
 
@@ -190,7 +193,7 @@ class GymnasiumTask(PythonTask):
         return task
 
     def identity(self) -> object:
-        return self.stock.make, self._kind, self._entry()
+        return self.stock.make, self._kind, self._entry(), self.step_limit
 
     def close(self) -> None:
         self.stock.close()
@@ -210,22 +213,26 @@ class GymnasiumTask(PythonTask):
             return Episodes.joined(parts)
         # Python steps one environment at a time, so more of them would gain little. One is also
         # right for a simulator that keeps its state in a global.
-        found, sums = Episodes.blank(len(players), self.observations.size)
+        found = Episodes.blank(len(players), self.observations.size)
         inputs, action, scaling = self.observations.inputs, self.actions.action, team.scaling
         with self.stock.lent() as environment:
             for at, (player, seed) in enumerate(zip(players.tolist(), seeds.tolist(), strict=True)):
-                network, own_sums = Stepper(team.circuit, team.weights[player], scaling), sums[at]
-                seen, total = first_observation(environment, seed), 0.0
+                network, own_sums = (
+                    Stepper(team.circuit, team.weights[player], scaling),
+                    found.sums[at],
+                )
+                seen, total, fitness = first_observation(environment, seed), 0.0, 0.0
                 for steps in range(1, limit + 1):
                     outputs = network(values := inputs(seen))
                     episodes.add_to_sums(values, scaling, own_sums)
                     seen, reward, terminated, truncated = step(environment, action(outputs))
                     total += reward
+                    fitness += training_rewards(reward, team.bonus) if team.bonus else reward
                     if steps & (steps - 1) == 0:  # A power of two.
-                        found.early_returns[at, steps.bit_length() - 1] = total
+                        found.early_fitness[at, steps.bit_length() - 1] = fitness
                     if terminated or truncated:
                         break
-                found.returns[at], found.steps[at] = total, steps
+                found.returns[at], found.steps[at], found.fitness[at] = total, steps, fitness
                 found.is_cut[at] = not (terminated or truncated)
         return found
 

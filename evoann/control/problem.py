@@ -10,7 +10,8 @@ import numpy as np
 
 from evoann.compute.threads import thread_count
 from evoann.control.survey import longest_episode, scaling_of, sums_of, survey, with_sums
-from evoann.control.task import LONGEST_EPISODE, STEP_CAP, Episodes, Task, Team
+from evoann.control.task import LONGEST_EPISODE, STEP_CAP, Episodes, Task, Team, training_rewards
+from evoann.learners.evolution.es import centred_ranks
 from evoann.network.kernels.circuits import LARGEST_INPUT
 from evoann.training.description import Scale
 from evoann.training.encoding import Layered
@@ -203,6 +204,9 @@ class ControlProblem(ContinuousEpisodeProblem):
             self._add_sums(sums_of(inputs, self.scaling), len(inputs))
             self.scaling = scaling_of(self.moments)
 
+    def training_rewards(self, rewards: np.ndarray) -> np.ndarray:
+        return training_rewards(rewards, self.bonus) if self.bonus else rewards
+
     def note_episodes(self, returns: list[float]) -> None:
         self.episodes += len(returns)
         self._note_returns(np.array(returns))
@@ -231,13 +235,14 @@ class ControlProblem(ContinuousEpisodeProblem):
         return losses
 
     def _simulate(self, candidates: np.ndarray, seeds: np.ndarray) -> np.ndarray:
-        """Each candidate's return without the survival bonus, in one episode."""
+        """Each candidate's sum of training rewards in one episode."""
         # The scaling moves only now, so that a policy is validated as it was scored.
         self.scaling = scaling_of(self.moments)
-        team, limit = self.team(candidates), self._horizon(len(candidates))
+        team = self.team(candidates)._replace(bonus=self.bonus)
+        limit = self._horizon(len(candidates))
         found = self._play(team, np.arange(len(candidates)), seeds, limit)
         self._add_sums(found.sums.sum(axis=0), int(found.steps.sum()))
-        fitness = found.returns - self.bonus * found.steps
+        fitness = found.fitness
         finite = fitness[np.isfinite(fitness)]
         if limit == self.step_limit or not found.is_cut.any():
             self._note_returns(found.returns)
@@ -268,9 +273,8 @@ class ControlProblem(ContinuousEpisodeProblem):
     def _compare_horizons(self, found: Episodes, fitness: np.ndarray) -> None:
         """Update Spearman's correlation between the fitness after 2**k steps and the whole."""
         steps = 2 ** np.arange(self.step_limit.bit_length())[:, None]
-        early = found.early_returns.T[: len(steps)] - self.bonus * steps
-        early = np.where(steps < found.steps, early, fitness)
-        whole, ranks = _centred_ranks(fitness), np.array([_centred_ranks(row) for row in early])
+        early = np.where(steps < found.steps, found.early_fitness.T[: len(steps)], fitness)
+        whole, ranks = centred_ranks(fitness), np.array([centred_ranks(row) for row in early])
         norms = np.sqrt((ranks**2).sum(axis=1) * (whole @ whole))
         latest = ranks @ whole / np.maximum(norms, 1e-30)
         is_first = latest.shape != self._correlations.shape
@@ -500,6 +504,12 @@ class ControlProblem(ContinuousEpisodeProblem):
         """The scaling under which `genome` was validated, or else the latest."""
         return self._picked_scaling if crc32(genome.tobytes()) == self._picked[0] else self.scaling
 
+    def losses(self, candidates: np.ndarray) -> np.ndarray:
+        """Minus the return of one fixed episode each. It is not billed, and changes nothing."""
+        players = np.arange(len(candidates))
+        seeds = seeds_for(WATCHING, self.seed, 0, 1).repeat(len(players))
+        return -self.task.play(self.team(candidates), players, seeds, self.step_limit, 1).returns
+
     def identity(self) -> object:
         return self.task.identity(), repr(self.encoding.architecture), self.seed
 
@@ -515,9 +525,3 @@ class ControlProblem(ContinuousEpisodeProblem):
         if self.champion is not None:
             names += ["champion", "champion_loss"]
         return {name: np.asarray(getattr(self, name)) for name in names}
-
-
-def _centred_ranks(values: np.ndarray) -> np.ndarray:
-    """For each value, how many are lower less how many are higher."""
-    ordered = np.sort(values)
-    return ordered.searchsorted(values) + ordered.searchsorted(values, "right") - float(len(values))

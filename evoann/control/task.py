@@ -25,6 +25,17 @@ class Team(NamedTuple):
     """float32 (policies, links)."""
     scaling: np.ndarray
     """float32 (2, inputs): each one's mean, and 1 over its deviation."""
+    bonus: float = 0.0
+    """The survival bonus that their fitness must earn: see `training_rewards`."""
+
+
+def training_rewards(rewards: Any, bonus: float) -> Any:
+    """Pay a step's survival bonus only as far as the step has earned as much in other ways.
+
+    Standing still then earns nothing, and a step that earns the bonus keeps its true reward.
+    """
+    earned = rewards - bonus
+    return earned + np.minimum(np.maximum(earned, 0), bonus)
 
 
 class Episodes(NamedTuple):
@@ -33,12 +44,12 @@ class Episodes(NamedTuple):
     returns: np.ndarray
     steps: np.ndarray
     fitness: np.ndarray
-    """What evolution maximises: the return, unless the task has a protocol of its own."""
+    """What evolution maximises: the sum of training rewards, or a protocol's own measure."""
     is_cut: np.ndarray = np.empty(0, bool)
     """Whether the step limit ended the episode, not the environment. Like the next two, this is
     empty for compiled tasks and games."""
-    early_returns: np.ndarray = np.empty(0)
-    """Column k is the return after 2**k steps, or 0 if the episode was shorter."""
+    early_fitness: np.ndarray = np.empty(0)
+    """Column k is the fitness after 2**k steps, or 0 if the episode was shorter."""
     sums: np.ndarray = np.empty(0)
     """(episodes, 3, inputs): the count, sum and sum of squares of each input's finite values,
     measured from the mean in the policies' scaling."""
@@ -46,11 +57,11 @@ class Episodes(NamedTuple):
     """Steps that a vector environment took in copies whose episodes had already ended."""
 
     @classmethod
-    def blank(cls, count: int, n_inputs: int) -> tuple[Self, np.ndarray]:
-        """Zeros to be filled in, and their `sums`."""
-        returns, sums = np.zeros(count), np.zeros((count, 3, n_inputs))
-        early = np.zeros((count, 40))
-        return cls(returns, np.zeros(count), returns, np.zeros(count, bool), early, sums), sums
+    def blank(cls, count: int, n_inputs: int) -> Self:
+        """Zeros to be filled in."""
+        returns, steps, fitness = np.zeros((3, count))
+        early, sums = np.zeros((count, 40)), np.zeros((count, 3, n_inputs))
+        return cls(returns, steps, fitness, np.zeros(count, bool), early, sums)
 
     @classmethod
     def joined(cls, parts: Sequence["Episodes"]) -> "Episodes":

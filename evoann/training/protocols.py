@@ -203,8 +203,6 @@ class EpisodeProblem(Problem):
     """Whether a checkpoint can hold the state of `environments`."""
     scaling: np.ndarray
     """float32 (2, inputs): each input's mean, and 1 over its standard deviation."""
-    bonus: float
-    """The survival bonus, which every learner subtracts from each reward that it trains on."""
 
     def environments(self, count: int) -> Environments:
         """New copies of the task. The search charges the budget for the steps that it takes."""
@@ -225,8 +223,12 @@ class EpisodeProblem(Problem):
         """
         raise NotImplementedError
 
+    def training_rewards(self, rewards: np.ndarray) -> np.ndarray:
+        """The rewards that every learner trains on: no survival bonus for standing still."""
+        raise NotImplementedError
+
     def note_episodes(self, returns: list[float]) -> None:
-        """Record the returns of training episodes that have ended, with the bonus included."""
+        """Record the returns of training episodes that have ended, as the task paid them."""
         raise NotImplementedError
 
 

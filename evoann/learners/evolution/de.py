@@ -48,7 +48,8 @@ class DESearch(Search[Problem]):
         self, learner: "DifferentialEvolution", objective: Problem, rng: np.random.Generator
     ) -> None:
         super().__init__(learner, objective, rng)
-        self.population, self.stream = self.first_population(learner.population), new_stream(rng)
+        size = learner.population or objective.traits.population or 40
+        self.population, self.stream = self.first_population(size), new_stream(rng)
         self.cut = NormalDist().inv_cdf(min(learner.crossover_rate, 1 - 1e-12))
 
     def generate(self) -> np.ndarray:
@@ -83,7 +84,7 @@ class DifferentialEvolution(Learner):
         "crossover_rate": (0.5, 0.9, 1.0),
     }
 
-    population: Population = 40
+    population: Population | None = None
     weight: PositiveShare = 0.7
     """The mean of F, which is drawn for each trial between a half and 1.5 times this."""
     crossover_rate: PositiveShare = 0.9

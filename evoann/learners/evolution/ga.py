@@ -27,10 +27,9 @@ class GASearch(Search[P]):
 
     def __init__(self, learner: "GA", objective: P, rng: np.random.Generator) -> None:
         super().__init__(learner, objective, rng)
-        self.population = self.first_population(learner.population)
-        self.n_elite = min(
-            max(round(learner.elite * learner.population), 1), learner.population - 1
-        )
+        size = learner.population or objective.traits.population or 25
+        self.population = self.first_population(size)
+        self.n_elite = min(max(round(learner.elite * size), 1), size - 1)
         plateaus = objective.traits.is_piecewise_constant
         self.step_size = learner.mutation_step * (_PLATEAU_SCALE if plateaus else 1)
         self.longest_step = _GROWTH * self.step_size * (_PLATEAU_SCALE if plateaus is None else 1)
@@ -124,7 +123,7 @@ class GA(OperatorSlots):
         "mutate": {"mutation_rate", "mutation_step"},
     }
 
-    population: Population = 25
+    population: Population | None = None
     elite: Decay = 0.01
     """The share of the population that survives unchanged: at least one genome."""
     tournament: PositiveInt = 5
