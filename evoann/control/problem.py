@@ -119,6 +119,7 @@ class ControlProblem(ContinuousEpisodeProblem):
             self._settle_limit(found.first_steps, found.first_end != "never")
         if found.first_end == "truncated":
             self.episode_length = found.first_steps
+            self.step_limit = max(found.first_steps, STEP_CAP)
         for warning in task.warnings:
             self.warn(warning)
         if found.has_bad_rewards:

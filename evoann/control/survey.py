@@ -97,7 +97,7 @@ def survey(task: Task, budget: Budget, seed: int, new_seeds: Callable[[int], np.
     finite = values[np.isfinite(values)]
     if len(values) and not len(finite):
         raise InputError(f"Every reward of {task.name} is NaN or infinite. Fix the environment.")
-    if steps and not sums[0].any():
+    if steps and sums[0].max() <= count:  # Only the first observation was finite, if any.
         raise InputError(
             f"Every observation of {task.name} is NaN or infinite. Fix the environment."
         )

@@ -73,7 +73,19 @@ class DESearch(Search[Problem]):
 
 @settings
 class DifferentialEvolution(Learner):
-    """Each genome tries a step towards a leader, plus the difference between two others."""
+    """Differential evolution, in the form current-to-pbest/1/bin.
+
+    Each genome tries the step F * (leader - own + a - b), where the leader is one of the best
+    genomes and a and b are two random ones. It keeps the step if its loss is no worse.
+
+    Examples
+    --------
+    >>> import evoann
+    >>> from evoann.learners import DifferentialEvolution
+    >>> learner = DifferentialEvolution(population=20, weight=0.5)
+    >>> evoann.Policy(learner=learner).fit("CartPole-v1").stop_reason_
+    'solved'
+    """
 
     name: ClassVar = "de"
     family: ClassVar = "evolution"
@@ -85,9 +97,11 @@ class DifferentialEvolution(Learner):
     }
 
     population: Population | None = None
+    """The number of genomes. By default it is 40, or what a simulated control task suggests for
+    its budget."""
     weight: PositiveShare = 0.7
-    """The mean of F, which is drawn for each trial between a half and 1.5 times this."""
+    """The mean of F. Each step draws its own F, between 0.5 and 1.5 times this."""
     crossover_rate: PositiveShare = 0.9
-    """Each gene's chance of taking the step."""
+    """The chance that each gene takes the step. One gene does in any case."""
     leaders: PositiveShare = 0.1
-    """The share of the population that leaders are drawn from."""
+    """The share of the population, counted from the best, that leaders are drawn from."""

@@ -16,7 +16,7 @@ from evoann.training.learner import Family
 from evoann.training.search import P, Search
 
 _SUCCESS_RATE, _PACE, _GROWTH = 0.1, 0.02, 2.0
-# Threshold units and counting losses do not notice a small mutation.
+# A small mutation does not change a piecewise constant loss, so those take longer ones.
 _PLATEAU_SCALE = 4.0
 
 
@@ -68,12 +68,12 @@ class GASearch(Search[P]):
         if self.losses is None:
             self.losses = losses
             return
-        if (
-            self.objective.traits.is_noisy
-        ):  # The elite was scored again, so that luck does not last.
+        if self.objective.traits.is_noisy:
+            # The elite was scored again, so that a lucky score does not keep it alive.
             self.successor_losses[:], losses = losses, losses[self.n_elite :]
             self.mothers_losses = self.successor_losses[0]
         surplus = np.count_nonzero(losses <= self.mothers_losses) / len(losses) - _SUCCESS_RATE
+        # Mutations grow if more than a tenth of the children match their mothers, and else shrink.
         self.step_size = operators.adapted_step(self.step_size, surplus, _PACE, self.longest_step)
         self.successor_losses[self.n_elite :] = losses
         self.population, self.losses = self.successors, self.successor_losses
@@ -82,7 +82,8 @@ class GASearch(Search[P]):
         learner, population = self.learner, self.population
         bounds = self.objective.encoding.unit_bounds
         if not self.is_founded:
-            # Unrelated networks give their units different roles, and blend into nonsense.
+            # The units of unrelated networks have different roles, so blending them gives a poor
+            # network. The first children are therefore all copies of the best genome.
             children[:], self.is_founded = self.best, True
             return
         gain = learner.leap * sqrt(len(children))
@@ -102,9 +103,19 @@ class GASearch(Search[P]):
 
 @settings
 class GA(OperatorSlots):
-    """Tournaments, unit-wise blend crossover, a momentum step, and adaptive unit-wise mutation.
+    """A fast genetic algorithm with momentum, whose operators work on whole units.
 
-    Its population descends from one genome. For the textbook GA, see `ClassicGA`.
+    Each generation keeps its elite, chooses parents by tournaments, blends them unit by unit,
+    takes a momentum step, and mutates a unit of each child. The size of mutations adapts to how
+    often they succeed. The population descends from one genome, so the search is local, much like
+    an evolution strategy's. For the textbook algorithm, see `ClassicGA`.
+
+    Examples
+    --------
+    >>> import evoann
+    >>> from evoann.learners import GA
+    >>> evoann.Policy(learner=GA(population=50, tournament=3)).fit("CartPole-v1").stop_reason_
+    'solved'
     """
 
     name: ClassVar[str] = "ga"
@@ -117,6 +128,12 @@ class GA(OperatorSlots):
         "momentum": (0.0, 0.8, 0.92),
     }
 
+    policy_tuning_space: ClassVar = {
+        "population": (16, 32, 64),
+        "mutation_step": (0.075, 0.15, 0.3),
+        "momentum": (0.0, 0.8, 0.92),
+    }
+
     own_operators: ClassVar = {
         "select": {"tournament"},
         "mate": {"inheritance", "leap", "momentum"},
@@ -124,19 +141,23 @@ class GA(OperatorSlots):
     }
 
     population: Population | None = None
+    """The number of genomes in a generation. By default it is 25, or what a simulated control task
+    suggests for its budget."""
     elite: Decay = 0.01
-    """The share of the population that survives unchanged: at least one genome."""
+    """The share of the population that survives unchanged. At least one genome does."""
     tournament: PositiveInt = 5
-    """Genomes that compete for each place as a parent."""
+    """The number of genomes that compete for each place as a parent."""
     crossover_rate: Share = 1.0
-    """The chance that siblings have two parents, not one."""
+    """The chance that a family of siblings has two parents, and not one."""
     inheritance: Share = 0.25
-    """How much a child takes from its own parents. The rest is the population's mean."""
+    """The share of a child that comes from its parents. The rest is the population's mean."""
     leap: NonNegativeFloat = 0.6
-    """The momentum step: how far children go on in the direction that selection favoured."""
+    """The length of the momentum step, by which children move further in the direction that
+    selection has favoured. 0 turns it off."""
     momentum: Decay = 0.92
-    """How long earlier generations' directions are remembered."""
+    """The share of the earlier generations' direction that each generation keeps."""
     mutation_rate: Share = 0.0
-    """Each unit's chance of mutating. One unit of every child always does."""
+    """The chance that each unit mutates. One unit of every child mutates in any case."""
     mutation_step: PositiveFloat = 0.3
-    """The length of a unit's first mutations. Four times this on a piecewise constant loss."""
+    """The Euclidean length of the first mutations of a unit's weights. On a piecewise constant
+    loss they are four times as long."""

@@ -1,4 +1,4 @@
-"""Our own genetic operators. Each works on a whole population at once, and on whole units."""
+"""The operators of `ga`. Each works on a whole population at once, and on whole units."""
 
 from math import exp
 
@@ -9,8 +9,8 @@ from evoann.compute.random import random_below, random_share
 
 CENTRE, VELOCITY, MOMENTUM_STEP = range(3)
 
-_FEWEST_SIBLINGS = 12  # A large population breeds four families.
-_FOLLOW = np.float32(0.3)  # How much of each differential joins the velocity.
+_FEWEST_SIBLINGS = 12  # Children come in up to four families, each of at least this size.
+_FOLLOW = np.float32(0.3)  # The share of each selection differential that joins the velocity.
 _TINY = np.float32(1e-25)  # Keeps a fading velocity clear of the slow denormal numbers.
 
 
@@ -61,8 +61,9 @@ def follow_selection(
 ) -> None:
     """Update `motion`: rows CENTRE, VELOCITY and MOMENTUM_STEP. The elite take no part.
 
-    The differential is the parents' mean less the last children's. Its parts come from different
-    parents' mutations, so a step of several times its length joins them all in one child.
+    The selection differential is the mean of the chosen parents minus the mean of their
+    generation. It averages several parents' mutations, each shrunk by the averaging, so the step
+    is several times its length.
     """
     size, n_genes = population.shape
     centre, velocity, step = motion[CENTRE], motion[VELOCITY], motion[MOMENTUM_STEP]
