@@ -27,8 +27,9 @@ TRAINING, SELECTION, WATCHING, TESTING = range(4)
 _RANGE = 2**29
 _SELECTION_SHARE, _WATCHING_SHARE = 0.1, 0.3
 _GENERATIONS, _SMALLEST_POPULATION, _LARGEST_POPULATION = 64, 16, 64
-_GENERATIONS_BETWEEN_WHOLE_EPISODES, _LEAST_RANK_CORRELATION = 5, 0.75
+_GENERATIONS_BETWEEN_WHOLE_EPISODES, _FIRST_RANK_CORRELATION = 5, 0.75
 _REPLAYS = 8
+_EPISODES_IN_AN_ATTEMPT = 5000
 
 BAD_REWARDS = (
     "Some rewards were NaN or infinite. Those episodes rank last in training, and make a test "
@@ -90,6 +91,7 @@ class ControlProblem(ContinuousEpisodeProblem):
         self._judged = np.full((TESTING, 2), nan)  # By purpose: a policy's checksum, and its loss.
         self._tried, self._has_varied, self._confirmations = np.empty(0), False, 0
         self._generation, self._correlations, self._whole_loss = 0, np.zeros(0), nan
+        self.dead_ends, self._attempt = 0, np.array([[0, inf]])  # Episodes, and validation losses.
         self._copies: list[Environments] = []
         self.step_limit = self.episode_length = task.step_limit
         self.is_limit_settled = task.has_step_limit
@@ -171,7 +173,7 @@ class ControlProblem(ContinuousEpisodeProblem):
 
     @property
     def status(self) -> Status:
-        return Status(self.champion, self.stop_reason, self.rejections)
+        return Status(self.champion, self.stop_reason, self.rejections, self.dead_ends)
 
     def warn(self, warning: str) -> None:
         """Say it once. A study shows its trials' warnings beside the answer instead."""
@@ -260,14 +262,18 @@ class ControlProblem(ContinuousEpisodeProblem):
         """The steps after which this generation's episodes are cut off.
 
         Every fifth generation plays whole episodes. The others stop at the first power of two at
-        which the returns so far have ranked candidates much as their whole returns did.
+        which the returns so far have ranked candidates much as their whole returns did. The
+        rank correlation that this takes rises from 0.75 to 1 as the budget is spent, so that a
+        run ends by training on the true task.
         """
         self._generation += 1
         is_whole = self._generation % _GENERATIONS_BETWEEN_WHOLE_EPISODES == 1
         if is_whole or not self.short_episodes or population < _SMALLEST_POPULATION // 2:
             return self.step_limit
+        progress = self.budget.cost / self.budget.limit
+        needed = _FIRST_RANK_CORRELATION + (1 - _FIRST_RANK_CORRELATION) * progress
         for power, correlation in enumerate(self._correlations):
-            if 2**power >= self.episode_length / 8 and correlation >= _LEAST_RANK_CORRELATION:
+            if 2**power >= self.episode_length / 8 and correlation >= needed:
                 return min(2**power, self.step_limit)
         return self.step_limit
 
@@ -453,6 +459,8 @@ class ControlProblem(ContinuousEpisodeProblem):
                 self._note_solved(now.cost)
             if self.stops_when_solved and not now.is_final and self._is_solved(now.genome, returns):
                 self.stop_reason = "solved"
+        if self.task.solved_at is not None and self.stops_when_solved and loss < inf:
+            self._check_for_dead_end(loss)
         return loss
 
     def _validation_returns(self, genome: np.ndarray, first: int, count: int) -> np.ndarray:
@@ -471,9 +479,37 @@ class ControlProblem(ContinuousEpisodeProblem):
         return returns
 
     def _is_solved(self, genome: np.ndarray, returns: np.ndarray) -> bool:
-        """Whether the mean return is four standard errors above the solved level."""
-        margin = 4 * returns.std() / sqrt(len(returns))
-        return len(returns) >= 10 and returns.mean() - margin >= (self.task.solved_at or 0)
+        """Whether the mean return is four standard errors above the solved level.
+
+        The usual validation episodes may be unluckily hard. Once they have left the question open
+        three times, new episodes are tried too.
+        """
+
+        def is_sure(returns: np.ndarray) -> bool:
+            if len(returns) < 10:
+                return False
+            margin = 4 * returns.std() / sqrt(len(returns))
+            return returns.mean() - margin >= self.task.solved_at
+
+        if len(returns) < 10 or is_sure(returns):
+            return is_sure(returns)
+        self._confirmations += 1
+        first = self._confirmations * TEST_EPISODES
+        return self._confirmations > 3 and is_sure(
+            self._validation_returns(genome, first, len(returns))
+        )
+
+    def _check_for_dead_end(self, loss: float) -> None:
+        """Ask for a restart if the second half of an attempt closed under a tenth of the gap."""
+        attempt = self._attempt = np.vstack([self._attempt, [self.episodes, loss]])
+        start = attempt[0, 0]
+        is_flat = np.ptp(attempt[1:, 1]) == 0  # On a plateau, a new start would be no better.
+        if self.episodes - start < _EPISODES_IN_AN_ATTEMPT or is_flat:
+            return
+        best, earlier = attempt[:, 1].min(), attempt[attempt[:, 0] <= (start + self.episodes) / 2]
+        if earlier[:, 1].min() - best < 0.1 * (best + self.task.solved_at):
+            self.dead_ends += 1
+            self._attempt = np.array([[self.episodes, inf]])
 
     def _watch(self, now: Snapshot) -> float:
         """The loss on the curve's episodes. Between measurements the last one stands."""
@@ -519,6 +555,7 @@ class ControlProblem(ContinuousEpisodeProblem):
             *("episodes", "seeds_drawn", "selection_spent", "n_selection", "recent_loss"),
             *("cost_to_solve", "episodes_to_solve", "rejections", "scaling", "_tried", "_judged"),
             *("_picked", "_picked_scaling", "is_noisy", "_has_varied", "recent_length"),
+            *("_confirmations", "dead_ends", "_attempt"),
         ]
         if self.is_simulated:
             names += ["moments", "step_limit", "is_limit_settled", "episode_length", "bonus"]

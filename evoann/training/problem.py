@@ -121,6 +121,9 @@ class Status(NamedTuple):
     """If this is not empty, the run ends for that reason."""
     rejections: int = 0
     """How many candidates with a good loss have failed the problem's own test of a solution."""
+    dead_ends: int = 0
+    """How often validation has shown the search to be stuck short of a known solved level. A
+    search may start afresh whenever this rises: the run still returns its best genome."""
 
 
 class Problem:

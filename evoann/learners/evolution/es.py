@@ -207,6 +207,7 @@ class ESSearch(Search[Problem]):
         super().__init__(learner, objective, rng)
         self.strategy = MirroredStrategy(learner, objective, self.best, rng)
         self.stream, self.next_survey = new_stream(rng), float(_PASSES_BETWEEN_SURVEYS)
+        self.restarts = 0
         self.cases = objective if offers(objective, CaseProblem) else None
         self.is_smooth = self.cases is not None and offers(objective, DifferentiableProblem)
         # On a piecewise constant loss, a sample can beat the mean. There the average is scored
@@ -231,6 +232,10 @@ class ESSearch(Search[Problem]):
             super().keep_best(genomes, losses)
 
     def step(self) -> None:
+        if self.objective.traits.is_noisy and self.objective.status.dead_ends > self.restarts:
+            self.restarts += 1
+            start = self.objective.encoding.initial_genomes(self.rng, 2)[1]
+            self.strategy = MirroredStrategy(self.learner, self.objective, start, self.rng)
         if self.cases and (size := self._batch_size(self.cases.n_cases)) < self.cases.n_cases:
             self._step_on_batch(self.cases, size)
         else:
