@@ -23,7 +23,7 @@ from evoann.som.competition import match
 from evoann.som.grid import Grid, choose_grid
 from evoann.som.map_coding import MapCoding
 from evoann.som.map_options import MapOptions
-from evoann.som.partition import Partition, clusters_by_valleys, clusters_by_wins, own_side
+from evoann.som.partition import Gaps, Partition, clusters_by_valleys, clusters_by_wins
 from evoann.som.training import train_map
 from evoann.storage.archive import Archive, restored
 from evoann.tables.base_model import TableModel, stored_table_fields, table_fields
@@ -69,19 +69,23 @@ class Map:
     """The mean distance to the winning node during each epoch."""
     silhouette: float | None = None
     """The silhouette, if no gap was found and the clusters are only segments."""
-    gaps: np.ndarray | None = None
-    """The straight gaps between clusters, as in `Partition`."""
+    gaps: Gaps | None = None
+    """If there are straight gaps, a row's cluster depends on its side of them and on its node."""
 
     def __post_init__(self) -> None:
         sizes = {len(self.weights), len(self.clusters), len(self.hits), self.grid.size}
         if len(sizes) > 1 or not 0 <= self.clusters.max() < self.grid.size:
             raise ValueError("the nodes do not fit the grid")
-        if self.gaps is not None and self.gaps.shape[1:] != (self.weights.shape[1] + 1,):
-            raise ValueError("the gaps do not fit the weights")
+        if (gaps := self.gaps) and not (
+            gaps.planes.shape[1:] == (self.weights.shape[1] + 1,)
+            and gaps.clusters.shape == (2 ** len(gaps.planes), self.grid.size)
+            and 0 <= gaps.clusters.min() <= gaps.clusters.max() < gaps.clusters.size
+        ):
+            raise ValueError("the gaps do not fit the nodes")
 
     @property
     def n_clusters(self) -> int:
-        return int(self.clusters.max()) + 1
+        return int((self.gaps or self).clusters.max()) + 1
 
     def place(self, rows: np.ndarray, n_jobs: int | None = 1) -> Placement:
         return self._clustered(rows, self._located(rows, n_jobs), n_jobs)
@@ -107,13 +111,12 @@ class Map:
 
     def _clustered(self, rows: np.ndarray, found: Placement, n_jobs: int | None) -> Placement:
         """Find each row's cluster. The rows of a deleted node go to the nearest remaining node."""
-        is_kept = self.clusters >= 0
-        weights, nodes = self.weights[is_kept], (np.cumsum(is_kept) - 1)[found.nodes]
-        orphans = np.flatnonzero(~is_kept[found.nodes])
-        nodes[orphans] = match(rows[orphans], weights, 1, n_jobs).nodes[:, 0]
-        if self.gaps is not None:
-            nodes = own_side(rows, nodes, weights, self.gaps)
-        return found._replace(clusters=self.clusters[is_kept][nodes])
+        kept, nodes = np.flatnonzero(self.clusters >= 0), found.nodes.copy()
+        orphans = np.flatnonzero(self.clusters[nodes] < 0)
+        nodes[orphans] = kept[match(rows[orphans], self.weights[kept], 1, n_jobs).nodes[:, 0]]
+        if self.gaps:
+            return found._replace(clusters=self.gaps.clusters_of(rows, nodes, self.weights))
+        return found._replace(clusters=self.clusters[nodes])
 
 
 def fit_map(
@@ -154,11 +157,11 @@ def cluster_map(
     clusters = np.where(fitted.hits > 0, partition.clusters, -1)
     fitted = replace(fitted, **partition._replace(clusters=clusters)._asdict())
     found = fitted._clustered(rows, found, 1)
-    by_size = np.argsort(-np.bincount(found.clusters, minlength=clusters.max() + 1), kind="stable")
+    by_size = np.argsort(-np.bincount(found.clusters, minlength=fitted.n_clusters), kind="stable")
     numbers = np.append(np.argsort(by_size), -1)
-    return replace(fitted, clusters=numbers[clusters]), found._replace(
-        clusters=numbers[found.clusters]
-    )
+    gaps = fitted.gaps and fitted.gaps._replace(clusters=numbers[fitted.gaps.clusters])
+    fitted = replace(fitted, clusters=numbers[clusters], gaps=gaps)
+    return fitted, found._replace(clusters=numbers[found.clusters])
 
 
 def _grid(options: MapOptions, n_rows: int, width: int) -> Grid:
@@ -251,21 +254,26 @@ class SomModel(TableModel):
             "targets": self.targets and self.targets.to_dict(),
         }
         arrays = {name: getattr(self.map, name) for name in _ARRAYS}
-        optional = {"answers": self.answers, "gaps": self.map.gaps}
-        arrays |= {name: array for name, array in optional.items() if array is not None}
+        if self.answers is not None:
+            arrays["answers"] = self.answers
+        if self.map.gaps:
+            arrays["gaps/planes"], arrays["gaps/clusters"] = self.map.gaps
         return Archive(self.kind, meta, arrays)
 
     @classmethod
     def from_archive(cls, archive: Archive) -> Self:
         meta, stored = archive.meta, archive.arrays
         arrays = {name: np.ascontiguousarray(stored[name], kind) for name, kind in _ARRAYS.items()}
+        gaps = None
+        if "gaps/planes" in stored:
+            gaps = Gaps(stored["gaps/planes"].astype("f4"), stored["gaps/clusters"].astype("i8"))
         return cls(
             space=MapCoding.from_dict(meta["space"]),
             map=Map(
                 restored(Grid, meta["grid"]),
                 **arrays,
                 silhouette=meta.get("silhouette"),
-                gaps=stored.get("gaps"),
+                gaps=gaps,
             ),
             quantisation_error=float(meta["quantisation_error"]),
             topographic_error=float(meta["topographic_error"]),

@@ -25,6 +25,7 @@ _FLANK = 0.1  # A gap is compared with this share of the rows on each side of it
 _MOST_TIES = 0.05  # A column is continuous if no value fills a larger share of its cells.
 _WINDOWS = (0.001, 0.005, 0.02)  # The shares of the rows that a valley may hold; a gap, the first.
 _MOST_REFINED = 4  # The number of valleys that are turned in search of a gap.
+_MOST_GAPS = 6
 
 _MOST_SEGMENTS = 12
 _MOST_JUDGED = 1000  # The rows on which a silhouette is computed.
@@ -34,13 +35,31 @@ _GRAPH_NEIGHBOURS, _LEAST_EIGENVALUE = 15, 0.003
 _LEAST_WEIGHT = 0.15  # The least share of the rows in a component of the Gaussian mixture.
 
 
+class Gaps(NamedTuple):
+    """Straight gaps between clusters.
+
+    A narrow gap can run between the rows of one node, so a node has a cluster for each side.
+    """
+
+    planes: np.ndarray
+    """(gaps, width + 1): the w and b of each gap's hyperplane, w @ row = b."""
+    clusters: np.ndarray
+    """(2**gaps, nodes): the cluster of a node's rows on each combination of sides."""
+
+    def clusters_of(self, rows: np.ndarray, winners: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """Each row's cluster. A missing cell is filled from the row's node."""
+        sides, partial = _sides(rows, self.planes), np.isnan(rows).any(axis=1)
+        filled = np.where(np.isnan(rows[partial]), weights[winners[partial]], rows[partial])
+        sides[partial] = _sides(filled, self.planes)
+        return self.clusters[sides, winners]
+
+
 class Partition(NamedTuple):
     clusters: np.ndarray
     """(nodes,): each node's cluster."""
     silhouette: float | None = None
     """The silhouette, if no gap was found and the clusters are only segments."""
-    gaps: np.ndarray | None = None
-    """(gaps, width + 1): for each straight gap, the w and b of the hyperplane w @ row = b."""
+    gaps: Gaps | None = None
 
 
 def clusters_by_wins(hits: np.ndarray, count: int | None, min_wins: int | None) -> np.ndarray:
@@ -76,65 +95,73 @@ def clusters_by_valleys(
     `winners` is each row's nearest node. `category_steps` (width,) is the height of each one-hot
     input, and 0 for a number. `count` is the number of clusters, if the user has chosen one.
     """
-    many = found_rows[spread_rows(len(found_rows), _MOST_GAP_ROWS)]
-    gaps = _straight_gaps(rows[many])
+    planes = _straight_gaps(rows[found_rows[spread_rows(len(found_rows), _MOST_GAP_ROWS)]])
     some = found_rows[spread_rows(len(found_rows), max(_MOST_ROWS, 10 * (count or 0)))]
-    live, winners = np.unique(winners[some], return_inverse=True)
-    _check_count(count or 1, len(live))
-    nodes, sample = weights[live], rows[some]
+    winners = winners[some]
+    _check_count(count or 1, len(np.unique(winners)))
     # A missing cell is filled from its row's node. Filled cells pile up on the nodes and would
     # look like clusters, so a column that is more than half missing is left out.
-    is_missing = np.isnan(sample)
+    is_missing = np.isnan(rows[some])
     missing_shares = is_missing.mean(axis=0)
     is_used = missing_shares <= max(0.5, missing_shares.min())
-    filled = np.where(is_missing, nodes[winners], sample)
+    filled = np.where(is_missing, weights[winners], rows[some])
     rows = filled.astype(float) * is_used
     blurred = _blurred(rows, category_steps)
-    labels, silhouette = _hdbscan_labels(blurred, rows), None
-    voters = winners
-    if gaps is not None:
-        labels, voters = (
-            _divided(labels, _sides(filled, gaps)),
-            own_side(sample, winners, nodes, gaps),
-        )
-    if (found := len(_by_vote(labels, voters)[2])) < 2 or count not in (None, found):
+    labels, sides = _hdbscan_labels(blurred, rows), _sides(filled, planes)
+    if len(planes):
+        labels = _divided(labels, sides)
+    partition = _by_vote(labels, winners, weights, planes, sides)
+    found = 1 + (partition.gaps or partition).clusters.max()
+    if found < 2 or count not in (None, found):
         labels, silhouette = _segments(rows, blurred - rows, winners, count)
-        gaps, voters = None, winners
+        partition = Partition(_numbered(_node_labels(labels, winners, weights)), silhouette)
     # The means of a uniform cluster's two halves are sqrt(12) of their standard deviations apart,
     # so clusters must be further apart than that. To replace segments, they must be 4 apart.
-    least = 12**0.5 if silhouette is None else 4
+    least = 12**0.5 if partition.silhouette is None else 4
     if count is None and (finer := _mixture_labels(blurred, rows, labels, least)) is not None:
-        labels, silhouette, gaps, voters = finer, None, None, winners
-    voted, choices, _ = _by_vote(labels, voters)
-    nearest = match(weights, nodes[voted]).nodes[:, 0]
-    if gaps is not None:
-        nearest = own_side(weights, nearest, nodes[voted], gaps)
-    nearest[live[voted]] = np.arange(len(voted))
-    return Partition(choices[nearest], silhouette, gaps)
+        return Partition(_numbered(_node_labels(finer, winners, weights)))
+    return partition
 
 
-def own_side(
-    rows: np.ndarray, winners: np.ndarray, weights: np.ndarray, gaps: np.ndarray
-) -> np.ndarray:
-    """`winners`, but a row whose node is across a gap gets the nearest node on its own side.
+def _by_vote(
+    labels: np.ndarray,
+    winners: np.ndarray,
+    weights: np.ndarray,
+    planes: np.ndarray,
+    sides: np.ndarray,
+) -> Partition:
+    """Give each node the most common label of its rows, separately on each side of `planes`."""
+    if labels.max() < 0:
+        return Partition(np.zeros(len(weights), int))
+    # A combination of sides that holds no labelled row gets the vote of all rows.
+    table = np.tile(_node_labels(labels, winners, weights), (2 ** len(planes), 1))
+    if not len(planes):
+        return Partition(_numbered(table[0]))
+    for side in np.unique(sides[labels >= 0]):
+        table[side] = _node_labels(labels[sides == side], winners[sides == side], weights)
+    gaps = Gaps(planes, _numbered(table))
+    return Partition(gaps.clusters_of(weights, np.arange(len(weights)), weights), gaps=gaps)
 
-    A narrow gap can run between the rows of one node, so nodes alone cannot follow it.
-    """
-    sides, node_sides = _sides(rows, gaps), _sides(weights, gaps)
-    partial = np.flatnonzero(np.isnan(rows).any(axis=1))
-    filled = np.where(np.isnan(rows[partial]), weights[winners[partial]], rows[partial])
-    sides[partial] = _sides(filled, gaps)
-    is_across, winners = sides != node_sides[winners], winners.copy()
-    for side in np.unique(node_sides):
-        strays, nodes = is_across & (sides == side), np.flatnonzero(node_sides == side)
-        winners[strays] = nodes[match(rows[strays], weights[nodes]).nodes[:, 0]]
-    return winners
+
+def _node_labels(labels: np.ndarray, winners: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The most common label of each node's rows. A node with none copies its nearest node."""
+    votes = np.zeros((len(weights), labels.max() + 1))
+    np.add.at(votes, (winners[labels >= 0], labels[labels >= 0]), 1)
+    voted = np.flatnonzero(votes.any(axis=1))
+    nearest = voted[match(weights, weights[voted]).nodes[:, 0]]
+    nearest[voted] = voted
+    return votes[nearest].argmax(axis=1)
 
 
-def _sides(rows: np.ndarray, gaps: np.ndarray) -> np.ndarray:
-    """A number for each row, whose bit i says on which side of gap i the row lies."""
-    is_beyond = np.einsum("ij,gj->ig", rows, gaps[:, :-1]) > gaps[:, -1]
-    return is_beyond @ (1 << np.arange(len(gaps)))
+def _numbered(labels: np.ndarray) -> np.ndarray:
+    """The labels renumbered as 0, 1, 2, ... with no number skipped."""
+    return np.searchsorted(np.unique(labels), labels)
+
+
+def _sides(rows: np.ndarray, planes: np.ndarray) -> np.ndarray:
+    """A number for each row, whose bit i says on which side of hyperplane i the row lies."""
+    is_beyond = np.einsum("ij,gj->ig", rows, planes[:, :-1]) > planes[:, -1]
+    return is_beyond @ (1 << np.arange(len(planes)))
 
 
 def _divided(labels: np.ndarray, sides: np.ndarray) -> np.ndarray:
@@ -148,19 +175,6 @@ def _divided(labels: np.ndarray, sides: np.ndarray) -> np.ndarray:
 
 def _smallest_cluster(n_rows: int) -> int:
     return max(int(_SMALLEST_SHARE * n_rows), _NEIGHBOURS)
-
-
-def _by_vote(labels: np.ndarray, winners: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Give each node the most common label of its rows.
-
-    Returns the nodes that win a labelled row, their clusters numbered from 0, and the label that
-    each of those clusters had.
-    """
-    votes = np.zeros((winners.max() + 1, labels.max() + 2))
-    np.add.at(votes, (winners, labels), labels >= 0)
-    voted = np.flatnonzero(votes.any(axis=1))
-    groups, choices = np.unique(votes[voted].argmax(axis=1), return_inverse=True)
-    return voted, choices, groups
 
 
 def _blurred(rows: np.ndarray, category_steps: np.ndarray) -> np.ndarray:
@@ -193,8 +207,8 @@ def _hdbscan_labels(blurred: np.ndarray, rows: np.ndarray) -> np.ndarray:
     return np.full(len(rows), -1)
 
 
-def _straight_gaps(rows: np.ndarray) -> np.ndarray | None:
-    """The hyperplanes that run through a significant gap in the continuous columns, if any.
+def _straight_gaps(rows: np.ndarray) -> np.ndarray:
+    """(gaps, width + 1): the hyperplanes through significant gaps in the continuous columns.
 
     Rows are projected on each column and each independent component. A projection with a valley
     is turned until the valley is emptiest, as for a minimum density hyperplane (Pavlidis, Hofmeyr
@@ -203,14 +217,15 @@ def _straight_gaps(rows: np.ndarray) -> np.ndarray | None:
     from scipy.special import gammaln
     from sklearn.decomposition import FastICA
 
+    no_planes = np.empty((0, rows.shape[1] + 1), np.float32)
     columns = [at for at, column in enumerate(rows.T) if _is_continuous(column)]
     # A gap in a small part of the table would override the structure of all its other columns.
     variances = pd.DataFrame(rows).var().fillna(0).to_numpy()
     if variances[columns].sum() <= variances.sum() / 2 or len(columns) > _MOST_GAP_COLUMNS:
-        return None
+        return no_planes
     points = pd.DataFrame(rows[:, columns]).dropna().drop_duplicates().to_numpy(float)
     if len(points) < max(_NEIGHBOURS / _FLANK, 10 * len(columns)):
-        return None
+        return no_planes
     points = _blurred(points, np.zeros(len(columns)))
     # A few far outliers would decide the independent components, so the outer 1% is left out.
     radii = np.linalg.norm((points - points.mean(axis=0)) @ _whitening(points), axis=1)
@@ -242,7 +257,7 @@ def _straight_gaps(rows: np.ndarray) -> np.ndarray | None:
                 gap[-1] = middle + normal @ mean
                 gaps.append(gap)
                 halves.append(half)
-    return np.array(gaps) if gaps else None
+    return np.vstack([no_planes, *gaps[:_MOST_GAPS]])
 
 
 def _whitening(points: np.ndarray) -> np.ndarray:

@@ -135,6 +135,14 @@ def test_a_narrow_gap_is_found_despite_outliers_and_missing_cells():
     assert agreement(X, y) > 0.95
 
 
+def test_a_slab_is_a_cluster_although_no_node_lies_in_it():
+    X = random(0).random((4000, 4)) * [1, 20, 20, 20]
+    X[:, 0] += 0.1 * (y := X[:, 0] > 0.8)
+    som = SelfOrganizingMap((6, 6), scale=False).fit(X)
+    assert som.weights_[..., 0].max() < 0.8
+    assert som.n_clusters_ == 2 and adjusted_rand_score(y, som.labels_) > 0.98
+
+
 def test_a_saved_map_keeps_new_rows_on_their_side_of_a_gap(tmp_path):
     X, y = slabs(4000, 4, 0.1, seed=2)
     SelfOrganizingMap(n_clusters=2).fit(X[:2000]).save(tmp_path / "map.evoann")
