@@ -87,7 +87,7 @@ class SelfOrganizingMap(ClusterMixin, TransformerMixin, TableEstimator):
         random_state: Any = 0,
         **settings: Any,
     ) -> None:
-        vars(self).update(with_defaults(settings, CommonMapOptions))
+        self.__dict__.update(with_defaults(settings, CommonMapOptions))
         self.shape = shape
         self.n_clusters = n_clusters
         self.n_jobs = n_jobs

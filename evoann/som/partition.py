@@ -286,24 +286,27 @@ def _valleys(
     from scipy.special import betainc
 
     ordered, flank = np.sort(places), int(_FLANK * len(places))
-    surprises, middles = np.zeros(len(places)), np.zeros(len(places))
+    candidates = []
     for share in shares:
         window = 1 + int(share * len(places))
         starts = np.arange(flank, len(places) - flank - window)
         low, high = ordered[starts], ordered[starts + window]
         wider = np.maximum(low - ordered[starts - flank], ordered[starts + window + flank] - high)
         ratios = (high - low) / (wider + 1e-12)
-        for block in np.array_split(np.arange(len(starts)), round(1 / _FLANK)):
-            best = block[ratios[block].argmax()]
-            chance = betainc(flank, window, 1 / (1 + ratios[best]))
-            at = starts[best] + window // 2
-            if (surprise := -np.log(max(chance, 1e-300))) > surprises[at]:
-                surprises[at], middles[at] = surprise, (low[best] + high[best]) / 2
-    found = []
-    while surprises[at := int(surprises.argmax())] > least:
-        found.append((surprises[at], middles[at]))
-        surprises[max(at - flank, 0) : at + flank] = 0
-    return found
+        # Valleys are at least a flank apart, so only the best window of each tenth is tested.
+        tenths = np.arange(len(starts) // 10 * 10).reshape(10, -1)
+        best = tenths[:, 0] + ratios[tenths].argmax(axis=1)
+        surprises = -np.log(betainc(flank, window, 1 / (1 + ratios[best])) + 1e-300)
+        candidates += [
+            (surprise, starts[at] + window // 2, (low[at] + high[at]) / 2)
+            for surprise, at in zip(surprises, best, strict=True)
+            if surprise > least
+        ]
+    found: dict[int, tuple[float, float]] = {}
+    for surprise, rank, middle in sorted(candidates, reverse=True):
+        if all(abs(rank - other) > flank for other in found):
+            found[rank] = surprise, middle
+    return list(found.values())
 
 
 def _emptiest_direction(points: np.ndarray, direction: np.ndarray, offset: float) -> np.ndarray:

@@ -1,5 +1,8 @@
 """A frame is understood by `explain_model` as it is by `predict`."""
 
+import sqlite3
+from contextlib import closing
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -42,3 +45,14 @@ def test_the_page_admits_that_an_estimator_has_no_test_rows():
     model = evoann.NetworkRegressor(**QUICK).fit(X, X[:, 0])
     page = evoann.explain_model(model, X, X[:, 0], generations=0).to_html()
     assert "rows that guided that choice" in page and "take no part" not in page
+
+
+def test_sql_gives_null_for_a_cell_that_it_cannot_read():
+    days = pd.date_range("2021-01-01", periods=60).repeat(3)
+    table = pd.DataFrame({"day": days.strftime("%d %B %Y"), "class": days.month == 1})
+    table["class"] = table["class"].map({True: "early", False: "late"})
+    found = evoann.rules(table, target="class", restarts=1, test_fraction=0)
+    with closing(sqlite3.connect(":memory:")) as database:
+        pd.DataFrame({"day": ["02 January 2021", "02 December 2020"]}).to_sql("t", database)
+        answers = database.execute(f"SELECT {found.model.rule_set.to_sql()} FROM t").fetchall()
+    assert answers == [("early",), (None,)]

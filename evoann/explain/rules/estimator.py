@@ -72,7 +72,7 @@ class RuleClassifier(ClassifierMixin, TableEstimator):
         random_state: Any = 0,
         **settings: Any,
     ) -> None:
-        vars(self).update(with_defaults(settings, RuleOptions))
+        self.__dict__.update(with_defaults(settings, RuleOptions))
         self.cuts = cuts
         self.random_state = random_state
 

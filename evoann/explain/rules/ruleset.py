@@ -153,6 +153,8 @@ class Attribute:
     """The SQL expression that reads the column, or "" if its quoted name is enough."""
     spellings: Spellings = field(default_factory=dict)
     """For each level, the ways in which the table's cells spell it."""
+    sql_unreadable: str = ""
+    """An SQL test for a cell that `sql` cannot read. Such a row gets NULL, not a wrong class."""
 
     def read(self, column: pd.Series, warn: bool = False) -> Any:
         """The column as numbers, or as a categorical in which all unseen levels are one."""
@@ -296,6 +298,8 @@ class RuleSet:
             for rule in self.rules
         ]
         whens = [f"  WHEN {test} THEN {then}" for test, then in zip(tests, thens, strict=True)]
+        unreadable = [item.sql_unreadable for item in self.attributes if item.sql_unreadable]
+        whens = [*(f"  WHEN {test} THEN NULL" for test in unreadable), *whens]
         whens = whens or [f"  WHEN 1 = 1 THEN {otherwise}"]
         return "\n".join(["CASE", *whens, f"  ELSE {otherwise}", "END"])
 

@@ -1,4 +1,4 @@
-"""SQL that reads a column's cells as evoann read them, so that rules fit the table as it is."""
+"""SQL that converts a column's cells as evoann did, so that rules run on the raw table."""
 
 import re
 import sqlite3
@@ -17,7 +17,7 @@ _STAMP = "%Y-%m-%d %H:%M:%S"
 
 
 def for_table(rule_set: RuleSet, table: Table) -> RuleSet:
-    """With each tested attribute spelled as `table` has it."""
+    """The same rules, with SQL for the headings, missing markers and formats of `table`."""
     tested = {item.column for rule in rule_set.rules for item in rule.conditions}
     attributes = [
         _spelled(item, table) if item.name in tested and item.name in table.cells else item
@@ -47,18 +47,21 @@ def _spelled(attribute: Attribute, table: Table) -> Attribute:
     for form in _date_forms() if is_date else _number_forms(texts):
         if _gives(form, written, wanted):
             return replace(attribute, sql=form.replace("\0", name))
+    # No expression reads this format, so each of the table's cells is listed with its value.
+    unreadable = f"{name} NOT IN ({', '.join(map(sql_value, written))})"
     cases = zip(map(sql_value, written), map(sql_value, wanted), strict=True)
     listed = " ".join(f"WHEN {cell} THEN {value}" for cell, value in cases)
-    return replace(attribute, sql=f"CASE {name} {listed} END")
+    return replace(attribute, sql=f"CASE {name} {listed} END", sql_unreadable=unreadable)
 
 
 def _number_forms(texts: list[str]) -> Iterator[str]:
-    """Expressions to try, with a NUL for the column."""
+    """Expressions that may convert `texts` to numbers. A NUL character stands for the column."""
     yield "CAST(\0 AS DOUBLE PRECISION)"
     signs = sorted({x for text in texts for x in re.findall(r"[^\d.,+-]+", text)}, key=len)
     for group, point in (",.", ".,"):
         form = "\0"
-        for sign in [*reversed(signs), *[group] * any(group in text for text in texts)]:
+        groups = [group] if any(group in text for text in texts) else []
+        for sign in [*reversed(signs), *groups]:
             form = f"REPLACE({form}, {sql_value(sign)}, '')"
         form = form if point == "." else f"REPLACE({form}, ',', '.')"
         yield f"CAST({form} AS DOUBLE PRECISION)"
@@ -75,6 +78,7 @@ def _date_forms() -> Iterator[str]:
 
 
 def _gives(form: str, cells: list[Level], wanted: list[Level]) -> bool:
+    """Whether SQLite turns `cells` into the `wanted` values with the expression `form`."""
     with closing(sqlite3.connect(":memory:")) as database:
         database.execute("CREATE TABLE cells (cell)")
         database.executemany("INSERT INTO cells VALUES (?)", zip(cells))
