@@ -68,12 +68,11 @@ class Explanation:
 
     Examples
     --------
-    >>> import numpy as np, pandas as pd, evoann
-    >>> X = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 3)), columns=["a", "b", "c"])
-    >>> y = X["b"] > 0
-    >>> model = evoann.NetworkClassifier(hidden=2, learner="lbfgs", budget=90).fit(X, y)
-    >>> evoann.explain_model(model, X, y).attributes_left
-    ['b']
+    >>> import evoann
+    >>> model = evoann.fit("iris", hidden=3, learner="lbfgs", budget=150).estimator
+    >>> explanation = evoann.explain_model(model, "iris", generations=0)
+    >>> explanation.networks["network"].tolist()
+    ['as given', 'pruned by lbfgs']
     """
 
     def __init__(
