@@ -232,7 +232,7 @@ def _straight_gaps(rows: np.ndarray) -> np.ndarray:
     points = points[radii <= np.quantile(radii, 0.99)]
     mean, whitening = points.mean(axis=0), _whitening(points)
     white = (points - mean) @ whitening
-    ica = FastICA(whiten=False, fun="cube", max_iter=20, random_state=0).fit(white)
+    ica = FastICA(whiten=False, fun=_cube, max_iter=20, random_state=0).fit(white)
     directions = np.vstack([ica.components_, np.linalg.pinv(whitening).T])
     directions /= np.linalg.norm(directions, axis=1, keepdims=True)
     # n rows in d dimensions can be divided by about C(n, d) hyperplanes. Bonferroni's correction
@@ -258,6 +258,12 @@ def _straight_gaps(rows: np.ndarray) -> np.ndarray:
                 gaps.append(gap)
                 halves.append(half)
     return np.vstack([no_planes, *gaps[:_MOST_GAPS]])
+
+
+def _cube(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """FastICA's contrast "cube" and its mean derivative. Products are much faster than its x**3."""
+    squares = values * values
+    return squares * values, 3 * squares.mean(axis=-1)
 
 
 def _whitening(points: np.ndarray) -> np.ndarray:
