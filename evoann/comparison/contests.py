@@ -19,6 +19,13 @@ from evoann.training.description import ProblemInfo, Scale, is_reference
 
 DEFAULT_MARGIN = 0.02
 """Scores are equivalent if they differ by less than this share of their range."""
+CASES_SHARE_OF_COST = 0.25
+"""The share of a cost's variance between splits that is put down to the cases in the sample.
+
+Nadeau and Bengio's correction assumes all of it. But a hard validation case raises both families'
+losses and the target alike, so most of the variance comes from seeds, and averages out. With real
+learners on six kinds of generated table, the share was at most 0.14.
+"""
 FAMILIES = ("evolution", "gradient")
 FAMILY_NAMES = {"evolution": "Evolution", "gradient": "Gradients"}
 
@@ -182,7 +189,10 @@ class Contest:
         scored = test if is_score else validation or train
         if repeats.dependence == "serial":
             return Dependence(scored / (train + validation + test - scored), is_serial=True)
-        return Dependence(scored / max(repeats.cases - scored, 1))
+        overlap = scored / max(repeats.cases - scored, 1)
+        if repeats.dependence == "resampled" and not is_score:
+            overlap *= CASES_SHARE_OF_COST
+        return Dependence(overlap)
 
     @cached_property
     def _sizes(self) -> dict[str, float]:
