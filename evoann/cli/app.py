@@ -88,7 +88,8 @@ def launch() -> None:
 
 def _stand_in(error: Any) -> tuple[str, int]:
     """For characters that the terminal's encoding lacks: R2 for R², and an escape for the rest."""
-    text = unicodedata.normalize("NFKC", error.object[error.start : error.end]).replace("±", "+-")
+    text = unicodedata.normalize("NFKC", error.object[error.start : error.end])
+    text = text.replace("±", "+-").replace("†", "*")
     return text.encode("ascii", "backslashreplace").decode(), error.end
 
 

@@ -17,27 +17,23 @@ from evoann.errors import InputError, unknown_name
 Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 
 
-def _shipped(name: str, target: str) -> pd.DataFrame:
-    from sklearn import datasets
-
-    original_units = {"scaled": False} if name == "diabetes" else {}
-    bunch = getattr(datasets, f"load_{name}")(**original_units)
-    table = pd.DataFrame(bunch.data, columns=[str(column) for column in bunch.feature_names])
-    if "target_names" in bunch:
-        table[target] = pd.Categorical(bunch.target_names[bunch.target])
-    else:
-        table[target] = bunch.target
-    task = "classification" if "target_names" in bunch else "regression"
+def _shipped(name: str, task: str = "classification") -> pd.DataFrame:
+    """A copy of one of scikit-learn's tables. Importing it would take a tenth of a comparison."""
+    path = Path(__file__).with_name("built_in") / f"{name}.csv.gz"
+    table = pd.read_csv(path, float_precision="round_trip")
+    target = table.columns[-1]
+    if task == "classification":
+        table[target] = pd.Categorical(table[target])
     table.attrs = {"target": [target], "task": task}
     return table
 
 
 BUILT_IN: dict[str, Callable[..., pd.DataFrame]] = {
-    "iris": partial(_shipped, "iris", "species"),
-    "wine": partial(_shipped, "wine", "cultivar"),
-    "breast-cancer": partial(_shipped, "breast_cancer", "diagnosis"),
-    "digits": partial(_shipped, "digits", "digit"),
-    "diabetes": partial(_shipped, "diabetes", "progression"),
+    "iris": partial(_shipped, "iris"),
+    "wine": partial(_shipped, "wine"),
+    "breast-cancer": partial(_shipped, "breast-cancer"),
+    "digits": partial(_shipped, "digits"),
+    "diabetes": partial(_shipped, "diabetes", "regression"),
     "xor": generated.xor,
     "parity": generated.parity,
     "spirals": generated.spirals,
