@@ -20,7 +20,7 @@ Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 def _shipped(name: str, task: str = "classification") -> pd.DataFrame:
     """A copy of one of scikit-learn's tables. Importing it would take a tenth of a comparison."""
     path = Path(__file__).with_name("built_in") / f"{name}.csv.gz"
-    table = pd.read_csv(path, float_precision="round_trip")
+    table = pd.read_csv(path)
     target = table.columns[-1]
     if task == "classification":
         table[target] = pd.Categorical(table[target])
