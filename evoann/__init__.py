@@ -27,7 +27,7 @@ _HOMES = {
     "explain_model": "explain.api",
     "export": "exporting",
     "fit": "fitting",
-    "inspect": "data.inspection",
+    "inspect": "data.roles",
     "load": "storage.loading",
     "plot_regions": "tables.regions",
     "predict": "tables.predict",
@@ -47,8 +47,8 @@ if TYPE_CHECKING:
     from evoann.control.animation import play as play
     from evoann.control.in_python import NetworkFitness as NetworkFitness
     from evoann.control.policy import Policy as Policy
-    from evoann.data.inspection import inspect as inspect
     from evoann.data.reading import read_table as read_table
+    from evoann.data.roles import inspect as inspect
     from evoann.errors import InputError as InputError
     from evoann.explain.api import explain_model as explain_model
     from evoann.explain.api import prune as prune

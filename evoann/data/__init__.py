@@ -1,1 +1,1 @@
-"""Reading files, column kinds, coding, splits and built-in data."""
+"""From a file or a frame to the training, validation and test rows that a network reads."""

@@ -41,16 +41,16 @@ _CHUNK_CELLS = 1 << 19
 
 @dataclass(frozen=True)
 class Coding:
-    """Plain data, fitted on training rows."""
+    """How each input column becomes numbers. It is fitted on training rows, and can be saved."""
 
     columns: tuple[Column, ...]
-    """The columns that give inputs, in coded order."""
+    """The columns that give the network an input, in the order of those inputs."""
     names: tuple[str, ...]
-    """Every column that was fitted on: the order of an array's columns."""
+    """The names of all training columns, in the order that an array must have them."""
 
     @classmethod
     def fit(cls, inputs: Inputs, options: CodingOptions | None = None, steps: int = 1) -> Self:
-        """Fit on `inputs`, whose columns are `steps` equal groups that are to be coded alike."""
+        """Fit on `inputs`. With several time `steps`, a column has one coding at all of them."""
         options = options or CodingOptions()
         if isinstance(inputs, pd.DataFrame):
             names = [str(name) for name in inputs.columns.tolist()]
@@ -91,18 +91,20 @@ class Coding:
 
     def check_size(self, n_rows: int) -> None:
         if not self.columns:
-            raise InputError("No input varies over the training rows. Give more rows or columns.")
+            raise InputError(
+                "Every input is constant in the training rows. Give more rows or columns."
+            )
         if self.width > MAX_WIDTH or self.width * n_rows > MAX_CELLS:
             widest = max(self.columns, key=lambda column: column.width)
             raise InputError(
-                f"{n_rows:,} rows of {self.width:,} coded inputs are past the limit of "
+                f"{n_rows:,} rows of {self.width:,} coded inputs exceed the limit of "
                 f"{MAX_WIDTH:,} inputs and {MAX_CELLS:,} cells. The widest column is "
                 f"{widest.name!r}, with {widest.width:,}. Use fewer rows or a shorter --window, "
                 "--ignore columns, or pool more categories with --rare."
             )
 
     def transform(self, inputs: Inputs, *, warn: bool = False, n_jobs: int = 1) -> np.ndarray:
-        """Code a frame by name, or an array by position, as float32 (rows, width).
+        """Code `inputs` as float32 (rows, width). A frame is read by name, an array by position.
 
         With `warn`, clipped cells and categories that training never saw are reported.
         """
@@ -156,16 +158,16 @@ class Coding:
             coded[:, column.slice] = column.table[rows]
             if unseen and warn:
                 log.warning(
-                    "Column %r has categories that training never saw: %s. They count as %s.",
+                    "Column %r has categories that training never saw: %s. They are coded as %s.",
                     column.name,
                     listed(map(repr, unseen), 10),
-                    "rare ones" if column.pooled else "none of the known ones",
+                    "rare categories" if column.pooled else "none of the known categories",
                 )
         return coded
 
     @cached_property
     def _plan(self) -> np.ndarray | None:
-        """What `scale` needs, if every column is a number that is only scaled."""
+        """The `plan` for the compiled `scale`. None unless every column is a scaled number."""
         rows = [
             (column.fill, column.center, 1 / column.scale, column.flag, column.limit)
             for column in self.columns
@@ -218,7 +220,7 @@ def missing_columns(names: list[str]) -> InputError:
 
 
 def _fit_step(inputs: Inputs, names: list[str], steps: int, options: CodingOptions) -> list[Column]:
-    """One coding for each of the newest step's `names`, fitted on the values of all steps."""
+    """A coding for each column of one time step, fitted on that column's values at all steps."""
     if isinstance(inputs, pd.DataFrame):
         if not all_numbers(inputs):
             columns = [column for _, column in inputs.items()]
@@ -265,7 +267,7 @@ def _scale_rows(
     fill, center, gain, flag, limit = plan[0], plan[1], plan[2], plan[3], plan[4]
     n_columns, infinities = values.shape[1], 0
     for row in range(first, stop):
-        if n_columns == out.shape[1]:  # With no flags in between, the loop vectorises.
+        if n_columns == out.shape[1]:  # Without inputs that mark missing cells, this vectorises.
             for j in range(n_columns):
                 value = values[row, j]
                 infinities += abs(value) == np.inf
@@ -283,14 +285,15 @@ def _scale_rows(
 
 
 def scale(values: np.ndarray, plan: np.ndarray, out: np.ndarray, n_jobs: int) -> bool:
-    """Code `values` (rows, columns) into `out`, and say whether none was infinite.
+    """Do what `NumberColumn.encode` does for all of `values` (rows, columns), into `out`.
 
-    `plan` is (5, columns): each column's fill, centre, 1 / scale, flag and limit.
+    `plan` is (5, columns): each column's fill, centre, 1 / scale, flag and limit. The result
+    is False if any value was infinite.
     """
     if values.dtype != np.float32:
         values = values.astype(np.float64, copy=False)
     values = values.view()
-    values.flags.writeable = False  # numba would compile once more for arrays that are writeable
+    values.flags.writeable = False  # Or numba would compile twice, for read-only and writeable.
     if values.size <= _CHUNK_CELLS:
         return not _scale_rows(values, plan, out, 0, len(values))
     size = -(-_CHUNK_CELLS // values.shape[1])

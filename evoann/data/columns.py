@@ -30,7 +30,7 @@ CYCLES_IN_DAYS = (1.0, 7.0, 365.2425)
 class CodedColumn:
     name: str
     start: int = 0
-    """Where its inputs start in a coded row."""
+    """The position of its first input in a coded row."""
 
     @property
     def labels(self) -> list[str]:
@@ -111,13 +111,13 @@ class NumberColumn(CodedColumn):
 
 @dataclass(frozen=True, kw_only=True)
 class CategoryColumn(CodedColumn):
-    """A category, coded as one row of `table`: a level's own, the other row, or the missing row."""
+    """A column of categories. A cell's inputs are a row of `table`."""
 
     kind: Literal["categorical"] = "categorical"
     method: Literal["binary", "bipolar", "spaced", "thermometer"]
     levels: tuple[str, ...]
     pooled: tuple[str, ...] = ()
-    """Rare levels. They and unseen ones take the other row."""
+    """The rare levels. They share the row for "other" with levels that training never saw."""
     flag: bool = False
     """Whether training rows had missing values. The last input then marks them."""
 
@@ -137,7 +137,7 @@ class CategoryColumn(CodedColumn):
 
     @cached_property
     def table(self) -> np.ndarray:
-        """float32 (levels + 2, width): a row for each level, then the other and missing rows."""
+        """float32 (levels + 2, width): a row for each level, for "other", and for missing."""
         n = len(self.levels)
         if self.method == "spaced":
             own = np.append(np.linspace(0, 1, n), [0.5, 0.5])[:, None]
@@ -166,7 +166,7 @@ Column = NumberColumn | CategoryColumn
 
 
 def level_text(value: Any) -> str:
-    """A category as text. 2 and 2.0 are one level, as a missing cell makes integers floats."""
+    """A category as text. 2.0 becomes "2", since pandas makes floats of integers beside a NaN."""
     if isinstance(value, float | np.floating) and float(value).is_integer():
         return str(int(value))
     return str(value)
@@ -193,7 +193,7 @@ def as_numbers(column: pd.Series, kind: Literal["numeric", "date"]) -> np.ndarra
 
 
 def refuse_infinities(values: np.ndarray, names: list[Any]) -> None:
-    """`values` is (rows, columns)."""
+    """Raise an InputError that names the first infinite cell of `values` (rows, columns)."""
     if np.isinf(values).any():
         row, place = np.argwhere(np.isinf(values))[0]
         raise InputError(
@@ -203,7 +203,7 @@ def refuse_infinities(values: np.ndarray, names: list[Any]) -> None:
 
 
 class Spread(NamedTuple):
-    """One value for each column, over the cells that are not missing."""
+    """Statistics of the cells that are not missing. Each field has a value for each column."""
 
     mean: np.ndarray
     deviation: np.ndarray
@@ -211,7 +211,7 @@ class Spread(NamedTuple):
     high: np.ndarray
     has_missing: np.ndarray
     reach: np.ndarray
-    """How far from the mean a cell may lie. Infinite, unless wild cells were left out."""
+    """The distance from the mean at which cells are clipped. Infinite if none are."""
 
 
 def measure_spread(values: np.ndarray, clipped: np.ndarray | None = None) -> Spread:
@@ -232,13 +232,14 @@ def measure_spread(values: np.ndarray, clipped: np.ndarray | None = None) -> Spr
 
 
 def wild_columns(
-    values: np.ndarray, witnesses: Callable[[], np.ndarray] | None = None, inflation: float = 5
+    values: np.ndarray, related: Callable[[], np.ndarray] | None = None, inflation: float = 5
 ) -> np.ndarray:
     """The places of the columns of `values` (rows, columns) whose far cells look like errors.
 
     Far cells lie beyond `_fences`, and multiply the column's standard deviation by `inflation`.
     They look like errors if they are few, or all equal like a code for a missing value. But real
-    values move other columns too: `witnesses` gives those, and they can overrule that count.
+    values move other columns too. `related` returns those: if they correlate clearly better with
+    the clipped column, the cells are errors, and if with the whole column, they are real.
     """
     low, high = _fences(values)
     suspects = np.flatnonzero((np.fmin.reduce(values) < low) | (np.fmax.reduce(values) > high))
@@ -252,8 +253,8 @@ def wild_columns(
         far = cells[is_far]
         is_code = len(far) <= 2 or (far == far[0]).all()
         is_wild = is_code or len(far) <= len(cells) / 100
-        if witnesses and not is_code:
-            others = witnesses() if others is None else others
+        if related and not is_code:
+            others = related() if others is None else others
             gain = _best_fit(cells, others) - _best_fit(cells.clip(low[place], high[place]), others)
             if abs(gain) > max(0.01, 10 / len(cells)):
                 is_wild = gain < 0
@@ -272,14 +273,14 @@ def _best_fit(cells: np.ndarray, others: np.ndarray) -> float:
 
 def _fences(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each column's 10th and 90th percentile, moved outwards by ten times their distance."""
-    sample = np.sort(values[:: len(values) // _SAMPLE_ROWS + 1], axis=0).astype(float)
+    sample = np.sort(values[:: len(values) // _SAMPLE_ROWS + 1], axis=0).astype(float, copy=False)
     count, columns = (sample == sample).sum(axis=0), np.arange(values.shape[1])
 
     def ends(tail: np.ndarray) -> np.ndarray:
         return sample[np.clip([tail, count - 1 - tail], 0, len(sample) - 1), columns]
 
     low, high = ends(count // 10 + 1)
-    # A column that is mostly one value has its spread in the few other cells.
+    # If both percentiles are equal, use the second lowest and second highest cells instead.
     low, high = np.where(low < high, [low, high], ends(np.ones_like(count)))
     with np.errstate(over="ignore", invalid="ignore"):
         reach = np.where((low < high) & (count >= 10), _FAR * (high - low), np.inf)
@@ -287,8 +288,8 @@ def _fences(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _plain_spread(values: np.ndarray) -> Spread:
-    """A constant column gets its own size as its deviation."""
-    # One row of memory a column, so that sums do not depend on the layout or on other columns.
+    """The statistics of all cells. A constant column gets max(|value|, 1) as its deviation."""
+    # Each column is made contiguous, so that its rounding does not depend on the array's layout.
     cells = np.array(values.T, dtype=np.float64, order="C")
     missing = np.isnan(cells)
     present = len(values) - missing.sum(axis=1)
@@ -316,7 +317,7 @@ def _plain_spread(values: np.ndarray) -> Spread:
 def fit_numbers(
     names: list[str], values: np.ndarray, options: CodingOptions, keep_constants: bool = True
 ) -> list[NumberColumn]:
-    """Code each column of `values` (rows, columns). A constant that is not kept gets no input."""
+    """Fit each column of `values` (rows, columns). Constants get no input, unless they are kept."""
     columns = []
     clipped = np.flatnonzero([options.clip.get(name, False) for name in names])
     spreads = zip(*(part.tolist() for part in measure_spread(values, clipped)), strict=True)
@@ -350,7 +351,7 @@ def fit_numbers(
 
 
 def _even_cuts(values: np.ndarray) -> list[float]:
-    """Every value of a column that has few, or else cuts that share its rows out evenly."""
+    """Thermometer cuts: at each value if there are at most ten, and else at the deciles."""
     values = values[~np.isnan(values)]
     distinct = np.unique(values)
     if len(distinct) <= THERMOMETER_INTERVALS:
@@ -360,7 +361,7 @@ def _even_cuts(values: np.ndarray) -> list[float]:
 
 
 def fit_date(name: str, days: np.ndarray, options: CodingOptions) -> NumberColumn:
-    """Elapsed time, and the place in each cycle that the training rows cover twice or more."""
+    """Code a date as elapsed time, and as its place in the day, the week and the year."""
     code = options.code.get(name, "0-1" if options.numbers == "0-1" else "standard")
     if code not in (allowed := ("standard", "0-1", "thermometer", "cycles")):
         raise _misfit(name, code, "dates", allowed)
@@ -389,7 +390,7 @@ def cycles_shown(days: np.ndarray) -> tuple[float, ...]:
 def fit_category(
     name: str, codes: np.ndarray, found: list[str], options: CodingOptions
 ) -> CategoryColumn:
-    """`codes` numbers each row's level among `found`, with -1 for a missing value."""
+    """Fit a column of categories. `codes` has each row's place in `found`, or -1 if missing."""
     method = options.code.get(name, options.categories)
     if name in options.cuts:
         raise _misfit(name, "cut points", "categories", get_args(CategoryCode))
@@ -402,7 +403,7 @@ def fit_category(
         if unlisted := [level for level in seen if level not in kept]:
             raise InputError(f"The levels given for {name!r} leave out {unlisted[0]!r}. Add it.")
     elif len(seen) + bool(missing) == 1:
-        return CategoryColumn(name=name, method="binary", levels=())  # a constant gives no input
+        return CategoryColumn(name=name, method="binary", levels=())  # A constant gives no input.
     else:
         kept = _common_levels(seen, min(options.rare, len(codes) / 100))
     pooled = tuple(sorted(seen.keys() - kept))
@@ -412,14 +413,15 @@ def fit_category(
 
 
 def _common_levels(counts: dict[str, int], fewest: float) -> list[str]:
+    """The levels that get an input of their own: those with at least `fewest` rows."""
     rare = [count for count in counts.values() if count < fewest]
     if 2 * sum(rare) > sum(counts.values()) and sum(rare) >= 2 * len(rare):
-        fewest = 2  # Most rows are in small groups, so pooling them would lose the column.
+        fewest = 2  # Most rows have rare levels, so pooling those would lose the column.
     common = [level for level, count in counts.items() if count >= fewest]
     if fewest and len(common) > MAX_LEVELS:
         largest = set(sorted(common, key=lambda level: -counts[level])[:MAX_LEVELS])
         common = [level for level in common if level in largest]
-    # A pool of one level would only lose its name.
+    # Pooling a single level would save no input.
     return list(counts) if len(common) == len(counts) - 1 else common
 
 

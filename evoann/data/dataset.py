@@ -10,20 +10,25 @@ import numpy as np
 import pandas as pd
 
 from evoann.data.columns import as_numbers, refuse_infinities
-from evoann.data.dependence import find_copies, joined_groups
+from evoann.data.dependence import joined_groups
+from evoann.data.guesses import (
+    Notes,
+    choose_clipping,
+    choose_copies,
+    choose_placing,
+    refuse_wild_targets,
+)
 from evoann.data.kinds import column_kind, conform, find_columns
+from evoann.data.reading.cells import listed
 from evoann.data.roles import (
     IDENTIFYING,
-    Notes,
     check_targets,
-    choose_clipping,
-    choose_placing,
     choose_targets,
     choose_task,
     column_uses,
     is_truth_table,
     refuse_copies,
-    refuse_wild_targets,
+    with_group,
     with_order_columns,
     with_own_order,
 )
@@ -42,13 +47,17 @@ _PARTS = {"train": TRAIN, "training": TRAIN, "test": TEST, "testing": TEST} | di
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Dataset:
-    """The frames' index is each row's place in the table that it came from, counted from 0."""
+    """A table that is ready to learn from: its inputs, its targets, and facts about its rows.
+
+    The frames' index holds each row's place in the original table, counted from 0.
+    """
 
     inputs: pd.DataFrame
     targets: pd.DataFrame
     task: PredictionTask
     name: str = "table"
     ids: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """The columns that identify rows. They are copied beside predictions."""
     weights: np.ndarray | None = None
     notes: tuple[str, ...] = ()
     """Everything that was decided about the table, as sentences for the user."""
@@ -56,23 +65,24 @@ class Dataset:
     """The notes on guesses that changed the inputs or the split. Each says how to undo it."""
     truth_table: bool = False
     given_split: np.ndarray | None = None
-    """TRAIN, VALIDATION or TEST for each row."""
+    """TRAIN, VALIDATION or TEST for each row, if the table has a split of its own."""
     ordering: Ordering | None = None
+    """How the table was cut into windows of time steps, if it was."""
     times: pd.Series | None = None
     """The time that each row's target belongs to, if splits must follow time."""
     moments: np.ndarray | None = None
-    """The same times, as counts of steps."""
+    """The rank of each row's time among all the times."""
     groups: np.ndarray | None = None
-    """A number for each row. Rows that share one, as copies or one subject's do, stay together."""
+    """A number for each row. Rows with the same number stay on one side of every split."""
     subject: str | None = None
     """The name of the column whose subjects the groups follow, if there is one."""
     coding: CodingOptions = field(default_factory=CodingOptions)
     options: DataOptions | None = None
-    """What it was loaded with."""
+    """The settings that it was loaded with."""
     table_columns: tuple[str, ...] = ()
     """Every column of the table, in its own order."""
     units: dict[str, str] = field(default_factory=dict)
-    """That of each column of numbers that was written with one."""
+    """The unit, such as "kg", of each column whose numbers were written with one."""
     all_classes: np.ndarray | None = None
     """The classes of the data that these rows were taken from."""
 
@@ -81,7 +91,7 @@ class Dataset:
 
     @cached_property
     def classes(self) -> np.ndarray:
-        """The sorted labels. Rows that are taken keep them all, even if they lack some."""
+        """The sorted class labels. A subset of the rows keeps them all, even those it lacks."""
         if self.all_classes is not None:
             return self.all_classes
         labelled = self.task == "classification" and self.targets.shape[1] == 1
@@ -94,7 +104,7 @@ class Dataset:
 
     @property
     def base(self) -> np.ndarray | None:
-        """What forecasts of a change are added to. See `Ordering.base`."""
+        """Each row's last known target, if the network forecasts the change from it."""
         return self.ordering.base(self.inputs) if self.ordering else None
 
     @property
@@ -105,6 +115,7 @@ class Dataset:
         return {name: value for name, value in values.items() if value not in (None, ())}
 
     def take(self, rows: np.ndarray) -> Self:
+        """The data set of the rows at these positions."""
         parts: dict[str, Any] = {
             name: part.take(rows)
             for name in (
@@ -183,12 +194,7 @@ def load_dataset(
     subjects = times = None
     if need_target:
         subjects, times = choose_placing(table, index, uses, task, options, notes, groups is None)
-    if (
-        subjects is not None
-        and subjects.name in uses
-        and uses[subjects.name] != "left out: ignored"
-    ):
-        uses[subjects.name] = "group"
+        uses = with_group(uses, subjects)
     inputs = [name for name, use in uses.items() if use == "input"]
     dataset = Dataset(
         name=name or source_name(source),
@@ -262,7 +268,7 @@ def dataset_of_labels(
 
 
 def _as_plain_target(column: pd.Series, task: PredictionTask | None) -> pd.Series:
-    """Labels become categories that can be saved: text, even if pandas.cut made them."""
+    """Make labels categories of text or numbers, since a model file cannot hold other objects."""
     if column_kind(column) == "date" and task == "classification":
         return column.astype(str).where(column.notna()).astype("category")
     if column_kind(column) == "text":
@@ -289,7 +295,9 @@ def _weights(table: pd.DataFrame, options: DataOptions) -> np.ndarray | None:
     (name,) = find_columns(table, [options.weight])
     weights = as_numbers(table[name], "numeric")
     if not (weights >= 0).all() or not weights.any():
-        raise InputError(f"The weights in {name!r} must be 0 or more, not all 0, and not missing.")
+        raise InputError(
+            f"Every weight in {name!r} must be 0 or more, and at least one must be positive."
+        )
     return weights
 
 
@@ -323,23 +331,11 @@ def _with_groups(
     finds_copies: bool,
     notes: Notes,
 ) -> Dataset:
-    copies = find_copies(dataset.inputs, dataset.targets) if finds_copies else None
-    if copies is not None:
-        count = len(copies) - int(copies.max()) - 1
-        finding = (
-            f"Copies of an earlier row ({count:,} of {len(copies):,} rows) are held out together "
-            "with that row."
-        )
-        if count < len(copies) / 100:  # Too few to move a score, so not worth a warning.
-            notes.add(finding)
-        else:
-            notes.guess(finding, "independent_rows", True)
+    copies = choose_copies(dataset.inputs, dataset.targets, notes) if finds_copies else None
     subject = None if subjects is None else str(subjects.name)
-    return replace(
-        dataset,
-        groups=joined_groups(given, subjects, copies),
-        subject=subject if given is None else "groups",
-    )
+    if (groups := joined_groups(given, subjects, copies)) is None:
+        return dataset
+    return replace(dataset, groups=groups, subject=subject if given is None else "groups")
 
 
 def _in_windows(
@@ -371,12 +367,13 @@ def _with_targets(dataset: Dataset, notes: Notes) -> Dataset:
     dataset = replace(dataset, all_classes=None)
     ((name, labels),) = dataset.targets.items()
     if labels.dtype.kind == "f" and (labels % 1 == 0).all() and labels.abs().max() < 2**53:
-        # Missing cells alone made them floats.
+        # The labels are integers, which pandas stored as floats because some were missing.
         dataset = replace(dataset, targets=dataset.targets.astype({name: np.int64}))
     counts = dataset.targets[name].value_counts()
     if (single := counts.index[counts == 1].tolist()) and len(dataset) > 10:
         notes.warn(
-            f"Classes with a single row are trained on, never tested: {str(single[:10])[1:-1]}."
+            "These classes have only one row, so they are trained on but never tested: "
+            f"{listed(map(repr, single), 10)}."
         )
     return dataset
 

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from evoann.data.columns import as_numbers, cycles_shown
-from evoann.data.kinds import column_kind
+from evoann.data.kinds import all_numbers, column_kind
 from evoann.data.table_options import PredictionTask
 from evoann.data.timeline import numbers_as_dates
 
@@ -22,12 +22,14 @@ _FEWEST_LEVELS = 8
 """Fewer subjects or times than this cannot fill training, validation and test sets."""
 _MANY_LEVELS = 50
 """More levels than this suggest a sample from a population, rather than a fixed list."""
+_MEASUREMENTS = 4
+"""So many measured inputs can tell rows apart. Fewer may only describe a category."""
 _STANDARD_ERRORS = 3
 _FOLDS = 5
 
 # These bound the cost on large tables.
 _SAMPLE_ROWS, _ROWS_IN_TIME, _PAIRS, _FIRST_ROWS = 20_000, 5000, 1000, 100
-_CANDIDATES, _COLUMNS, _ONE_HOT_LEVELS = 200, 50, 30
+_CANDIDATES, _COLUMNS, _ONE_HOT_LEVELS, _SMALL_TABLE = 200, 50, 30, 50_000
 
 
 class Dependence(NamedTuple):
@@ -45,7 +47,7 @@ def find_dependence(
     looks_for_time: bool = True,
 ) -> Dependence:
     """Say which of `candidates`, if any, a split must follow so that it does not leak."""
-    labels = [name for name, column in candidates.items() if _may_name_subjects(column)]
+    labels = [name for name, column in candidates.items() if _is_discrete(column)]
     if len(labels) > _CANDIDATES:  # Identifiers usually stand first or last.
         labels = labels[: _CANDIDATES // 2] + labels[-_CANDIDATES // 2 :]
     clocks = [name for name, column in candidates.items() if _may_give_times(column)]
@@ -65,7 +67,7 @@ def find_dependence(
 
 
 class _Sample:
-    """Rows in a random order, with their inputs and targets as standardised numbers.
+    """A random sample of the rows, with their inputs and targets as standardised numbers.
 
     Of rows with equal inputs it holds one, since copies would make any column look like a subject.
     """
@@ -146,19 +148,21 @@ def _unexplained(inputs: np.ndarray, targets: np.ndarray, folds: np.ndarray) -> 
 
 
 def _with_squares(inputs: np.ndarray, is_number: np.ndarray) -> np.ndarray:
+    """`inputs` and the squares of their numbers, so that a regression on them can bend."""
     squares = inputs[:, is_number] ** 2
     return np.hstack([inputs, (squares - squares.mean(axis=0)) / 2])
 
 
-def _may_name_subjects(column: pd.Series) -> bool:
+def _is_discrete(column: pd.Series) -> bool:
+    """Whether a column holds labels or whole numbers."""
     if column.dtype.kind == "f":
-        first = np.asarray(column.array[:_FIRST_ROWS], float)
-        return not np.nan_to_num(np.modf(first)[0]).any()
-    return column.dtype.kind not in "bM"
+        first = np.asarray(column.values[:_FIRST_ROWS], float)
+        return not (np.abs(np.modf(first)[0]) > 0).any()
+    return column.dtype.kind != "M"
 
 
 def _leak_within_levels(sample: _Sample, name: str, column: pd.Series) -> float:
-    """The share of the target's variance that leaks between rows of one level. 0 if it is no leak.
+    """How much of the target a row's level gives away, from 0 to 1. 0 unless levels are subjects.
 
     A product or a city also sets the target of its rows, and must stay an input. So a column only
     counts as naming subjects if it shows two of the four signs below.
@@ -185,11 +189,16 @@ def _leak_within_levels(sample: _Sample, name: str, column: pd.Series) -> float:
         return 0.0
     paired = np.unique(mates_in)
     recognised = _share_recognised(inputs[paired][:, is_alike], codes[rows[paired]])
-    with_mates = np.mean(np.bincount(codes + 1)[codes + 1] * (codes >= 0) > 1) / sample.share
+    # A sample of a long table holds fewer of each row's mates than the table does.
+    with_mates = np.mean((codes >= 0) & (np.bincount(codes + 1)[codes + 1] > 1)) / sample.share
     signs = [
+        # The target never changes within a level.
         _agreement(sample.target_codes, mates) > 0.99,
+        # There are many levels, and more levels than rows in each.
         len(levels) > max(_MANY_LEVELS, len(codes) / len(levels)),
-        np.sum(is_alike & is_measured) >= 4,
+        # Several measurements vary within a level, but much less than between levels.
+        np.sum(is_alike & is_measured) >= _MEASUREMENTS,
+        # For most rows, the most similar other row has the same level.
         recognised * min(with_mates, 1) > 0.6,
     ]
     if sum(signs) < 2:
@@ -254,7 +263,7 @@ def _may_give_times(column: pd.Series) -> bool:
     """Dates, numbers that spell dates, and numbers by which the rows are sorted."""
     if column.dtype.kind not in "iuf":
         return column.dtype.kind == "M"
-    first = np.asarray(column.array[:_FIRST_ROWS], float)
+    first = np.asarray(column.values[:_FIRST_ROWS], float)
     if numbers_as_dates(first) is not None:
         return True
     steps = np.diff(first)
@@ -340,7 +349,8 @@ def find_copies(inputs: pd.DataFrame, targets: pd.DataFrame) -> np.ndarray | Non
     """A number for each row, which it shares with its copies. None if there are no copies.
 
     Rows of a few categories, such as a city and its region, are equal without being copies. So
-    equal rows must be three times as common as chance gives, and show two of the three signs below.
+    equal inputs must be three times as common as chance gives, and show two of three signs: their
+    targets are equal too, there are many different rows, and several inputs are measurements.
     """
     codes = _equal_rows(inputs)
     sizes, count = np.bincount(codes), len(codes)
@@ -348,22 +358,20 @@ def find_copies(inputs: pd.DataFrame, targets: pd.DataFrame) -> np.ndarray | Non
     is_copy = (sizes[codes] > 1) & (sizes[codes] <= count / 10)
     if not is_copy.any():
         return None
-    equal_pairs, by_chance = (sizes * (sizes - 1)).sum(), float(count * (count - 1))
-    fractional = 0
+    by_chance = float(count * (count - 1))
     for values in _columns(inputs):
-        own, levels = pd.factorize(values, use_na_sentinel=False)
-        by_chance *= _chance_of_equal(own)
-        if values.dtype.kind == "f":
-            fractional += np.nan_to_num(np.modf(np.asarray(levels, float))[0]).any()
-        if equal_pairs >= 3 * by_chance and fractional >= 4:
-            break
-    if equal_pairs < 3 * by_chance:
+        by_chance *= _chance_of_equal(pd.factorize(values, use_na_sentinel=False)[0])
+        if (sizes * (sizes - 1)).sum() >= 3 * by_chance:
+            break  # Further columns can only lower the chance.
+    else:
         return None
     outcomes = _equal_rows(targets)
     chance = _chance_of_equal(outcomes)
-    agreeing = np.equal(*outcomes[_pairs(codes)[0]]).mean()
-    signs = [agreeing - chance >= 0.9 * (1 - chance), len(sizes) > _MANY_LEVELS, fractional >= 4]
-    if sum(signs) < 2:
+    share_target = np.equal(*outcomes[_pairs(codes)[0]]).mean() - chance >= 0.9 * (1 - chance)
+    signs = int(share_target) + int(len(sizes) > _MANY_LEVELS)
+    if signs == 1:
+        signs += sum(not _is_discrete(column) for _, column in inputs.items()) >= _MEASUREMENTS
+    if signs < 2:
         return None
     return pd.factorize(np.where(is_copy, count + codes, np.arange(count)))[0]
 
@@ -371,6 +379,12 @@ def find_copies(inputs: pd.DataFrame, targets: pd.DataFrame) -> np.ndarray | Non
 def _equal_rows(table: pd.DataFrame) -> np.ndarray:
     """A number from 0 for each row, which equal rows share."""
     count = len(table)
+    if table.size <= _SMALL_TABLE and all_numbers(table):
+        # One hash of each row is quicker than pandas' overhead for each column.
+        values = table.to_numpy(np.float64, na_value=np.nan) + 0.0  # -0.0 becomes 0.0.
+        cells = pd.util.hash_array(np.where(np.isnan(values), np.nan, values).ravel())
+        factors = pd.util.hash_array(np.arange(1, values.shape[1] + 1)) | np.uint64(1)
+        return pd.factorize(cells.reshape(values.shape) @ factors)[0]
     # Only rows that are still tied are read from the next column.
     tied, codes = np.arange(count), np.zeros(count, np.int64)
     for values in _columns(table):

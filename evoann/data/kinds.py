@@ -33,7 +33,7 @@ def all_numbers(frame: pd.DataFrame) -> bool:
 
 
 def find_columns(frame: pd.DataFrame, wanted: Iterable[Any]) -> list[Any]:
-    """The columns that names or 1-based numbers point to. None stands for no column."""
+    """The columns with these names or 1-based numbers. Any None in `wanted` is skipped."""
     return find_names(frame.columns.tolist(), [item for item in wanted if item is not None])
 
 
@@ -43,7 +43,7 @@ def words_of(name: str) -> str:
 
 
 def type_columns(frame: pd.DataFrame, options: ReadOptions | None = None) -> pd.DataFrame:
-    """Type a user's own frame as a file would be typed. Numbers, dates and categories stay."""
+    """Infer the kinds of a frame's text columns, as for a file. Other columns are unchanged."""
     inference = TypeInference(options or ReadOptions())
     typed = inference.type_frame(frame)
     for note in inference.notes:
@@ -54,7 +54,7 @@ def type_columns(frame: pd.DataFrame, options: ReadOptions | None = None) -> pd.
 
 
 def conform(column: pd.Series, kind: Kind, levels: Sequence[Any] | None = None) -> pd.Series:
-    """Read `column` as the given kind. Labels come back as the `levels` that they spell."""
+    """Read `column` as the given kind. A label that matches one of `levels` takes its spelling."""
     if column.dtype.kind in "iuf" and kind == "numeric":
         return column
     frame = column.to_frame()
@@ -66,7 +66,10 @@ def conform(column: pd.Series, kind: Kind, levels: Sequence[Any] | None = None) 
 def in_unit(
     column: pd.Series, given: str, trained: str, usual: tuple[float, float] | None, is_file: bool
 ) -> pd.Series:
-    """`column`, written in the unit `given`. `usual` is its mean and deviation in training."""
+    """Convert `column` from the unit `given` to the unit `trained`, or refuse it.
+
+    `usual` is the column's mean and standard deviation in training, if they are known.
+    """
     if {given, trained} == {"", "%"}:
         return _as_percentages(column, 100 if given else 0.01, usual, is_file)
     ours, theirs = _METRIC.fullmatch(trained), _METRIC.fullmatch(given)
@@ -84,7 +87,10 @@ def in_unit(
 def _as_percentages(
     column: pd.Series, factor: float, usual: tuple[float, float] | None, is_file: bool
 ) -> pd.Series:
-    """A bare 62.5 may be 62.5%, and a bare 0.625 too. The training values settle which."""
+    """Read numbers as percentages or as fractions, whichever lies near the training values.
+
+    Without a % sign, both 62.5 and 0.625 may mean 62.5%.
+    """
     if column.isna().all() or not column.any():
         return column
     readings = [column, column * factor]
@@ -93,7 +99,7 @@ def _as_percentages(
         readings = [x for x in readings if (x - usual[0]).abs().quantile(0.9) <= reach]
     if len(readings) == 1:
         return readings[0]
-    if not is_file and factor < 1:  # Fractions are what `read_table` makes of percentages.
+    if not is_file and factor < 1:  # `read_table` turns percentages into fractions.
         return column
     written, remedy = ("with", "Add the sign") if factor < 1 else ("without", "Remove the sign")
     raise InputError(

@@ -1,28 +1,26 @@
 """What each column of a table is for: the target, an input, or neither."""
 
-import logging
 import re
-from collections.abc import Collection, Mapping
-from dataclasses import replace
-from typing import Any, NamedTuple
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from evoann.data.coding import announce
-from evoann.data.columns import as_numbers, refuse_infinities, wild_columns
-from evoann.data.dependence import find_dependence
-from evoann.data.kinds import all_numbers, column_kind, find_columns, words_of
-from evoann.data.table_options import CodingOptions, DataOptions, PredictionTask, flag_and_keyword
-from evoann.data.timeline import is_time_of_day, time_keys
+from evoann.data.guesses import Notes, choose_placing
+from evoann.data.kinds import column_kind, find_columns, words_of
+from evoann.data.sources import Source, load_table
+from evoann.data.table_options import DataOptions, PredictionTask
+from evoann.data.timeline import index_levels, is_time_of_day, with_index_columns
+from evoann.docstrings import documented
 from evoann.errors import InputError
-
-log = logging.getLogger(__name__)
 
 MAX_CLASSES = 1000
 
-_FEWEST_FOR_COPY = 30
-_FIRST_ROWS = 100  # They rule most columns out, and cost the same in a table of any length.
+_COMMONEST = 3
+_FEWEST_FOR_COPY = 30  # In fewer rows, an input may match the target by chance.
+_FIRST_ROWS = 100  # Checking these first rules out most columns without reading a long table.
 
 _TARGET_NAME = re.compile(r"y|(the )?(class|target|label)(es|s)?( (label|name|variable|value))?")
 _CLASS_NAME = re.compile(r"(.* )?(class|label)(es|s)?( (name|id|code))?")
@@ -41,45 +39,16 @@ _MEASURE_NAME = re.compile(
 )
 IDENTIFYING = ("order", "series", "group", "left out: identifier", "left out: row number")
 """The uses of the columns that are copied beside a model's predictions."""
-_TARGET_INFLATION = 30
-"""A target is refused if its wild cells multiply its standard deviation by this much."""
-_WITNESSES = 50
-
-
-class Notes:
-    """What was decided about a table, as sentences for the user."""
-
-    def __init__(self, announces: bool = True) -> None:
-        self.lines: list[str] = []
-        self.guesses: list[str] = []
-        self._announces = announces
-
-    def add(self, line: str) -> None:
-        self.lines.append(line)
-        log.info("%s", line)
-
-    def warn(self, line: str) -> None:
-        self.lines.append(line)
-        log.warning("%s", line)
-
-    def guess(self, finding: str, setting: str, value: Any) -> None:
-        """State a guess that changes the inputs or the split, and the setting that undoes it."""
-        line = f"{finding} To undo this, pass {flag_and_keyword(setting, value)}."
-        self.lines.append(line)
-        self.guesses.append(line)
-        if self._announces:
-            announce(line)
-        else:
-            log.info("%s", line)
 
 
 def choose_targets(table: pd.DataFrame, options: DataOptions, needed: bool) -> list[str]:
+    """The columns to predict: those given, those that the file declares, or one named like y."""
     if options.target:
         return find_columns(table, options.target)
     ignored = find_columns(table, options.ignore)
     declared = [name for name in table.attrs.get("target", ()) if name in table]
     named = [name for name in table if _TARGET_NAME.fullmatch(words_of(name))]
-    # Beside a column x, y may be a coordinate: a class column is then the likelier target.
+    # A column y may be a coordinate, if there is also a class column or a column x.
     if len(named) > 1 or (not needed and "x" in map(words_of, table)):
         named = [name for name in named if words_of(name) != "y"]
     found = [name for name in declared or named if name not in ignored]
@@ -94,7 +63,7 @@ def choose_targets(table: pd.DataFrame, options: DataOptions, needed: bool) -> l
     ]
     listed = usable if len(usable) <= 30 else [*usable[:15], "...", *usable[-15:]]
     raise InputError(
-        "Say which column to predict, with --target and its name or number. "
+        "Say which column to predict: pass --target with its name or number. "
         f"Candidates: {', '.join(listed) or 'none'}."
     )
 
@@ -102,6 +71,7 @@ def choose_targets(table: pd.DataFrame, options: DataOptions, needed: bool) -> l
 def choose_task(
     targets: pd.DataFrame, given: PredictionTask | None, needed: bool = True
 ) -> PredictionTask:
+    """Classification for labels or two values, else regression. A few whole numbers are refused."""
     if given:
         return given
     if targets.shape[1] != 1:
@@ -111,7 +81,7 @@ def choose_task(
         return "regression" if column_kind(column) == "date" else "classification"
     values = np.unique(column.dropna())
     whole = bool((values == np.round(values)).all())
-    # Weka's files call any target "class", even a quantity whose values hardly repeat.
+    # Weka's files call every target "class", even a quantity, so the values must also repeat.
     repeats = len(values) <= max(20, column.count() / 3)
     if len(values) <= 2 or (whole and repeats and _CLASS_NAME.fullmatch(words_of(name))):
         return "classification"
@@ -141,19 +111,24 @@ def check_targets(targets: pd.DataFrame, task: PredictionTask) -> None:
         if task == "regression" and kind != "numeric":
             raise InputError(
                 f"The target {name!r} is {'a date' if kind == 'date' else kind}, and regression "
-                "needs numbers. Choose another --target, or one alone with --task classification."
+                "needs numbers. Choose another --target, or predict this one alone with "
+                "--task classification."
             )
         if task == "classification" and distinct > min(MAX_CLASSES, max(column.count() / 2, 30)):
             raise InputError(
                 f"The target {name!r} has {distinct:,} different values in {column.count():,} "
-                "rows: too many for classes. Choose another --target, or --task regression."
+                "rows: too many to be classes. Choose another --target, or pass "
+                "--task regression."
             )
 
 
 def unusable_columns(
     inputs: pd.DataFrame, targets: pd.DataFrame, task: PredictionTask, forced: list[str]
 ) -> dict[str, str]:
-    """Why each column that should not be trained on is left out. `forced` ones identify nothing."""
+    """The columns that should not be trained on, each with the reason.
+
+    A column in `forced` is never taken for an identifier, a row number or a copy of the target.
+    """
     reasons, leaks = {}, {}
     for name, column in inputs.items():
         if _is_constant(column):
@@ -169,6 +144,7 @@ def unusable_columns(
     for name in copies_of_target(inputs[named_alike], targets, task):
         if name not in forced and name not in reasons:
             leaks[name] = "copy of the target"
+    # A row number or a copy of the target stays if there is no other input to learn from.
     is_any_left = len(reasons) + len(leaks) < inputs.shape[1]
     return reasons | leaks if is_any_left else reasons
 
@@ -176,7 +152,7 @@ def unusable_columns(
 def copies_of_target(
     inputs: pd.DataFrame, targets: pd.DataFrame, task: PredictionTask
 ) -> list[str]:
-    """Those with one value for each class, as `species_code` has, or equal to a quantity."""
+    """The inputs that equal a numeric target, or have exactly one value for each class."""
     if targets.shape[1] != 1:
         return []
     labelled = np.flatnonzero(targets.iloc[:, 0].notna())
@@ -235,7 +211,7 @@ def _is_identifier(name: str, column: pd.Series) -> bool:
 
 
 def _counts_rows(name: str, column: pd.Series, targets: pd.DataFrame, task: PredictionTask) -> bool:
-    """Whether a column with no telling name numbers the rows."""
+    """Whether a column numbers the rows, although its name does not say so."""
     words = words_of(name)
     if len(column) < 8 or _MEASURE_NAME.fullmatch(words):
         return False
@@ -254,6 +230,7 @@ def _counts_rows(name: str, column: pd.Series, targets: pd.DataFrame, task: Pred
 
 
 def _sorts_target(order: np.ndarray, targets: pd.DataFrame, task: PredictionTask) -> bool:
+    """Whether the rows, taken in `order`, are sorted by a target."""
     for _, column in targets.items():
         target = column.iloc[order].dropna()
         if task == "classification":
@@ -265,13 +242,20 @@ def _sorts_target(order: np.ndarray, targets: pd.DataFrame, task: PredictionTask
 
 
 def is_truth_table(inputs: pd.DataFrame) -> bool:
-    """Whether the rows list cases rather than sample them: few, discrete and all different."""
-    if len(inputs) > 256 or any(column.nunique(dropna=False) > 3 for _, column in inputs.items()):
+    """Whether the rows list every case of a small problem, rather than being a sample.
+
+    They are all different, no input has over three values, and there are at most ten rows or else
+    every combination of values.
+    """
+    if len(inputs) > 256:
         return False
-    if inputs.duplicated().any():
-        return False
-    levels = inputs.nunique(dropna=False).tolist()
-    return len(inputs) <= 10 or len(inputs) == np.prod(levels, dtype=np.float64)
+    combinations = 1
+    for _, column in inputs.items():
+        levels = column.nunique(dropna=False)
+        combinations *= levels
+        if levels > 3 or 10 < len(inputs) < combinations:
+            return False
+    return (len(inputs) <= 10 or len(inputs) == combinations) and not inputs.duplicated().any()
 
 
 def with_own_order(options: DataOptions, attrs: dict[str, Any]) -> DataOptions:
@@ -283,7 +267,7 @@ def with_own_order(options: DataOptions, attrs: dict[str, Any]) -> DataOptions:
 
 
 def with_order_columns(table: pd.DataFrame, options: DataOptions, notes: Notes) -> DataOptions:
-    """`options`, checked. Where dates repeat, a column of times of day joins the order."""
+    """Check the settings of time order. If dates repeat, a column of hours joins the order."""
     order, series = find_columns(table, options.order), find_columns(table, [options.series])
     if not order:
         for setting in ("series", "window", "horizon", "whole_sequences"):
@@ -307,7 +291,7 @@ def column_uses(
     options: DataOptions,
     notes: Notes,
 ) -> dict[str, str]:
-    """For each column, in the table's order: input, target, or what it is instead."""
+    """Each column's use, in the table's order: "input", "target", or why it is neither."""
     given = {
         "left out: ignored": options.ignore,
         "weight": [options.weight],
@@ -325,7 +309,8 @@ def column_uses(
     forced = find_columns(table, [*options.forced, *coded])
     reasons = unusable_columns(table.drop(columns=list(uses)), table[targets], task, forced)
     if options.window == 1:
-        # Else the test period would decide the width. Longer windows' codings drop constants.
+        # Keep constants, or a change during the test period would decide the network's width.
+        # With longer windows, the coding drops those that are constant in the training rows.
         reasons = {name: why for name, why in reasons.items() if why not in ("constant", "empty")}
     for reason in dict.fromkeys(reasons.values()):
         names = [name for name in reasons if reasons[name] == reason]
@@ -338,112 +323,22 @@ def column_uses(
     return {name: uses.get(name, "input") for name in table}
 
 
+def with_group(uses: dict[str, str], subjects: pd.Series | None) -> dict[str, str]:
+    """`uses`, in which the column that holds `subjects` is no longer an input."""
+    if subjects is None or uses.get(subjects.name) in (None, "left out: ignored"):
+        return uses
+    return uses | {subjects.name: "group"}
+
+
 def _keeping_setting(column: pd.Series) -> str:
     """Naming a column's kind keeps it as an input, whatever is guessed about it."""
     return "numeric" if column_kind(column) == "numeric" else "categorical"
 
 
-class Placing(NamedTuple):
-    """What a split must follow: each row's subject, or each row's time, or neither."""
-
-    subjects: pd.Series | None = None
-    times: pd.Series | None = None
-
-
-def choose_placing(
-    table: pd.DataFrame,
-    index: Mapping[str, pd.Series],
-    uses: dict[str, str],
-    task: PredictionTask,
-    options: DataOptions,
-    notes: Notes,
-    looks_for_time: bool = True,
-) -> Placing:
-    """The columns that were given, or else those of `table` or its `index` that the rows reveal."""
-    targets = [name for name, use in uses.items() if use == "target"]
-    group, clock = find_columns(table, [options.group]), find_columns(table, [options.by_time])
-    if group and group[0] in targets:
-        raise InputError(f"{group[0]!r} is the target, so it cannot be the group too.")
-    if group or clock or options.order or options.independent_rows or not targets:
-        return Placing(
-            table[group[0]] if group else None,
-            time_keys(table, clock).iloc[:, 0] if clock and not options.order else None,
-        )
-    forced = find_columns(table, options.forced)
-    candidates = {name: level for name, level in index.items() if name not in uses}
-    for name, column in table.items():
-        if uses[name] not in ("target", "weight", "split") and name not in forced:
-            candidates[name] = column
-    inputs = table[[name for name, use in uses.items() if use == "input"]]
-    subject, time = find_dependence(candidates, inputs, table[targets], task, looks_for_time)
-    if time is not None:
-        finding = (
-            f"Rows that are close in {time!r} share a part of the target that the inputs and a "
-            "smooth trend do not explain, as in a time series. So the latest rows are held out."
-        )
-        notes.guess(finding, "independent_rows", True)
-        return Placing(times=candidates[time])
-    if subject is not None:
-        finding = (
-            f"{subject!r} seems to identify subjects: its rows share a part of the target that the "
-            "other inputs do not explain. So it is not an input, and each subject's rows are held "
-            "out together."
-        )
-        notes.guess(finding, "independent_rows", True)
-        return Placing(subjects=candidates[subject])
-    return Placing()
-
-
-def choose_clipping(
-    inputs: pd.DataFrame,
-    targets: pd.DataFrame,
-    task: PredictionTask,
-    coding: CodingOptions,
-    notes: Notes,
-) -> CodingOptions:
-    """`coding`, with the wild cells of `inputs` clipped, unless the user has decided otherwise."""
-    names, values = _numbers_of(inputs)
-    refuse_infinities(values, names)
-
-    def outcomes() -> np.ndarray:
-        if task == "regression":
-            return targets.to_numpy(np.float64, na_value=np.nan)
-        return pd.factorize(targets.iloc[:, 0])[0][:, None] == np.arange(_WITNESSES)
-
-    wild = {}
-    for place in wild_columns(values, outcomes):
-        name = names[place]
-        is_scaled = coding.code.get(name, coding.numbers) in ("standard", "0-1")
-        if is_scaled and name not in coding.clip and name not in coding.cuts:
-            wild[name] = True
-            example = inputs[name].iloc[_furthest(values[:, place])]
-            finding = (
-                f"Column {name!r} has cells such as {example} that lie far from its other values "
-                "and look like errors. They are clipped, in training and in prediction."
-            )
-            notes.guess(finding, "clip", {name: False})
-    return replace(coding, clip=coding.clip | wild) if wild else coding
-
-
-def _numbers_of(frame: pd.DataFrame) -> tuple[list[str], np.ndarray]:
-    """The names and the values (rows, columns) of the columns of numbers and dates."""
-    if all_numbers(frame):
-        return frame.columns.tolist(), frame.to_numpy(np.float64, na_value=np.nan)
-    columns = {}
-    for name, column in frame.items():
-        if (kind := column_kind(column)) == "numeric" or kind == "date":
-            columns[name] = as_numbers(column, kind)
-    return list(columns), np.reshape(list(columns.values()), (len(columns), len(frame))).T
-
-
-def _furthest(cells: np.ndarray) -> int:
-    return int(np.nanargmax(np.abs(cells - np.nanmedian(cells))))
-
-
 def refuse_copies(
     inputs: pd.DataFrame, targets: pd.DataFrame, task: PredictionTask, kept: Collection[str]
 ) -> None:
-    """A table's only input may be such a copy, since it is then a lookup table."""
+    """Refuse an input that is a copy of the target, unless it is the only input."""
     for name in copies_of_target(inputs, targets, task) if inputs.shape[1] > 1 else ():
         if name not in kept:
             flag = _keeping_setting(inputs[name])
@@ -453,19 +348,92 @@ def refuse_copies(
             )
 
 
-def refuse_wild_targets(inputs: pd.DataFrame, targets: pd.DataFrame, kept: Collection[str]) -> None:
-    """Refuse a quantity to predict whose far cells look like errors. They cannot be clipped."""
-    values = targets.to_numpy(np.float64, na_value=np.nan)
-    refuse_infinities(values, targets.columns.tolist())
+@dataclass(frozen=True)
+class Inspection:
+    """How a table is understood. `evoann.inspect` returns it.
 
-    def causes() -> np.ndarray:
-        return _numbers_of(inputs.iloc[:, :_WITNESSES])[1]
+    Attributes
+    ----------
+    rows : int
+        The number of rows.
+    columns : list of dict
+        For each column: its `name`, its `kind`, the numbers of `missing` cells and of `distinct`
+        values, and its `use` in training. Numbers and dates also have a `minimum` and a `maximum`,
+        and other columns their three `commonest` values.
+    split : tuple of int or None
+        The numbers of training, validation and test rows, if the file gives its own split.
+    notes : list of str
+        What was decided while reading the file.
+    guesses : list of str
+        The guesses that leave a column out, or that split the rows by subject or by time. Each
+        says how to undo it.
+    """
 
-    for place in wild_columns(values, causes, _TARGET_INFLATION):
-        if (name := targets.columns[place]) not in kept:
-            wild = values[_furthest(values[:, place]), place]
-            raise InputError(
-                f"The target {name!r} holds {wild:.15g}, so far from its other values that nothing "
-                "else would be learnt. Correct the cell, mark the value with --missing, predict "
-                f"the target's logarithm, or keep it as it is with --numeric {name!r}."
-            )
+    rows: int
+    columns: list[dict[str, Any]]
+    split: tuple[int, ...] | None
+    notes: list[str]
+    guesses: list[str]
+
+
+@documented(DataOptions)
+def inspect(data: Source, **settings: Any) -> Inspection:
+    """Describe each column of a table, and the use that training would make of it.
+
+    Nothing is trained. Run it before `compare` or `fit`, with the same settings, to check that the
+    file was read as you meant and to see which columns would be left out.
+
+    Parameters
+    ----------
+    data : str, path or DataFrame
+        A file, a frame, or the name of built-in data such as "iris".
+
+    Returns
+    -------
+    Inspection
+        Its `rows` is the number of rows. Its `columns` has a dict for each column, with the name,
+        kind, use and range of values. Its `notes` and `guesses` say what was decided, and its
+        `split` gives the sizes of the file's own split, if it has one.
+
+    Examples
+    --------
+    >>> import evoann
+    >>> found = evoann.inspect("xor")
+    >>> found.rows
+    4
+    >>> [(column["name"], column["use"]) for column in found.columns]
+    [('x1', 'input'), ('x2', 'input'), ('y', 'target')]
+    """
+    options = DataOptions(**settings)
+    table = load_table(data, options)
+    index, table = index_levels(table), with_index_columns(table, options.placing)
+    targets = choose_targets(table, options, needed=False)
+    attrs, table.attrs = table.attrs, {}  # pandas would copy them in every later operation
+    task = choose_task(table[targets], options.task, needed=False)
+    notes = Notes(announces=False)
+    options = with_order_columns(table, with_own_order(options, attrs), notes)
+    uses = column_uses(table, targets, task, options, notes)
+    uses = with_group(uses, choose_placing(table, index, uses, task, options, notes).subjects)
+    columns = [_describe(table[name]) | {"use": use} for name, use in uses.items()]
+    split, reading = attrs.get("split"), attrs.get("notes", [])
+    return Inspection(len(table), columns, split, reading, notes.guesses)
+
+
+def _describe(column: pd.Series) -> dict[str, Any]:
+    kind, present = column_kind(column), column.dropna()
+    facts = {
+        "name": column.name,
+        "kind": kind,
+        "missing": len(column) - len(present),
+        "distinct": _distinct(present),
+    }
+    if kind in ("numeric", "date") and len(present):
+        return facts | {"minimum": present.min(), "maximum": present.max()}
+    return facts | {"commonest": present.value_counts().index[:_COMMONEST].tolist()}
+
+
+def _distinct(column: pd.Series) -> int:
+    if column.dtype != float:
+        return column.nunique()
+    # Asked for counts, numpy sorts, which for fractions is several times quicker than hashing.
+    return len(np.unique(column, return_counts=True)[1])

@@ -10,6 +10,7 @@ import pandas as pd
 
 from evoann.data import generated
 from evoann.data.kinds import type_columns
+from evoann.data.reading.cells import EXACT_LIMIT
 from evoann.data.reading.read_options import ReadOptions
 from evoann.data.reading.table import Request, Table, read
 from evoann.errors import InputError, unknown_name
@@ -18,7 +19,7 @@ Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 
 
 def _shipped(name: str, task: str = "classification") -> pd.DataFrame:
-    """A copy of one of scikit-learn's tables. Importing it would take a tenth of a comparison."""
+    """One of scikit-learn's tables, read from a copy because that library is slow to import."""
     path = Path(__file__).with_name("built_in") / f"{name}.csv.gz"
     table = pd.read_csv(path)
     target = table.columns[-1]
@@ -50,21 +51,30 @@ def is_table(source: object) -> bool:
 
 
 def as_pandas(data: Any) -> Any:
-    """A frame or column of polars, Arrow and the like as pandas' own. Anything else stays."""
+    """Convert a polars or Arrow frame or column to pandas. Return anything else unchanged."""
     if type(data).__name__ == "LazyFrame":
         data = data.collect()
     if isinstance(data, pd.DataFrame | pd.Series) or not hasattr(data, "to_pandas"):
         return data
     try:
-        return data.to_pandas()
-    except ImportError:  # polars converts through pyarrow, if that is there.
+        converted = data.to_pandas()
+    except ImportError:  # polars needs pyarrow for to_pandas.
         if not hasattr(data, "columns"):
             return pd.Series(data.to_numpy(), name=data.name)
-        return pd.DataFrame({name: data[name].to_numpy() for name in data.columns})
+        converted = pd.DataFrame({name: data[name].to_numpy() for name in data.columns})
+    if isinstance(converted, pd.DataFrame):
+        # Integers beside a null become floats, in which long identifiers would merge.
+        for name, column in converted.select_dtypes("floating").items():
+            if column.hasnans and column.abs().max() >= EXACT_LIMIT:
+                source = data[name]
+                cells = source.to_list() if hasattr(source, "to_list") else source.to_pylist()
+                if any(isinstance(cell, int) for cell in cells):
+                    converted[name] = [None if cell is None else str(cell) for cell in cells]
+    return converted
 
 
 def is_built_in(source: Source) -> bool:
-    """Whether `source` names built-in data, such as `iris` or `recall:20`. A file wins."""
+    """Whether `source` names built-in data, such as `iris`, and no file has that name."""
     if not isinstance(source, str | os.PathLike):
         return False
     return os.fspath(source).partition(":")[0] in BUILT_IN and not Path(source).is_file()
@@ -78,12 +88,12 @@ def source_name(source: Source) -> str:
 
 
 def load_table(source: Source, options: ReadOptions | None = None) -> pd.DataFrame:
-    """The typed table, with text for column names."""
+    """Load a table in which each column has the dtype of its kind, and each name is text."""
     return load_with_cells(source, options, Request()).values
 
 
 def load_with_cells(source: Source, options: ReadOptions | None, request: Request) -> Table:
-    """The typed table, and beside it the user's own cells."""
+    """Load a table, together with the requested cells as the user wrote them."""
     options, source = options or ReadOptions(), as_pandas(source)
     if is_built_in(source):
         source = _generate(os.fspath(source))
@@ -106,8 +116,8 @@ def _generate(text: str) -> pd.DataFrame:
         return BUILT_IN[name]()
     if name not in _TAKE_A_NUMBER or not number.isdecimal():
         raise InputError(
-            f"Cannot make {text!r}. Only {', '.join(_TAKE_A_NUMBER)} take a setting, "
-            "and it is a whole number, as in recall:20."
+            f"Cannot make {text!r}. Only {', '.join(_TAKE_A_NUMBER)} take a value after a colon, "
+            "and it must be a whole number, as in recall:20."
         )
     return BUILT_IN[name](int(number))
 

@@ -19,7 +19,7 @@ _QUANTILES = 10
 
 
 class Split(NamedTuple):
-    """Sorted row numbers. A truth table tests on its training rows and has no validation rows."""
+    """Sorted row positions. A truth table is tested on its training rows, with no validation."""
 
     train: np.ndarray
     validation: np.ndarray
@@ -27,6 +27,7 @@ class Split(NamedTuple):
 
 
 def choose_scheme(dataset: Dataset, wanted: Scheme | Literal["auto"] = "auto") -> Scheme:
+    """The way to split `dataset`. A `wanted` scheme that does not suit it is refused."""
     given, timed = dataset.given_split is not None, dataset.moments is not None
     if wanted == "given" and not given:
         raise InputError(f"{dataset.name} has no split of its own. Name a --split-column.")
@@ -35,7 +36,8 @@ def choose_scheme(dataset: Dataset, wanted: Scheme | Literal["auto"] = "auto") -
     if wanted in ("hold-out", "k-fold") and timed:
         remedy = "" if dataset.ordering else ", or --independent-rows if time does not matter"
         raise InputError(
-            f"A {wanted} split would train on the future of {dataset.name}. Use time{remedy}."
+            f"A {wanted} split of {dataset.name} would train on rows from the future of its test "
+            f"rows. Pass --split time{remedy}."
         )
     if wanted != "auto":
         return wanted
@@ -77,7 +79,7 @@ def make_split(
 
     `validation_fraction` is a share of the rows that are not tested on. `train_fraction` then
     keeps a share of the training rows, and a smaller share is a subset of a larger one.
-    Repeats go through the `folds`, or through as many origins in time, and then start again.
+    Successive repeats test on successive `folds`, or periods of time, and then start again.
     """
     scheme = choose_scheme(dataset, scheme)
     rng = np.random.default_rng([seed, repeat])
@@ -145,13 +147,16 @@ def describe_test_rows(dataset: Dataset, scheme: Scheme | Literal["auto"] = "aut
 
 
 def hold_out_rows(dataset: Dataset, fraction: float, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """The rows that stay and those held out: the latest if they follow time, else stratified."""
+    """The kept and the held-out rows. The latter are the latest, or else a stratified sample."""
     rng = np.random.default_rng(seed)
     return _divide(dataset, np.arange(len(dataset)), _strata(dataset), fraction, rng)
 
 
 def jackknife_blocks(dataset: Dataset, test: np.ndarray, scheme: str) -> np.ndarray | None:
-    """Each test row's block, which is the same in every repeat. Periods in time need none."""
+    """The block of each test row, for a jackknife that leaves out one block at a time.
+
+    A row has the same block in every repeat. Splits by time and truth tables need no jackknife.
+    """
     if scheme in ("time", "training"):
         return None
     if dataset.moments is not None:
@@ -173,7 +178,10 @@ def _strata(dataset: Dataset) -> np.ndarray:
 
 
 def _deal(rows: np.ndarray, strata: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, int]:
-    """Shuffle so that every prefix is stratified, led by one row a stratum. Count the strata."""
+    """Shuffle `rows` so that every prefix is stratified, and also return the number of strata.
+
+    The first rows are one from each stratum.
+    """
     rows = rng.permutation(rows)
     rows = rows[np.argsort(strata[rows], kind="stable")]
     own = strata[rows]
@@ -191,6 +199,7 @@ def _divide(
     fraction: float,
     rng: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray]:
+    """Divide `rows` into those that are kept and a held-out `fraction`."""
     if fraction == 0:
         return rows, rows[:0]
     if dataset.moments is not None:
@@ -203,14 +212,14 @@ def _divide(
 
 
 def _heads(dataset: Dataset, rows: np.ndarray) -> np.ndarray:
-    """One of `rows` for each group. The others go where it goes."""
+    """One of `rows` from each group. A split places these, and their groups follow them."""
     if dataset.groups is None:
         return rows
     return rows[np.unique(dataset.groups[rows], return_index=True)[1]]
 
 
 def _apart(dataset: Dataset, rows: np.ndarray, heads: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """`rows` as those that stay, and those in the groups of `heads`."""
+    """Divide `rows` into those outside the groups of `heads`, and those inside."""
     groups = np.arange(len(dataset)) if dataset.groups is None else dataset.groups
     is_held = np.isin(groups[rows], groups[heads])
     return rows[~is_held], rows[is_held]
@@ -230,7 +239,11 @@ def _fold(
 def _rolling_origin(
     dataset: Dataset, fold: int, folds: int, test_fraction: float | None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Test periods roll back from the end to the middle. Each trains on all that was known then."""
+    """The training and test rows of one period.
+
+    The test periods go back from the end of the table to its middle. Each is trained on all rows
+    whose targets were known when it began.
+    """
     assert dataset.moments is not None
     moments, length = dataset.moments, test_fraction or 0.5 / max(folds, 2)
     origin = np.linspace(1 - length, min(0.5, 1 - length), folds)[fold]

@@ -15,14 +15,16 @@ from evoann.storage.archive import restored
 Targets: TypeAlias = pd.DataFrame | pd.Series | np.ndarray
 
 MARGIN = 0.1
-"""The share of a bounded output's range that is left free at each end, for regression."""
+"""In regression, the share of a bounded output's range that no target uses, at each end."""
 
 
 @dataclass(frozen=True)
 class TargetCoding:
-    """Classes become `low` and `high` marks, and quantities become (y - base - center) / scale.
+    """How targets become a network's outputs.
 
-    `base` is zero but for forecasts of a change, where it is `Ordering.base(inputs)`.
+    A class becomes `high` at its own output and `low` at the others. A quantity y becomes
+    (y - base - center) / scale, where `base` is the last known value if the network forecasts a
+    change, and zero otherwise.
     """
 
     task: PredictionTask
@@ -46,7 +48,7 @@ class TargetCoding:
         base: np.ndarray | None = None,
         classes: np.ndarray | None = None,
     ) -> Self:
-        """`low` and `high` are the bounds of the output units, if they have any."""
+        """Fit on training targets. `low` and `high` bound the output units, if anything does."""
         names = target_names(targets)
         if task == "classification":
             classes = classes_of(targets) if classes is None else classes
@@ -85,7 +87,7 @@ class TargetCoding:
         return np.array([places.get(label, -1) for label in found.tolist()] + [-1])[codes]
 
     def encode(self, targets: Targets, base: np.ndarray | None = None) -> np.ndarray:
-        """float32 (rows, width)."""
+        """The outputs that a perfect network would give, as float32 (rows, width)."""
         if self.task == "regression":
             return ((_quantities(targets, base) - self.center) / self.scale).astype(np.float32)
         units = np.arange(len(self.labels))[-self.width :]
@@ -93,7 +95,7 @@ class TargetCoding:
         return np.where(marked, np.float32(self.high), np.float32(self.low))
 
     def decode(self, outputs: np.ndarray, base: np.ndarray | None = None) -> np.ndarray:
-        """Labels (rows,), or quantities as float64: (rows,) for one target, else (rows, width)."""
+        """The labels or float64 quantities that `outputs` mean. One target gives shape (rows,)."""
         if self.task == "regression":
             values = outputs * np.array(self.scale) + self.center
             if base is not None:
@@ -109,7 +111,7 @@ class TargetCoding:
         if not self.unit_per_class:
             shares = shares.clip(0, 1)
             return np.hstack([1 - shares, shares])
-        # Unbounded units can all fall below zero. The highest then takes everything.
+        # If all of a row's outputs are negative, the highest gets a probability of 1.
         shares = np.maximum(shares, 0)
         silent = np.flatnonzero(shares.sum(axis=1) == 0)
         shares[silent, outputs[silent].argmax(axis=1)] = 1
@@ -151,7 +153,7 @@ def _factorize(targets: Targets) -> tuple[np.ndarray, np.ndarray]:
 
 
 def target_names(targets: Any) -> tuple[str, ...]:
-    """Their own names, if a frame or a series gives them, and else made-up ones."""
+    """The targets' column names. An array gets "target", or "target 1", "target 2" and so on."""
     if isinstance(targets, pd.DataFrame):
         return tuple(str(name) for name in targets.columns.tolist())
     if isinstance(targets, pd.Series) and targets.name is not None:

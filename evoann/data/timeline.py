@@ -23,7 +23,7 @@ _COMPACT = {8: "%Y%m%d", 6: "%Y%m"}
 
 
 class Timeline(NamedTuple):
-    """One step for each time in each series: series after series, oldest first."""
+    """A table's time steps, sorted by series and then by time. A repeated time is one step."""
 
     rows: np.ndarray
     """Each step's row of the table."""
@@ -46,9 +46,9 @@ class Timeline(NamedTuple):
 
 class Calendar(NamedTuple):
     places: pd.Series
-    """Each time on a scale on which steps are evenly spaced, such as months."""
+    """Each time, counted in a unit that spaces the steps evenly, such as months or weekdays."""
     later: Callable[[pd.Series, Any], pd.Series]
-    """From times, and a distance on that scale, to the times that far on."""
+    """A function that moves times forward by a number of those units."""
 
 
 def with_index_columns(table: pd.DataFrame, wanted: Iterable[object]) -> pd.DataFrame:
@@ -86,7 +86,7 @@ def numbers_as_dates(numbers: np.ndarray) -> pd.Series | None:
 
 
 def is_time_of_day(column: pd.Series) -> bool:
-    """Whether a column holds hours, which is how 18:30 and 6:30 pm are read."""
+    """Whether a column holds times of day. The reader turns 18:30 and 6:30 pm into 18.5."""
     named = _CLOCK_NAME.search(str(column.name)) and column_kind(column) == "numeric"
     return bool(named and column.min() >= 0 and column.max() <= 24)
 
@@ -99,7 +99,7 @@ def _sortable(column: pd.Series) -> pd.Series:
             return column.cat.codes.where(column.notna())
         if column.cat.categories.dtype.kind in "iuf":
             return column.astype(float)
-    # Such as 2024-Q1 or week 07: text of one pattern sorts rightly, if its year comes first.
+    # Text such as 2024-Q1 or week 07 sorts correctly if it has one pattern, with any year first.
     text = column.astype("str")
     patterns = text.dropna().str.replace(r"\d", "0", regex=True).unique()
     if len(patterns) == 1 and re.fullmatch(r"[^0]*(0+[^0]*|0000.*)", patterns[0]):
@@ -111,7 +111,7 @@ def _sortable(column: pd.Series) -> pd.Series:
 
 
 def time_keys(table: pd.DataFrame, order: Iterable[str]) -> pd.DataFrame:
-    """The order columns as sortable values, with a date and a time of day made one."""
+    """The `order` columns as sortable values. A date and a time of day become one column."""
     keys = {name: _sortable(table[name]) for name in order}
     days = [name for name, key in keys.items() if key.dtype.kind == "M"]
     clocks = [name for name, key in keys.items() if is_time_of_day(key)]
@@ -122,7 +122,7 @@ def time_keys(table: pd.DataFrame, order: Iterable[str]) -> pd.DataFrame:
 
 
 def as_columns(times: pd.Series, order: Mapping[str, Kind]) -> dict[str, pd.Series]:
-    """The reverse of `time_keys`."""
+    """Turn times back into the `order` columns. This is the inverse of `time_keys`."""
     if len(order) == 1:
         return dict.fromkeys(order, times)
     days = times.dt.normalize()
@@ -131,7 +131,7 @@ def as_columns(times: pd.Series, order: Mapping[str, Kind]) -> dict[str, pd.Seri
 
 
 def lay_out(keys: pd.DataFrame, series: pd.Series | None, warn: Note) -> Timeline:
-    """`keys` is what `time_keys` gives."""
+    """Put the rows in time order, and warn of missing or repeated times. See `time_keys`."""
     moment = keys.groupby(list(keys)).ngroup().fillna(-1).to_numpy(np.intp)
     group = np.zeros(len(keys), np.intp) if series is None else pd.factorize(series, sort=True)[0]
     placed = np.flatnonzero((moment >= 0) & (group >= 0))
@@ -200,13 +200,13 @@ def later_times(line: Timeline, count: int) -> list[pd.Series]:
 
 
 def _spacings(line: Timeline) -> tuple[Calendar, pd.Series]:
-    """The calendar, and on it the distance from each step to the one before."""
+    """The calendar of the times, and the distance between consecutive steps in its unit."""
     calendar = calendar_of(line.times.reset_index(drop=True), line.age > 0)
     return calendar, calendar.places.diff()[line.age > 0]
 
 
 def calendar_of(times: pd.Series, follows: np.ndarray) -> Calendar:
-    """`follows` marks the times that continue a series."""
+    """Find the unit that spaces `times` evenly. `follows` is False at each series' first time."""
     if (form := _compact_format(times)) is not None:
         inner = calendar_of(_parsed(times, form), follows)
         return Calendar(
@@ -229,7 +229,7 @@ def _parsed(numbers: pd.Series, form: str) -> pd.Series:
 
 
 def _compact_format(times: pd.Series) -> str | None:
-    """That of whole numbers such as 20240131 or 202312."""
+    """The date format of whole numbers such as 20240131 or 202312. None if they are not dates."""
     if times.dtype.kind not in "iuf" or (times % 1).any():
         return None
     for digits, form in _COMPACT.items():
@@ -240,9 +240,9 @@ def _compact_format(times: pd.Series) -> str | None:
 
 
 def _in_days(times: pd.Series, follows: np.ndarray) -> Calendar | None:
-    """Months, or days of the week, where there is at most one time a day."""
+    """A calendar of days, weekdays or months. None if there are several times in a day."""
     clock = times.iloc[-1] - times.iloc[-1].normalize()
-    # Rounding takes out summer time, which moves times that were converted to UTC.
+    # Rounding removes the hour by which summer time shifts times that were converted to UTC.
     days = (times - clock).dt.round("D")
     spacings = days.diff()[follows]
     if spacings.min() < _DAY or (times - clock - days).abs().max() > pd.Timedelta(hours=1):
@@ -270,7 +270,7 @@ def _in_months(days: pd.Series, clock: pd.Timedelta) -> Calendar | None:
         for kind in _MONTHLY
     }
     kind, shift = max(shares, key=shares.__getitem__)
-    if shares[kind, shift] < 0.9:  # Holidays move a few.
+    if shares[kind, shift] < 0.9:  # Not 1, since holidays move a few dates.
         if days.dt.day.nunique() > 1:
             return None
         kind, shift = None, shifts[0]

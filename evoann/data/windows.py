@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 
 MOST_AHEAD = 10_000
 _BYTES_A_CELL = 64
-"""The windows, their split and their coding, with the copies made on the way."""
+"""The memory that one cell of a window needs, including copies for splitting and coding."""
 
 
 class Windows(NamedTuple):
@@ -42,15 +42,15 @@ class Windows(NamedTuple):
     moments: np.ndarray
 
     def of_each(self, values: pd.DataFrame) -> pd.DataFrame:
-        """From a value for each table row to one for each window: the last that is not missing."""
+        """For each window, the last known value among the table rows that it predicts."""
         last = values.groupby(self.places).last()
         return last.reindex(range(len(self.rows))).set_axis(self.rows)
 
     def spread(self, results: pd.DataFrame) -> pd.DataFrame:
-        """From a result for each window to one for each table row, missing where there is none."""
+        """For each table row, the result of its window. Rows with no window get missing values."""
         if blank := np.count_nonzero(self.places < 0):
             log.info("No prediction for %d rows that have too short a past, or no time.", blank)
-            # Blanks would turn whole-number labels into floats.
+            # Use nullable dtypes, or the missing values would turn integer labels into floats.
             plain = results.select_dtypes(["integer", "bool"]).convert_dtypes()
             results = results.astype(plain.dtypes.to_dict())
         return results.reset_index(drop=True).reindex(self.places).reset_index(drop=True)
@@ -66,11 +66,11 @@ class Ordering:
     window: Annotated[int, Field(ge=1, le=MAX_WIDTH)]
     horizon: Annotated[int, Field(ge=0, le=MAX_CELLS)]
     kinds: dict[str, Kind]
-    """The table columns that each step shows."""
+    """The table columns that are inputs at each step, with their kinds."""
     flagged: tuple[str, ...] = ()
-    """Columns whose missing values are replaced by the one before, and marked."""
+    """Columns in which a missing value is replaced by the previous one, and marked as such."""
     clock: bool = False
-    """Whether each step also shows its place in the day, week and year."""
+    """Whether each step's place in the day, week and year is an input too."""
     history: tuple[str, ...] = ()
     """The targets, if their own past is among the inputs."""
     change: bool = False
@@ -80,11 +80,11 @@ class Ordering:
 
     @property
     def column_kinds(self) -> dict[str, Kind]:
-        """The columns that a table needs, but for the series, and the kind to read each as."""
+        """The columns that a table must have, apart from the series column, with their kinds."""
         return self.order | self.kinds
 
     def lagged(self, name: str, back: int = 0) -> str:
-        """The input that holds column `name`, `back` steps before a window's newest."""
+        """The name of the input that holds column `name`, `back` steps before the newest step."""
         lag = self.horizon + back
         return f"{name}[t-{lag}]" if lag else f"{name}[t]"
 
@@ -93,28 +93,31 @@ class Ordering:
         return inputs[[self.lagged(name) for name in self.history]]
 
     def base(self, inputs: pd.DataFrame) -> np.ndarray | None:
-        """What a network's forecasts are added to, as (rows, targets), if they are changes."""
+        """The last known targets (rows, targets), if the network forecasts changes from them."""
         return self.last_values(inputs).to_numpy(np.float64) if self.change else None
 
     def lagged_coding(self, options: CodingOptions) -> CodingOptions:
-        """`options`, with its column names made those of the newest step."""
+        """`options`, with each column name replaced by that of its input at the newest step."""
         renamed: dict[str, Any] = {
             setting: {self.lagged(name): x for name, x in getattr(options, setting).items()}
             for setting in ("code", "cuts", "levels", "clip")
         }
         renamed["code"] |= {self.lagged(f"{name} carried"): "spaced" for name in self.flagged}
         if self.clock:
-            # Elapsed time would only ever be extrapolated.
+            # Leave out elapsed time: every forecast would lie beyond its training range.
             renamed["code"][self.lagged("time stamp")] = "cycles"
         return replace(options, **renamed)
 
     def describe(self, n_windows: int) -> str:
         if self.whole:
             count = f"{n_windows:,} sequences of up to {self.window} steps"
-            return f"Each {self.series!r} has one target: {count}."
-        ahead = f"{self.horizon} ahead" if self.horizon else "their last step"
-        count = f"{n_windows:,} windows of {self.window} steps"
-        return f"In order of {' and '.join(map(repr, self.order))}: {count} predict {ahead}."
+            return f"Each {self.series!r} has one target, so there are {count}."
+        order = " and ".join(map(repr, self.order))
+        ahead = f"{self.horizon} ahead" if self.horizon else "at its last step"
+        return (
+            f"Rows are in order of {order}. Each of {n_windows:,} windows of {self.window} steps "
+            f"predicts the target {ahead}."
+        )
 
     def windows(self, table: pd.DataFrame, warn: Note = log.warning) -> Windows:
         """Cut `table` into windows. None of them holds anything later than its newest step."""
@@ -155,7 +158,7 @@ class Ordering:
         return lay_out(time_keys(table, self.order), series, warn)
 
     def _steps(self, table: pd.DataFrame, line: Timeline) -> dict[str, pd.Series]:
-        """What each step shows. Missing values are filled from the past alone."""
+        """The inputs at each step. Missing values are filled only from earlier steps."""
         shown = {}
         for name, kind in self.kinds.items():
             column = table[name].iloc[line.rows].reset_index(drop=True)
@@ -200,7 +203,7 @@ def _check_size(windows: int, steps: int, columns: int) -> None:
     room = min(MAX_CELLS, psutil.virtual_memory().total // _BYTES_A_CELL)
     if windows * steps * columns > room or steps * columns > MAX_WIDTH:
         raise InputError(
-            f"{windows:,} windows of {steps:,} steps by {columns} columns are past the limit of "
+            f"{windows:,} windows of {steps:,} steps by {columns} columns exceed the limit of "
             f"{MAX_WIDTH:,} inputs and, in this machine's memory, {room:,} cells. Shorten --window."
         )
 
@@ -258,7 +261,10 @@ def choose_ordering(
 def with_forecasts(
     ordering: Ordering, table: pd.DataFrame, predict: Callable[[pd.DataFrame], np.ndarray]
 ) -> pd.DataFrame:
-    """`table`, with forecasts in the blank targets that end a series and that later rows need."""
+    """Fill in the blank targets at the end of each series with forecasts, one horizon at a time.
+
+    Rows more than a horizon past the last known target need those forecasts as their inputs.
+    """
     table, targets = ordering.typed_table(table), list(ordering.history)
     if not targets or table[targets].notna().all(axis=None):
         return table
@@ -272,7 +278,7 @@ def with_forecasts(
     others = [name for name in ordering.kinds if name not in targets]
     if table[others].iloc[line.rows[ahead > 0]].isna().any(axis=None):
         log.warning("Beyond the horizon, inputs that are not given keep their last known values.")
-    # Only the last window is needed, with the value that is carried into it.
+    # Each round needs only the last window, whose oldest step is filled from earlier values.
     reach = ordering.window + horizon
     numbers = [name for name, kind in ordering.kinds.items() if kind == "numeric"]
     work = table.iloc[line.rows].reset_index(drop=True)

@@ -159,7 +159,7 @@ def test_a_coding_survives_json():
         ({"cuts": {"c": [1]}}, "holds categories"),
         ({"cuts": {"xx": [1]}}, "Did you mean 'x'"),
         ({"levels": {"c": ["a"]}}, "leave out 'b'"),
-        ({"cuts": {"x": range(100_001)}}, "past the limit"),
+        ({"cuts": {"x": range(100_001)}}, "exceed the limit"),
     ],
 )
 def test_a_coding_that_cannot_work_is_refused(options, message):

@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 
 from evoann.data.dataset import load_dataset
@@ -58,3 +59,12 @@ def test_mackey_glass_fills_its_known_range_without_repeating():
     x = mackey_glass()["x"]
     assert (x.min(), x.max()) == pytest.approx((0.42, 1.32), abs=0.02)
     assert x.round(9).is_unique
+
+
+@pytest.mark.parametrize("convert", [lambda frame: frame, pl.DataFrame.to_arrow])
+def test_long_identifiers_beside_a_null_stay_distinct(convert):
+    frame = pl.DataFrame(
+        {"id": [10**18 + 1, 10**18 + 2, None, 10**18 + 3], "x": [1e18, None, 2, 3]}
+    )
+    table = load_table(convert(frame))
+    assert (table["id"].nunique(), table["x"].dtype) == (3, float)
