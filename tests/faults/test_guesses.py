@@ -1,4 +1,4 @@
-"""Guesses about subjects, copies, time and wild cells, on tables that leak and tables that do not."""
+"""Guesses about subjects, copies, time and wild cells, on leaky and on ordinary tables."""
 
 import shlex
 import warnings
@@ -36,7 +36,8 @@ def households(rng):
 
 def products(rng):
     which = rng.integers(0, 20, N)
-    weight, price = rng.normal(size=(2, 20))[:, which] + rng.normal(0, [[0.05], [0.15]], (2, N))
+    weight = rng.normal(size=20)[which] + rng.normal(0, 0.05, N)
+    price = rng.permutation(np.linspace(-1.7, 1.7, 20))[which] + rng.normal(0, 0.18, N)
     return pd.DataFrame({"product": labelled(which), "weight": weight, "y": price})
 
 
@@ -93,11 +94,8 @@ def test_an_ordinary_table_keeps_its_inputs_and_its_score(rng, make, least):
     table = make(rng)
     with warnings.catch_warnings(action="error", category=GuessWarning):
         dataset = load_dataset(table)
-    assert (dataset.inputs.shape[1], dataset.groups, dataset.moments) == (
-        table.shape[1] - 1,
-        None,
-        None,
-    )
+    assert list(dataset.inputs) == list(table.columns.drop("y"))
+    assert (dataset.groups, dataset.moments) == (None, None)
     assert held_out_score(table) > least
 
 
