@@ -1,5 +1,7 @@
 """Made-up studies, in which each learner's true merit is known."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -26,10 +28,12 @@ def make_record(
     classes=("cat", "dog"),
     targets=("y",),
     change=None,
+    info=None,
     **fields,
 ):
     """`merits` maps a label to its mean score. Its final training MSE is near 1 - score, and the
-    nth learner takes n seconds. `change(trial)` may alter each trial's dictionary."""
+    nth learner takes n seconds. `change(trial)` may alter each trial's dictionary, and `info`
+    replaces fields of the problem's description."""
     merits = merits or {"ga": 0.7, "adam": 0.9}
     random, trials, curves = np.random.default_rng(0), [], []
     for dataset in datasets:
@@ -47,7 +51,7 @@ def make_record(
                     trials.append(trial)
                     if trial["status"] == "ok" and label not in REFERENCES:
                         curves.append(_curve(place, trial))
-    info = describe_table(
+    table = describe_table(
         "mse",
         "auto",
         task=task,
@@ -56,6 +60,7 @@ def make_record(
         classes=list(classes) if task == "classification" else [],
         scheme=scheme,
     )
+    info = replace(table, **info or {})
     blank = pd.DataFrame(columns=["key", *CURVE_COLUMNS])
     defaults = {"name": "study", "varied": ["hidden"] if hidden else []}
     return StudyRecord(

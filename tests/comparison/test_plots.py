@@ -151,3 +151,26 @@ def test_threads_draw_what_one_thread_draws_and_change_no_setting(study):
     with ThreadPoolExecutor(4) as pool:
         assert set(pool.map(draw, range(8))) == {draw(0)}
     assert dict.__eq__(mpl.rcParams, before)
+
+
+def test_a_figure_can_be_shown(study, monkeypatch):
+    from matplotlib import pyplot
+
+    shown = []
+    monkeypatch.setattr(
+        pyplot, "show", lambda: shown.extend(map(pyplot.figure, pyplot.get_fignums()))
+    )
+    figure = Plots(study(repeats=2)).plot_scores()
+    figure.show()
+    figure.show()
+    pyplot.close(figure)
+    assert shown == [figure, figure]
+
+
+def test_paired_curves_share_their_axes_and_have_a_tick_near_the_lowest_loss(study):
+    training, validation = Plots(study({"ga": 0.7, "adam": 0.87})).plot_curves(against="cost").axes
+    assert training.get_xlim() == validation.get_xlim()
+    assert training.get_ylim() == validation.get_ylim()
+    point = (100, 0.5)
+    assert validation.transData.transform(point)[1] == training.transData.transform(point)[1]
+    assert min(training.get_yticks()) == pytest.approx(0.1)
