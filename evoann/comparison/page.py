@@ -111,6 +111,8 @@ def _contest_exhibits(contest: Contest) -> Iterator[Exhibit]:
         if (count := contest.trained["learner"].nunique()) > MOST_LINES:
             caption += f" Of {count} learners, the best {MOST_LINES} are drawn."
         views = curves.views_of([contest], ["cost"])
+        if len(views) == 1:
+            views.append(views[0]._replace(against="seconds"))
         yield Exhibit("Curves", caption, partial(curves.draw_curves, [contest], views))
     if race(contest)["reached"].any():
         caption = "Each line rises as a learner's trials get there. One that ends below 100% has "

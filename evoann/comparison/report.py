@@ -121,19 +121,15 @@ class Report:
         return [*self._unsolved_sentences(), *tally, *self._pooled_sentences(), *general]
 
     def _where(self, contests: list[Contest]) -> str:
-        """For example "on iris and wine", "with hidden = 4" or "under all 6 conditions"."""
-        is_swept = bool(self.contests[0].conditions)
-        if len(contests) == len(self.contests) > 2:
-            return (
-                f"under all {len(contests)} conditions"
-                if is_swept
-                else f"on all {len(contests)} problems"
-            )
-        if len(self.record.datasets) > 1:
-            names = [f"{x.dataset} ({x.setting})" if is_swept else x.dataset for x in contests]
-            return f"on {listed(names, most=6)}"
-        names = [f"({x.setting})" if len(x.conditions) > 1 else x.setting for x in contests]
-        return f"with {listed(names, most=6)}"
+        """For example "on iris and wine", "with hidden = 4" or "under 3 of the 6 conditions"."""
+        count, total, swept = len(contests), len(self.contests), len(self.contests[0].conditions)
+        if count == total > 2 or swept > 1:
+            share = f"{'each' if count == total else count} of the {total}"
+            return f"under {share} conditions" if swept else f"on {share} problems"
+        if len(self.record.datasets) == 1:
+            return f"with {listed([x.setting for x in contests], most=6)}"
+        names = [f"{x.dataset} ({x.setting})" if swept else x.dataset for x in contests]
+        return f"on {listed(names, most=6)}"
 
     def _unsolved_sentences(self) -> list[str]:
         solvable = [one for one in self.contests if one.info.is_solvable and len(one.trained)]

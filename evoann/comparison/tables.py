@@ -72,12 +72,13 @@ class _Headings(NamedTuple):
         goal = "lower level" if contest.info.is_solvable else "target"
         goal = "solve" if contest.races_to_solve else goal
         training = contest.training_name
+        is_the_score = contest.info.score_is_loss and not contest.info.is_held_out
         return cls(
             capitalised(contest.score.name),
             f"{capitalised(contest.info.unit.many)} to {goal}",
             f"Seconds to {goal}",
             "Solved" if contest.races_to_solve else f"Reached {goal}",
-            capitalised(f"median {training}" if training == contest.score.name else training),
+            capitalised(f"median {training}" if is_the_score else training),
             f"Validation {contest.info.loss}",
         )
 

@@ -58,7 +58,10 @@ def contest_verdict(measure: Measure) -> Verdict:
         found["headline"] = "no learner reached the target"
     elif all(lead.pairs < 2 for lead in measure.pairs.values()):
         found["headline"] = "one repeat is too few to tell"
-    place = {"dataset": measure.contest.dataset, "conditions": measure.contest.conditions}
+    place: dict[str, Any] = {
+        "dataset": measure.contest.dataset,
+        "conditions": measure.contest.conditions,
+    }
     return Verdict(question=measure.question, topic=topic(measure), **place | found)
 
 

@@ -28,7 +28,7 @@ from evoann.plotting.style import (
 
 Legend = Mapping[str, Mapping[str, Any]]
 
-LEFT, BOTTOM, RIGHT, TOP = 0.72, 0.52, 0.2, 0.36  # margins in inches
+LEFT, BOTTOM, RIGHT, TOP = 0.82, 0.52, 0.26, 0.36  # margins in inches
 LEGEND_ROW = 0.19
 _LEGEND_SIZE = 8.5
 _MOST_LABELS = 24

@@ -1,7 +1,7 @@
 """The plots that only a table has in a comparison: its predictions, and learning curves."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -69,7 +69,8 @@ def draw_residuals(predictions: Predictions, ax: Axes | None = None) -> Figure:
 
 def draw_forecast(predictions: Predictions, ax: Axes | None = None) -> Figure:
     learner, target = predictions.learner, predictions.target
-    legend = {"truth": {"color": INK, "linewidth": 0.6, "marker": "o", "ms": 2.5, "zorder": 4}}
+    truth = {"color": INK, "linewidth": 0.6, "marker": "o", "ms": 2.5, "zorder": 4}
+    legend: dict[str, Any] = {"truth": truth}
     for label in predictions.trials:
         emphasis = {"zorder": 3} if label == learner else {"linewidth": 0.9}
         legend[label] = {**predictions.looks[label], **emphasis}

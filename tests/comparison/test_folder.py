@@ -129,4 +129,4 @@ def test_a_function_has_a_best_value_and_no_training():
     function = evoann.Function(lambda x: float(x @ x), np.ones(2))
     results = evoann.compare(function, learners=["cma"], budget=50, repeats=2, n_jobs=1)
     assert results.plot_curves().axes[0].get_title("left") == "Best value"
-    assert "Best value" in results.to_markdown()
+    assert "Median best value" in results.to_markdown()

@@ -122,7 +122,13 @@ def _draw_views(contest: Contest, cells: list[tuple[Axes, View]]) -> None:
         if quantity == "loss":
             # The axis ends at ten times the starting loss, so a curve that diverges leaves it.
             highest = min(max(x.max() for x in medians), 10 * np.median([x[0] for x in medians]))
-            loss_axis(first, contest, min(x.min() for x in medians), highest)
+            lowest = min(x.min() for x in medians)
+            # Nor may a training loss that falls towards zero flatten the validation curves.
+            validation = [
+                x.min() for _, view, own in drawn if view.column == "validation_loss" for x in own
+            ]
+            lowest = max(lowest, min(validation) / 30) if validation and lowest >= 0 else lowest
+            loss_axis(first, contest, lowest, highest)
         else:
             linear_ticks(first.yaxis, share=quantity == "accuracy")
         if first.get_autoscaley_on():
@@ -172,7 +178,8 @@ def _draw_view(ax: Axes, contest: Contest, view: View) -> list[np.ndarray]:
 
 def _mark_levels(ax: Axes, contest: Contest) -> None:
     info, level = contest.info, target_level(contest)
-    side: Side = "below" if info.loss_sign > 0 else "above"  # where the curves have not yet been
+    # Losses have passed below the line by its end, and returns have not reached it at its start.
+    side: Side = "end" if info.loss_sign > 0 else "start"
     if info.solved_at is not None and info.score_is_loss:
         mark_level(ax, info.solved_at, f"solved at {tick_text(info.solved_at)}", side)
     if not np.isnan(level):
@@ -210,7 +217,7 @@ def _draw_reached(
     if trials.empty:
         return
     arrivals = trials[against][trials["reached"]] if trials["reached"].any() else trials[against]
-    start, end = arrivals.min() / 1.5, trials[against].max() * 1.5
+    start, end = arrivals.min() / 1.5, trials[against].max() * 1.2
     for label, look in legend_of(contests).items():
         own = trials[trials["learner"] == label]
         reached = np.sort(own[against][own["reached"]])
@@ -245,7 +252,7 @@ def draw_cost_ratios(contest: Contest, ax: Axes | None = None) -> Figure:
     ax.axhline(1, color=MUTED, linewidth=0.9, zorder=1)
     if not contest.races_to_solve:
         name = "lower level" if contest.info.is_solvable else "target"
-        mark_level(ax, target_level(contest), name, "right")
+        mark_level(ax, target_level(contest), name, "top")
     log_scale(ax, "y")
     if 0 < 3 * rows["target"].min() < rows["target"].max() and contest.info.loss_sign > 0:
         log_scale(ax, "x")

@@ -25,7 +25,7 @@ from evoann.plotting.style import (
 from evoann.plotting.text import capitalised
 from evoann.study.record import StudyRecord
 
-Side = Literal["above", "below", "right"]
+Side = Literal["start", "end", "top"]
 
 MOST_LINES = len(PALETTE)
 FAMILY_COLOURS = {"evolution": "#d55e00", "gradient": "#0072b2"}
@@ -106,17 +106,19 @@ def name_panel(ax: Axes, contest: Contest, title: str, x: str = "", y: str = "")
 
 
 def mark_level(ax: Axes, level: float, name: str, side: Side) -> None:
-    """Draw a dashed line at a target, with its name on one side. "right" makes it vertical."""
+    """Draw a dashed line at a target, named at its start or end. A vertical one is at its top."""
     look: dict[str, Any] = {"color": INK, "linewidth": 0.8, "linestyle": (0, (4, 3)), "zorder": 1.5}
     text: dict[str, Any] = {"textcoords": "offset points", "color": INK, "size": 8}
     text["bbox"] = {"facecolor": "white", "alpha": 0.8, "linewidth": 0, "pad": 1}
-    if side == "right":
+    if side == "top":
         ax.axvline(level, **look)
         ax.annotate(name, (level, 1), (3, -1), ax.get_xaxis_transform(), va="top", **text)
     else:
         ax.axhline(level, **look)
-        offset = (4, 4 if side == "above" else -10)
-        ax.annotate(name, (0, level), offset, ax.get_yaxis_transform(), **text)
+        across, offset, alignment = (0, 4, "left") if side == "start" else (1, -4, "right")
+        ax.annotate(
+            name, (across, level), (offset, 4), ax.get_yaxis_transform(), ha=alignment, **text
+        )
 
 
 def log_axis(ax: Axes, low: float, high: float) -> None:

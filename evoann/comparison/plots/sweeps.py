@@ -115,13 +115,19 @@ def _draw_heat_map(
     contests: Sequence[Contest], names: Sequence[str], method: str, show: Shown, ax: Axes | None
 ) -> Figure:
     (scale, trials), (across, down) = _results(contests, show), names
-    trials = _swept(trials[trials["method"] == method], names)
-    table = trials.groupby([down, across])[scale.column].agg(_centre(scale)).unstack()
+    cells = (
+        _swept(trials, names).groupby(["method", down, across])[scale.column].agg(_centre(scale))
+    )
     planned = _swept(_pooled(contests), names)
+    table = cells[method].unstack()
     table = table.reindex(index=_values(planned[down]), columns=_values(planned[across]))
-    merit = (np.log(table) if scale.form == "ratio" else table).to_numpy(float)
-    merit = np.where(np.isfinite(merit), merit if scale.higher_is_better else -merit, np.nan)
-    worst, best = np.fmin.reduce(merit, axis=None), np.fmax.reduce(merit, axis=None)
+
+    def merits(results: pd.Series | pd.DataFrame) -> np.ndarray:
+        values = (np.log(results) if scale.form == "ratio" else results).to_numpy(float)
+        return np.where(np.isfinite(values), values if scale.higher_is_better else -values, np.nan)
+
+    # The maps of all methods share one range of shades.
+    merit, worst, best = merits(table), np.fmin.reduce(merits(cells)), np.fmax.reduce(merits(cells))
     texts = table.map(lambda value: text_of(scale, value)).rename(
         index=value_text, columns=value_text
     )
