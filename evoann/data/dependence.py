@@ -29,7 +29,7 @@ _FOLDS = 5
 
 # These bound the cost on large tables.
 _SAMPLE_ROWS, _ROWS_IN_TIME, _PAIRS, _FIRST_ROWS = 20_000, 5000, 1000, 100
-_CANDIDATES, _COLUMNS, _ONE_HOT_LEVELS, _SMALL_TABLE = 200, 50, 30, 50_000
+_COLUMNS, _ONE_HOT_LEVELS, _SMALL_TABLE = 50, 30, 50_000
 
 
 class Dependence(NamedTuple):
@@ -48,8 +48,6 @@ def find_dependence(
 ) -> Dependence:
     """Say which of `candidates`, if any, a split must follow so that it does not leak."""
     labels = [name for name, column in candidates.items() if _is_discrete(column)]
-    if len(labels) > _CANDIDATES:  # Identifiers usually stand first or last.
-        labels = labels[: _CANDIDATES // 2] + labels[-_CANDIDATES // 2 :]
     clocks = [name for name, column in candidates.items() if _may_give_times(column)]
     clocks.sort(key=lambda name: candidates[name].dtype.kind != "M")
     if not (labels or clocks):
@@ -83,8 +81,8 @@ class _Sample:
         self.share = size / max(len(labelled), 1)
         self._targets, self._task = targets.take(self.rows), task
 
-    def of(self, column: pd.Series) -> Any:
-        return column.values.take(self.rows)
+    def of(self, column: pd.Series) -> pd.Series:
+        return column.take(self.rows)
 
     @cached_property
     def targets(self) -> np.ndarray:
@@ -276,7 +274,7 @@ def _leaks_in_time(
     sample: _Sample, name: str, column: pd.Series, subjects: np.ndarray | None
 ) -> bool:
     """Whether consecutive times share what trend, seasons, inputs and subjects do not explain."""
-    times = pd.Series(sample.of(column)[:_ROWS_IN_TIME])
+    times = sample.of(column).head(_ROWS_IN_TIME)
     is_counter = False
     if times.dtype.kind != "M":
         dates = numbers_as_dates(times.to_numpy(float, na_value=np.nan))

@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 
 _TARGET_INFLATION = 30
 """A target is refused if its wild cells multiply its standard deviation by this much."""
+_AT_EACH_END = 100
 _MOST_RELATED = 50
 """How many other columns, or classes, are checked for a relation to a column's far cells."""
 
@@ -86,9 +87,9 @@ def choose_placing(
         )
     forced = find_columns(table, options.forced)
     candidates = {name: level for name, level in index.items() if name not in uses}
-    for name, column in table.items():
+    for name in _likely_labels(table):
         if uses[name] not in ("target", "weight", "split") and name not in forced:
-            candidates[name] = column
+            candidates[name] = table[name]
     inputs = table[[name for name, use in uses.items() if use == "input"]]
     subject, time = find_dependence(candidates, inputs, table[targets], task, looks_for_time)
     if time is not None:
@@ -107,6 +108,19 @@ def choose_placing(
         notes.guess(finding, "independent_rows", True)
         return Placing(subjects=candidates[subject])
     return Placing()
+
+
+def _likely_labels(table: pd.DataFrame) -> list[str]:
+    """The columns that are worth testing as subjects or times: all, unless the table is wide.
+
+    In a wide table these are the columns at either end, and the first that do not hold numbers.
+    """
+    names = table.columns.tolist()
+    if len(names) <= 2 * _AT_EACH_END:
+        return names
+    others = [name for name, dtype in table.dtypes.items() if dtype.kind not in "iuf"]
+    ends = names[:_AT_EACH_END] + names[-_AT_EACH_END:]
+    return list(dict.fromkeys(others[:_AT_EACH_END] + ends))
 
 
 def choose_copies(inputs: pd.DataFrame, targets: pd.DataFrame, notes: Notes) -> np.ndarray | None:
