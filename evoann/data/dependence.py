@@ -135,20 +135,26 @@ def _one_hot(column: pd.Series) -> np.ndarray:
     return (marks - marks.mean(axis=0)) / (np.sqrt(marks.var(axis=0).sum()) or 1)
 
 
-def _unexplained(inputs: np.ndarray, targets: np.ndarray, folds: np.ndarray) -> np.ndarray:
-    """The errors of a ridge regression that predicts each fold from the other folds."""
-    errors, gram, moments = targets.copy(), inputs.T @ inputs, inputs.T @ targets
-    for fold in range(_FOLDS):
-        held = inputs[is_held := folds == fold]
-        penalised = gram - held.T @ held + np.eye(len(gram))
-        errors[is_held] -= held @ np.linalg.solve(penalised, moments - held.T @ targets[is_held])
-    return errors
+def _unexplained(
+    inputs: np.ndarray, bends: np.ndarray, targets: np.ndarray, folds: np.ndarray
+) -> np.ndarray:
+    """Cross-validated errors of a ridge regression on `inputs`, with `bends` too if they help."""
+    results = []
+    for terms in (inputs, np.hstack([inputs, bends])):
+        errors, gram, products = targets.copy(), terms.T @ terms, terms.T @ targets
+        for fold in range(_FOLDS):
+            held = terms[is_held := folds == fold]
+            penalised = gram - held.T @ held + np.eye(len(gram))
+            weights = np.linalg.solve(penalised, products - held.T @ targets[is_held])
+            errors[is_held] -= held @ weights
+        results.append(errors)
+    return min(results, key=np.linalg.norm)
 
 
-def _with_squares(inputs: np.ndarray, is_number: np.ndarray) -> np.ndarray:
-    """`inputs` and the squares of their numbers, so that a regression on them can bend."""
-    squares = inputs[:, is_number] ** 2
-    return np.hstack([inputs, (squares - squares.mean(axis=0)) / 2])
+def _bends(numbers: np.ndarray) -> np.ndarray:
+    """Centred terms that let a regression on standardised `numbers` bend at -1, 0 and 1."""
+    hinges = np.hstack([np.abs(numbers - knot) for knot in (-1, 0, 1)])
+    return hinges - hinges.mean(axis=0)
 
 
 def _is_discrete(column: pd.Series) -> bool:
@@ -201,8 +207,8 @@ def _leak_within_levels(sample: _Sample, name: str, column: pd.Series) -> float:
     ]
     if sum(signs) < 2:
         return 0.0
-    inputs = _with_squares(*sample.inputs_without(name, slice(None)))
-    errors = _unexplained(inputs, sample.targets, codes % _FOLDS)
+    inputs, is_measured = sample.inputs_without(name, slice(None))
+    errors = _unexplained(inputs, _bends(inputs[:, is_measured]), sample.targets, codes % _FOLDS)
     noise = np.square(errors).sum(axis=1).mean() / np.sqrt(mates.shape[1])
     if _covariance(errors, mates).sum() < max(0.05, _STANDARD_ERRORS * noise):
         return 0.0
@@ -288,7 +294,7 @@ def _leaks_in_time(
     inputs_wander = _wander(_means(inputs[:, is_number], codes))
     if is_counter and not inputs_wander:  # It may be a row number, or a sorted dose.
         return False
-    both = np.hstack([sample.targets[rows], _with_squares(inputs, is_number)])
+    both = np.hstack([sample.targets[rows], inputs, _bends(inputs[:, is_number])])
     if subjects is not None:
         both -= _means(both, subjects[rows] + 1)[subjects[rows] + 1]
     trend = _trend_terms(moments, _means(sample.targets[rows], codes))
@@ -296,8 +302,9 @@ def _leaks_in_time(
         trend = trend[:, :2]
     smooth = np.hstack([trend, _waves(moments, () if is_counter else cycles_shown(moments))])[codes]
     both -= smooth @ np.linalg.lstsq(smooth, both)[0]
-    targets, inputs = np.split(both, [sample.targets.shape[1]], axis=1)
-    errors = _means(_unexplained(inputs, targets, codes * _FOLDS // len(moments)), codes)
+    widths = np.cumsum([sample.targets.shape[1], inputs.shape[1]])
+    targets, inputs, bends = np.split(both, widths, axis=1)
+    errors = _means(_unexplained(inputs, bends, targets, codes * _FOLDS // len(moments)), codes)
     shared, variance = (errors[1:] * errors[:-1]).sum(), np.square(errors).sum()
     # Removing a trend of k terms from n times lowers the autocorrelation by about k / n.
     threshold = _STANDARD_ERRORS / np.sqrt(len(moments)) - trend.shape[1] / len(moments)
@@ -315,11 +322,13 @@ def _means(values: np.ndarray, codes: np.ndarray) -> np.ndarray:
 def _wander(series: np.ndarray) -> bool:
     """Whether half the columns move like random walks.
 
-    A walk moves twice as far in four steps as in one. Noise moves equally far, and a smooth curve
-    four times as far.
+    Apart from any steady drift, a walk moves twice as far in four steps as in one. Noise moves
+    equally far, and a smooth curve four times as far.
     """
-    one, four = (np.median(np.abs(series[lag:] - series[:-lag]), axis=0) for lag in (1, 4))
-    is_walk = (1.5 * one < four) & (four < 3 * one)
+    moves = (series[lag:] - series[:-lag] for lag in (1, 4))
+    one, four = (np.median(np.abs(move - np.median(move, axis=0)), axis=0) for move in moves)
+    # A straight line has only rounding errors left, which may have any ratio.
+    is_walk = (one > 1e-6) & (1.5 * one < four) & (four < 3 * one)
     return bool(is_walk.size and is_walk.mean() >= 0.5)
 
 

@@ -335,7 +335,7 @@ def answers_to_a_survey(rng):
     return Case(frame((answers + 3).round().clip(1, 5)).assign(y=labels(noisy(rng, attitude))))
 
 
-@kind(LEAKY, held_back=True)
+@kind(LEAKY)
 def subjects_among_irrelevant_and_missing_cells(rng):
     who = members(rng)
     table = signatures(rng, who).join(frame(rng.normal(size=(len(who), 15)), "noise"))
@@ -345,7 +345,7 @@ def subjects_among_irrelevant_and_missing_cells(rng):
     return with_subjects(rng, table, who, rng.choice(list("abc"), who.max() + 1)[who])
 
 
-@kind(LEAKY, held_back=True)
+@kind(LEAKY)
 def subjects_enrolled_one_after_another(rng):
     who = members(rng)
     days = 5 * who + rng.integers(0, 60, len(who))
@@ -355,20 +355,20 @@ def subjects_enrolled_one_after_another(rng):
     )
 
 
-@kind(LEAKY, held_back=True)
+@kind(LEAKY)
 def subjects_of_whom_few_return(rng):
     count = pick(rng, 300, 1000)
     who = rng.permutation(np.repeat(np.arange(count), rng.geometric(0.7, count)))
     return with_subjects(rng, signatures(rng, who), who, labels(each(rng, who)))
 
 
-@kind(LEAKY, held_back=True)
+@kind(LEAKY)
 def a_dozen_subjects_with_many_rows(rng):
     who = members(rng, counts=(10, 12, 16), sizes=(40, 200))
     return with_subjects(rng, signatures(rng, who), who, either_task(rng, each(rng, who)))
 
 
-@kind(LEAKY, held_back=True)
+@kind(LEAKY)
 def an_oversampled_rare_class(rng):
     count = rows(rng)
     is_rare = np.arange(count) < count // 10
@@ -377,7 +377,7 @@ def an_oversampled_rare_class(rng):
     return Case(table.assign(y=np.where(is_rare[who], "fraud", "fine")), who)
 
 
-@kind(LEAKY, held_back=True)
+@kind(LEAKY)
 def walks_of_several_stores(rng):
     stores, days = pick(rng, 3, 10, 25), pick(rng, 60, 200)
     table = frame(rng.normal(size=(days, stores, 4)).cumsum(axis=0).reshape(-1, 4))
@@ -385,28 +385,28 @@ def walks_of_several_stores(rng):
     return dated(rng, table, pd.date_range("2021", periods=days).repeat(stores), True)
 
 
-@kind(LEAKY, held_back=True)
+@kind(LEAKY)
 def walks_with_drift_and_noise(rng):
     table, dates = walks(rng)
     y = noisy(rng, table["y"].to_numpy(), (0.05, 0.15)) + pick(rng, 0, 0.1) * np.arange(len(table))
     return dated(rng, table.assign(y=y), dates, True)
 
 
-@kind(LEAKY, held_back=True)
+@kind(LEAKY)
 def short_monthly_walks(rng):
     months = pd.period_range("2012-01", periods=pick(rng, 48, 72, 120), freq="M")
     table = frame(rng.normal(size=(len(months), 4)).cumsum(axis=0)).rename(columns={"m3": "y"})
     return Case(table.set_axis(pick(rng, months, months.to_timestamp())), times=months.asi8)
 
 
-@kind(ORDINARY, held_back=True)
+@kind(ORDINARY)
 def rows_sorted_by_class(rng):
     label = np.sort(rng.integers(0, pick(rng, 2, 3, 10), rows(rng)))
     table = signatures(rng, label, (0.5, 2)).assign(batch=np.arange(len(label)) // 400)
     return Case(table.iloc[:, : None if len(label) > 400 else -1].assign(y=as_text(label)))
 
 
-@kind(ORDINARY, held_back=True)
+@kind(ORDINARY)
 def a_factorial_design_with_replicates(rng):
     levels = [np.linspace(0.5, 3, pick(rng, 3, 5, 9)) for _ in range(pick(rng, 2, 3))]
     grid = np.stack(np.meshgrid(*levels, indexing="ij"), axis=-1).reshape(-1, len(levels))
@@ -414,21 +414,21 @@ def a_factorial_design_with_replicates(rng):
     return Case(frame(grid).assign(y=noisy(rng, grid.prod(axis=1))))
 
 
-@kind(ORDINARY, held_back=True)
+@kind(ORDINARY)
 def counts_and_a_rare_class(rng):
     table = frame(rng.poisson(rng.choice([3, 30, 3000], 8), (pick(rng, 600, 2000), 8)))
     risk = noisy(rng, table["m0"].to_numpy(float), (0.01, 0.5))
     return Case(table.assign(y=np.where(risk > np.quantile(risk, 0.95), "yes", "no")))
 
 
-@kind(ORDINARY, held_back=True)
+@kind(ORDINARY)
 def species_and_their_measurements(rng):
     species = rng.integers(0, pick(rng, 3, 7, 15), rows(rng))
     table = signatures(rng, species, (0.6, 1.0)).iloc[:, : pick(rng, 3, 5)]
     return Case(table.assign(kind=as_text(species), y=noisy(rng, each(rng, species) + table["m0"])))
 
 
-@kind(ORDINARY, held_back=True)
+@kind(ORDINARY)
 def districts_with_a_population(rng):
     which = rng.integers(0, pick(rng, 15, 30, 50, 80), pick(rng, 600, 2000))
     table = pd.DataFrame({"district": as_text(which), "area": rng.normal(90, 20, len(which))})
@@ -444,7 +444,7 @@ def a_price_that_rose_on_one_day(rng):
     return dated(rng, table.assign(y=y), dates, False)
 
 
-@kind(ORDINARY, held_back=True)
+@kind(ORDINARY)
 def demand_that_follows_the_weather(rng):
     dates = pd.date_range("2016", periods=pick(rng, 365, 730, 1500))
     spells = pd.Series(rng.normal(0, 8, len(dates))).ewm(alpha=0.3).mean()
@@ -453,7 +453,7 @@ def demand_that_follows_the_weather(rng):
     return dated(rng, pd.DataFrame({"warmth": warmth, "y": y}), dates, False)
 
 
-@kind(ORDINARY, held_back=True)
+@kind(ORDINARY)
 def cars_by_make_and_year(rng):
     count = rows(rng)
     make, year = rng.integers(0, pick(rng, 10, 35), count), np.sort(rng.integers(1990, 2024, count))
@@ -463,3 +463,91 @@ def cars_by_make_and_year(rng):
     return Case(
         table.assign(y=noisy(rng, power * np.exp(0.3 * each(rng, make) + (year - 2024) / 9)))
     )
+
+
+@kind(LEAKY, held_back=True)
+def recordings_of_speakers(rng):
+    """Correlated measurements, of which a few factors belong to the speaker."""
+    who = members(rng, counts=(24, 40, 80), sizes=(6, 25))
+    factors = each(rng, who, 6) + rng.normal(0, pick(rng, 0.2, 0.5), (len(who), 6))
+    table = frame(np.exp(factors @ rng.normal(0, 0.3, (6, pick(rng, 10, 70)))))
+    age = (50 + 15 * each(rng, who)).round()
+    return with_subjects(rng, table, who, pick(rng, age, np.where(age > 60, "ill", "well")))
+
+
+@kind(LEAKY, held_back=True)
+def subjects_whose_labels_sometimes_change(rng):
+    who = members(rng)
+    return with_subjects(rng, signatures(rng, who), who, labels(noisy(rng, each(rng, who))))
+
+
+@kind(LEAKY, held_back=True)
+def prices_at_irregular_times(rng):
+    count = rows(rng)
+    table = frame(100 * np.exp(rng.standard_t(4, (count, 4)).cumsum(axis=0) / 50))
+    seconds = pd.to_timedelta(rng.integers(1, 90_000, count).cumsum(), "s")
+    return dated(rng, table.rename(columns={"m3": "y"}), pd.Timestamp("2022") + seconds, True)
+
+
+@kind(LEAKY, held_back=True)
+def slowly_changing_sensors(rng):
+    count = rows(rng)
+    table = frame(rng.normal(size=(count, 6))).ewm(alpha=pick(rng, 0.02, 0.1), adjust=False).mean()
+    dates = pd.date_range("2023", periods=count, freq="10min")
+    return dated(rng, table.rename(columns={"m5": "y"}), dates, True)
+
+
+@kind(ORDINARY, held_back=True)
+def salaries_by_job_and_date_of_hire(rng):
+    dates, years = random_dates(rng, rows(rng), pick(rng, 8, 15))
+    job = rng.integers(0, pick(rng, 9, 25, 45), len(dates))
+    table = pd.DataFrame(
+        {"job": as_text(job), "grade": job % 5, "age": (noisy(rng, 50 - years, (1,))).round()}
+    )
+    y = noisy(rng, np.exp(0.3 * each(rng, job) - 0.04 * years))
+    return dated(rng, table.assign(y=y), dates, False)
+
+
+@kind(ORDINARY, held_back=True)
+def orders_of_catalogue_items(rng):
+    item = rng.integers(0, pick(rng, 15, 30, 45), pick(rng, 600, 2000))
+    table = pd.DataFrame({"sku": as_identifiers(rng, item), "brand": as_text(item // 3)})
+    table["grams"] = rng.integers(50, 5000, item.max() + 1)[item]
+    table["count"] = rng.integers(1, 6, len(item))
+    y = table["count"] * np.exp(each(rng, item) / 2)
+    return Case(table.assign(y=pick(rng, y.to_numpy(), noisy(rng, y.to_numpy()))))
+
+
+@kind(ORDINARY, held_back=True)
+def hourly_load_by_the_clock(rng):
+    dates = pd.date_range("2024", periods=pick(rng, 400, 1000, 3000), freq="h")
+    hour = dates.hour.to_numpy()
+    load = np.exp(-((hour - 8) ** 2) / 12) + 1.5 * np.exp(-((hour - 18) ** 2) / 16)
+    table = pd.DataFrame({"hour": hour, "wind": rng.gamma(2, 3, len(hour))})
+    table = table.iloc[:, pick(rng, 0, 1) :].assign(y=noisy(rng, load, (0.2, 0.5)))
+    return dated(rng, table, dates, False)
+
+
+@kind(ORDINARY, held_back=True)
+def a_score_with_a_pass_mark(rng):
+    score = rng.integers(0, pick(rng, 30, 100, 400), rows(rng))
+    table = frame(
+        np.transpose([noisy(rng, score, (0.1, 1)).round() for _ in range(pick(rng, 1, 6))])
+    )
+    bands = np.digitize(score, np.quantile(score, pick(rng, [0.6], [0.2, 0.4, 0.6, 0.8])))
+    return Case(table.assign(score=score, y=as_text(bands)))
+
+
+@kind(ORDINARY, held_back=True)
+def skewed_sizes_and_their_costs(rng):
+    size = rng.lognormal(0, pick(rng, 1, 2, 2.5), rows(rng))
+    y = size * rng.normal(3, 0.3, len(size))
+    return Case(pd.DataFrame({"size": size, "distance": rng.random(len(size)), "y": y}))
+
+
+@kind(ORDINARY, held_back=True)
+def pupils_in_schools(rng):
+    school = members(rng, counts=(15, 40, 120), sizes=(10, 30))
+    table = frame(0.5 * each(rng, school, 5) + rng.normal(size=(len(school), 5)))
+    y = noisy(rng, table["m0"].to_numpy() + 0.5 * each(rng, school), (0.5,))
+    return Case(table.assign(school=as_identifiers(rng, school), y=either_task(rng, y)))

@@ -2,7 +2,7 @@
 
 A leaky table is an error if its split still leaks, or if its wild cells set the scale. An ordinary
 table is an error if it is refused, loses an input, is split by groups or time, or is clipped.
-Nothing is trained. The rules were developed on seeds below 1000, and on the kinds that are not
+Nothing is trained. The rules were developed on seeds below 2000, and on the kinds that are not
 marked as held back. Real tables have no known answer, so what was guessed about each is listed.
 """
 
@@ -93,7 +93,7 @@ def describe_real(source: str | Path) -> dict:
 
 def main() -> None:
     parser = measure.parser(__doc__)
-    parser.add_argument("--first-seed", type=int, default=1000)
+    parser.add_argument("--first-seed", type=int, default=2000)
     parser.add_argument("--seeds", type=int, default=30)
     args = parser.parse_args()
     warnings.simplefilter("ignore", UserWarning)
