@@ -365,12 +365,7 @@ def find_copies(inputs: pd.DataFrame, targets: pd.DataFrame) -> np.ndarray | Non
     is_copy = (sizes[codes] > 1) & (sizes[codes] <= count / 10)
     if not is_copy.any():
         return None
-    by_chance = float(count * (count - 1))
-    for values in _columns(inputs):
-        by_chance *= _chance_of_equal(pd.factorize(values, use_na_sentinel=False)[0])
-        if (sizes * (sizes - 1)).sum() >= 3 * by_chance:
-            break  # Further columns can only lower the chance.
-    else:
+    if not _are_rarely_equal(inputs, (sizes * (sizes - 1)).sum() / (3 * count * (count - 1))):
         return None
     outcomes = _equal_rows(targets)
     chance = _chance_of_equal(outcomes)
@@ -381,6 +376,27 @@ def find_copies(inputs: pd.DataFrame, targets: pd.DataFrame) -> np.ndarray | Non
     if signs < 2:
         return None
     return pd.factorize(np.where(is_copy, count + codes, np.arange(count)))[0]
+
+
+def _are_rarely_equal(inputs: pd.DataFrame, bound: float) -> bool:
+    """Whether two rows drawn column by column would be equal with a chance of at most `bound`.
+
+    A column that a category determines, as a city does its region, is not drawn separately.
+    """
+    chance, categories = 1.0, []
+    for _, column in inputs.items():
+        codes, levels = pd.factorize(column.values, use_na_sentinel=False)
+        if len(levels) <= _MANY_LEVELS and len(categories) < _COLUMNS and _is_discrete(column):
+            categories.append(codes)
+        elif (chance := chance * _chance_of_equal(codes)) <= bound:
+            return True
+    finest = max(categories, key=np.max, default=None)
+    for codes in categories:
+        by_level = np.zeros(_MANY_LEVELS, codes.dtype)
+        by_level[finest] = codes
+        if codes is finest or (by_level[finest] != codes).any():
+            chance *= _chance_of_equal(codes)
+    return chance <= bound
 
 
 def _equal_rows(table: pd.DataFrame) -> np.ndarray:

@@ -508,7 +508,7 @@ def salaries_by_job_and_date_of_hire(rng):
     return dated(rng, table.assign(y=y), dates, False)
 
 
-@kind(ORDINARY, held_back=True)
+@kind(ORDINARY)
 def orders_of_catalogue_items(rng):
     item = rng.integers(0, pick(rng, 15, 30, 45), pick(rng, 600, 2000))
     table = pd.DataFrame({"sku": as_identifiers(rng, item), "brand": as_text(item // 3)})

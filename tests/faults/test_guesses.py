@@ -115,6 +115,12 @@ def test_subjects_with_coin_flip_labels_score_as_chance(rng):
     assert load_dataset(table.set_index("volunteer")).subject == "volunteer"
 
 
+def test_rows_of_categories_that_determine_each_other_are_no_copies(rng):
+    table = cities(rng).assign(rooms=rng.integers(1, 6, N))
+    table["y"] = table.groupby("city")["y"].transform("mean") * table["rooms"]
+    assert load_dataset(table).groups is None
+
+
 def test_copies_do_not_make_an_ordinary_column_a_subject(rng):
     table = pd.DataFrame(rng.integers(0, 10_000, (300, 5)), columns=list("abcde"))
     dataset = load_dataset(pd.concat([table.assign(y=rng.choice(["p", "q"], 300))] * 2))
