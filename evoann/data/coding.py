@@ -199,7 +199,8 @@ class Coding:
 def announce(guess: str) -> None:
     """Tell the user what a guess does: in the log, which the command prints, and as a warning."""
     _guess_log.warning("%s", guess)
-    warnings.warn(guess, GuessWarning, stacklevel=2)
+    hint = "An estimator takes that keyword in its `data` dictionary."
+    warnings.warn(f"{guess} {hint}", GuessWarning, stacklevel=2)
 
 
 def _clipping_message(column: NumberColumn) -> str:

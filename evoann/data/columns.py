@@ -243,32 +243,33 @@ def wild_columns(
     """
     low, high = _fences(values)
     suspects = np.flatnonzero((np.fmin.reduce(values) < low) | (np.fmax.reduce(values) > high))
-    wild, others = [], None
-    for place in suspects:
-        cells = values[:, place]
-        is_far = (cells < low[place]) | (cells > high[place])
-        whole, tame = _plain_spread(np.c_[cells, np.where(is_far, np.nan, cells)]).deviation
-        if whole / inflation <= tame:
-            continue
-        far = cells[is_far]
-        is_code = len(far) <= 2 or (far == far[0]).all()
-        is_wild = is_code or len(far) <= len(cells) / 100
-        if related and not is_code:
-            others = related() if others is None else others
-            gain = _best_fit(cells, others) - _best_fit(cells.clip(low[place], high[place]), others)
-            if abs(gain) > max(0.01, 10 / len(cells)):
-                is_wild = gain < 0
-        if is_wild:
-            wild.append(place)
-    return np.array(wild, np.intp)
+    if not suspects.size:
+        return suspects
+    cells, low, high = values[:, suspects], low[suspects], high[suspects]
+    is_far = (cells < low) | (cells > high)
+    tame = _plain_spread(np.where(is_far, np.nan, cells)).deviation
+    is_inflated = _plain_spread(cells).deviation / inflation > tame
+    far, count = np.where(is_far, cells, np.nan), is_far.sum(axis=0)
+    is_code = (count <= 2) | (np.fmin.reduce(far) == np.fmax.reduce(far))
+    is_wild = is_code | (count <= len(cells) / 100)
+    if related and (asked := np.flatnonzero(is_inflated & ~is_code)).size:
+        others, whole = _scores(related()), cells[:, asked]
+        clipped = whole.clip(low[asked], high[asked])
+        gain = _best_fit(whole, others) - _best_fit(clipped, others)
+        is_clear = np.abs(gain) > max(0.01, 10 / len(cells))
+        is_wild[asked[is_clear]] = gain[is_clear] < 0
+    return suspects[is_inflated & is_wild]
 
 
-def _best_fit(cells: np.ndarray, others: np.ndarray) -> float:
-    """The largest squared correlation of `cells` with a column of `others`."""
-    both = np.c_[cells, others]
-    spread = _plain_spread(both)
-    scores = np.nan_to_num(both / spread.deviation - spread.mean / spread.deviation)
-    return float(np.square(scores[:, 0] @ scores[:, 1:] / len(scores)).max(initial=0))
+def _scores(values: np.ndarray) -> np.ndarray:
+    """Each column standardised, with 0 for missing cells."""
+    spread = _plain_spread(values)
+    return np.nan_to_num(values / spread.deviation - spread.mean / spread.deviation)
+
+
+def _best_fit(cells: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """For each column of `cells`, its largest squared correlation with standardised `others`."""
+    return np.square(_scores(cells).T @ others / len(cells)).max(axis=1, initial=0)
 
 
 def _fences(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

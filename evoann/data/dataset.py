@@ -40,6 +40,7 @@ from evoann.data.windows import Ordering, choose_ordering
 from evoann.errors import InputError
 
 TRAIN, VALIDATION, TEST = range(3)
+_NO_COLUMNS = pd.DataFrame()  # Shared, since making an empty frame is slow.
 _PARTS = {"train": TRAIN, "training": TRAIN, "test": TEST, "testing": TEST} | dict.fromkeys(
     ("validation", "validate", "valid", "val", "dev"), VALIDATION
 )
@@ -56,7 +57,7 @@ class Dataset:
     targets: pd.DataFrame
     task: PredictionTask
     name: str = "table"
-    ids: pd.DataFrame = field(default_factory=pd.DataFrame)
+    ids: pd.DataFrame = field(default_factory=lambda: _NO_COLUMNS)
     """The columns that identify rows. They are copied beside predictions."""
     weights: np.ndarray | None = None
     notes: tuple[str, ...] = ()

@@ -47,7 +47,7 @@ def find_dependence(
     looks_for_time: bool = True,
 ) -> Dependence:
     """Say which of `candidates`, if any, a split must follow so that it does not leak."""
-    labels = [name for name, column in candidates.items() if _is_discrete(column)]
+    labels = [name for name, column in candidates.items() if _is_discrete(column.array)]
     clocks = [name for name, column in candidates.items() if _may_give_times(column)]
     clocks.sort(key=lambda name: candidates[name].dtype.kind != "M")
     if not (labels or clocks):
@@ -157,10 +157,10 @@ def _bends(numbers: np.ndarray) -> np.ndarray:
     return hinges - hinges.mean(axis=0)
 
 
-def _is_discrete(column: pd.Series) -> bool:
+def _is_discrete(column: Any) -> bool:
     """Whether a column holds labels or whole numbers."""
     if column.dtype.kind == "f":
-        first = np.asarray(column.values[:_FIRST_ROWS], float)
+        first = np.asarray(column[:_FIRST_ROWS], float)
         return not (np.abs(np.modf(first)[0]) > 0).any()
     return column.dtype.kind != "M"
 
@@ -372,7 +372,7 @@ def find_copies(inputs: pd.DataFrame, targets: pd.DataFrame) -> np.ndarray | Non
     share_target = np.equal(*outcomes[_pairs(codes)[0]]).mean() - chance >= 0.9 * (1 - chance)
     signs = int(share_target) + int(len(sizes) > _MANY_LEVELS)
     if signs == 1:
-        signs += sum(not _is_discrete(column) for _, column in inputs.items()) >= _MEASUREMENTS
+        signs += sum(not _is_discrete(column) for column in _columns(inputs)) >= _MEASUREMENTS
     if signs < 2:
         return None
     return pd.factorize(np.where(is_copy, count + codes, np.arange(count)))[0]
@@ -383,9 +383,10 @@ def _are_rarely_equal(inputs: pd.DataFrame, bound: float) -> bool:
 
     A column that a category determines, as a city does its region, is not drawn separately.
     """
-    chance, categories = 1.0, []
-    for _, column in inputs.items():
-        codes, levels = pd.factorize(column.values, use_na_sentinel=False)
+    chance = 1.0
+    categories: list[np.ndarray] = []
+    for column in _columns(inputs):
+        codes, levels = pd.factorize(column, use_na_sentinel=False)
         if len(levels) <= _MANY_LEVELS and len(categories) < _COLUMNS and _is_discrete(column):
             categories.append(codes)
         elif (chance := chance * _chance_of_equal(codes)) <= bound:
@@ -404,8 +405,11 @@ def _equal_rows(table: pd.DataFrame) -> np.ndarray:
     count = len(table)
     if table.size <= _SMALL_TABLE and all_numbers(table):
         # One hash of each row is quicker than pandas' overhead for each column.
-        values = table.to_numpy(np.float64, na_value=np.nan) + 0.0  # -0.0 becomes 0.0.
-        cells = pd.util.hash_array(np.where(np.isnan(values), np.nan, values).ravel())
+        values = table.to_numpy(np.float64, na_value=np.nan)
+        if len(pd.unique(values[:, :1].ravel())) == count:
+            return np.arange(count)
+        # Give all NaNs the same bits, and both zeros too.
+        cells = pd.util.hash_array(np.where(np.isnan(values), np.nan, values + 0.0).ravel())
         factors = pd.util.hash_array(np.arange(1, values.shape[1] + 1)) | np.uint64(1)
         return pd.factorize(cells.reshape(values.shape) @ factors)[0]
     # Only rows that are still tied are read from the next column.
@@ -423,6 +427,8 @@ def _equal_rows(table: pd.DataFrame) -> np.ndarray:
 
 
 def _columns(table: pd.DataFrame) -> Iterator[Any]:
+    if table.size <= _SMALL_TABLE and all_numbers(table):
+        return iter(table.to_numpy(np.float64, na_value=np.nan).T)
     return (column.values for _, column in table.items())
 
 

@@ -152,7 +152,8 @@ def choose_clipping(
     def outcomes() -> np.ndarray:
         if task == "regression":
             return targets.to_numpy(np.float64, na_value=np.nan)
-        return pd.factorize(targets.iloc[:, 0])[0][:, None] == np.arange(_MOST_RELATED)
+        codes, classes = pd.factorize(targets.iloc[:, 0])
+        return codes[:, None] == np.arange(min(len(classes), _MOST_RELATED))
 
     wild = {}
     for place in wild_columns(values, outcomes):

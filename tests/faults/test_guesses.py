@@ -192,7 +192,7 @@ def test_a_guess_is_a_warning_whose_keyword_and_flag_undo_it(rng, cli, make):
     table = make(rng)
     with pytest.warns(GuessWarning) as caught:
         (guess,) = load_dataset(table).guesses
-    assert [str(warning.message) for warning in caught] == [guess]
+    assert [str(warning.message).startswith(guess) for warning in caught] == [True]
     flag, keyword = guess.split("To undo this, pass ")[1].removesuffix(").").split(" (in Python, ")
     assert (
         load_dataset(table, eval(f"DataOptions({keyword})", {"DataOptions": DataOptions})).guesses
