@@ -18,7 +18,14 @@ from evoann.comparison.measures import (
     text_of,
 )
 from evoann.comparison.statistics import Difference, fewest_problems, signed_rank_test
-from evoann.comparison.targets import OTHER_PROGRESS, Target, race, target_level, target_text
+from evoann.comparison.targets import (
+    OTHER_PROGRESS,
+    Target,
+    level_text,
+    race,
+    target_level,
+    target_text,
+)
 from evoann.plotting.text import capitalised, counted, listed, number, short
 
 Outcome = Literal["evolution", "gradient", "equivalent", "undecided"]
@@ -223,8 +230,10 @@ def _score_sentence(answer: Answer, contests: Sequence[Contest]) -> str:
     name = names.pop() if len(names) == 1 else "score"
 
     def size(lead: float) -> str:
-        if problems > 1 or scale.form == "share":
+        if problems > 1:
             return f"{100 * abs(lead):.1f}"
+        if scale.form == "share":  # With few repeats, a t-interval can pass what is possible.
+            return f"{100 * min(abs(lead), 1):.1f}"
         return number(factor(abs(lead)) if scale.form == "ratio" else abs(lead), 2)
 
     if problems > 1 and any(contest.span != 1 for contest in contests):
@@ -301,7 +310,7 @@ def target_sentences(contest: Contest) -> list[str]:
         sentences.append(
             f"In each repeat the target is the {contest.judged_name} at which the {side} has made "
             f"95% of its progress, and at least halfway to what the {best} reached. Its median is "
-            f"{number(target_level(contest), 2)}."
+            f"{level_text(contest, target_level(contest))}."
         )
     if not contest.has_both_families:
         return sentences
@@ -313,10 +322,10 @@ def target_sentences(contest: Contest) -> list[str]:
     ratios = [row for row in cost_ratios(contest) if 0 < row["estimate"] < inf]
     if len({row["estimate"] for row in ratios}) > 1:
         lowest, *_, highest = sorted(ratios, key=lambda row: row["estimate"])
+        first, second = (level_text(contest, row["target"]) for row in (lowest, highest))
         sentences.append(
             f"The ratio of costs depends on the target: evolution spends from "
             f"{number(lowest['estimate'], 2)} times as many {contest.info.unit.many} as gradients "
-            f"(to reach {number(lowest['target'], 2)}) to {number(highest['estimate'], 2)} times "
-            f"(to reach {number(highest['target'], 2)})."
+            f"(to reach {first}) to {number(highest['estimate'], 2)} times (to reach {second})."
         )
     return sentences

@@ -132,8 +132,9 @@ class Contest:
         """Scores on the scale on which they are averaged: base-10 logarithms for a ratio."""
         if self.score.form != "ratio":
             return scores
-        # Zero has no logarithm, so it counts as the smallest positive score of any trial.
-        return np.log10(np.maximum(scores, self._finite_scores[self._finite_scores > 0].min()))
+        # Zero has no logarithm, so it counts as a tenth of the smallest positive score.
+        smallest = self._finite_scores[self._finite_scores > 0].min()
+        return np.log10(np.maximum(scores, smallest / 10))
 
     @cached_property
     def span(self) -> float:

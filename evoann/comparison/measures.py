@@ -64,7 +64,9 @@ class Measure:
     def centres(self) -> pd.Series:
         """Each one's mean, which is geometric if the scale is a ratio."""
         means = self.values.mean()
-        means = 10**means if self.scale.form == "ratio" else means
+        if self.scale.form == "ratio":
+            zero = self.contest.compared(np.array(0.0)) if self.question == "score" else -inf
+            means = (10**means).mask(self.values.max() <= zero, 0)
         return means.mask(means.index.isin(self.never), inf)
 
     @cached_property

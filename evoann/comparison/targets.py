@@ -147,7 +147,16 @@ def target_level(contest: Contest, target: Target | None = None) -> float:
 
 def target_text(contest: Contest, target: Target | None = None) -> str:
     """For example "a validation MSE of 0.20"."""
-    return f"a {contest.judged_name} of {number(target_level(contest, target), 2)}"
+    return f"a {contest.judged_name} of {level_text(contest, target_level(contest, target))}"
+
+
+def level_text(contest: Contest, level: float) -> str:
+    """A target with two digits, or with more if it is large beside the progress that was made."""
+    start, _, better = _losses(contest)
+    progress = (start - better).dropna().median()
+    if not (progress > 0 and 0 < abs(level) < math.inf):
+        return number(level, 2)
+    return number(level, min(max(3 + math.floor(math.log10(abs(level) / progress)), 2), 12))
 
 
 def target_table(contests: Sequence[Contest], train_loss: float | None = None) -> pd.DataFrame:

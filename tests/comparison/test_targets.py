@@ -102,6 +102,7 @@ def test_equal_optimisers_are_not_told_apart_and_zero_is_a_value(study):
     )
     exact = function_study(study, {"ga": 1e-6, "adam": 0})
     assert answers(exact)["score"].outcome == "gradient"
+    assert Report(exact).parts[0].measures[0].centres["adam"] == 0
 
 
 def test_a_task_that_no_trial_solved_says_so_first(study):

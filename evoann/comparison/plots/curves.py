@@ -20,11 +20,11 @@ from evoann.comparison.plots.looks import (
     mark_level,
     name_panel,
 )
-from evoann.comparison.targets import Target, race, target_level, target_text
+from evoann.comparison.targets import Target, level_text, race, target_level, target_text
 from evoann.errors import InputError
 from evoann.plotting import panels
 from evoann.plotting.style import INK, MUTED, PANEL, label_axes, linear_ticks, log_scale, tick_text
-from evoann.plotting.text import capitalised, number
+from evoann.plotting.text import capitalised
 
 Against = Literal["cost", "seconds", "step"]
 
@@ -184,7 +184,7 @@ def _mark_levels(ax: Axes, contest: Contest) -> None:
         mark_level(ax, info.solved_at, f"solved at {tick_text(info.solved_at)}", side)
     if not np.isnan(level):
         name = "lower level" if info.is_solvable else "target"
-        mark_level(ax, level, f"{name} {number(level, 2)}", side)
+        mark_level(ax, level, f"{name} {level_text(contest, level)}", side)
 
 
 def draw_race(

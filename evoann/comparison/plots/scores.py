@@ -33,7 +33,8 @@ def draw_scores(contest: Contest, ax: Axes | None = None) -> Figure:
         dots = np.sort((10**column if scale.form == "ratio" else column).dropna())
         heights = row + np.resize([0, 0.11, -0.11, 0.22, -0.22], len(dots))
         ax.plot(dots, heights, "o", color=colours[label], markersize=5, alpha=0.6, mew=0)
-        ax.plot([scores.centres[label]] * 2, [row - 0.34, row + 0.34], color=INK, linewidth=1.5)
+        centre = 10 ** column.mean() if scale.form == "ratio" else column.mean()
+        ax.plot([centre] * 2, [row - 0.34, row + 0.34], color=INK, linewidth=1.5)
     linear_ticks(ax.xaxis, share=scale.form == "share")
     if scale.column == "solved":
         ax.set_xlim(0, 1)
