@@ -8,13 +8,12 @@ from typing import Any
 
 from evoann.comparison.folder import REPORT_FILES, prepare_to_draw, write_report
 from evoann.comparison.results import Location, Results
-from evoann.compute.threads import thread_count
+from evoann.compute.workers import check_jobs
 from evoann.errors import InputError
 from evoann.learners.plugins import load_plugins
 from evoann.storage.folders import check_folder, default_folders, holding
-from evoann.study.estimate import estimate
 from evoann.study.plan import Plan, make_plan
-from evoann.study.runner import run_plan
+from evoann.study.runner import estimate, run_plan
 from evoann.study.specification import STUDY_KEYS, check_names, parse_study, read_study
 from evoann.study.store import FILE_NAME, Store
 
@@ -66,14 +65,14 @@ def run(
     of eight parts, for `report` to merge. `dry_run` returns an `Estimate`, and writes nothing.
     `command` is what the page shows to reproduce the study.
     """
-    jobs = thread_count(n_jobs)
+    check_jobs(n_jobs)
     load_plugins(plugins)
     plan = make_plan(parse_study(study) if isinstance(study, Mapping) else read_study(Path(study)))
     plan = plan.shard(shard) if shard else plan
     folder = _default_folder(plan) if out is True else Path(out) if out else None
     if dry_run:
         begun = folder is not None and (folder / FILE_NAME).is_file()
-        return estimate(plan, Store(folder).finished_keys() if begun else set(), jobs)
+        return estimate(plan, Store(folder).finished_keys() if begun else set(), n_jobs)
     if folder:
         check_folder(folder, (FILE_NAME, *REPORT_FILES), plan.files)
     with holding(folder) if folder else nullcontext():

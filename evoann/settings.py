@@ -21,10 +21,14 @@ class _OnRequest:
     """A class attribute that is worked out when it is read, so that importing stays quick."""
 
     def __init__(self, work_out: Callable[[], object]) -> None:
-        self.work_out = functools.cache(work_out)
+        self.work_out = work_out  # Not under functools.cache, which cannot be sent to a worker.
+
+    @functools.cached_property
+    def value(self) -> object:
+        return self.work_out()
 
     def __get__(self, instance: object, owner: type | None = None) -> object:
-        return self.work_out()
+        return self.value
 
 
 @dataclass_transform(kw_only_default=True, field_specifiers=(field,))

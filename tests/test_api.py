@@ -112,8 +112,8 @@ import functools, multiprocessing, sys
 import random
 state = random.getstate()
 import evoann
-from evoann.study import parallel
-parallel.WORKER_START_SECONDS = 0
+from evoann.study import runner
+runner.WORKER_START_SECONDS = 0
 compare = functools.partial(evoann.compare, **{SMALL})
 alone = compare("stock", n_jobs=1).trials.drop(columns="seconds")
 assert random.getstate() == state, "even the imports must leave it alone"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import os
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -49,6 +50,8 @@ class Results(Plots):
         Each trial's losses at the costs that all learners share, as in curves.csv.
     folder : pathlib.Path or None
         Where the study is stored, or None if it is only in memory.
+    earlier : list of Results
+        The studies that were run in this folder before and have been replaced, latest first.
 
     Examples
     --------
@@ -64,6 +67,11 @@ class Results(Plots):
         super().__init__(read_record(self._store))
         self.trials, self.curves = self.record.trials, self.record.curves
         self._plan = self._store.read_plan()
+
+    @cached_property
+    def earlier(self) -> list[Results]:
+        """The studies that were run in this folder before and have been replaced, latest first."""
+        return [Results(store) for store in self._store.earlier()]
 
     def answers(self) -> pd.DataFrame:
         """Say which family scores better and which spends less, as in answers.csv.

@@ -43,13 +43,13 @@ def is_users_function(value: object) -> bool:
     return isinstance(value, FunctionType) and is_users(value.__globals__.get("__name__"))
 
 
-def reachable(root: object) -> Iterator[Any]:
+def reachable(root: object, without: object = None) -> Iterator[Any]:
     """`root` and the objects that it holds or names, each once.
 
     The search follows attributes, items, captured variables and the globals that the user's
-    functions name. It does not enter the classes and modules of libraries.
+    functions name. It does not enter `without`, or the classes and modules of libraries.
     """
-    seen, waiting = {}, [(root, 0)]
+    seen, waiting = {id(without): without}, [(root, 0)]
     while waiting:
         value, depth = waiting.pop()
         if id(value) in seen:
@@ -74,9 +74,26 @@ def generators_in(value: object) -> list[AnyGenerator]:
     ]
 
 
+def variables_of(value: Any) -> dict[str, Any]:
+    """By name, the variables that one of the user's functions, classes or objects holds."""
+    if isinstance(value, FunctionType):
+        return _variables_of_function(value) if is_users_function(value) else {}
+    if isinstance(value, functools.partial):
+        if is_evoann(getattr(value.func, "__module__", None)):
+            return {}
+        return {f"argument {at + 1}": x for at, x in enumerate(value.args)} | value.keywords
+    if isinstance(value, type):
+        members = vars(value).items() if is_users(value.__module__) else ()
+        return {name: x for name, x in members if callable(x) or not name.startswith("__")}
+    if not is_users(type(value).__module__):
+        return {}
+    slots = {name: getattr(value, name, None) for name in getattr(type(value), "__slots__", ())}
+    return getattr(value, "__dict__", {}) | slots
+
+
 def _parts(value: Any) -> list[Any]:
     if isinstance(value, FunctionType):
-        return _parts_of_function(value)
+        return list(_variables_of_function(value).values())
     if isinstance(value, MethodType):
         return [value.__func__, value.__self__]
     if isinstance(value, BuiltinMethodType):
@@ -88,38 +105,37 @@ def _parts(value: Any) -> list[Any]:
     if isinstance(value, staticmethod | classmethod):
         return [value.__func__]
     if isinstance(value, type):
-        if not is_users(value.__module__):
-            return []
-        members = vars(value).items()
-        return [*value.__bases__, *(x for name, x in members if callable(x) or name[:2] != "__")]
+        return [*value.__bases__, *variables_of(value).values()]
     if isinstance(value, ModuleType):
         return []
     if isinstance(value, list | tuple | dict):
         return list(islice(value.values() if isinstance(value, dict) else value, _MOST_ITEMS))
+    if is_users(type(value).__module__):
+        return [type(value), *variables_of(value).values()]
     attributes = getattr(value, "__dict__", {})
     if is_evoann(type(value).__module__):  # evoann's own generators follow from the run's seed.
         return [x for x in attributes.values() if not isinstance(x, AnyGenerator)]
-    if "__wrapped__" in attributes and not is_users(type(value).__module__):
-        return [attributes["__wrapped__"]]  # numba.njit, functools.cache and the like
-    slots = [getattr(value, name, None) for name in _slots(type(value))]
-    return [type(value), *attributes.values(), *slots]
+    if "__wrapped__" in attributes:  # numba.njit, functools.cache and the like
+        return [attributes["__wrapped__"]]
+    return list(attributes.values())
 
 
-def _slots(kind: type) -> list[str]:
-    return list(getattr(kind, "__slots__", ())) if is_users(kind.__module__) else []
-
-
-def _parts_of_function(function: FunctionType) -> list[Any]:
-    parts = [function.__defaults__, function.__kwdefaults__, *vars(function).values()]
-    for cell in function.__closure__ or ():
+def _variables_of_function(function: FunctionType) -> dict[str, Any]:
+    """Its defaults, attributes and captured variables and, if it is the user's, its globals."""
+    code, defaults = function.__code__, function.__defaults__ or ()
+    last_arguments = code.co_varnames[code.co_argcount - len(defaults) : code.co_argcount]
+    found = dict(zip(last_arguments, defaults, strict=False))
+    found |= (function.__kwdefaults__ or {}) | vars(function)
+    for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
         with suppress(ValueError):  # The variable has no value yet.
-            parts.append(cell.cell_contents)
+            found[name] = cell.cell_contents
     if is_users_function(function):
-        names, namespace = _names_in(function.__code__), function.__globals__
-        parts += [namespace[name] for name in names if name in namespace]
-        for module in [x for x in parts if isinstance(x, ModuleType) and is_users(x.__name__)]:
-            parts += [vars(module)[name] for name in names if name in vars(module)]
-    return parts
+        names, namespace = _names_in(code), function.__globals__
+        found = {name: namespace[name] for name in names if name in namespace} | found
+        for alias, module in list(found.items()):
+            if isinstance(module, ModuleType) and is_users(module.__name__):
+                found |= {f"{alias}.{x}": vars(module)[x] for x in names if x in vars(module)}
+    return found
 
 
 def _names_in(code: CodeType) -> list[str]:

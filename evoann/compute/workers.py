@@ -17,7 +17,6 @@ from concurrent.futures import BrokenExecutor, Future
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import partial
-from pickle import PicklingError
 from time import sleep
 from typing import Any, TypeVar
 
@@ -71,7 +70,7 @@ def worker_count(n_jobs: int | None) -> int:
 
 
 def in_workers(
-    calls: Sequence[Callable[[], T]],
+    calls: Iterable[Callable[[], T]],
     jobs: int,
     *,
     ordered: bool = False,
@@ -83,10 +82,10 @@ def in_workers(
     With `fork`, the workers inherit the calls, and only the results are pickled. Check `may_fork`
     first. `options` go to `joblib.Parallel`.
     """
-    backend = _ForkBackend(calls) if fork else get_active_backend()[0]
+    backend = get_active_backend()[0]
     if fork:
-        options["backend"] = backend
-        calls = [partial(_call_inherited, number) for number in range(len(calls))]
+        backend = options["backend"] = _ForkBackend(list(calls))
+        calls = [partial(_call_inherited, number) for number in range(len(backend.calls))]
     elif isinstance(backend, LokyBackend):
         options |= {"initializer": _follow_parent, "initargs": (os.getpid(),)}
     if backend.supports_return_generator:
@@ -121,7 +120,7 @@ def why_not_portable(value: object) -> str | None:
     """The reason why `value` cannot be pickled for a worker, or None if it can."""
     try:
         cloudpickle.dumps(value)
-    except (TypeError, PicklingError) as error:
+    except Exception as error:  # Objects refuse to be pickled in many ways.
         return str(error)
     return None
 

@@ -56,12 +56,16 @@ class Function(DifferentiableProblem):
         self.traits = Traits(is_noisy=noisy, withheld=withheld)
         self.calls = self.invalid = self.gradients = 0
         self.lowest, self.lowest_point = inf, self.encoding.x0
+        self.first_points, self.first_values = np.empty((0, len(self.lowest_point))), np.empty(0)
 
     @property
     def status(self) -> Status:
         is_hopeless = self.invalid == self.calls >= _HOPELESS
         champion = None if self.is_noisy else self.lowest_point
-        return Status(champion, "no finite value" if is_hopeless else "")
+        scored: list[Any] = list(zip(self.first_points, self.first_values, strict=True))
+        if champion is not None and self.lowest < inf:
+            scored.append((champion, self.lowest))
+        return Status(champion, "no finite value" if is_hopeless else "", scored=scored)
 
     def losses(self, candidates: np.ndarray) -> np.ndarray:
         return self.noted(candidates, self.values(candidates))
@@ -76,6 +80,8 @@ class Function(DifferentiableProblem):
         self.calls += len(values)
         self.invalid += len(values) - int(np.count_nonzero(is_valid))
         values = np.where(is_valid, values, inf)
+        if not len(self.first_values):
+            self.first_points, self.first_values = points[:2].copy(), values[:2].copy()
         if self.is_noisy and is_valid.any():
             self.lowest = float(values[is_valid].mean())
         elif len(values) and values[best := values.argmin()] < self.lowest:
@@ -106,11 +112,16 @@ class Function(DifferentiableProblem):
         return np.asarray(self.slope(candidate), float)
 
     def identity(self) -> object:
-        box = self.encoding.x0, self.encoding.low, self.encoding.high
-        return self.function, self.slope, box, self.vectorized, self.is_noisy
+        return {
+            "the function": (self.function, self.slope),
+            "x0": self.encoding.x0,
+            "the bounds": (self.encoding.low, self.encoding.high),
+            "noisy": self.is_noisy,
+        }
 
     def state(self) -> dict[str, np.ndarray]:
-        names = ("calls", "invalid", "gradients", "lowest", "lowest_point")
+        names = ["calls", "invalid", "gradients", "lowest", "lowest_point"]
+        names += ["first_points", "first_values"]
         return {name: np.asarray(getattr(self, name)) for name in names}
 
     def describe(self) -> ProblemInfo:

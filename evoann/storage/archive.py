@@ -1,4 +1,4 @@
-"""The one stored format: a versioned zip of JSON and .npy files. Reading one never runs code."""
+"""The format of models and checkpoints: a zip of JSON and .npy files. Reading it runs no code."""
 
 import io
 import json
@@ -19,7 +19,7 @@ from pydantic import TypeAdapter
 from evoann.errors import InputError
 from evoann.storage.writing import atomic_path
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _MANIFEST = "evoann.json"
 _adapter: Callable[[type], TypeAdapter] = cache(TypeAdapter)
 
@@ -28,7 +28,7 @@ Location = str | os.PathLike[str] | IO[bytes]
 
 
 class NewerFormatError(InputError):
-    """The file is sound, but only a later evoann can read it."""
+    """The file is intact, but only a later version of evoann can read it."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ def read_archive(source: Location) -> Archive:
     size = source.seek(0, os.SEEK_END)
     with refusing_damage(name), zipfile.ZipFile(source) as bundle:
         members = bundle.infolist()
-        # We never compress, so a file cannot unpack to more than its own size.
+        # evoann never compresses, so a real file never unpacks to more than its own size.
         packed = any(member.compress_type != zipfile.ZIP_STORED for member in members)
         if packed or sum(member.compress_size for member in members) > size:
             raise ValueError("it is another kind of zip file")
@@ -112,7 +112,7 @@ def refusing_damage(name: str) -> Iterator[None]:
 
 
 def _parse_array(content: bytes) -> np.ndarray:
-    """Unlike `numpy.load`, this allocates what the file holds, never what its header claims."""
+    """Read a .npy file. Unlike `numpy.load`, it does not trust the header's size to allocate."""
     stream = io.BytesIO(content)
     np.lib.format.read_magic(stream)
     shape, fortran_order, dtype = np.lib.format.read_array_header_1_0(stream)

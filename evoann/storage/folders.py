@@ -1,4 +1,4 @@
-"""Where a command may write. The one rule: it replaces only an earlier result of the same kind."""
+"""Where a command may write: it replaces nothing but an earlier result of the same kind."""
 
 import logging
 import os
@@ -12,7 +12,7 @@ from evoann.errors import InputError
 
 log = logging.getLogger(__name__)
 
-# How each kind of file that evoann writes begins. Content decides, never a file's ending.
+# How each kind of file that evoann writes begins. Its suffix is never trusted.
 _SIGNATURES = {
     "model": rb'(?s)PK\x03\x04.{26}evoann\.json\{"version": \d+, "kind": "(?!checkpoint)',
     "animation": rb"(?s)GIF89a.*\xfe\x06evoann",
@@ -53,22 +53,26 @@ def check_file(path: Path, kind: str, inputs: Iterable[object] = ()) -> None:
 
 
 def check_folder(folder: Path, names: Sequence[str], inputs: Iterable[object] = ()) -> None:
-    """`check_file` for the files of one result. The first of `names` vouches for the others."""
+    """Like `check_file`, for all the files of one result.
+
+    If evoann wrote the first of `names`, the others are taken to belong to the same result.
+    """
     if folder.is_file():
         raise InputError(f"{folder} is a file. Give --out the name of a folder.")
     paths = [folder / name for name in names]
     refuse_inputs(paths, inputs)
     _check_writable(folder)
     if not (paths[0].is_file() and _begins_with(paths[0], _SIGNATURES[paths[0].suffix])):
-        for path in filter(Path.exists, paths):
+        existing = [path for path in paths if path.exists()]
+        if existing:
             raise InputError(
-                f"{path} would be overwritten, and is no part of an earlier result. "
+                f"{existing[0]} would be overwritten, and is no part of an earlier result. "
                 "Move it, or choose another --out."
             )
 
 
 def refuse_inputs(outputs: Iterable[object], inputs: Iterable[object]) -> None:
-    """Stop if an output is one of the inputs, under any name. Whatever is no file is passed by."""
+    """Raise InputError if an output is the same file as an input. Non-files are ignored."""
     sources = _files(inputs)
     for output in _files(outputs):
         if any(output.samefile(source) for source in sources):
@@ -76,23 +80,26 @@ def refuse_inputs(outputs: Iterable[object], inputs: Iterable[object]) -> None:
 
 
 @contextmanager
-def holding(folder: Path) -> Iterator[None]:
-    """Make `folder` if need be, wait until no other run holds it, and hold it."""
+def holding(folder: Path, name: str = "") -> Iterator[None]:
+    """Wait until no other run holds `folder`, or the file `name` in it, and then hold it.
+
+    The folder is made if it does not exist.
+    """
     from filelock import FileLock, Timeout
 
     folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / ".lock")
+    lock = FileLock(folder / (f".{name}.lock" if name else ".lock"))
     try:
         held = lock.acquire(timeout=0.2)
     except Timeout:
-        log.warning("Another run is using %s. Waiting for it to end.", folder)
+        log.warning("Another run is using %s. Waiting for it to end.", folder / name)
         held = lock.acquire()
     with held:
         yield
 
 
 def _begins_with(path: Path, signature: bytes) -> bool:
-    """An empty file has nothing to lose."""
+    """Also true of an empty file, which is safe to overwrite."""
     with path.open("rb") as stream:
         head = stream.read(1 << 16)
     return not head or bool(re.match(signature, head))
@@ -104,7 +111,7 @@ def _files(candidates: Iterable[object]) -> list[Path]:
 
 
 def _check_writable(folder: Path) -> None:
-    """Before training, so that no work is lost to a path that could never be written."""
+    """Called before training, so that no work is lost to a path that cannot be written."""
     nearest = next(path for path in (folder, *folder.resolve().parents) if path.exists())
     if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
         raise InputError(f"Cannot write in {nearest}. Choose another --out.")

@@ -13,8 +13,8 @@ from evoann.errors import InputError
 if TYPE_CHECKING:
     import pandas as pd
 
-# A spreadsheet runs a cell that starts with these signs, unless a number or a bare word follows:
-# with no bracket, operator or cell to call or read, it can do nothing.
+# A spreadsheet treats a cell that starts with =, +, - or @ as a formula. A sign before a number or
+# plain words, as in "-5 kg", is harmless: it can call no function and read no cell.
 _HARMLESS = r"[+-]+([$€£]?[\d.,]+([eE][+-]?\d+)? ?(%|[^\W\d]+)?|[^\W\d]+( [^\W\d]+)*)?\Z"
 _FORMULA = re.compile(rf"(?!{_HARMLESS})(\s*[=+\-@]|[\t\r])")
 
@@ -51,10 +51,10 @@ def write_csv(frame: "pd.DataFrame", destination: str | os.PathLike[str] | IO[st
         known = ~pd.isna(cells)
         cells[known] = list(map(_as_text_cell, cells[known]))
         others = np.setdiff1d(np.arange(frame.shape[1]), texts)
-        parts = [pd.DataFrame(cells, frame.index, dtype=object), frame.iloc[:, others]]
-        safe = pd.concat(parts[: 1 + bool(len(others))], axis=1).iloc[
-            :, np.argsort([*texts, *others])
-        ]
+        parts = [pd.DataFrame(cells, frame.index, dtype=object)]
+        if len(others):
+            parts.append(frame.iloc[:, others])
+        safe = pd.concat(parts, axis=1).iloc[:, np.argsort([*texts, *others])]
     names = [_as_text_cell(str(name)) for name in frame.columns]
     if isinstance(destination, str | os.PathLike):
         with atomic_path(destination) as temporary:

@@ -2,7 +2,6 @@
 
 import logging
 import re
-import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
@@ -10,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from evoann import __version__
+from evoann.compute.user_code import reachable
 from evoann.errors import InputError
 from evoann.study.design import MAX_TRIALS
 from evoann.study.environment import versions
@@ -19,7 +19,7 @@ from evoann.study.record import RESULT_COLUMNS
 from evoann.study.specification import SHARED_SETTINGS, Setup, Study, check_names
 from evoann.study.trial import Recipe, Trial
 from evoann.training.experiment import Experiment, Repeat
-from evoann.training.fingerprint import fingerprint
+from evoann.training.fingerprint import captured_values, fingerprint, holds_code, source_hash
 from evoann.training.learner import Learner
 from evoann.training.stopping import Stopping
 from evoann.training.tuning import applied, every_candidate
@@ -114,7 +114,8 @@ def _shared_setup(
         (stage.name, stage.condition, stage.setup.stopping, experiment.identity(Learner()))
         for stage, experiment in zip(stages, experiments, strict=True)
     ]
-    return fingerprint((shared, study.seed, tuned, study.space.get("hidden"), __version__)) or ""
+    source = source_hash(reachable(shared))
+    return fingerprint((shared, source, study.seed, tuned, study.space.get("hidden"), __version__))
 
 
 def _largest_grid(study: Study) -> int:
@@ -211,19 +212,16 @@ def _trials(
         )
         place = {"dataset": stage.name, "learner": entrant.label, **stage.condition}
         place |= {name: cell(value) for name, value in entrant.swept.items()}
-        entries.append((place, recipe, _stem(place, recipe, experiment)))
+        parts = [place["dataset"], experiment.identity(method), list(recipe)]
+        entries.append((place, recipe._replace(has_code=holds_code(parts)), _stem(parts, method)))
     for number in range(stage.setup.design.repeats):
         for place, recipe, stem in entries:
             numbered = recipe._replace(repeat=Repeat(number, study.seed), key=f"{stem}-{number}")
             yield Trial(place | {"repeat": number}, experiment, numbered)
 
 
-def _stem(place: dict[str, Any], recipe: Recipe, experiment: Experiment) -> str:
+def _stem(parts: list[object], method: Any) -> str:
     """The part of a key that all repeats share."""
-    if stem := fingerprint([place["dataset"], experiment.identity(recipe.method), list(recipe)]):
-        return stem[:12]
-    log.warning(
-        "%s on %s holds something that cannot be fingerprinted, so its trials are never reused.",
-        *(place["learner"], place["dataset"]),
-    )
-    return secrets.token_hex(6)
+    # A reference cannot be replayed, so the values that its code holds count as settings.
+    captured = captured_values(reachable(method)) if method.family == "reference" else {}
+    return fingerprint([parts, source_hash(reachable(parts)), captured])[:12]

@@ -28,7 +28,7 @@ RESULT_COLUMNS = {
     "n_genes": "float64",
     **dict.fromkeys(["tuned_settings", "processor"], "str"),
 }
-"""What the trials of every problem have, with the dtypes. Each problem adds its own."""
+"""The columns of every trial, with their dtypes. Each kind of problem adds its own."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,9 +47,9 @@ class StudyRecord:
     variants: list[tuple[dict[str, Any], ProblemInfo]] = field(default_factory=list)
     """Descriptions that swept settings have changed, each after its data set and values."""
     learners: list[str]
-    """Labels, in the order given."""
+    """The learners' labels, in the order given."""
     varied: list[str] = field(default_factory=list)
-    """Names without a dot are conditions that learners share; the others are part of a label."""
+    """The swept settings. A name with a dot belongs to one learner, and the others to all."""
     tuned: int = 0
     """Tuning candidates that each learner was allowed in each trial; 0 if none was tuned."""
     missing: int = 0
@@ -60,23 +60,24 @@ class StudyRecord:
     environment: dict[str, str] = field(default_factory=dict)
     """Versions of Python, evoann and its libraries."""
     setup: str = ""
-    """A hash of all that the study's learners share."""
+    """A hash of the data and settings that all the study's learners share."""
     left_out: dict[str, np.ndarray] = field(default_factory=dict)
-    """By trial key: the test score without each block of the table's rows."""
+    """By trial key, the jackknife's values: the test score with each block of rows left out."""
 
     model_file: Callable[[str], bytes] = NotImplemented
     """From a trial's key to the content of its model's file, or None."""
 
     @cached_property
     def methods(self) -> dict[str, str]:
-        """Each learner's plain name."""
+        """By label, each learner's name without its settings."""
         return dict(zip(self.trials["learner"], self.trials["method"], strict=True))
 
 
 def read_record(source: str | Path | Store) -> StudyRecord:
-    """The study last run in a folder. Trials that earlier studies left there stay out of it."""
+    """The study last run in a folder, without the trials of earlier studies there."""
     store = source if isinstance(source, Store) else Store(Path(source))
     description, rows = store.read_study()
+    description.pop("samples", None)
     with store.refusing_damage():
         datasets = {
             name: restored(ProblemInfo, x) for name, x in description.pop("datasets").items()
@@ -85,7 +86,7 @@ def read_record(source: str | Path | Store) -> StudyRecord:
         columns = ["dataset", "learner", "repeat", *description["varied"], "key"]
         places = pd.DataFrame([place for place, _, _ in rows], columns=columns)
         left_out = {}
-        for place, own, _ in rows:  # A trial keeps these for every score, and the study picks one.
+        for place, own, _ in rows:  # A trial stores these for every score. Take the study's score.
             column = datasets[place["dataset"]].score.column
             own["baseline_score"] = own.pop("baselines", {}).get(column, np.nan)
             if blocks := own.pop("left_out", {}).get(column):

@@ -1,7 +1,8 @@
-"""The SQLite file that keeps every finished trial, and the plan of the study last run."""
+"""The SQLite file that keeps every finished trial, and the plans of the studies run in a folder."""
 
 import json
 import re
+import secrets
 import sqlite3
 import weakref
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -14,30 +15,40 @@ import numpy as np
 
 from evoann.errors import InputError
 from evoann.storage.archive import refusing_damage
+from evoann.training.fingerprint import agree
 
 FILE_NAME = "results.sqlite"
 VERSION = 3
 APPLICATION_ID = int.from_bytes(b"evoa")
 
+_EARLIER_TABLE = "CREATE TABLE earlier (description TEXT NOT NULL, plan TEXT NOT NULL UNIQUE)"
 _SCHEMA = f"""
 BEGIN IMMEDIATE;
 CREATE TABLE study (description TEXT NOT NULL);
 CREATE TABLE plan (position INTEGER PRIMARY KEY, key TEXT NOT NULL, place TEXT NOT NULL);
 CREATE TABLE trials (
     key TEXT PRIMARY KEY, ok INTEGER NOT NULL, scores TEXT NOT NULL, provenance TEXT NOT NULL,
-    curve BLOB, predictions TEXT, model BLOB
+    curve BLOB, predictions TEXT, model BLOB, evidence BLOB
 );
+{_EARLIER_TABLE};
 PRAGMA application_id = {APPLICATION_ID};
 PRAGMA user_version = {VERSION};
 COMMIT;
 """
-_ADD_TRIAL = "INSERT OR REPLACE INTO trials VALUES (?, ?, ?, ?, ?, ?, ?)"
+_ADD_TRIAL = "INSERT OR REPLACE INTO trials VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
 _FORMAT_1_CURVE = (
     "cost", "step", "seconds", "train_mse", "validation_mse", "train_loss", "validation_loss",
     "train_accuracy", "population_best", "population_mean", "population_worst", "diversity",
 )  # fmt: skip
 
 Curve = Mapping[str, np.ndarray]
+Entry = tuple[str, dict[str, Any]]
+"""A trial's key, and its place in the study: data set, learner, repeat and varied settings."""
+
+
+def stem_of(key: str) -> str:
+    """The part of a trial's key that all its repeats share."""
+    return key.partition("-")[0]
 
 
 def pack_curve(curve: Curve) -> bytes:
@@ -52,7 +63,7 @@ def unpack_curve(content: bytes) -> Curve:
 
 
 class Outcome(NamedTuple):
-    """What one trial leaves behind, in the form in which it is stored."""
+    """The results of one trial, in the form in which they are stored."""
 
     key: str
     scores: dict[str, Any]
@@ -60,6 +71,8 @@ class Outcome(NamedTuple):
     curve: Curve | None = None
     predictions: str | None = None
     model: bytes | None = None
+    evidence: bytes | None = None
+    """What the user's code did, if the trial involves any. It is replayed before any reuse."""
 
     @property
     def ok(self) -> bool:
@@ -67,9 +80,9 @@ class Outcome(NamedTuple):
 
 
 class Store:
-    """Trials are filed by key and never dropped; the plan says which of them form the study.
+    """Trials are stored by key and never deleted. The plan lists those of the present study.
 
-    Without a folder the store lives in memory.
+    Without a folder, the store lives in memory.
     """
 
     def __init__(self, folder: Path | None = None, *, create: bool = False) -> None:
@@ -97,10 +110,15 @@ class Store:
     def __setstate__(self, image: bytes) -> None:
         self._database.deserialize(image)
 
-    def begin(self, description: dict[str, Any], plan: Iterable[tuple[str, dict]]) -> None:
-        """Make this the folder's study. `plan` gives each trial's key and place in the design."""
+    def begin(self, description: dict[str, Any], plan: Sequence[Entry]) -> None:
+        """Make this the present study. If it omits trials of the last one, that is kept too."""
         rows = ((key, json.dumps(place)) for key, place in plan)
+        last = self.read_plan()
+        omits_trials = (dict(last[1]).keys() - dict(plan).keys()) & self.finished_keys()
         with self._explaining_errors(), self._database as database:
+            if omits_trials:
+                texts = list(map(json.dumps, last))
+                database.execute("INSERT OR REPLACE INTO earlier VALUES (?, ?)", texts)
             database.execute("DELETE FROM study")
             database.execute("DELETE FROM plan")
             database.execute("INSERT INTO study VALUES (?)", [json.dumps(description)])
@@ -115,8 +133,29 @@ class Store:
         with self._explaining_errors(), self._database as database:
             database.execute(_ADD_TRIAL, row)
 
+    def set_aside(self, keys: Iterable[str]) -> None:
+        """Give these trials new keys, so that they are run again. Their studies keep them."""
+        with self._explaining_errors(), self._database as database:
+            for key in keys:
+                new = f"{key}-{secrets.token_hex(3)}"
+                database.execute("UPDATE trials SET key = ? WHERE key = ?", [new, key])
+                database.execute("UPDATE plan SET key = ? WHERE key = ?", [new, key])
+                quoted = [json.dumps(key), json.dumps(new)]
+                database.execute("UPDATE earlier SET plan = replace(plan, ?, ?)", quoted)
+
+    def earlier(self) -> list["Store"]:
+        """The studies that the present one has replaced, latest first, as stores in memory."""
+        with self._explaining_errors():
+            rows = self._database.execute("SELECT * FROM earlier ORDER BY rowid DESC").fetchall()
+        stores = [Store() for _ in rows]
+        with self.refusing_damage():
+            for store, (description, plan) in zip(stores, rows, strict=True):
+                store.copy_trials(self, dict(json.loads(plan)))
+                store.begin(json.loads(description), json.loads(plan))
+        return stores
+
     def finished_keys(self) -> set[str]:
-        """Failed trials are not among them, so the next run tries those again."""
+        """The keys of the trials that succeeded. The next run tries failed ones again."""
         with self._explaining_errors():
             return {key for (key,) in self._database.execute("SELECT key FROM trials WHERE ok")}
 
@@ -137,40 +176,54 @@ class Store:
                 for key, at, scores, x in rows
             ]
 
-    def read_plan(self) -> tuple[dict[str, Any], list[tuple[str, dict]]]:
-        """What `begin` was last given."""
+    def read_plan(self) -> tuple[dict[str, Any], list[Entry]]:
+        """The present study's description and plan."""
         with self._explaining_errors(), self.refusing_damage():
             rows = self._database.execute("SELECT key, place FROM plan ORDER BY position")
             plan = [(key, json.loads(place)) for key, place in rows]
             return self.description(), plan
 
     def description(self) -> dict[str, Any]:
-        """That of the study last begun. Empty if there is none."""
+        """The present study's description, which is empty if there is no study."""
         with self._explaining_errors(), self.refusing_damage():
             return json.loads(self._value("SELECT description FROM study") or "{}")
 
     @classmethod
     def merged(cls, shards: Sequence["Store"]) -> "Store":
         """The trials of all `shards` of one study, in memory."""
-        whole, (description, plan) = cls(), shards[0].read_plan()
-        for shard in shards:
-            if shard.read_plan()[1] != plan:
-                raise InputError(
-                    f"{shard.folder} and {shards[0].folder} hold different studies. Merge only "
-                    "shards of one study, run with the same data, settings and evoann."
-                )
-            whole.copy_trials(shard, dict(plan).keys() - whole.finished_keys())
-        command = re.sub(r" --(shard|out)[ =]('[^']*'|\S+)", "", description["command"])
-        whole.begin(description | {"command": command}, plan)
+        whole, studies = cls(), [shard.read_plan() for shard in shards]
+        plan: dict[str, Entry] = {}
+        for number, (shard, (description, entries)) in enumerate(zip(shards, studies, strict=True)):
+            for other, study in zip(shards[:number], studies, strict=False):
+                if difference := _difference(study, (description, entries)):
+                    raise InputError(
+                        f"{other.folder} and {shard.folder} hold different studies: they differ "
+                        f"in {difference}. Merge only shards that were run alike."
+                    )
+            plan |= {json.dumps(place): (key, place) for key, place in entries}
+            whole.copy_trials(shard, dict(entries).keys() - whole.finished_keys())
+        description = studies[0][0] | {"planned": len(plan)}
+        for name in ("learners", "varied"):
+            description[name] = list(dict.fromkeys(x for one, _ in studies for x in one[name]))
+        lines = (line for one, _ in studies for line in one["command"].splitlines())
+        commands = (re.sub(r" --(shard|out)[ =]('[^']*'|\S+)", "", line) for line in lines)
+        description["command"] = "\n".join(dict.fromkeys(commands))
+        whole.begin(description, list(plan.values()))
         return whole
 
     def copy_trials(self, source: "Store", keys: Iterable[str]) -> None:
+        """Where this store has a trial of the same key that ran other code, it keeps both."""
+        keys = list(keys)
+        held = self.finished_keys().intersection(keys)
+        self.set_aside([x for x in held if self.read("evidence", x) != source.read("evidence", x)])
         with self._explaining_errors(), self._database as database:
             for key in keys:
                 found = source._database.execute("SELECT * FROM trials WHERE key = ?", [key])
                 database.executemany(_ADD_TRIAL, found.fetchall())
 
-    def read(self, column: Literal["provenance", "predictions", "model"], key: str) -> Any:
+    def read(
+        self, column: Literal["provenance", "predictions", "model", "evidence"], key: str
+    ) -> Any:
         with self._explaining_errors():
             return self._value(f"SELECT {column} FROM trials WHERE key = ?", key)
 
@@ -182,7 +235,7 @@ class Store:
         if self._value("PRAGMA application_id") != APPLICATION_ID:
             raise InputError(f"{self.path} is not an evoann store. Choose another folder.")
         if (version := self._value("PRAGMA user_version")) in (1, 2):
-            if not may_write:  # Reading leaves the file as the release that wrote it needs it.
+            if not may_write:  # Convert a copy, so that the older evoann can still read the file.
                 self._database.backup(copy := sqlite3.connect(":memory:", check_same_thread=False))
                 self._database = copy
                 weakref.finalize(self, copy.close)
@@ -208,6 +261,30 @@ class Store:
                 f"Cannot use {self.path}: {error}. Check the disk and the file's permissions, "
                 "or choose another folder."
             ) from None
+
+
+def _difference(
+    first: tuple[dict[str, Any], list[Entry]], second: tuple[dict[str, Any], list[Entry]]
+) -> str:
+    """Why two shards cannot be merged, if they cannot. Their learners and repeats may differ."""
+    (one, plan), (other, other_plan) = first, second
+    if not (one and other):
+        return "that one of them holds no study"
+    if one.get("setup") != other.get("setup") or not (one.get("setup") or plan == other_plan):
+        return "their data, their settings, your code or the version of evoann"
+    for name, info in one["datasets"].items():
+        for setting in ("score", "margin"):
+            if info[setting] != other["datasets"][name][setting]:
+                return f"the {setting} of {name}"
+    keys = {json.dumps(place): key for key, place in plan}
+    samples, other_samples = one.get("samples", {}), other.get("samples", {})
+    for key, place in other_plan:
+        if keys.get(json.dumps(place), key) != key:
+            return f"the settings or the code of {place['learner']}"
+        values = samples.get(stem_of(key)), other_samples.get(stem_of(key))
+        if None not in values and not agree(*values):
+            return f"the values that your code gives {place['learner']} on {place['dataset']}"
+    return ""
 
 
 def _upgrade_format_1(database: sqlite3.Connection) -> None:
@@ -248,20 +325,22 @@ def _upgrade_format_1(database: sqlite3.Connection) -> None:
 
 
 def _upgrade_format_2(database: sqlite3.Connection) -> None:
-    """Convert to format 3, in which a problem states what reports used to infer from its kind."""
+    """Convert to format 3, which keeps earlier studies, evidence, and more about each problem."""
     with database:
         database.execute("BEGIN IMMEDIATE")
+        if database.execute("PRAGMA user_version").fetchone() == (3,):
+            return  # Another process has just converted it.
         places = [json.loads(text) for (text,) in database.execute("SELECT place FROM plan")]
         for (text,) in database.execute("SELECT description FROM study").fetchall():
             study = json.loads(text)
-            if "variants" in study:  # Another process has just converted it.
-                continue
             old, names = study["datasets"], ["dataset", *study["varied"]]
             shared = ({x: at.get(x) for x in names if "." not in x} for at in places)
             swept = {json.dumps(at): at for at in shared if at.keys() & {"split", "folds"}}
             study["datasets"] = {name: _format_3_info(info, {}) for name, info in old.items()}
             study["variants"] = [(x, _format_3_info(old[x["dataset"]], x)) for x in swept.values()]
             database.execute("UPDATE study SET description = ?", [json.dumps(study)])
+        database.execute("ALTER TABLE trials ADD COLUMN evidence BLOB")
+        database.execute(_EARLIER_TABLE)
         database.execute("PRAGMA user_version = 3")
 
 

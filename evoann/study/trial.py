@@ -5,30 +5,41 @@ import json
 import math
 import pickle
 import traceback
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from time import monotonic
 from typing import Any, NamedTuple
+from zlib import crc32
 
 import cloudpickle
 import numpy as np
 
 from evoann import __version__
 from evoann.compute.threads import one_blas_thread
-from evoann.compute.workers import why_not_portable
+from evoann.compute.workers import reseed, why_not_portable
 from evoann.errors import InputError
 from evoann.learners import OPERATORS
 from evoann.storage.archive import write_archive
 from evoann.study.environment import processor_name, versions
 from evoann.study.methods import cell
 from evoann.study.store import Outcome
+from evoann.training.description import is_reference
 from evoann.training.experiment import Experiment, Repeat, Trained
-from evoann.training.fingerprint import fingerprint
+from evoann.training.fingerprint import loaded_code
 from evoann.training.history import Fit, cost_marks
+from evoann.training.monitor import Monitor
+from evoann.training.progress import Watcher, share_done, watching
+from evoann.training.replay import Recorder
 from evoann.training.stopping import Stopping
-from evoann.training.tuning import Candidate, tune
+from evoann.training.tuning import Candidate, applied, tune
+
+Report = Callable[[str, float], None]
+"""Takes a running trial's key, and the share of it that is done."""
+
+_REPORT_SECONDS = 1
 
 
 class Recipe(NamedTuple):
-    """With the experiment, all that decides a trial's result. Its key is a hash of the rest."""
+    """The method, limits and seed of a trial. Its key is a hash of these and of the experiment."""
 
     name: str
     method: Any
@@ -39,6 +50,14 @@ class Recipe(NamedTuple):
     repeat: Repeat
     version: str = __version__
     key: str = ""
+    has_code: bool = False
+    """Whether the method or the experiment involves code that the key cannot vouch for."""
+
+    def code(self, experiment: Experiment) -> list[object]:
+        """The parts of the trial in which the user's code may lie, if there is any."""
+        if not self.has_code or is_reference(self.method):
+            return []
+        return [self.method, self.candidates, self.operators, experiment.identity(self.method)]
 
 
 class Trial(NamedTuple):
@@ -53,23 +72,79 @@ class WorkerMismatchError(InputError):
 
 
 @one_blas_thread()
-def run_trial(recipe: Recipe, experiment: Experiment) -> Outcome:
-    """A method's error is an outcome too, so that the other trials go on."""
+def run_trial(
+    recipe: Recipe, experiment: Experiment, report: Report | None = None, *watchers: Watcher
+) -> Outcome:
+    """Train and test. An error becomes a failed outcome, so that the other trials go on."""
+    recorder = _FirstRunRecorder()
+    if recipe.code(experiment):
+        watchers = (*watchers, recorder)
+    if report:
+        watchers = (*watchers, _Reporter(recipe, report))
     try:
-        return _train_and_test(recipe, experiment)
+        with watching(*watchers):
+            outcome = _train_and_test(recipe, experiment)
+        return outcome._replace(evidence=_saved(recorder.evidence) if recorder.is_over else None)
     except Exception as error:
         outcome = failure(recipe, f"{type(error).__name__}: {error}")
         outcome.provenance["traceback"] = traceback.format_exc()
         return outcome
 
 
+def start_trial(trial: Trial) -> None:
+    """Start a learner's trial as `run_trial` does, for a watcher to replay its first run."""
+    recipe = trial.recipe
+    with one_blas_thread():
+        trial.experiment.fit(
+            *applied(recipe.method, recipe.candidates[0] if recipe.candidates else {}),
+            recipe.stopping,
+            recipe.repeat,
+        )
+
+
+class _FirstRunRecorder(Recorder):
+    """A tuned trial has a run for each candidate. The first stands for them all."""
+
+    is_over = False
+
+    def begin(self, monitor: Monitor) -> None:
+        if not self.is_over:
+            super().begin(monitor)
+
+    def after_steps(self, monitor: Monitor) -> None:
+        if not self.is_over:
+            super().after_steps(monitor)
+
+    def end(self, monitor: Monitor, result: np.ndarray) -> None:
+        if not self.is_over:
+            super().end(monitor, result)
+        self.is_over = True
+
+
+class _Reporter(Watcher):
+    """Reports a trial's progress once a second. A shorter trial never reports."""
+
+    def __init__(self, recipe: Recipe, report: Report) -> None:
+        self.key, self.report, self.reported_at = recipe.key, report, monotonic()
+        self.runs, self.runs_ended = len(recipe.candidates) or 1, 0
+
+    def after_steps(self, monitor: Monitor) -> None:
+        if monotonic() - self.reported_at >= _REPORT_SECONDS:
+            self.reported_at = monotonic()
+            self.report(self.key, (self.runs_ended + share_done(monitor)) / self.runs)
+
+    def end(self, monitor: Monitor, result: np.ndarray) -> None:
+        self.runs_ended += 1
+
+
 def failure(recipe: Recipe, cause: str) -> Outcome:
     return Outcome(recipe.key, _facts(recipe, "failed") | {"error": cause}, _provenance(recipe))
 
 
-def pack(recipe: Recipe) -> bytes:
-    """For a worker. A script's or a plugin's functions and classes go along by value."""
-    return cloudpickle.dumps((recipe, _code_of(recipe)))
+def pack(trial: Trial) -> bytes:
+    """The recipe, for a worker. Functions and classes of a script or a plugin are sent whole."""
+    code = loaded_code(trial.recipe.code(trial.experiment))
+    return cloudpickle.dumps((trial.recipe, code))
 
 
 def check_portable(trials: Sequence[Trial]) -> None:
@@ -81,25 +156,25 @@ def check_portable(trials: Sequence[Trial]) -> None:
             raise InputError(f"{what} cannot be sent to another process ({error}).")
 
 
-def run_packed(packed: bytes, experiment: Experiment) -> Outcome:
-    """`run_trial` in a worker."""
+def run_packed(
+    packed: bytes, entropy: list[int], experiment: Experiment, report: Report | None = None
+) -> Outcome:
+    """`run_trial` in a worker. `entropy` reseeds the random generators of the user's code."""
     try:
         recipe, code = pickle.loads(packed)
     except (ImportError, AttributeError) as error:
         raise WorkerMismatchError(
             f"A worker lacks your code ({error}). Install it there."
         ) from None
-    if code != _code_of(recipe):
+    own = loaded_code(recipe.code(experiment))
+    if recipe.version != __version__ or any(own[x] != code[x] for x in own.keys() & code.keys()):
         raise WorkerMismatchError(
-            f"A worker has another version of evoann, or of the code in {recipe.method.label}. "
+            f"A worker has another version of evoann, or of your code for {recipe.name}. "
             "Install the same there, or restart Python if you have edited a module."
         )
     OPERATORS.update(recipe.operators)
-    return run_trial(recipe, experiment)
-
-
-def _code_of(recipe: Recipe) -> tuple[str, str | None]:
-    return __version__, fingerprint([recipe.method, recipe.operators], code_only=True)
+    reseed(recipe.code(experiment), [*entropy, crc32(recipe.key.encode())])
+    return run_trial(recipe, experiment, report)
 
 
 def _train_and_test(recipe: Recipe, experiment: Experiment) -> Outcome:

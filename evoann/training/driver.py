@@ -1,6 +1,9 @@
 """The one training loop, for every learner and every problem."""
 
+import sys
 from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import replace
 from math import inf
 from pathlib import Path
 from typing import Any
@@ -8,12 +11,14 @@ from typing import Any
 import numpy as np
 
 from evoann.errors import InputError
+from evoann.storage.folders import holding
 from evoann.training.checkpoint import Checkpoint
 from evoann.training.encoding import Layered
 from evoann.training.history import Fit
 from evoann.training.learner import Learner
 from evoann.training.monitor import Callback, Monitor, StopError
 from evoann.training.problem import BudgetSpentError, Problem
+from evoann.training.progress import FIRST_STEPS, Watcher, active_watchers, watching
 from evoann.training.protocols import (
     CaseProblem,
     ContinuousEpisodeProblem,
@@ -80,19 +85,38 @@ def solve(
     stopping = stopping or Stopping()
     budget = problem.traits.budget if stopping.budget == "auto" else stopping.budget
     problem.budget.limit = inf if budget is None else budget
-    search = learner.search(learner, problem, np.random.default_rng(seed))
-    monitor = Monitor(search, stopping, callbacks)
-    reason = _run(monitor, None if checkpoint is None else Checkpoint(checkpoint, monitor))
-    return monitor.finish(reason)
+    watchers, rng = active_watchers.get(), np.random.default_rng(seed)
+    with ExitStack() as stack:
+        stack.enter_context(watching())  # A run that the user's code starts is not this run.
+        if checkpoint is not None:
+            path, unused = Path(checkpoint).resolve(), problem.for_run(seed or 0)
+            stack.enter_context(holding(path.parent, path.name))
+
+        def restart(budget: float | None) -> None:
+            limits = replace(stopping, budget=budget, max_steps=sys.maxsize)
+            solve(unused.for_run(seed or 0), learner, limits, seed=seed)
+
+        monitor = Monitor(learner.search(learner, problem, rng), stopping, callbacks)
+        saving = None if checkpoint is None else Checkpoint(Path(checkpoint), monitor, restart)
+        for watcher in watchers:
+            watcher.begin(monitor)
+        fit = monitor.finish(_run(monitor, saving, watchers))
+        for watcher in watchers:
+            watcher.end(monitor, fit.genome)
+    return fit
 
 
-def _run(monitor: Monitor, checkpoint: Checkpoint | None) -> str:
+def _run(monitor: Monitor, checkpoint: Checkpoint | None, watchers: Sequence[Watcher]) -> str:
     """Step until something ends the search, and name what did."""
 
     def after_steps(count: int) -> int:
         allowed = monitor.after_steps(count)
+        if monitor.steps < FIRST_STEPS:
+            allowed = 1
+        for watcher in watchers:
+            watcher.after_steps(monitor)
         if checkpoint:
-            checkpoint.save_if_due(allowed)
+            checkpoint.after_steps(allowed)
         monitor.restart_clock()
         return allowed
 
@@ -109,4 +133,8 @@ def _run(monitor: Monitor, checkpoint: Checkpoint | None) -> str:
         if checkpoint and not monitor.problem.budget.was_cut_short:
             checkpoint.save("" if str(rule) == "callback" else str(rule))
         return str(rule)
+    except BaseException:
+        if checkpoint:
+            checkpoint.save_after_error()
+        raise
     return "converged"

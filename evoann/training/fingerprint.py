@@ -1,110 +1,203 @@
-"""A hash of settings that changes whenever they, or the user's code inside them, change."""
+"""Hashes that tell whether stored work had the same settings, and the same source text.
 
-import dis
-import functools
-import inspect
-import pickle
+What a user's code does cannot be read from it, so `fingerprint` leaves that code out. Stored work
+that involves such code is checked by running it: see `replay`.
+"""
+
+import ast
+import hashlib
+import linecache
 import sys
-import sysconfig
-from collections.abc import Iterator
-from pathlib import Path
-from types import CodeType, FunctionType, MethodType, ModuleType
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import fields, is_dataclass
+from functools import cached_property, lru_cache, partial
+from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
 from typing import Any
 
-from joblib.hashing import NumpyHasher
+import numpy as np
+
+from evoann.compute.user_code import (
+    AnyGenerator,
+    is_evoann,
+    is_users,
+    is_users_function,
+    reachable,
+    variables_of,
+)
 
 
-def fingerprint(
-    value: object, *, code_only: bool = False, by_name_if_opaque: bool = False
-) -> str | None:
-    """joblib's hash, equal in every process for equal values. None if a part cannot be hashed.
+def fingerprint(value: object) -> str:
+    """A hash of settings and data that is the same in every process.
 
-    joblib knows a function by its name. Here a user's counts with its code, defaults, captured
-    values and the globals it reads. `code_only` leaves out the values, which running may change.
+    A library's function or class counts by its name and the library's version. The user's
+    functions and objects all count alike, as do open files and other things that cannot be read.
     """
-    hasher = _Hasher(by_name_if_opaque)
-    try:
-        digest = hasher.hash(value)
-    except pickle.PicklingError:
-        return None
-    return _Hasher().hash(sorted(hasher.code)) if code_only else digest
+    return _Hasher().digest(value)
 
 
-class _Hasher(NumpyHasher):
-    def __init__(self, by_name_if_opaque: bool = False) -> None:
-        super().__init__()
-        self.by_name_if_opaque, self.code, self.seen = by_name_if_opaque, set[str](), set[Any]()
-        self.fast = True  # Which equal values are one object must not matter.
+def holds_code(value: object) -> bool:
+    """Whether `fingerprint` leaves out a part of `value`."""
+    hasher = _Hasher(reads_arrays=False)
+    hasher.digest(value)
+    return hasher.left_out
 
-    def save(self, value: Any) -> None:
+
+def source_hash(objects: Iterable[object]) -> str:
+    """A hash of the text of the user's functions among `objects`, without comments or layout."""
+    return fingerprint(sorted({_source(x.__code__) for x in _written_functions(objects)}))
+
+
+def captured_values(objects: Iterable[object]) -> dict[str, str]:
+    """By name, a hash of each variable that the user's functions and objects among these hold."""
+    found: dict[str, list[str]] = {}
+    for owner in objects:
+        for name, value in variables_of(owner).items():
+            found.setdefault(name, []).append(fingerprint(value))
+    return {name: fingerprint(sorted(hashes)) for name, hashes in found.items()}
+
+
+def loaded_code(value: object) -> dict[str, set[CodeType]]:
+    """By name, the compiled code of the user's functions in `value`, as this process loaded it."""
+    found: dict[str, set[CodeType]] = {}
+    for function in _written_functions(reachable(value)):
+        name = f"{function.__module__}.{function.__code__.co_qualname}"
+        found.setdefault(name, set()).add(function.__code__)
+    return found
+
+
+def agree(stored: Any, now: Any) -> bool:
+    """Whether values are equal, but for the rounding of another processor or batch size."""
+    stored, now = np.asarray(stored, float), np.asarray(now, float)
+    if stored.shape != now.shape:
+        return False
+    scale = min(np.abs(stored[np.isfinite(stored)]).max(initial=0), 1)
+    return bool(np.allclose(stored, now, rtol=1e-5, atol=1e-12 * scale, equal_nan=True))
+
+
+class _Hasher:
+    def __init__(self, reads_arrays: bool = True) -> None:
+        self.reads_arrays, self.left_out = reads_arrays, False
+        self._known: dict[int, tuple[object, str]] = {}
+
+    def digest(self, value: Any) -> str:
+        if isinstance(value, np.generic):
+            value = value.item()
+        if value is None or type(value) in (bool, int, float, complex, str, bytes):
+            return repr(value)
+        if id(value) not in self._known:
+            self._known[id(value)] = value, "itself"  # For a value that contains itself.
+            text = " ".join(map(self.digest, self._parts(value)))
+            self._known[id(value)] = value, hashlib.sha256(text.encode()).hexdigest()[:32]
+        return self._known[id(value)][1]
+
+    def _parts(self, value: Any) -> list[Any]:
+        kind = type(value)
+        if isinstance(value, np.ndarray):
+            return ["array", value.dtype.str, value.shape, self._contents(value)]
+        if isinstance(value, list | tuple):
+            return ["list", *value]
+        if isinstance(value, Mapping):
+            return ["dict", *sorted(map(self.digest, value.items()))]
+        if isinstance(value, set | frozenset):
+            return ["set", *sorted(map(self.digest, value))]
+        if isinstance(value, type | ModuleType | FunctionType | BuiltinFunctionType | np.ufunc):
+            return self._named(value)
+        if hasattr(kind, "get_params") and not isinstance(value, partial):
+            return [kind, value.get_params(deep=False)]  # A learner or an estimator.
+        if isinstance(value, partial):
+            function = value.func
+            if holds_code(function):  # Its arguments may be counters or logs.
+                return self._leave_out()
+            return [function, value.args, value.keywords]
+        if is_users(kind.__module__) or isinstance(value, AnyGenerator):
+            return self._leave_out()
+        if is_evoann(kind.__module__):
+            return [kind, _attributes(value)]
+        if callable(value):  # A library's object that wraps code: its own, or the user's.
+            is_named = hasattr(value, "__qualname__") and hasattr(value, "__module__")
+            self.left_out = True
+            return self._named(value) if is_named else self._leave_out()
         try:
-            super().save(self._stand_in(value))
-        except (TypeError, pickle.PicklingError, RecursionError):
-            if not self.by_name_if_opaque:  # joblib would pass over a TypeError inside a dict.
-                raise pickle.PicklingError from None
-            self.save(type(value).__name__)
+            reduced = value.__reduce_ex__(2)
+        except Exception:  # Objects refuse to be pickled in many ways.
+            return self._leave_out()
+        # The first part is a function that rebuilds the object, and says no more than its class.
+        parts = [reduced] if isinstance(reduced, str) else reduced[1:]
+        return [kind, *(list(part) if isinstance(part, Iterator) else part for part in parts)]
 
-    def _stand_in(self, value: Any) -> Any:
-        if isinstance(value, CodeType):
-            parts = (value.co_code, value.co_consts, value.co_names)
-            self.code.add(_Hasher().hash(parts))
-            return parts
-        if isinstance(value, FunctionType | type | ModuleType):
-            return self._definition(value)
-        if isinstance(value, frozenset):
-            return set(value)
-        if isinstance(value, MethodType):
-            return value.__func__, value.__self__
-        for wrapped in ("py_func", "__wrapped__", "__func__", "fget", "func"):
-            inner = getattr(value, wrapped, None) if hasattr(type(value), "__get__") else None
-            if inspect.isfunction(inner):  # numba, functools.cache, staticmethod, property
-                return self._definition(inner)
-        return value
+    def _contents(self, array: np.ndarray) -> object:
+        if not self.reads_arrays:
+            return None
+        if array.dtype.hasobject:
+            return array.tolist()
+        content = np.ascontiguousarray(array).reshape(-1).view(np.uint8)
+        return hashlib.sha256(content.data).hexdigest()
 
-    def _definition(self, value: Any) -> Any:
-        name = getattr(value, "__qualname__", value.__name__)
-        module = getattr(value, "__globals__", {}).get("__name__")
-        release = _release(module or getattr(value, "__module__", None) or name)
-        if value in self.seen or (release and "<" not in name):
-            return name, release
-        self.seen.add(value)
-        if not isinstance(value, FunctionType):
-            members = {key: x for key, x in vars(value).items() if _is_users(key, x)}
-            return name, getattr(value, "__bases__", ()), members
-        captured = [cell.cell_contents for cell in value.__closure__ or ()]
-        read = [] if release else list(_globals_read(value.__code__, value.__globals__))
-        return value.__code__, value.__defaults__, value.__kwdefaults__, vars(value), captured, read
+    def _named(self, value: Any) -> list[Any]:
+        name = getattr(value, "__qualname__", None) or value.__name__
+        if isinstance(value, np.ufunc):
+            return [name]
+        module = name if isinstance(value, ModuleType) else value.__module__
+        if is_users(module) or is_users_function(value):
+            return self._leave_out()
+        if is_evoann(module):
+            return [name]
+        # A library's closure holds values that its name does not show.
+        self.left_out |= bool(getattr(value, "__closure__", None))
+        package = module.partition(".")[0]
+        if package in _DATA_LIBRARIES:
+            return [package, name]
+        return [package, name, str(getattr(sys.modules.get(package), "__version__", ""))]
 
-    def save_reduce(self, func: Any, args: Any, *rest: Any, **options: Any) -> None:
-        # pickle would insist on finding a user's class by its name.
-        parts = [list(part) if isinstance(part, Iterator) else part for part in rest]
-        self.save((func, args, parts))
+    def _leave_out(self) -> list[Any]:
+        self.left_out = True
+        return ["code"]
 
 
-def _globals_read(code: CodeType, namespace: dict[str, Any]) -> Iterator[object]:
-    yield from (namespace[name] for name in code.co_names if name in namespace)
-    if any(x.opname == "IMPORT_NAME" and not _release(x.argval) for x in dis.Bytecode(code)):
-        raise TypeError("the user's code that it imports as it runs cannot be seen")
-    for inner in filter(inspect.iscode, code.co_consts):
-        yield from _globals_read(inner, namespace)
+_DATA_LIBRARIES = {"numpy", "pandas", *sys.stdlib_module_names}
+"""Their classes hold data, whose meaning does not change with the library's version."""
 
 
-def _is_users(name: str, member: object) -> bool:
-    """What Python, dataclasses and pydantic add to a class says nothing about what it does."""
-    if isinstance(member, FunctionType) and name.startswith("__"):
-        is_generated = member.__code__.co_qualname.startswith("__create")
-        return not (is_generated or _release(member.__globals__.get("__name__", "")))
-    return not (name.startswith(("__", "_abc_")) or inspect.ismemberdescriptor(member))
+def _attributes(value: Any) -> dict[str, Any]:
+    """The attributes that define one of evoann's objects, without caches and private state."""
+    if is_dataclass(value):
+        return {item.name: getattr(value, item.name) for item in fields(value)}
+    return {
+        name: x
+        for name, x in getattr(value, "__dict__", {}).items()
+        if not name.startswith("_")
+        and not isinstance(getattr(type(value), name, None), cached_property)
+    }
 
 
-@functools.cache
-def _release(module: str) -> str | None:
-    """The name and version of the library that holds `module`. None for the user's own code."""
-    package = module.partition(".")[0]
-    location = Path(getattr(sys.modules.get(package), "__file__", None) or "")
-    if package == "evoann":
-        return package
-    if {"site-packages", "dist-packages"} & set(location.parts) and package != "__main__":
-        return f"{module} {getattr(sys.modules[package], '__version__', '')}"
-    is_standard = not location.name or location.is_relative_to(sysconfig.get_path("stdlib"))
-    return module if package in sys.stdlib_module_names and is_standard else None
+def _written_functions(objects: Iterable[Any]) -> Iterator[FunctionType]:
+    """The user's functions, without those that Python and dataclasses generate for a class."""
+    for function in filter(is_users_function, objects):
+        code = function.__code__
+        if code.co_name != "__annotate__" and not code.co_qualname.startswith("__create_fn__"):
+            yield function
+
+
+def _source(code: CodeType) -> str:
+    """The function's text. One that was typed at a prompt has none, and its bytecode stands in."""
+    linecache.checkcache(code.co_filename)
+    definitions = _definitions("".join(linecache.getlines(code.co_filename)))
+    if nodes := definitions.get((code.co_name, code.co_firstlineno)):
+        return "\n".join(map(ast.unparse, nodes))
+    constants = [_source(x) if isinstance(x, CodeType) else x for x in code.co_consts]
+    return fingerprint([code.co_code, code.co_names, constants])
+
+
+@lru_cache(maxsize=32)
+def _definitions(text: str) -> dict[tuple[str, int], list[ast.AST]]:
+    """The functions in a file, by name and first line. Lambdas may share a line."""
+    found: dict[tuple[str, int], list[ast.AST]] = {}
+    with suppress(SyntaxError):
+        for node in ast.walk(ast.parse(text)):
+            if isinstance(node, ast.Lambda):
+                found.setdefault(("<lambda>", node.lineno), []).append(node)
+            elif isinstance(node, ast.FunctionDef):
+                first = node.decorator_list[0] if node.decorator_list else node
+                found[node.name, first.lineno] = [node]
+    return found

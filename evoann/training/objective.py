@@ -112,13 +112,15 @@ class Objective(DifferentiableProblem, CaseProblem):
     def identity(self) -> object:
         scorers = filter(None, (self.scorer, self.validation))
         rows = [(scorer.inputs, scorer.targets, scorer.weights) for scorer in scorers]
-        return (
-            repr(self.architecture),
-            getattr(self.encoding, "mask", None),
-            rows,
-            self.loss,
-            self.penalty,
-        )
+        return {
+            "the network": (repr(self.architecture), getattr(self.encoding, "mask", None)),
+            "the data or their split": rows,
+            "the loss": self.loss,
+            "the weight decay": self.penalty,
+        }
+
+    def losses(self, candidates: np.ndarray) -> np.ndarray:
+        return self.scorer.losses(candidates, self.loss) + self._penalties(candidates)
 
     def evaluate(self, genomes: np.ndarray, mirrored: bool = False) -> np.ndarray:
         return self._billed_losses(genomes, None, None, mirrored)

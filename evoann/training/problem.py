@@ -124,6 +124,9 @@ class Status(NamedTuple):
     dead_ends: int = 0
     """How often validation has shown the search to be stuck short of a known solved level. A
     search may start afresh whenever this rises: the run still returns its best genome."""
+    scored: list[tuple[np.ndarray, float]] | None = None
+    """A few candidates that the run has scored, the best one last, each with its loss. They are
+    scored again before stored work is reused. Without them, storing a run costs two evaluations."""
 
 
 class Problem:
@@ -253,8 +256,15 @@ class Problem:
         return now.best_loss if figure == "train_loss" else nan
 
     def identity(self) -> object:
-        """Return everything that decides the losses, to tell whether stored work still applies."""
-        return self
+        """Return everything that decides the losses, to tell whether stored work still applies.
+
+        Returns
+        -------
+        object
+            Data and settings, best as a dict whose keys name them. Functions and objects of your
+            own may stand in it: they are checked by scoring stored candidates again.
+        """
+        return {"the problem": self, "the encoding": self.encoding}
 
     def describe(self) -> ProblemInfo:
         """Return what a report needs to know about the problem."""

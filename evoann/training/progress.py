@@ -1,40 +1,83 @@
-"""How far a run has come: a bar in a terminal or a notebook, and now and then a line in a log."""
+"""Following a run: watchers that the driver calls after its steps, and the progress bar."""
 
-import logging
 import random
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
+from contextvars import ContextVar
+from math import inf
 from time import monotonic
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-log = logging.getLogger(__name__)
+import numpy as np
 
-_DRAW_SECONDS, _LOG_SECONDS = 0.1, 30
+if TYPE_CHECKING:
+    from evoann.training.monitor import Monitor
+
+FIRST_STEPS = 5
+"""Watchers see each of this many first steps. Later, a quick search reports several at once."""
+_DRAW_SECONDS, _LINE_SECONDS = 0.1, 30
+
+
+class Watcher:
+    """Follows runs without changing them. Unlike a callback, it does not slow a quick search."""
+
+    def begin(self, monitor: "Monitor") -> None:
+        """Called before the first step."""
+
+    def after_steps(self, monitor: "Monitor") -> None:
+        """Called after a step, or after about a millisecond's steps."""
+
+    def end(self, monitor: "Monitor", result: np.ndarray) -> None:
+        """Called with the candidate that the run returns."""
+
+
+class StopWatchedRun(BaseException):
+    """A watcher raises this to abandon a run. It is no Exception, so it is no failed trial."""
+
+
+active_watchers: ContextVar[tuple[Watcher, ...]] = ContextVar("active_watchers", default=())
 
 
 @contextmanager
-def progress_bar(
-    unit: str, wanted: bool = True, always: bool = False
-) -> Iterator[Callable[..., None]]:
-    """Gives `show(done, total, remark="")`, which draws on standard error.
+def watching(*watchers: Watcher) -> Iterator[None]:
+    """Let these watchers, and no others, follow the runs that the block starts."""
+    token = active_watchers.set(watchers)
+    try:
+        yield
+    finally:
+        active_watchers.reset(token)
 
-    `always` draws wherever that leads, and leaves the last bar standing.
-    Only that call draws. A thread that redrew the bar would slow the learner being timed.
+
+def share_done(monitor: "Monitor") -> float:
+    """How far a run has come towards its nearest limit, from 0 to 1. Always 0 if it has none."""
+    budget, stopping = monitor.problem.budget, monitor.stopping
+    return max(
+        budget.cost / budget.limit,
+        monitor.steps / (stopping.max_steps or inf),
+        monitor.seconds / (stopping.max_seconds or inf),
+    )
+
+
+@contextmanager
+def progress_bar(wanted: bool = True, always: bool = False) -> Iterator[Callable[..., None]]:
+    """Give a function `show(done, total, text)`, which writes to standard error.
+
+    In a terminal or a notebook it draws a bar. Elsewhere it prints the text every 30 seconds.
+    With `always`, it draws the bar anywhere, and leaves the last one standing.
     """
     draws = wanted and (always or sys.stderr.isatty() or "ipykernel" in sys.modules)
     bar, shown_at = _bar(always) if draws else None, monotonic()
-    task = bar and bar.add_task(unit, total=None)
+    task = bar and bar.add_task("", total=None)
 
-    def show(done: float, total: float | None, remark: str = "") -> None:
+    def show(done: float, total: float | None, text: str) -> None:
         nonlocal shown_at
-        if wanted and monotonic() - shown_at >= (_DRAW_SECONDS if draws else _LOG_SECONDS):
+        if wanted and monotonic() - shown_at >= (_DRAW_SECONDS if draws else _LINE_SECONDS):
             shown_at = monotonic()
-            text = f"{done:,.0f}{f'/{total:,.0f}' if total else ''} {unit}{remark}"
             if bar:
                 bar.update(task, completed=done, total=total, description=text, refresh=True)
             else:
-                log.info("%s", text)
+                print(text, file=sys.stderr, flush=True)
 
     with bar or nullcontext():
         yield show
@@ -44,7 +87,7 @@ def _bar(stays: bool) -> Any:
     state = random.getstate()
     from rich import console, progress
 
-    random.setstate(state)  # The import draws a number.
+    random.setstate(state)  # Importing rich draws a number from the global generator.
     return progress.Progress(
         progress.BarColumn(),
         progress.TextColumn("{task.description}", markup=False),
@@ -53,18 +96,20 @@ def _bar(stays: bool) -> Any:
         auto_refresh=False,
         transient=not stays,
         redirect_stdout=False,
+        speed_estimate_period=3600,
     )
 
 
 @contextmanager
 def progress_callbacks(unit: str, wanted: bool) -> Iterator[tuple[Callable[..., None], ...]]:
-    """The training callbacks that move a bar, for as long as the block runs."""
+    """Give the training callbacks that move a bar while the block runs: one, or none."""
     if not wanted:
         yield ()
         return
-    with progress_bar(unit, always=True) as show:
+    with progress_bar(always=True) as show:
 
         def advance(record: Any, genome: object) -> None:
-            show(record["cost"], record["budget"])
+            cost, budget = record["cost"], record["budget"]
+            show(cost, budget, f"{cost:,.0f}{f'/{budget:,.0f}' if budget else ''} {unit}")
 
         yield (advance,)

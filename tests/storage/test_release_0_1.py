@@ -24,7 +24,7 @@ def test_a_model_predicts_as_it_did(kind, tmp_path):
     assert len(evoann.load(FILES / f"{kind}.evoann").predict(pd.read_csv(data))) == len(then)
 
 
-def resumed(name, folder, **changes):
+def resumed(name, folder, /, **changes):
     path, costs = shutil.copy(FILES / f"{name}.checkpoint", folder), []
     settings = {"learner": name} | changes
     model = evoann.NetworkClassifier(2, budget=300, checkpoint=path, **settings)
@@ -33,9 +33,10 @@ def resumed(name, folder, **changes):
 
 
 @pytest.mark.parametrize("name", FINAL_ERRORS)
-def test_a_checkpoint_goes_on_from_where_it_was(name, tmp_path):
+def test_a_checkpoint_goes_on_from_where_it_was(name, tmp_path, caplog):
     model, costs = resumed(name, tmp_path)
     errors = model.history_.train_mse
+    assert ("cannot show which settings" in caplog.text) == (name in ("es", "cma", "ga-classic"))
     assert costs[0] > 140 and model.history_.cost[0] == 0 and model.cost_ > 290
     if name in ("ga-classic", "cma"):  # They draw other random numbers now.
         assert errors.is_monotonic_decreasing
@@ -45,11 +46,17 @@ def test_a_checkpoint_goes_on_from_where_it_was(name, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "changes", [{"random_state": 1}, {"learner": "de"}, {"activation": "relu"}]
+    ("name", "changes"),
+    [
+        ("ga", {"random_state": 1}),
+        ("ga", {"learner": "de"}),
+        ("ga", {"activation": "relu"}),
+        ("adam", {"learner": evoann.learners.Adam(learning_rate=0.02)}),
+    ],
 )
-def test_a_checkpoint_of_another_run_is_refused(changes, tmp_path):
+def test_a_checkpoint_of_another_run_is_refused(name, changes, tmp_path):
     with pytest.raises(InputError, match="not a checkpoint of this run"):
-        resumed("ga", tmp_path, **changes)
+        resumed(name, tmp_path, **changes)
 
 
 def test_a_store_opens_whole_and_reading_leaves_it_alone(tmp_path):
@@ -68,3 +75,6 @@ def test_a_new_study_upgrades_a_store_and_drops_no_trial(tmp_path):
     shutil.copy(FILES / "results.sqlite", tmp_path)
     results = evoann.compare(TABLE, learners=["de"], budget=60, repeats=1, out=tmp_path)
     assert set(pd.read_csv(FILES / "trials.csv")["key"]) < results._store.finished_keys()
+    (earlier,) = evoann.Results(tmp_path).earlier
+    assert earlier.trials["key"].equals(pd.read_csv(FILES / "trials.csv")["key"])
+    assert len(earlier.model("ga", repeat=1).predict(TABLE)) == len(TABLE)

@@ -12,6 +12,8 @@ import pandas as pd
 import pytest
 
 import evoann
+from evoann.errors import InputError
+from evoann.learners import GA, Adam
 
 FILES = Path(__file__).with_name("release-0.2.0")
 TABLE_FILE = FILES.with_name("release-0.1.0") / "table.csv"
@@ -51,6 +53,22 @@ def test_a_checkpoint_goes_on_to_the_same_result(name, tmp_path):
     final, first_share = resumed(name, tmp_path)
     assert first_share > 0.4
     assert final == pytest.approx(FINAL[name], rel=1e-3, abs=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("name", "changes", "message"),
+    [
+        ("table-adam", {"learner": Adam(learning_rate=0.02)}, "other settings of adam"),
+        ("table-ga", {"learner": GA(tournament=2)}, "other settings of ga"),
+        ("table-ga", {"learner": "de"}, "another learner"),
+        ("table-ga", {"random_state": 1}, "another seed"),
+        ("table-ga", {"validation_fraction": 0.4}, "their split.*independent_rows=True"),
+        ("function-de", {"function": lambda x: bowl(x + 1)}, "had the loss"),
+    ],
+)
+def test_a_checkpoint_of_another_run_is_refused_with_the_cause(name, changes, message, tmp_path):
+    with pytest.raises(InputError, match=message):
+        resumed(name, tmp_path, **changes)
 
 
 def test_a_network_predicts_as_it_did(tmp_path):

@@ -11,15 +11,14 @@ import numpy as np
 import pandas as pd
 import psutil
 import pytest
-from joblib import Parallel, parallel_config
+from joblib import parallel_config
 
 import evoann
-from evoann.compute.workers import in_parts, worker_count
+from evoann.compute.workers import in_parts, in_workers, worker_count
 from evoann.errors import InputError
 from evoann.learners import GA
 from evoann.learners.plugins import load_plugin
-from evoann.study import parallel
-from evoann.study.runner import run_plan
+from evoann.study import runner
 from evoann.study.store import Store
 from evoann.study.trial import pack, run_packed
 from runs.benchmarks.disruptions import Cluster, wait_until
@@ -63,8 +62,7 @@ def design(tmp_path, table):
 @pytest.fixture
 def workers_only(monkeypatch):
     """Start a worker at once, and leave it every trial, however short the study."""
-    run = parallel._Pool.run
-    monkeypatch.setattr(parallel._Pool, "run", lambda pool, at_once: run(pool, at_once=True))
+    monkeypatch.setattr(runner, "is_backend_configured", lambda: True)
     return monkeypatch
 
 
@@ -79,8 +77,7 @@ def assert_same(first, second):
 def either_worker(request, workers_only):
     if request.param == "fork" and sys.platform != "linux":
         pytest.skip("only Linux forks")
-    workers_only.setattr(parallel, "may_fork", lambda: request.param == "fork")
-    workers_only.setattr(parallel, "thread_count", lambda n_jobs: n_jobs)
+    workers_only.setattr(runner, "may_fork", lambda: request.param == "fork")
     return workers_only
 
 
@@ -107,40 +104,35 @@ def test_a_worker_refuses_a_module_that_was_edited_after_its_import(plan, tmp_pa
     (path := tmp_path / "edited_operators.py").write_text("def mutate(one): return (one,)")
     module = importlib.import_module(path.stem)
     trial = plan(learners=[GA(mutate=module.mutate)]).trials[0]
-    packed = pack(trial.recipe)
-    assert run_packed(packed, trial.experiment).ok
+    packed = pack(trial)
+    assert run_packed(packed, [], trial.experiment).ok
     path.write_text("def mutate(one): return (one[::-1],)")
     del sys.modules[path.stem]
     with pytest.raises(InputError, match="another version"):
-        run_packed(packed, trial.experiment)
+        run_packed(packed, [], trial.experiment)
     path.unlink()
     del sys.modules[path.stem]
     importlib.invalidate_caches()
     with pytest.raises(InputError, match="lacks your code"):
-        run_packed(packed, trial.experiment)
+        run_packed(packed, [], trial.experiment)
 
 
 def test_a_short_study_starts_no_worker_and_a_long_one_does(study, monkeypatch):
     jobs = []
-    monkeypatch.setattr(
-        parallel, "Parallel", lambda n, **rest: jobs.append(n) or Parallel(n, **rest)
-    )
-    monkeypatch.setattr(parallel, "thread_count", lambda n_jobs: n_jobs)
-    monkeypatch.setattr(parallel, "WORKER_START_SECONDS", 1e6)
+    monkeypatch.setattr(runner, "in_workers", lambda x, n: jobs.append(n) or in_workers(x, n))
+    monkeypatch.setattr(runner, "WORKER_START_SECONDS", 1e6)
     alone = study(jobs=2)
-    monkeypatch.setattr(parallel, "WORKER_START_SECONDS", 0)
+    assert not jobs
+    monkeypatch.setattr(runner, "WORKER_START_SECONDS", 0)
     assert_same(study(jobs=2), alone)
-    assert jobs == [1, 1, 2]
+    assert jobs == [2]
 
 
-def test_work_between_trials_does_not_make_a_short_study_look_long(plan, monkeypatch):
-    clock = [0.0]
-    monkeypatch.setattr(parallel, "monotonic", lambda: clock[0])
-    monkeypatch.setattr(parallel, "thread_count", lambda n_jobs: n_jobs)
-    monkeypatch.setattr(parallel, "WORKER_START_SECONDS", 100)
-    monkeypatch.setattr(parallel._Pool, "_send", lambda *_: pytest.fail("workers were started"))
-    run_plan(plan(), Store(), jobs=2, meanwhile=lambda: clock.insert(0, 1e6))
-    assert clock == [1e6, 0]
+def test_trials_in_workers_do_not_repeat_a_captured_generators_draws(workers_only):
+    rng = np.random.default_rng(0)
+    function = evoann.Function(lambda x: rng.random(), [0.0])
+    results = evoann.compare(function, learners=["de"], budget=50, repeats=4, n_jobs=2)
+    assert results.trials["test_value"].nunique() == 4
 
 
 @pytest.mark.parametrize("backend", ["threading", "loky", "sequential"])
@@ -159,9 +151,19 @@ def test_a_users_parallel_config_decides_where_trials_run(study, backend, tmp_pa
 
 @pytest.mark.parametrize("config", ["joblib.parallel_config('loky')", "pass"])
 def test_workers_end_with_a_parent_that_is_killed(tmp_path, config):
-    if config == "pass" and parallel.thread_count(2) < 2:
-        pytest.skip("one core gets no workers unless they are asked for")
-    study = ["iris", "--learners", "ga", "--budget", "1e9", "--jobs", "2", "--out", tmp_path]
+    study = [
+        "iris",
+        "--learners",
+        "ga",
+        "--budget",
+        "1e9",
+        "--repeats",
+        "2",
+        "--jobs",
+        "2",
+        "--out",
+        tmp_path,
+    ]
     script = f"import joblib, evoann.cli.app as app; {config}; app.main()"
     parent = psutil.Popen([sys.executable, "-c", script, "compare", *study], stderr=DEVNULL)
     try:
@@ -213,7 +215,7 @@ def test_dask_gives_what_one_job_gives_though_every_worker_is_replaced(study, de
 
 def test_an_absent_scheduler_is_explained(study, monkeypatch):
     pytest.importorskip("distributed")
-    monkeypatch.setattr(parallel, "_CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr(runner, "_CONNECT_SECONDS", 0.2)
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         with pytest.raises(InputError, match="Cannot reach a Dask scheduler"):

@@ -1,5 +1,6 @@
 import functools
 import os
+import pathlib
 import subprocess
 import sys
 import threading
@@ -10,7 +11,9 @@ from deap import tools
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evoann.training.fingerprint import fingerprint
+from evoann.compute.user_code import reachable
+from evoann.learners import GA
+from evoann.training.fingerprint import captured_values, fingerprint, holds_code, source_hash
 
 PRELUDE = "import dataclasses, functools, types, numpy as np\nfrom deap import tools\n"
 # Each defines `f`, and holds one {} whose value changes what `f` does.
@@ -41,43 +44,50 @@ DEFINITIONS = {
         "def times(a):\n def outer(g):\n  @functools.wraps(g)\n  def h(x): return a * g(x)\n"
         "  return h\n return outer\n@times({})\ndef f(x): return x"
     ),
-    "generator state": "rng = np.random.default_rng({})\ndef f(x): return rng.random()",
+    "under a library's decorator": "@np.errstate(all='ignore')\ndef f(x): return x * {}",
 }
 
 
-def defined(source):
+def text_and_values(source, path=None):
+    """What stands in for a replay. Without a `path` the code has no file, as at a prompt."""
     namespace = {"__name__": "users_script"}
-    exec(PRELUDE + source, namespace)
-    return namespace["f"]
+    if path:
+        path.write_text(PRELUDE + source)
+    exec(compile(PRELUDE + source, str(path or "<stdin>"), "exec"), namespace)
+    objects = list(reachable(namespace["f"]))
+    return source_hash(objects), captured_values(objects)
 
 
+@pytest.mark.parametrize("in_a_file", [True, False])
 @pytest.mark.parametrize("template", DEFINITIONS.values(), ids=DEFINITIONS)
-def test_a_change_in_users_code_shows_and_a_comment_does_not(template):
-    first = fingerprint(defined(template.format(2)))
-    assert first is not None
-    assert first == fingerprint(defined("# moved down a line\n" + template.format(2)))
-    assert first != fingerprint(defined(template.format(3)))
+def test_a_change_in_users_code_shows_and_a_comment_does_not(template, in_a_file, tmp_path):
+    def seen(name, source):
+        return text_and_values(source, tmp_path / name if in_a_file else None)
+
+    first = seen("first.py", template.format(2))
+    assert first == seen("moved.py", "# moved down a line\n" + template.format(2))
+    assert first != seen("edited.py", template.format(3))
+
+
+def test_the_text_around_a_lambda_is_not_its_source(tmp_path):
+    line = "f, repeats = lambda x: x, {}"
+    assert text_and_values(line.format(2), tmp_path / "a.py") == text_and_values(
+        line.format(3), tmp_path / "b.py"
+    )
 
 
 def test_fingerprints_are_the_same_in_another_process():
-    source = DEFINITIONS["global set"].format(2)
-    script = f"{source}\nfrom evoann.training.fingerprint import *\nprint(fingerprint(f))"
+    value = "[{'a', 'b', 'c'}, np.arange(3.0), np.sin, pathlib.PurePosixPath('x')]"
+    script = "import pathlib, numpy as np\nfrom evoann.training.fingerprint import *\n"
+    script += f"print(fingerprint({value}))"
     env = os.environ | {"PYTHONHASHSEED": "1"}
     printed = subprocess.check_output([sys.executable, "-c", script], env=env, text=True)
-    assert printed.strip() == fingerprint(defined(source))
-
-
-def test_code_only_ignores_the_state_that_running_changes():
-    function = defined(DEFINITIONS["generator state"].format(2))
-    before = fingerprint(function), fingerprint(function, code_only=True)
-    function(0)
-    assert fingerprint(function) != before[0]
-    assert fingerprint(function, code_only=True) == before[1]
+    assert printed.strip() == fingerprint(eval(value, {"np": np, "pathlib": pathlib}))
 
 
 def test_library_functions_count_by_name():
     functions = [tools.cxBlend, tools.cxUniform, np.sin, np.cos, np.mean, np.median, abs, len]
-    assert len({fingerprint(function) for function in functions} - {None}) == len(functions)
+    assert len({fingerprint(function) for function in functions}) == len(functions)
 
 
 @pytest.mark.parametrize(
@@ -85,12 +95,18 @@ def test_library_functions_count_by_name():
     [
         functools.partial(print, threading.Lock()),
         {"inside a dict": threading.Lock()},
-        defined("g = (x for x in [1])\ndef f(): return next(g)"),
-        defined("def f():\n import my_own_module\n return my_own_module.a"),
+        (x for x in [1]),
+        GA(mutate=lambda individual: (individual,)),
     ],
 )
-def test_what_cannot_be_seen_has_no_fingerprint(value):
-    assert fingerprint(value) is None
+def test_what_a_fingerprint_cannot_read_needs_a_replay(value):
+    assert holds_code(value)
+
+
+def test_settings_and_library_functions_need_no_replay_and_count_in_full():
+    learners = [GA(mutate=functools.partial(tools.mutShuffleIndexes, indpb=x)) for x in (0.1, 0.2)]
+    assert not holds_code([learners, np.arange(3), pathlib.Path("x")])
+    assert fingerprint(learners[0]) != fingerprint(learners[1])
 
 
 plain = st.recursive(
