@@ -1,6 +1,8 @@
 """The peers on control tasks."""
 
 import time
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -20,6 +22,30 @@ def baselines_rate(name: str, steps: int) -> float:
         start = time.perf_counter()
         rates.append(model.learn(steps).num_timesteps / (time.perf_counter() - start))
     return max(rates)
+
+
+def _sac(algorithm: type, name: str, units: int, batch: int, **options: object) -> Callable:
+    """`learn(steps)`. Its 256 updates come in one call, which is the fastest way for SBX."""
+    from stable_baselines3.common.env_util import make_vec_env
+
+    options |= {"train_freq": 16, "gradient_steps": 256, "learning_starts": 0, "batch_size": batch}
+    options |= {"policy_kwargs": {"net_arch": [units, units]}, "buffer_size": 100_000}
+    model = algorithm("MlpPolicy", make_vec_env(name, 16), **options)
+    return partial(model.learn, reset_num_timesteps=False)
+
+
+def baselines_sac(name: str, units: int, batch: int, threads: int) -> Callable:
+    import torch
+    from stable_baselines3 import SAC
+
+    torch.set_num_threads(threads)
+    return _sac(SAC, name, units, batch, device="cpu")
+
+
+def sbx_sac(name: str, units: int, batch: int) -> Callable:
+    from sbx import SAC
+
+    return _sac(SAC, name, units, batch)
 
 
 def evosax_rate(name: str, population: int, generations: int) -> float:
