@@ -124,20 +124,16 @@ class PPOSearch(RolloutSearch):
         self.network, self.choices = objective.encoding.architecture, objective.choice_edges
         self.start_episodes(learner.environments)
         rows = self._rollout_steps * self.copies.count
-        batch, rate = min(learner.batch_size, rows), learner.learning_rate
-        if rate == "auto":
-            # Adam moves every weight by about the rate, so larger networks need a smaller one.
-            rate = 0.08 / max(sum(self.network.hidden), 16)
+        batch = min(learner.batch_size, rows)
         log_widths = np.zeros(self.network.n_outputs)
         if objective.traits.is_warm:
             log_widths -= 1.5  # The usual noise would drown what the policy has learned.
         else:
             self.best[self.network.layers[-1].start :] *= 0.01  # Start with no preferred action.
-        self.actor = _trainer(
-            self.network, self.best, batch, batch, UpdateRule(ADAM, rate, 0.9, 0.999)
-        )
+        rule = UpdateRule(ADAM, self._first_rate, 0.9, 0.999)
+        self.actor = _trainer(self.network, self.best, batch, batch, rule)
         self.valuer = Architecture(self.network.n_inputs, learner.critic, 1)
-        rule = UpdateRule(ADAM, learner.critic_rate, 0.9, 0.999)
+        rule = rule._replace(rate=learner.critic_rate)
         first = self.valuer.random_genomes(rng, 1)[0]
         self.critic = _trainer(self.valuer, first, rows, batch, rule, rng)
         self.widths = PlainDescent(log_widths, rule)
@@ -147,6 +143,13 @@ class PPOSearch(RolloutSearch):
         """If a user's vector environment has fewer copies than were asked for, each takes more."""
         learner = self.learner
         return max(learner.steps, learner.steps * learner.environments // self.copies.count)
+
+    @property
+    def _first_rate(self) -> float:
+        if self.learner.learning_rate != "auto":
+            return self.learner.learning_rate
+        # Adam moves every weight by about the rate, so larger networks need a smaller one.
+        return 0.08 / max(sum(self.network.hidden), 16)
 
     def view(self, inputs: np.ndarray) -> np.ndarray:
         return self.objective.scaled(inputs)
@@ -224,6 +227,29 @@ class PPOSearch(RolloutSearch):
                 actor.run(SQUARED_ERROR, size, 1)
                 if has_numbers:
                     widths.step(-by_width)
+        if target := self._target_kl:
+            now = outputs(self.network, actor.genome, seen)
+            log_ratios = surrogate(now, samples, widths.genome, self.choices, old, gains, *limits)[
+                0
+            ]
+            self._adapt_rate(log_ratios - old, target)
+
+    @property
+    def _target_kl(self) -> float | None:
+        if self.learner.target_kl != "auto":
+            return self.learner.target_kl
+        return None if self.objective.traits.has_cheap_steps else 0.02
+
+    def _adapt_rate(self, log_ratios: np.ndarray, target: float) -> None:
+        """Lower the actor's rate while updates change the policy by more than `target`.
+
+        As the exploration noise shrinks, a step of the same size changes the policy's
+        probabilities ever more, until one update destroys it.
+        """
+        divergence = np.mean(np.expm1(log_ratios.clip(max=20)) - log_ratios)
+        factor = np.clip((target / (divergence + 1e-12)) ** 0.25, 2 / 3, 1.5)
+        rate = self.actor.settings[0] * factor
+        self.actor.settings[0] = np.clip(rate, self._first_rate / 100, self._first_rate)
 
     def state(self) -> State:
         parts = {name: numbers_of(getattr(self, name)) for name in ("actor", "critic", "widths")}
@@ -240,7 +266,7 @@ class PPO(Learner):
     network, and takes several epochs of Adam steps on the clipped objective. It handles discrete
     and continuous actions. Rewards are divided by the standard deviation of the discounted return,
     and at a time limit the critic's value stands in for the rest of the episode. Gradients are not
-    clipped, and the learning rate is constant. It cannot train a recurrent policy.
+    clipped. It cannot train a recurrent policy.
 
     See Also
     --------
@@ -282,6 +308,10 @@ class PPO(Learner):
     learning_rate: PositiveFloat | Literal["auto"] = "auto"
     """Adam's learning rate for the actor. "auto" is 0.08 divided by the number of hidden units,
     and at most 0.005."""
+    target_kl: PositiveFloat | Literal["auto"] | None = "auto"
+    """The actor's learning rate is lowered while the KL divergence between the policies before and
+    after an update exceeds this. None keeps the rate constant. "auto" is 0.02, or None on the
+    built-in tasks."""
     critic_rate: PositiveFloat = 0.003
     """Adam's learning rate for the critic, and for the log standard deviation of the actions."""
     critic: Hidden = (64, 64)
