@@ -88,7 +88,7 @@ class Traits:
     """How many genes, counted from the first, are the weights of hidden units."""
     may_regularise: bool = False
     """Whether a learner may add weight decay of its own. A comparison forbids it."""
-    horizon: int = 100
+    horizon: int = 200
     """On a control task, about how many steps ahead an action matters. It suggests a discount."""
     has_cheap_steps: bool = False
     """Whether a step of a control task costs far less than a gradient update does."""

@@ -43,6 +43,7 @@ def clocks() -> np.ndarray:
 def our_rates(units: int, batch: int, rounds: int) -> np.ndarray:
     """Steps for each second, and for each CPU second. Validation episodes cost time here too."""
     learner = SAC(critic=(units, units), batch_size=batch, actor_delay=1, lookahead=1, warm_up=0)
+    learner = learner.with_settings(environments=16)
     times: list[np.ndarray] = []
     policy = evoann.Policy((units, units), activation="relu", learner=learner, budget=300_000)
     policy.set_params(max_steps=rounds + 2, callbacks=lambda *_: times.append(clocks()))

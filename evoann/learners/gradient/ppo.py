@@ -192,7 +192,7 @@ class PPOSearch(RolloutSearch):
         """The critic's value and the advantage of every step, each (steps * environments,)."""
         learner, horizon = self.learner, self.objective.traits.horizon
         discount = 1 - 1 / horizon if learner.discount == "auto" else learner.discount
-        smoothing = 1 - 5 / horizon if learner.smoothing == "auto" else learner.smoothing
+        smoothing = min(1 - 5 / horizon, 0.95) if learner.smoothing == "auto" else learner.smoothing
         rewards = rollout.rewards / self.return_deviation(rollout, discount)
         values, next_values = (
             outputs(self.valuer, self.critic.genome, x.reshape(rewards.size, -1)).reshape(
@@ -291,7 +291,7 @@ class PPO(Learner):
     policy_network: ClassVar = {"hidden": (64, 64), "activation": "tanh"}
     tuning_space: ClassVar = {
         "learning_rate": ("auto", 0.0003, 0.002),
-        "discount": (0.98, 0.99, 0.999),
+        "discount": (0.98, 0.995, 0.999),
         "smoothing": (0.9, 0.95, 0.98),
         "steps": (64, 128, 256),
         "entropy": (0.0, 0.01),
@@ -317,7 +317,7 @@ class PPO(Learner):
     critic: Hidden = (64, 64)
     """The sizes of the critic's hidden layers, which have tanh units."""
     discount: PositiveShare | Literal["auto"] = "auto"
-    """The discount factor, gamma. "auto" is 0.99, or 0.98 on the built-in tasks."""
+    """The discount factor, gamma. "auto" is 0.995, or 0.98 on the built-in tasks."""
     smoothing: Share | Literal["auto"] = "auto"
     """Lambda of the generalised advantage estimate. "auto" is 0.95, or 0.9 on the built-in
     tasks."""

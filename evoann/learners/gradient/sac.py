@@ -31,7 +31,7 @@ _RETURN_DEVIATION = 10.0
 _MOST_REPLAY_BYTES = 2 * 2**30
 _STEPS_AT_FULL_RATE = 10_000
 """Where environment steps cost almost nothing, updates become rarer after this many."""
-_CRITIC_ONLY_STEPS = 5000
+_CRITIC_ONLY_STEPS = 10_000
 """A warm start brings no critics, and following untrained ones would ruin the policy."""
 
 
@@ -79,7 +79,7 @@ class SACSearch(RolloutSearch):
         self.steps_taken, self.updates_taken, self.updates_due = 0, 0, 0.0
         count = learner.environments
         if count == "auto":
-            count = 32 if objective.traits.has_cheap_steps else 16
+            count = 32 if objective.traits.has_cheap_steps else 8
         self.start_episodes(count)
 
     def step(self) -> None:
@@ -161,7 +161,7 @@ class SAC(Learner):
 
     The defaults use smaller networks and batches than the paper's, for speed. The paper's are
     ``SAC(critic=(256, 256), batch_size=256, learning_rate=3e-4, actor_delay=1, lookahead=1,
-    target_rate=0.005)``, with a policy of 256 and 256 ReLU units.
+    discount=0.99, target_rate=0.005)``, with a policy of 256 and 256 ReLU units.
 
     See Also
     --------
@@ -183,15 +183,15 @@ class SAC(Learner):
     name: ClassVar = "sac"
     family: ClassVar = "gradient"
     search: ClassVar = SACSearch
-    policy_network: ClassVar = {"hidden": (64, 64), "activation": "tanh"}
+    policy_network: ClassVar = {"hidden": (64, 64), "activation": "relu"}
     tuning_space: ClassVar = {
-        "learning_rate": (0.0003, 0.001, 0.003),
-        "discount": (0.98, 0.99, 0.999),
+        "learning_rate": (0.0005, 0.001, 0.002),
+        "discount": (0.98, 0.995, 0.999),
         "lookahead": (1, 3, 8),
     }
 
     environments: Annotated[int, Field(ge=1, le=32)] | Literal["auto"] = "auto"
-    """How many copies of the environment are stepped together. "auto" is 16, or 32 on the
+    """How many copies of the environment are stepped together. "auto" is 8, or 32 on the
     built-in tasks."""
     steps: PositiveInt = 16
     """The steps that each copy takes between two rounds of updates."""
@@ -200,22 +200,22 @@ class SAC(Learner):
     steps cost far less than an update, it falls to 10,000 / n after n > 10,000 steps."""
     batch_size: Annotated[int, Field(ge=8, multiple_of=8)] = 128
     """The number of stored steps in each update, a multiple of 8."""
-    learning_rate: PositiveFloat = 0.001
+    learning_rate: PositiveFloat = 0.002
     """Adam's learning rate for the actor, the critics and the logarithm of the temperature."""
     critic: Hidden = (64, 64)
     """The sizes of each critic's hidden layers, which have ReLU units."""
-    discount: PositiveShare = 0.99
+    discount: PositiveShare = 0.995
     """The discount factor, gamma."""
     lookahead: PositiveInt = 3
     """The n of n-step returns: how many rewards a critic's target sums before it uses a value."""
     actor_delay: PositiveInt = 2
     """The actor and the temperature are trained once in this many updates of the critics."""
-    target_rate: PositiveShare = 0.01
+    target_rate: PositiveShare = 0.03
     """Tau: the share of the way that the target critics move to the critics in each update."""
     target_entropy: float = -1.0
     """The entropy for each action that the temperature is adjusted to keep, in nats, with the
     action's range scaled to [-1, 1]."""
-    warm_up: NonNegativeInt = 1000
+    warm_up: NonNegativeInt = 5000
     """The steps that are collected before the first update, or half the budget if that is less."""
     replay_size: PositiveInt = 1_000_000
     """How many of the latest steps the replay buffer holds. It never takes more than 2 GB."""
