@@ -77,3 +77,14 @@ def test_the_size_of_the_rewards_does_not_matter(learner):
     policy = partial(Policy, learner=learner, hidden=4, budget=1000, n_jobs=1)
     small, large = (policy().fit(drift(reward=x)).genome_ for x in (2.0**-12, 2.0**20))
     np.testing.assert_array_equal(small, large)
+
+
+def test_ppo_lowers_its_rate_while_updates_exceed_the_target():
+    def distance(target_kl):
+        genomes, learner = [], SMALL[0].with_settings(target_kl=target_kl)
+        options = {"max_steps": 20, "callbacks": lambda _, genome: genomes.append(genome)}
+        Policy(4, learner=learner, budget=4000, n_jobs=1, **options).fit(drift())
+        return np.abs(np.diff(genomes[-5:], axis=0)).mean()
+
+    assert distance(1e-9) < distance(None) / 20
+    assert distance(1e3) == distance(None)

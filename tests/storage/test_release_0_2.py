@@ -13,7 +13,7 @@ import pytest
 
 import evoann
 from evoann.errors import InputError
-from evoann.learners import GA, Adam
+from evoann.learners import GA, PPO, Adam
 
 FILES = Path(__file__).with_name("release-0.2.0")
 TABLE_FILE = FILES.with_name("release-0.1.0") / "table.csv"
@@ -69,6 +69,14 @@ def test_a_checkpoint_goes_on_to_the_same_result(name, tmp_path):
 def test_a_checkpoint_of_another_run_is_refused_with_the_cause(name, changes, message, tmp_path):
     with pytest.raises(InputError, match=message):
         resumed(name, tmp_path, **changes)
+
+
+def test_a_checkpoint_of_ppo_goes_on_to_the_same_policy(tmp_path):
+    path, steps = shutil.copy(FILES / "task-ppo.checkpoint", tmp_path), []
+    learner, watch = PPO(critic=4, steps=32, environments=4), lambda x, _: steps.append(x["step"])
+    policy = evoann.Policy(3, learner=learner, budget=20_000, checkpoint=path, callbacks=watch)
+    assert policy.fit("Pendulum-v1").score() == pytest.approx(-1143.0, rel=0.01)
+    assert steps[0] == 4
 
 
 def test_a_network_predicts_as_it_did(tmp_path):
