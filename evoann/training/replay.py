@@ -70,7 +70,8 @@ class Recorder(Watcher):
     def begin(self, monitor: Monitor) -> None:
         search, problem = monitor.search, monitor.problem
         self.monitor, identity = monitor, problem.identity()
-        of_learner = list(reachable(search, without=problem))
+        lent = {id(x): x for x in reachable(search.copies)}
+        of_learner = [x for x in reachable(search, without=problem) if id(x) not in lent]
         self.objects = [*of_learner, *reachable(identity)]
         self.problem_has_code = holds_code(identity)
         self.learner_has_code = holds_code(search.learner) or any(

@@ -27,6 +27,8 @@ class Search(Generic[P]):
     can_resume = True
     figures: tuple[str, ...] = ()
     """Columns of its own for the history, which `measure` gives."""
+    copies: Any = None
+    """The environments that the search steps, if any. They belong to the problem."""
     species: np.ndarray | None = None
     population: np.ndarray | None = None
     losses: np.ndarray | None = None

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -90,7 +90,7 @@ class RolloutSearch(Search[EpisodeProblem]):
 
     def start_episodes(self, count: int) -> None:
         objective = self.objective
-        self.copies: Any = (
+        self.copies = (
             objective.environments(count)
             if objective.can_save_environments
             else Journal(objective, count)
