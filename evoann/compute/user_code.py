@@ -39,8 +39,14 @@ def is_users(module: str | None) -> bool:
 
 
 def is_users_function(value: object) -> bool:
+    """False for the functions that Python and dataclasses generate inside a user's class."""
+    if not isinstance(value, FunctionType):
+        return False
+    code = value.__code__
+    if code.co_name == "__annotate__" or code.co_qualname.startswith("__create_fn__"):
+        return False
     # A decorator copies `__module__` to its wrapper. The globals tell where it was written.
-    return isinstance(value, FunctionType) and is_users(value.__globals__.get("__name__"))
+    return is_users(value.__globals__.get("__name__"))
 
 
 def reachable(root: object, without: object = None) -> Iterator[Any]:

@@ -25,8 +25,8 @@ def load_plugin(path: Path) -> None:
     try:
         runpy.run_path(str(path), run_name="evoann_plugin")
     except Exception as error:
-        frames = traceback.extract_tb(error.__traceback__)
-        lines = [frame.lineno for frame in frames if frame.filename == str(path)]
+        frames = traceback.walk_tb(error.__traceback__)
+        lines = [line for frame, line in frames if frame.f_code.co_filename == str(path)]
         where = f" at line {lines[-1]}" if lines else ""
         raise InputError(
             f"The plugin {path} failed{where}: {type(error).__name__}: {error}"

@@ -275,18 +275,17 @@ class _Tally:
             return
 
         def poll() -> None:
-            if not is_over.wait(_POLL_SECONDS):
-                with progress_bar() as show:
-                    while not is_over.wait(_POLL_SECONDS):
-                        show(*self._progress())
+            while not is_over.wait(_POLL_SECONDS):
+                show(*self._progress())
 
         is_over, thread = threading.Event(), threading.Thread(target=poll, daemon=True)
-        thread.start()
-        try:
-            yield
-        finally:
-            is_over.set()
-            thread.join()
+        with progress_bar() as show:
+            thread.start()
+            try:
+                yield
+            finally:
+                is_over.set()
+                thread.join()
 
     def _progress(self) -> tuple[float, int, str]:
         running = []

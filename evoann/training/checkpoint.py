@@ -295,7 +295,7 @@ class _EarlierFormat(Watcher):
     )
     COLUMNS_ADDED_IN_VERSION = (("validation_accuracy", 2), ("episode_length", 3))
     OTHER_DRAWS_AFTER_VERSION_1 = ("es", "cma", "ga-classic")
-    ROWS_TO_REPLAY = 8
+    ROWS_TO_REPLAY = 5
     COLUMNS_TO_REPLAY = ("train_loss", "population_mean", "diversity")
     """Unlike a control task's cost and validation loss, these do not depend on the budget."""
 

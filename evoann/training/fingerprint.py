@@ -43,9 +43,9 @@ def holds_code(value: object) -> bool:
     return hasher.left_out
 
 
-def source_hash(objects: Iterable[object]) -> str:
+def source_hash(objects: Iterable[Any]) -> str:
     """A hash of the text of the user's functions among `objects`, without comments or layout."""
-    return fingerprint(sorted({_source(x.__code__) for x in _written_functions(objects)}))
+    return fingerprint(sorted({_source(x.__code__) for x in filter(is_users_function, objects)}))
 
 
 def captured_values(objects: Iterable[object]) -> dict[str, str]:
@@ -60,7 +60,7 @@ def captured_values(objects: Iterable[object]) -> dict[str, str]:
 def loaded_code(value: object) -> dict[str, set[CodeType]]:
     """By name, the compiled code of the user's functions in `value`, as this process loaded it."""
     found: dict[str, set[CodeType]] = {}
-    for function in _written_functions(reachable(value)):
+    for function in filter(is_users_function, reachable(value)):
         name = f"{function.__module__}.{function.__code__.co_qualname}"
         found.setdefault(name, set()).add(function.__code__)
     return found
@@ -169,14 +169,6 @@ def _attributes(value: Any) -> dict[str, Any]:
         if not name.startswith("_")
         and not isinstance(getattr(type(value), name, None), cached_property)
     }
-
-
-def _written_functions(objects: Iterable[Any]) -> Iterator[FunctionType]:
-    """The user's functions, without those that Python and dataclasses generate for a class."""
-    for function in filter(is_users_function, objects):
-        code = function.__code__
-        if code.co_name != "__annotate__" and not code.co_qualname.startswith("__create_fn__"):
-            yield function
 
 
 def _source(code: CodeType) -> str:
