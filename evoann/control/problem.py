@@ -96,7 +96,9 @@ class ControlProblem(ContinuousEpisodeProblem):
         self.step_limit = self.episode_length = task.step_limit
         self.is_limit_settled = task.has_step_limit
         self.moments, self.scaling = np.empty((3, 0)), np.empty((2, 0), np.float32)
-        self.bonus = 0.0 if isinstance(survival_bonus, str) else survival_bonus
+        self._full_bonus = 0.0 if isinstance(survival_bonus, str) else survival_bonus
+        self.bonus, self.bonus_withheld_from = 0.0, nan
+        """The survival bonus that is being withheld, and the cost at which that began."""
         if task.scaling is not None:
             self.scaling = task.scaling
         elif budget:
@@ -116,7 +118,7 @@ class ControlProblem(ContinuousEpisodeProblem):
         self.scaling = scaling_of(self.moments)
         # If no step earns more than the bonus, a policy without it would learn to fail at once.
         if finds_bonus and found.highest_reward > task.survival_bonus * (1 + 1e-6):
-            self.bonus = task.survival_bonus
+            self._full_bonus = task.survival_bonus
         if found.first_end:
             self._settle_limit(found.first_steps, found.first_end != "never")
         if found.first_end == "truncated":
@@ -210,9 +212,21 @@ class ControlProblem(ContinuousEpisodeProblem):
     def training_rewards(self, rewards: np.ndarray) -> np.ndarray:
         return training_rewards(rewards, self.bonus) if self.bonus else rewards
 
-    def note_episodes(self, returns: list[float]) -> None:
+    def note_episodes(self, returns: list[float], lengths: list[int]) -> None:
         self.episodes += len(returns)
         self._note_returns(np.array(returns))
+        self._check_for_standing(np.array(returns), np.array(lengths))
+
+    def _check_for_standing(self, returns: np.ndarray, lengths: np.ndarray) -> None:
+        """Withhold the survival bonus once a whole episode has earned it and nothing else.
+
+        Until then it is paid, because learners need it to find their balance.
+        """
+        if self.bonus or not self._full_bonus:
+            return
+        standing = self._full_bonus * self.step_limit
+        if ((lengths >= self.step_limit) & (abs(returns - standing) < 0.1 * standing)).any():
+            self.bonus, self.bonus_withheld_from = self._full_bonus, self.budget.spent
 
     # Scoring a population.
 
@@ -255,6 +269,7 @@ class ControlProblem(ContinuousEpisodeProblem):
             return fitness - finite.mean() - self._whole_loss
         if limit == self.step_limit:
             self._compare_horizons(found, fitness)
+            self._check_for_standing(found.returns, found.steps)
             self._look_past_limit(team, np.arange(len(candidates)), seeds, found)
         return fitness
 
@@ -559,7 +574,7 @@ class ControlProblem(ContinuousEpisodeProblem):
         ]
         if self.is_simulated:
             names += ["moments", "step_limit", "is_limit_settled", "episode_length", "bonus"]
-            names += ["_generation", "_correlations", "_whole_loss"]
+            names += ["_generation", "_correlations", "_whole_loss", "bonus_withheld_from"]
         if self.champion is not None:
             names += ["champion", "champion_loss"]
         return {name: np.asarray(getattr(self, name)) for name in names}
