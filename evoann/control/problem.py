@@ -3,13 +3,13 @@
 import logging
 from dataclasses import replace
 from math import ceil, inf, isfinite, nan, sqrt
-from typing import Any
+from typing import Any, NamedTuple
 from zlib import crc32
 
 import numpy as np
 
 from evoann.compute.threads import thread_count
-from evoann.control.survey import longest_episode, scaling_of, sums_of, survey, with_sums
+from evoann.control.survey import Survey, scaling_of, survey, with_sums
 from evoann.control.task import LONGEST_EPISODE, STEP_CAP, Episodes, Task, Team, training_rewards
 from evoann.learners.evolution.es import centred_ranks
 from evoann.network.kernels.circuits import LARGEST_INPUT
@@ -25,23 +25,13 @@ TEST_EPISODES = 100
 TRAINING, SELECTION, WATCHING, TESTING = range(4)
 """The purposes of episodes. Each has its own range of seeds."""
 _RANGE = 2**29
-_SELECTION_SHARE, _WATCHING_SHARE = 0.1, 0.3
-_GENERATIONS, _SMALLEST_POPULATION, _LARGEST_POPULATION = 64, 16, 64
-_GENERATIONS_BETWEEN_WHOLE_EPISODES, _FIRST_RANK_CORRELATION = 5, 0.75
-_REPLAYS = 8
+_SELECTION_SHARE = 0.1
+_REPLAYS, _FEWEST_TO_BE_SURE = 8, 10
 _EPISODES_IN_AN_ATTEMPT = 5000
 
 BAD_REWARDS = (
     "Some rewards were NaN or infinite. Those episodes rank last in training, and make a test "
     "return meaningless. Fix the environment."
-)
-_BAD_INPUTS = (
-    "Some observations were NaN or infinite, and the policy saw an extreme value in their place. "
-    "Fix the environment."
-)
-_ENDLESS = (
-    f"An episode did not end, so all episodes are cut off after {STEP_CAP:,} steps. To choose the "
-    "limit yourself, wrap the environment in gymnasium.wrappers.TimeLimit."
 )
 
 
@@ -51,8 +41,15 @@ def seeds_for(purpose: int, seed: int, first: int, count: int) -> np.ndarray:
     return purpose * _RANGE + numbers % _RANGE
 
 
+class WarmStart(NamedTuple):
+    """What a run takes over from an earlier one, beside its first genome."""
+
+    scaling: np.ndarray
+    cost: float
+
+
 class ControlProblem(ContinuousEpisodeProblem):
-    """One run on a control task. `close` it afterwards.
+    """One run on a compiled task or a game. `close` it afterwards.
 
     On a noisy task a tenth of the steps go to validation episodes, which select the policy to
     keep. With `watches`, further episodes draw the curve. They change nothing and are not billed.
@@ -72,66 +69,42 @@ class ControlProblem(ContinuousEpisodeProblem):
         n_jobs: int | None = 1,
         stops_when_solved: bool = False,
         watches: bool = False,
-        survival_bonus: float | str = "auto",
-        short_episodes: bool = True,
-        warm_moments: np.ndarray | None = None,
+        warm_start: WarmStart | None = None,
     ) -> None:
         self.task, self.encoding, self.seed = task, encoding, seed
         self.name, self.unit, self.budget = task.name, task.unit, Budget(budget)
         self.jobs, self._episode_jobs = thread_count(n_jobs), task.job_count(n_jobs)
         self.choice_edges, self.can_save_environments = task.actions.choice_edges, task.is_compiled
         self.stops_when_solved, self.watches = stops_when_solved, watches
-        self.short_episodes, self.is_warm = short_episodes, warm_moments is not None
-        self.is_simulated = task.has_steps and not task.is_compiled
-        """Whether steps come from a simulator, and so take far longer than the network does."""
+        self.warm_start = warm_start
         self.champion: np.ndarray | None = None
         self.stop_reason, self.rejections, self.warnings = "", 0, list[str]()
         self.episodes = self.seeds_drawn = self.selection_spent = self.watching_spent = 0
-        self.recent_loss = self.cost_to_solve = self.episodes_to_solve = self.recent_length = nan
+        self.recent_loss = self.cost_to_solve = self.episodes_to_solve = nan
+        self.validated_length = self.watched_length = nan
         self._judged = np.full((TESTING, 2), nan)  # By purpose: a policy's checksum, and its loss.
+        self._picked = np.array([nan, inf])  # The same, of the best policy so far.
         self._tried, self._has_varied, self._confirmations = np.empty(0), False, 0
-        self._generation, self._correlations, self._whole_loss = 0, np.zeros(0), nan
         self.dead_ends, self._attempt = 0, np.array([[0, inf]])  # Episodes, and validation losses.
         self._copies: list[Environments] = []
         self.step_limit = self.episode_length = task.step_limit
-        self.is_limit_settled = task.has_step_limit
-        self.moments, self.scaling = np.empty((3, 0)), np.empty((2, 0), np.float32)
-        self._full_bonus = 0.0 if isinstance(survival_bonus, str) else survival_bonus
-        self.bonus, self.bonus_withheld_from = 0.0, nan
-        """The survival bonus that is being withheld, and the cost at which that began."""
-        if task.scaling is not None:
-            self.scaling = task.scaling
-        elif budget:
-            self._survey(survival_bonus == "auto", warm_moments)
-        self._picked = np.array([nan, inf])  # The best validated genome's checksum, and its loss.
+        self.scaling = np.empty((2, 0), np.float32) if task.scaling is None else task.scaling
+        if task.scaling is None and budget:
+            found = survey(task, self.budget, seed, self.new_seeds)
+            self.scaling = warm_start.scaling if warm_start else scaling_of(found.moments)
+            self._learn_from(found)
         self._picked_scaling = self.scaling
         self.is_noisy = self._varies() if task.is_noisy is None else task.is_noisy
-        self._traits = self._suggestions()
+        self._traits = self._suited(self._common_traits())
         affordable = min(budget, task.budgets[0]) * _SELECTION_SHARE / self.episode_length
-        usual = affordable / (10 if self.is_simulated else 8)
-        self.n_selection = int(min(max(usual, 4), affordable, TEST_EPISODES))
+        usual = max(self._validation_size(affordable), 4)
+        self.n_selection = int(min(usual, affordable, TEST_EPISODES))
         self._reserve_last_validation()
 
-    def _survey(self, finds_bonus: bool, warm_moments: np.ndarray | None) -> None:
-        task, found = self.task, survey(self.task, self.budget, self.seed, self.new_seeds)
-        self.moments = found.moments if warm_moments is None else warm_moments
-        self.scaling = scaling_of(self.moments)
-        # If no step earns more than the bonus, a policy without it would learn to fail at once.
-        if finds_bonus and found.highest_reward > task.survival_bonus * (1 + 1e-6):
-            self._full_bonus = task.survival_bonus
-        if found.first_end:
-            self._settle_limit(found.first_steps, found.first_end != "never")
-        if found.first_end == "truncated":
-            self.episode_length = found.first_steps
-            self.step_limit = max(found.first_steps, STEP_CAP)
-        for warning in task.warnings:
-            self.warn(warning)
-        if found.has_bad_rewards:
-            self.warn(BAD_REWARDS)
-        if found.has_bad_inputs:
-            self.warn(_BAD_INPUTS)
+    def _learn_from(self, found: Survey) -> None:
+        """Take from the random steps whatever is needed beside the scaling."""
 
-    def _suggestions(self) -> Traits:
+    def _common_traits(self) -> Traits:
         withheld: dict[type, str] = {}
         if not self.task.has_steps:
             withheld[EpisodeProblem] = "a game gives only a final score"
@@ -140,25 +113,18 @@ class ControlProblem(ContinuousEpisodeProblem):
         if len(self.choice_edges):
             withheld[ContinuousEpisodeProblem] = f"{self.name} has discrete ones, which ppo takes"
         is_layered = isinstance(self.encoding, Layered)
-        traits = Traits(
+        return Traits(
             budget=self.budget.limit,
+            is_noisy=self.is_noisy,
             is_piecewise_constant=True,
-            is_warm=self.is_warm,
+            is_warm=self.warm_start is not None,
             longest_full_covariance=200,
             hidden_genes=self.encoding.architecture.layers[-1].start if is_layered else 0,
             withheld=withheld,
         )
-        if not self.is_simulated:
-            return replace(traits, is_noisy=self.is_noisy, horizon=50, has_cheap_steps=True)
-        size = self.budget.limit / self.episode_length / _GENERATIONS
-        size = min(max(size, _SMALLEST_POPULATION), _LARGEST_POPULATION)
-        return replace(
-            traits,
-            is_noisy=True,
-            population=int(size) // 2 * 2,
-            sigma=0.1,
-            has_few_generations=True,
-        )
+
+    def _suited(self, traits: Traits) -> Traits:
+        return replace(traits, horizon=50, has_cheap_steps=True)
 
     @property
     def traits(self) -> Traits:  # type: ignore[override]
@@ -192,8 +158,7 @@ class ControlProblem(ContinuousEpisodeProblem):
     # What a learner that steps the environments uses.
 
     def environments(self, count: int) -> Environments:
-        limit = self.step_limit if self.is_limit_settled else LONGEST_EPISODE
-        self._copies.append(self.task.environments(count, limit, self.jobs))
+        self._copies.append(self.task.environments(count))
         return self._copies[-1]
 
     def new_seeds(self, count: int) -> np.ndarray:
@@ -205,102 +170,42 @@ class ControlProblem(ContinuousEpisodeProblem):
         return np.fmin(np.fmax(scaled, -LARGEST_INPUT), LARGEST_INPUT)
 
     def observe(self, inputs: np.ndarray) -> None:
-        if self.is_simulated:
-            self._add_sums(sums_of(inputs, self.scaling), len(inputs))
-            self.scaling = scaling_of(self.moments)
+        """The scaling of a compiled task stays fixed."""
 
     def training_rewards(self, rewards: np.ndarray) -> np.ndarray:
-        return training_rewards(rewards, self.bonus) if self.bonus else rewards
+        return rewards
 
     def note_episodes(self, returns: list[float], lengths: list[int]) -> None:
         self.episodes += len(returns)
         self._note_returns(np.array(returns))
-        self._check_for_standing(np.array(returns), np.array(lengths))
-
-    def _check_for_standing(self, returns: np.ndarray, lengths: np.ndarray) -> None:
-        """Withhold the survival bonus once a whole episode has earned it and nothing else.
-
-        Until then it is paid, because learners need it to find their balance.
-        """
-        if self.bonus or not self._full_bonus:
-            return
-        standing = self._full_bonus * self.step_limit
-        if ((lengths >= self.step_limit) & (abs(returns - standing) < 0.1 * standing)).any():
-            self.bonus, self.bonus_withheld_from = self._full_bonus, self.budget.spent
 
     # Scoring a population.
 
     def evaluate(self, genomes: np.ndarray, mirrored: bool = False) -> np.ndarray:
-        """All genomes meet the same new episodes. If `mirrored`, each pair meets one of its own."""
-        if mirrored:
-            each, seeds = 1, self.new_seeds(len(genomes)).repeat(2)[: len(genomes)]
-        else:
-            each = 1 if self.is_simulated or not self.is_noisy else 4 if self.task.has_steps else 2
-            seeds = np.tile(self.new_seeds(each), len(genomes))
-        candidates, players = self.encoding.decode(genomes), np.arange(len(genomes)).repeat(each)
-        if self.is_simulated:
-            fitness = self._simulate(candidates, seeds)
-        else:
-            found = self._play(self.team(candidates), players, seeds, self.task.training_limit)
-            fitness = found.fitness.reshape(-1, each).sum(axis=1) / each
-            self._note_returns(fitness)
-        self.episodes += len(players)
-        losses = np.where(np.isfinite(fitness), -fitness, inf)
-        if not self.is_noisy and self.champion is None and self.task.solved_at is not None:
-            best = losses.argmin()
-            self._try_to_solve(candidates[best], losses[best], found.returns[best])
-        return losses
+        fitness = self._fitness(self.encoding.decode(genomes), mirrored)
+        return np.where(np.isfinite(fitness), -fitness, inf)
 
-    def _simulate(self, candidates: np.ndarray, seeds: np.ndarray) -> np.ndarray:
-        """Each candidate's sum of training rewards in one episode."""
-        # The scaling moves only now, so that a policy is validated as it was scored.
-        self.scaling = scaling_of(self.moments)
-        team = self.team(candidates)._replace(bonus=self.bonus)
-        limit = self._horizon(len(candidates))
-        found = self._play(team, np.arange(len(candidates)), seeds, limit)
-        self._add_sums(found.sums.sum(axis=0), int(found.steps.sum()))
-        fitness = found.fitness
-        finite = fitness[np.isfinite(fitness)]
-        if limit == self.step_limit or not found.is_cut.any():
-            self._note_returns(found.returns)
-            self._whole_loss = -finite.mean() if len(finite) else nan
-        elif len(finite) and isfinite(self._whole_loss):
-            # A shift changes no rank, and keeps short episodes on the scale of whole ones.
-            return fitness - finite.mean() - self._whole_loss
-        if limit == self.step_limit:
-            self._compare_horizons(found, fitness)
-            self._check_for_standing(found.returns, found.steps)
-            self._look_past_limit(team, np.arange(len(candidates)), seeds, found)
-        return fitness
+    def _pairings(self, count: int, each: int, mirrored: bool) -> tuple[np.ndarray, np.ndarray]:
+        """The player and the seed of each episode.
 
-    def _horizon(self, population: int) -> int:
-        """The steps after which this generation's episodes are cut off.
-
-        Every fifth generation plays whole episodes. The others stop at the first power of two at
-        which the returns so far have ranked candidates much as their whole returns did. The
-        rank correlation that this takes rises from 0.75 to 1 as the budget is spent, so that a
-        run ends by training on the true task.
+        All candidates meet the same `each` new episodes, but a mirrored pair meets one of its own.
         """
-        self._generation += 1
-        is_whole = self._generation % _GENERATIONS_BETWEEN_WHOLE_EPISODES == 1
-        if is_whole or not self.short_episodes or population < _SMALLEST_POPULATION // 2:
-            return self.step_limit
-        progress = self.budget.cost / self.budget.limit
-        needed = _FIRST_RANK_CORRELATION + (1 - _FIRST_RANK_CORRELATION) * progress
-        for power, correlation in enumerate(self._correlations):
-            if 2**power >= self.episode_length / 8 and correlation >= needed:
-                return min(2**power, self.step_limit)
-        return self.step_limit
+        if mirrored:
+            return np.arange(count), self.new_seeds(count).repeat(2)[:count]
+        return np.arange(count).repeat(each), np.tile(self.new_seeds(each), count)
 
-    def _compare_horizons(self, found: Episodes, fitness: np.ndarray) -> None:
-        """Update Spearman's correlation between the fitness after 2**k steps and the whole."""
-        steps = 2 ** np.arange(self.step_limit.bit_length())[:, None]
-        early = np.where(steps < found.steps, found.early_fitness.T[: len(steps)], fitness)
-        whole, ranks = centred_ranks(fitness), np.array([centred_ranks(row) for row in early])
-        norms = np.sqrt((ranks**2).sum(axis=1) * (whole @ whole))
-        latest = ranks @ whole / np.maximum(norms, 1e-30)
-        is_first = latest.shape != self._correlations.shape
-        self._correlations = latest if is_first else (self._correlations + latest) / 2
+    def _fitness(self, candidates: np.ndarray, mirrored: bool) -> np.ndarray:
+        each = 4 if self.task.has_steps else 2
+        players, seeds = self._pairings(len(candidates), each if self.is_noisy else 1, mirrored)
+        found = self._play(self.team(candidates), players, seeds, self.task.training_limit)
+        self.episodes += len(players)
+        each = len(players) // len(candidates)
+        fitness = found.fitness.reshape(-1, each).sum(axis=1) / each
+        self._note_returns(fitness)
+        if not self.is_noisy and self.champion is None and self.task.solved_at is not None:
+            best = np.where(np.isfinite(fitness), fitness, -inf).argmax()
+            self._try_to_solve(candidates[best], -fitness[best], found.returns[best])
+        return fitness
 
     def team(self, candidates: np.ndarray) -> Team:
         circuit, weights = self.encoding.circuit(candidates)
@@ -330,33 +235,6 @@ class ControlProblem(ContinuousEpisodeProblem):
             self.recent_loss = -finite.sum() / len(finite)
         if len(finite) < len(returns) and self.task.has_steps:
             self.warn(BAD_REWARDS)
-
-    def _add_sums(self, sums: np.ndarray, count: int) -> None:
-        self.moments = with_sums(self.moments, sums, self.scaling)
-        if sums[0].min() < count:
-            self.warn(_BAD_INPUTS)
-
-    # The step limit of an environment that declares none.
-
-    def _look_past_limit(
-        self, team: Team, players: np.ndarray, seeds: np.ndarray, found: Episodes
-    ) -> None:
-        """If the guessed limit has cut an episode off, play it again to see whether it ends."""
-        longest = longest_episode(self.budget) // (self.task.n_copies or 1)
-        is_affordable = self.step_limit < longest and self._affordable(1, longest)
-        if not self.is_limit_settled and found.is_cut.any() and is_affordable:
-            first = np.flatnonzero(found.is_cut)[:1]
-            again = self.task.play(team, players[first], seeds[first], longest, 1)
-            self.budget.spent += again.cost
-            self._settle_limit(int(again.steps[0]), not again.is_cut[0])
-            self._reserve_last_validation()
-
-    def _settle_limit(self, steps: int, has_ended: bool) -> None:
-        if not has_ended:
-            self.step_limit, self.is_limit_settled = STEP_CAP, True
-            self.warn(_ENDLESS)
-        elif steps > self.step_limit:
-            self.step_limit = min(2 * steps, LONGEST_EPISODE)  # Other episodes may be longer still.
 
     # Deciding that a task without noise is solved.
 
@@ -420,8 +298,8 @@ class ControlProblem(ContinuousEpisodeProblem):
         if figure == "selection_loss":
             return self._select(now)
         if figure == "episode_length":
-            now["validation_loss"]
-            return self.recent_length
+            self._watch(now)
+            return self.watched_length
         return self._watch(now) if self.watches else now["selection_loss"]
 
     def _check_for_noise(self, now: Snapshot) -> None:
@@ -453,30 +331,42 @@ class ControlProblem(ContinuousEpisodeProblem):
             if checksum == self._judged[SELECTION, 0]:
                 return self._judged[SELECTION, 1]
         has_share = self.selection_spent <= _SELECTION_SHARE * self.budget.spent
-        if not (now.is_final or ((now.step or self.is_warm) and has_share)):
+        if not (now.is_final or ((now.step or self.warm_start) and has_share)):
             return nan
-        count = self.n_selection
-        if self.is_simulated and count and isfinite(self.recent_length):
-            # Episodes that end early leave steps for more of them.
-            count = max(count, min(int(count * self.episode_length / self.recent_length), 30))
+        count = self._episode_count(self.n_selection, self.validated_length)
         returns = self._validation_returns(now.genome, 0, count)
         if len(returns) < max(self.n_selection, 1):
             return nan
         loss = -returns.mean() if np.isfinite(returns).all() else inf
         self._judged[SELECTION] = checksum, loss
         if loss <= self._picked[1]:
-            self._picked[:], self._picked_scaling = (
-                (crc32(now.genome.tobytes()), loss),
-                self.scaling,
-            )
-        if self.task.solved_at is not None and -loss >= self.task.solved_at:
-            if not self.watches:
-                self._note_solved(now.cost)
-            if self.stops_when_solved and not now.is_final and self._is_solved(now.genome, returns):
+            self._picked[:] = crc32(now.genome.tobytes()), loss
+            self._picked_scaling = self.scaling
+        if (level := self.task.solved_at) is None or loss == inf:
+            return loss
+        if -loss >= level and not self.watches:
+            self._note_solved(now.cost)
+        if self.stops_when_solved and not now.is_final:
+            if -loss >= level and self._is_solved(now.genome, returns, level):
                 self.stop_reason = "solved"
-        if self.task.solved_at is not None and self.stops_when_solved and loss < inf:
-            self._check_for_dead_end(loss)
+            self._check_for_dead_end(loss, level)
         return loss
+
+    def _validation_size(self, affordable: float) -> float:
+        """The episodes in one validation, if a run affords so many in all."""
+        return affordable / 8
+
+    def _episode_count(self, usual: int, recent_length: float) -> int:
+        return usual
+
+    def _watched_episodes(self, cost: float, is_owed: bool) -> int:
+        """The episodes for a point of the curve at `cost`, or 0 to leave the point out."""
+        return TEST_EPISODES
+
+    def _look_past_limit(
+        self, team: Team, players: np.ndarray, seeds: np.ndarray, found: Episodes
+    ) -> None:
+        """A task that declares no step limit finds it here."""
 
     def _validation_returns(self, genome: np.ndarray, first: int, count: int) -> np.ndarray:
         """Those of `count` billed episodes, or of as many as the budget covers."""
@@ -488,12 +378,11 @@ class ControlProblem(ContinuousEpisodeProblem):
             self.budget.spent += found.cost
             self.selection_spent += found.cost
             returns = np.append(returns, found.returns)
-            if not self.watches:
-                self.recent_length = found.steps.mean()
+            self.validated_length = found.steps.mean()
             self._look_past_limit(team, players, seeds, found)
         return returns
 
-    def _is_solved(self, genome: np.ndarray, returns: np.ndarray) -> bool:
+    def _is_solved(self, genome: np.ndarray, returns: np.ndarray, level: float) -> bool:
         """Whether the mean return is four standard errors above the solved level.
 
         The usual validation episodes may be unluckily hard. Once they have left the question open
@@ -501,20 +390,19 @@ class ControlProblem(ContinuousEpisodeProblem):
         """
 
         def is_sure(returns: np.ndarray) -> bool:
-            if len(returns) < 10:
+            if len(returns) < _FEWEST_TO_BE_SURE:
                 return False
-            margin = 4 * returns.std() / sqrt(len(returns))
-            return returns.mean() - margin >= self.task.solved_at
+            return returns.mean() - 4 * returns.std() / sqrt(len(returns)) >= level
 
-        if len(returns) < 10 or is_sure(returns):
-            return is_sure(returns)
+        if is_sure(returns):
+            return True
         self._confirmations += 1
+        if self._confirmations <= 3 or len(returns) < _FEWEST_TO_BE_SURE:
+            return False
         first = self._confirmations * TEST_EPISODES
-        return self._confirmations > 3 and is_sure(
-            self._validation_returns(genome, first, len(returns))
-        )
+        return is_sure(self._validation_returns(genome, first, len(returns)))
 
-    def _check_for_dead_end(self, loss: float) -> None:
+    def _check_for_dead_end(self, loss: float, level: float) -> None:
         """Ask for a restart if the second half of an attempt closed under a tenth of the gap."""
         attempt = self._attempt = np.vstack([self._attempt, [self.episodes, loss]])
         start = attempt[0, 0]
@@ -522,35 +410,30 @@ class ControlProblem(ContinuousEpisodeProblem):
         if self.episodes - start < _EPISODES_IN_AN_ATTEMPT or is_flat:
             return
         best, earlier = attempt[:, 1].min(), attempt[attempt[:, 0] <= (start + self.episodes) / 2]
-        if earlier[:, 1].min() - best < 0.1 * (best + self.task.solved_at):
+        if earlier[:, 1].min() - best < 0.1 * (best + level):
             self.dead_ends += 1
             self._attempt = np.array([[self.episodes, inf]])
 
     def _watch(self, now: Snapshot) -> float:
         """The loss on the curve's episodes. Between measurements the last one stands."""
         checksum, (latest, loss) = self._checksum(now.genome), self._judged[WATCHING]
-        has_share = self.watching_spent <= _WATCHING_SHARE * now.cost
-        is_due = now.cost >= self.step_limit and (has_share or not self.is_simulated)
-        if checksum == latest or not (is_due or now.is_final or not now.step):
+        is_owed = now.is_final or not now.step
+        count = self._watched_episodes(now.cost, is_owed)
+        if checksum == latest or not count or (now.cost < self.episode_length and not is_owed):
             return loss
-        count = TEST_EPISODES if self.task.is_compiled else 5
-        if self.is_simulated and isfinite(self.recent_length):
-            count = min(max(int(count * self.episode_length / self.recent_length), count), 20)
         seeds, players = seeds_for(WATCHING, self.seed, 0, count), np.zeros(count, int)
         team = self.team(now.genome[None])
         found = self.task.play(team, players, seeds, self.step_limit, self._episode_jobs)
         loss = -found.returns.mean() if np.isfinite(found.returns).all() else inf
         self._judged[WATCHING] = checksum, loss
-        self.watching_spent, self.recent_length = (
-            self.watching_spent + found.cost,
-            found.steps.mean(),
-        )
+        self.watching_spent += found.cost
+        self.watched_length = found.steps.mean()
         if self.task.solved_at is not None and -loss >= self.task.solved_at:
             self._note_solved(now.cost)
         return loss
 
     def _checksum(self, genome: np.ndarray) -> int:
-        return crc32(genome.tobytes(), crc32(self.scaling.tobytes()) if self.is_simulated else 0)
+        return crc32(genome.tobytes(), 0 if self.task.is_compiled else crc32(self.scaling))
 
     def scaling_for(self, genome: np.ndarray) -> np.ndarray:
         """The scaling under which `genome` was validated, or else the latest."""
@@ -569,12 +452,9 @@ class ControlProblem(ContinuousEpisodeProblem):
         names = [
             *("episodes", "seeds_drawn", "selection_spent", "n_selection", "recent_loss"),
             *("cost_to_solve", "episodes_to_solve", "rejections", "scaling", "_tried", "_judged"),
-            *("_picked", "_picked_scaling", "is_noisy", "_has_varied", "recent_length"),
+            *("_picked", "_picked_scaling", "is_noisy", "_has_varied", "validated_length"),
             *("_confirmations", "dead_ends", "_attempt"),
         ]
-        if self.is_simulated:
-            names += ["moments", "step_limit", "is_limit_settled", "episode_length", "bonus"]
-            names += ["_generation", "_correlations", "_whole_loss", "bonus_withheld_from"]
         if self.champion is not None:
             names += ["champion", "champion_loss"]
         return {name: np.asarray(getattr(self, name)) for name in names}

@@ -224,11 +224,11 @@ class EpisodeProblem(Problem):
         raise NotImplementedError
 
     def training_rewards(self, rewards: np.ndarray) -> np.ndarray:
-        """The rewards that every learner trains on: no survival bonus for standing still."""
+        """The rewards to train on. They lose a survival bonus that has trapped the run."""
         raise NotImplementedError
 
-    def note_episodes(self, returns: list[float]) -> None:
-        """Record the returns of training episodes that have ended, as the task paid them."""
+    def note_episodes(self, returns: list[float], lengths: list[int]) -> None:
+        """Record training episodes that have ended: the returns that the task paid, and steps."""
         raise NotImplementedError
 
 
