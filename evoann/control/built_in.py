@@ -1,4 +1,4 @@
-"""The compiled tasks."""
+"""The built-in tasks, whose physics is compiled together with the network."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -27,6 +27,8 @@ class CompiledTask(Task):
     step_limit: int
     solved_at: float = 0
     start_ranges: tuple[tuple[float, float], ...] = ()
+    """The bounds of each variable of the starting state, which is drawn uniformly."""
+    level_note: str = ""
 
     is_compiled = is_named = True
     simulator = f"evoann {__version__}"
@@ -60,7 +62,7 @@ class CompiledTask(Task):
 
 @dataclass(frozen=True)
 class DoublePole(CompiledTask):
-    """From one start, for 100,000 steps."""
+    """Two poles on one cart, to be balanced for 100,000 steps from one fixed start."""
 
     is_symmetric: bool = True
     is_noisy = False
@@ -84,7 +86,7 @@ class BlindDoublePole(DoublePole):
     def _fitness(self, results: np.ndarray) -> np.ndarray:
         survived = results[episodes.RETURN]
         calm = 0.75 / np.fmax(results[episodes.JIGGLE], _STILL)
-        return 0.1 * survived / 1000 + 0.9 * calm * (survived >= episodes.JIGGLE_STEPS)
+        return 0.1 * survived / 1000 + np.where(survived >= episodes.JIGGLE_STEPS, 0.9 * calm, 0)
 
     def trials_to_solve(self) -> list[tuple[np.ndarray | None, int, int]]:
         shares = np.array(list(product([-0.9, -0.5, 0, 0.5, 0.9], repeat=4)))
@@ -136,7 +138,10 @@ _TASKS = (
     CompiledTask(
         "MountainCarContinuous-v0", physics.CONTINUOUS_CAR, _box(2), _box(1, 1), 999, 90, _VALLEY
     ),
-    CompiledTask("Pendulum-v1", physics.PENDULUM, _box(3), _box(1, 2), 200, -200, _within(pi, 1)),
+    CompiledTask(
+        "Pendulum-v1", physics.PENDULUM, _box(3), _box(1, 2), 200, -200, _within(pi, 1),
+        "Gymnasium gives Pendulum no solved level. The level of -200 is evoann's own.",
+    ),  # fmt: skip
     DoublePole("double-pole", physics.DOUBLE_POLE, _box(6), _box(1, 10), 100_000, 100_000, _TILTED),
     BlindDoublePole(
         "double-pole-no-velocity",

@@ -19,15 +19,15 @@ class Space:
     shape: tuple[int, ...] = ()
     low: tuple[float | None, ...] = ()
     high: tuple[float | None, ...] = ()
-    """None is no bound. The highest choice is included."""
+    """None means that there is no bound. For choices, `high` is the highest one."""
     dtype: str = "float32"
     keys: tuple[str, ...] = ()
-    """A dictionary's. A tuple has none."""
+    """The keys of a group that is a dictionary. A tuple has none."""
     parts: tuple["Space", ...] = ()
 
     @classmethod
     def of(cls, space: Any) -> "Space":
-        """From one of Gymnasium's."""
+        """The coding of a Gymnasium space."""
         kinds = {kind.__name__ for kind in type(space).__mro__}
         if "Dict" in kinds and all(isinstance(key, str) for key in space):
             return cls("group", keys=tuple(space), parts=tuple(map(cls.of, space.values())))
@@ -52,7 +52,7 @@ class Space:
 
     @classmethod
     def box(cls, size: int, limit: float | None = None) -> Self:
-        return cls("box", (size,), (limit and -limit,) * size, (limit,) * size)
+        return cls("box", (size,), (None if limit is None else -limit,) * size, (limit,) * size)
 
     @classmethod
     def choice(cls, count: int) -> Self:
@@ -60,14 +60,14 @@ class Space:
 
     @cached_property
     def size(self) -> int:
-        """How many inputs or outputs stand for it: one for each number, or each choice."""
+        """The number of inputs or outputs: one for each number, and one for each choice."""
         if self.kind == "group":
             return sum(part.size for part in self.parts)
         return prod(self.shape) if self.kind == "box" else int(self._edges[-1])
 
     @cached_property
     def bounds(self) -> np.ndarray:
-        """(2, numbers), infinite where there is none."""
+        """The lower and upper bounds (2, numbers), infinite where there is none."""
         ends = np.array([self.low, self.high], float)
         return np.where(np.isnan(ends), [[-np.inf], [np.inf]], ends)
 
@@ -97,6 +97,30 @@ class Space:
         marks = np.zeros(self.size, np.float32)
         marks[self._edges[:-1] + places.astype(int)] = 1
         return marks
+
+    def is_batch(self, given: Any) -> bool:
+        """Whether `given` holds several observations. Raises InputError if it fits neither way."""
+        if isinstance(given, tuple) and len(given) == 2 and isinstance(given[1], dict):
+            is_own_form = len(self.parts) == 2 and bool(self.parts[1].keys) and not self.keys
+            if not is_own_form:
+                raise InputError(
+                    "That is the pair (observation, info) that reset returns. Give its first item."
+                )
+        try:
+            if self.kind == "group":
+                items = [given[key] for key in self.keys] or given
+                parts = zip(self.parts, items, strict=True)
+                return any(part.is_batch(item) for part, item in parts)
+            shape = np.asarray(given, float).shape
+        except InputError:
+            raise
+        except (TypeError, ValueError, KeyError, IndexError):
+            raise InputError(f"{given!r:.80} is no observation of the policy's task.") from None
+        if shape[1:] == self.shape and shape != self.shape:
+            return True
+        if prod(shape) != prod(self.shape):
+            raise InputError(f"An observation has the shape {self.shape}, not {shape}.")
+        return False
 
     def input_rows(self, observations: Any) -> np.ndarray:
         """New inputs (rows, size) for a batch of observations, laid out as Gymnasium's are."""
@@ -155,4 +179,4 @@ class Space:
         is_closed = np.isfinite(self.bounds).all(axis=0)
         low, high = np.nan_to_num(self.bounds, posinf=0, neginf=0)
         centre = np.where(is_closed, (low + high) / 2, low + high)
-        return np.array([centre, is_closed * (high - low) / 2, ~is_closed])
+        return np.array([centre, np.where(is_closed, (high - low) / 2, 0), ~is_closed])

@@ -95,22 +95,25 @@ class Task:
     warnings: tuple[str, ...] = ()
     solved_at: float | None = None
     """The mean return that counts as solved."""
+    level_note = ""
+    """A sentence on where `solved_at` comes from, if not from the task's authors."""
     is_noisy = True
     """Whether a policy's episodes differ."""
     is_compiled = False
     is_named = False
-    """Whether its name alone makes it again."""
+    """Whether its name and options are enough to make it again."""
     has_steps = True
     """Whether it can be run step by step, and not only as whole episodes."""
     needs_memory = False
     is_symmetric = False
-    """Whether the mirrored state needs the mirrored action. Odd units then get no biases."""
+    """Whether negating the state negates the best action. Networks of odd activations, such as
+    tanh, then get no biases."""
     scaling: np.ndarray | None = None
-    """Where a protocol fixes it. Otherwise it is learned."""
+    """The scaling of observations, if the task's protocol fixes it. Otherwise it is measured."""
     output: Output = "linear"
-    unit = Unit("environment step", "environment steps", "Every step counts, validation's too.")
+    unit = Unit("environment step", "environment steps", "Every step counts, including those of validation.")
     budgets: tuple[float, float]
-    """The automatic budget: of one policy's evolution, and of each trial of a comparison."""
+    """The automatic budgets: to evolve one policy, and for a gradient learner or a trial."""
 
     def play(
         self, team: Team, players: np.ndarray, seeds: np.ndarray, limit: int, jobs: int
@@ -121,6 +124,11 @@ class Task:
     def environments(self, count: int, limit: int | None = None, jobs: int = 1) -> Environments:
         """`count` copies, which truncate episodes at `limit` steps, or else at `step_limit`."""
         raise NotImplementedError
+
+    @property
+    def is_simulated(self) -> bool:
+        """Whether its steps come from Gymnasium or envpool, and so cost far more than a network."""
+        return self.has_steps and not self.is_compiled
 
     def job_count(self, n_jobs: int | None) -> int:
         """The threads or workers that `play` may use for a user's `n_jobs`."""
@@ -159,5 +167,8 @@ class Task:
         return self.step_limit
 
     def trials_to_solve(self) -> list[tuple[np.ndarray | None, int, int]]:
-        """For a task with a protocol: the starts, steps and successes that a champion must show."""
+        """The tests in a task's protocol, which a solution must pass.
+
+        Each has its starting states, the steps to survive, and from how many starts.
+        """
         return []
