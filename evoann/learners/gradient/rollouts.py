@@ -103,6 +103,7 @@ class RolloutSearch(Search[EpisodeProblem]):
         count = self.copies.count
         self.seen = self.view(self.copies.reset(np.arange(count), self.objective.new_seeds(count)))
         self.returns, self.discounted = np.zeros(count), np.zeros(count)
+        self.lengths = np.zeros(count, int)
 
     def view(self, inputs: np.ndarray) -> np.ndarray:
         """Raw observations, in the form in which the search keeps them."""
@@ -125,7 +126,7 @@ class RolloutSearch(Search[EpisodeProblem]):
         self, explore: Callable[[np.ndarray, np.ndarray], np.ndarray], noise: np.ndarray
     ) -> Rollout:
         """Take a step for each line of `noise`, with the outputs `explore(seen, line)`."""
-        objective, steps, observed, finished = self.objective, [], [], []
+        objective, steps, observed, finished, lengths = self.objective, [], [], [], []
         if isinstance(self.copies, Journal) and self.copies.is_full:
             self._restart()
         for line in noise:
@@ -135,15 +136,19 @@ class RolloutSearch(Search[EpisodeProblem]):
             steps.append((self.seen, outputs, rewards, next_seen, terminated, ended))
             observed.append(inputs)
             self.seen, self.returns = next_seen.copy(), self.returns + rewards
+            self.lengths += 1
             if len(which := ended.nonzero()[0]):
                 finished += self.returns[which].tolist()
+                lengths += self.lengths[which].tolist()
+                self.lengths[which] = 0
                 starts = self.copies.reset(which, objective.new_seeds(len(which)))
                 self.seen[which], self.returns[which] = self.view(starts), 0
         objective.observe(np.concatenate(observed))
         if finished:
-            objective.note_episodes(finished)
+            objective.note_episodes(finished, lengths)
         rollout = Rollout(*map(np.array, zip(*steps, strict=True)))
-        return rollout._replace(rewards=np.nan_to_num(rollout.rewards, posinf=0, neginf=0))
+        rewards = objective.training_rewards(rollout.rewards)
+        return rollout._replace(rewards=np.nan_to_num(rewards, posinf=0, neginf=0))
 
     def return_deviation(self, rollout: Rollout, discount: float) -> float:
         """The standard deviation of the discounted return over all steps so far, these included.
