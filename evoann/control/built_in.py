@@ -139,7 +139,13 @@ _TASKS = (
         "MountainCarContinuous-v0", physics.CONTINUOUS_CAR, _box(2), _box(1, 1), 999, 90, _VALLEY
     ),
     CompiledTask(
-        "Pendulum-v1", physics.PENDULUM, _box(3), _box(1, 2), 200, -200, _within(pi, 1),
+        "Pendulum-v1",
+        physics.PENDULUM,
+        _box(3),
+        _box(1, 2),
+        200,
+        -200,
+        _within(pi, 1),
         "Gymnasium gives Pendulum no solved level. The level of -200 is evoann's own.",
     ),  # fmt: skip
     DoublePole("double-pole", physics.DOUBLE_POLE, _box(6), _box(1, 10), 100_000, 100_000, _TILTED),

@@ -81,7 +81,7 @@ class ControlProblem(ContinuousEpisodeProblem):
         self.stop_reason, self.rejections, self.warnings = "", 0, list[str]()
         self.episodes = self.seeds_drawn = self.selection_spent = self.watching_spent = 0
         self.recent_loss = self.cost_to_solve = self.episodes_to_solve = nan
-        self.validated_length = self.watched_length = nan
+        self.watched_length = nan
         self._judged = np.full((TESTING, 2), nan)  # By purpose: a policy's checksum, and its loss.
         self._picked = np.array([nan, inf])  # The same, of the best policy so far.
         self._tried, self._has_varied, self._confirmations = np.empty(0), False, 0
@@ -333,8 +333,7 @@ class ControlProblem(ContinuousEpisodeProblem):
         has_share = self.selection_spent <= _SELECTION_SHARE * self.budget.spent
         if not (now.is_final or ((now.step or self.warm_start) and has_share)):
             return nan
-        count = self._episode_count(self.n_selection, self.validated_length)
-        returns = self._validation_returns(now.genome, 0, count)
+        returns = self._validation_returns(now.genome, 0)
         if len(returns) < max(self.n_selection, 1):
             return nan
         loss = -returns.mean() if np.isfinite(returns).all() else inf
@@ -356,9 +355,6 @@ class ControlProblem(ContinuousEpisodeProblem):
         """The episodes in one validation, if a run affords so many in all."""
         return affordable / 8
 
-    def _episode_count(self, usual: int, recent_length: float) -> int:
-        return usual
-
     def _watched_episodes(self, cost: float, is_owed: bool) -> int:
         """The episodes for a point of the curve at `cost`, or 0 to leave the point out."""
         return TEST_EPISODES
@@ -368,19 +364,25 @@ class ControlProblem(ContinuousEpisodeProblem):
     ) -> None:
         """A task that declares no step limit finds it here."""
 
-    def _validation_returns(self, genome: np.ndarray, first: int, count: int) -> np.ndarray:
-        """Those of `count` billed episodes, or of as many as the budget covers."""
+    def _validation_returns(self, genome: np.ndarray, first: int) -> np.ndarray:
+        """Those of `n_selection` billed episodes, or of as many as the budget covers.
+
+        If episodes end early, the steps that they save go to more of them, up to 30 in all.
+        """
         team, returns = self.team(genome[None]), np.empty(0)
-        while some := self._affordable(count - len(returns), self.step_limit):
+        last_step = self.budget.spent + self.n_selection * self.episode_length
+        while True:
+            fitting = min((last_step - self.budget.spent) // self.episode_length, 30 - len(returns))
+            wanted = max(self.n_selection - len(returns), fitting, 0)
+            if not (some := self._affordable(wanted, self.step_limit)):
+                return returns
             seeds = seeds_for(SELECTION, self.seed, first + len(returns), some)
             players = np.zeros(some, int)
             found = self.task.play(team, players, seeds, self.step_limit, self._episode_jobs)
             self.budget.spent += found.cost
             self.selection_spent += found.cost
             returns = np.append(returns, found.returns)
-            self.validated_length = found.steps.mean()
             self._look_past_limit(team, players, seeds, found)
-        return returns
 
     def _is_solved(self, genome: np.ndarray, returns: np.ndarray, level: float) -> bool:
         """Whether the mean return is four standard errors above the solved level.
@@ -400,7 +402,7 @@ class ControlProblem(ContinuousEpisodeProblem):
         if self._confirmations <= 3 or len(returns) < _FEWEST_TO_BE_SURE:
             return False
         first = self._confirmations * TEST_EPISODES
-        return is_sure(self._validation_returns(genome, first, len(returns)))
+        return is_sure(self._validation_returns(genome, first))
 
     def _check_for_dead_end(self, loss: float, level: float) -> None:
         """Ask for a restart if the second half of an attempt closed under a tenth of the gap."""
@@ -452,7 +454,7 @@ class ControlProblem(ContinuousEpisodeProblem):
         names = [
             *("episodes", "seeds_drawn", "selection_spent", "n_selection", "recent_loss"),
             *("cost_to_solve", "episodes_to_solve", "rejections", "scaling", "_tried", "_judged"),
-            *("_picked", "_picked_scaling", "is_noisy", "_has_varied", "validated_length"),
+            *("_picked", "_picked_scaling", "is_noisy", "_has_varied"),
             *("_confirmations", "dead_ends", "_attempt"),
         ]
         if self.champion is not None:

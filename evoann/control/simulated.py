@@ -10,6 +10,9 @@ from evoann.control.problem import BAD_REWARDS, ControlProblem
 from evoann.control.survey import Survey, longest_episode, scaling_of, sums_of, with_sums
 from evoann.control.task import LONGEST_EPISODE, STEP_CAP, Episodes, Team, training_rewards
 from evoann.learners.evolution.es import centred_ranks
+from evoann.network.architecture import Architecture
+from evoann.network.names import Init
+from evoann.training.encoding import Layered
 from evoann.training.problem import Traits
 from evoann.training.protocols import Environments
 
@@ -25,6 +28,23 @@ _ENDLESS = (
     f"An episode did not end, so all episodes are cut off after {STEP_CAP:,} steps. To choose the "
     "limit yourself, wrap the environment in gymnasium.wrappers.TimeLimit."
 )
+
+
+class LinearFromZero(Layered):
+    """A linear policy that starts at zero, and whose biases move a quarter as fast as its weights.
+
+    It has no symmetry to break, and zero weights favour no action. Biases alone can reach a poor
+    local optimum sooner than feedback is learnt: a pose that is struck once and then held.
+    """
+
+    def __init__(self, architecture: Architecture, init: Init, init_scale: float) -> None:
+        self.scales = np.ones(architecture.n_genes, np.float32)
+        if architecture.bias:
+            self.scales[architecture.unit_bounds[1:] - 1] = 0.25
+        super().__init__(architecture, init, init_scale, start=np.zeros_like(self.scales))
+
+    def decode(self, genomes: np.ndarray) -> np.ndarray:
+        return super().decode(genomes) * self.scales
 
 
 class SimulatedProblem(ControlProblem):
@@ -196,15 +216,13 @@ class SimulatedProblem(ControlProblem):
     def _validation_size(self, affordable: float) -> float:
         return affordable / 10
 
-    def _episode_count(self, usual: int, recent_length: float) -> int:
-        """Episodes that end early leave steps for more of them, up to 30."""
-        if not isfinite(recent_length):
-            return usual
-        return max(usual, min(int(usual * self.episode_length / recent_length), 30))
-
     def _watched_episodes(self, cost: float, is_owed: bool) -> int:
-        has_share = self.watching_spent <= _WATCHING_SHARE * cost
-        return self._episode_count(5, self.watched_length) if has_share or is_owed else 0
+        """Five episodes, or up to 20 if they end early, in at most 30% of training's steps."""
+        if self.watching_spent > _WATCHING_SHARE * cost and not is_owed:
+            return 0
+        if not isfinite(self.watched_length):
+            return 5
+        return min(max(int(5 * self.episode_length / self.watched_length), 5), 20)
 
     def state(self) -> dict[str, np.ndarray]:
         names = (

@@ -111,7 +111,9 @@ class Task:
     scaling: np.ndarray | None = None
     """The scaling of observations, if the task's protocol fixes it. Otherwise it is measured."""
     output: Output = "linear"
-    unit = Unit("environment step", "environment steps", "Every step counts, including those of validation.")
+    unit = Unit(
+        "environment step", "environment steps", "Every step counts, including those of validation."
+    )
     budgets: tuple[float, float]
     """The automatic budgets: to evolve one policy, and for a gradient learner or a trial."""
 

@@ -106,6 +106,19 @@ def centred_ranks(values: np.ndarray) -> np.ndarray:
     return ordered.searchsorted(values) + ordered.searchsorted(values, "right") - float(len(values))
 
 
+def _orthogonal_draws(rng: np.random.Generator, count: int, n_genes: int) -> np.ndarray:
+    """Standard normal rows (count, genes), as many of them at right angles as can be.
+
+    They waste no episode on a direction that has been tried (Choromanski and others, 2018).
+    """
+    draws = rng.standard_normal((count, n_genes))
+    for first in range(0, count, n_genes):
+        block = draws[first : first + n_genes]
+        axes, triangle = np.linalg.qr(block.T)
+        block[:] = (axes * np.sign(triangle.diagonal()) * np.linalg.norm(block, axis=1)).T
+    return draws.astype(np.float32)
+
+
 class MirroredStrategy:
     """The search distribution.
 
@@ -132,7 +145,7 @@ class MirroredStrategy:
         self.state[_MEAN] = self.state[_AVERAGE] = start
         self.state[_SCALE] = np.repeat(np.sqrt(16 / unit_sizes), unit_sizes)
         pairs = (learner.population or traits.population or 64) // 2
-        self.stream, self.offsets = new_stream(rng), np.zeros(pairs, np.int64)
+        self.rng, self.stream, self.offsets = rng, new_stream(rng), np.zeros(pairs, np.int64)
 
     @property
     def average(self) -> np.ndarray:
@@ -140,15 +153,24 @@ class MirroredStrategy:
         return self.state[_AVERAGE]
 
     def generate(self) -> np.ndarray:
-        population = np.empty((2 * len(self.offsets), self.state.shape[1]), self.state.dtype)
-        noise = noise_table(self.state.shape[1])
-        _sample(self.state, self.sigma, noise, self.stream, self.offsets, population)
+        pairs, n_genes = len(self.offsets), self.state.shape[1]
+        population = np.empty((2 * pairs, n_genes), self.state.dtype)
+        if self.traits.has_few_generations:
+            self.draws = _orthogonal_draws(self.rng, pairs, n_genes)
+            self.offsets = np.arange(pairs) * n_genes
+            changes = self.sigma * self.state[_SCALE] * self.draws
+            population[::2], population[1::2] = self.state[_MEAN] + [changes, -changes]
+        else:
+            noise = noise_table(n_genes)
+            _sample(self.state, self.sigma, noise, self.stream, self.offsets, population)
         return population
 
     def update(self, losses: np.ndarray) -> None:
         self.generation += 1
         generation, least_sigma, averaging = self.generation, self.least_sigma, 0.1
+        noise = noise_table(self.state.shape[1])
         if self.traits.has_few_generations:
+            noise = self.draws.ravel()
             # Wide mutations get past poor local optima at first, and narrow ones refine the
             # result. Ranks keep one wild loss from deciding a whole step.
             least_sigma /= sqrt(1 + generation / _GENERATIONS_TO_NARROW)
@@ -159,8 +181,8 @@ class MirroredStrategy:
         rate *= min(max(self.sigma / _SMOOTH_SIGMA / 2, 1), _LARGEST_RATE_FACTOR)
         averaging = max(averaging / sqrt(1 + generation / 100), 2 / (generation + 1))
         self.typical_gap, ties = _update(
-            self.state, noise_table(self.state.shape[1]), self.offsets, losses, self.typical_gap,
-            rate, self.momentum, averaging, shrinkage, self.n_hidden_genes,
+            self.state, noise, self.offsets, losses, self.typical_gap, rate, self.momentum,
+            averaging, shrinkage, self.n_hidden_genes,
         )  # fmt: skip
         # A pair that ties gives no direction. If most do, this is a plateau: mutate more widely.
         widened = self.sigma * (1.1 if ties > 0.5 else 0.95)
