@@ -147,7 +147,7 @@ _TASKS = (
         -200,
         _within(pi, 1),
         "Gymnasium gives Pendulum no solved level. The level of -200 is evoann's own.",
-    ),  # fmt: skip
+    ),
     DoublePole("double-pole", physics.DOUBLE_POLE, _box(6), _box(1, 10), 100_000, 100_000, _TILTED),
     BlindDoublePole(
         "double-pole-no-velocity",

@@ -2,16 +2,15 @@
 
 import logging
 from dataclasses import replace
-from math import ceil, inf, isfinite, nan, sqrt
+from math import ceil, inf, nan, sqrt
 from typing import Any, NamedTuple
 from zlib import crc32
 
 import numpy as np
 
 from evoann.compute.threads import thread_count
-from evoann.control.survey import Survey, scaling_of, survey, with_sums
-from evoann.control.task import LONGEST_EPISODE, STEP_CAP, Episodes, Task, Team, training_rewards
-from evoann.learners.evolution.es import centred_ranks
+from evoann.control.survey import Survey, scaling_of, survey
+from evoann.control.task import Episodes, Task, Team
 from evoann.network.kernels.circuits import LARGEST_INPUT
 from evoann.training.description import Scale
 from evoann.training.encoding import Layered
@@ -419,7 +418,8 @@ class ControlProblem(ContinuousEpisodeProblem):
     def _watch(self, now: Snapshot) -> float:
         """The loss on the curve's episodes. Between measurements the last one stands."""
         checksum, (latest, loss) = self._checksum(now.genome), self._judged[WATCHING]
-        is_owed = now.is_final or not now.step
+        # The policy that is picked must have a value of its own, and not an earlier policy's.
+        is_owed = now.is_final or not now.step or now["selection_loss"] <= self._picked[1]
         count = self._watched_episodes(now.cost, is_owed)
         if checksum == latest or not count or (now.cost < self.episode_length and not is_owed):
             return loss

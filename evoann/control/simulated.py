@@ -10,8 +10,6 @@ from evoann.control.problem import BAD_REWARDS, ControlProblem
 from evoann.control.survey import Survey, longest_episode, scaling_of, sums_of, with_sums
 from evoann.control.task import LONGEST_EPISODE, STEP_CAP, Episodes, Team, training_rewards
 from evoann.learners.evolution.es import centred_ranks
-from evoann.network.architecture import Architecture
-from evoann.network.names import Init
 from evoann.training.encoding import Layered
 from evoann.training.problem import Traits
 from evoann.training.protocols import Environments
@@ -28,23 +26,6 @@ _ENDLESS = (
     f"An episode did not end, so all episodes are cut off after {STEP_CAP:,} steps. To choose the "
     "limit yourself, wrap the environment in gymnasium.wrappers.TimeLimit."
 )
-
-
-class LinearFromZero(Layered):
-    """A linear policy that starts at zero, and whose biases move a quarter as fast as its weights.
-
-    It has no symmetry to break, and zero weights favour no action. Biases alone can reach a poor
-    local optimum sooner than feedback is learnt: a pose that is struck once and then held.
-    """
-
-    def __init__(self, architecture: Architecture, init: Init, init_scale: float) -> None:
-        self.scales = np.ones(architecture.n_genes, np.float32)
-        if architecture.bias:
-            self.scales[architecture.unit_bounds[1:] - 1] = 0.25
-        super().__init__(architecture, init, init_scale, start=np.zeros_like(self.scales))
-
-    def decode(self, genomes: np.ndarray) -> np.ndarray:
-        return super().decode(genomes) * self.scales
 
 
 class SimulatedProblem(ControlProblem):
@@ -65,11 +46,13 @@ class SimulatedProblem(ControlProblem):
         self.bonus, self.bonus_withheld_from = 0.0, nan
         """The survival bonus that may be withheld, and the cost from which it has been."""
         self._generation, self._correlations, self._whole_loss = 0, np.zeros(0), nan
+        self._can_fail = True
         super().__init__(*arguments, **keywords)
 
     def _learn_from(self, found: Survey) -> None:
         task = self.task
         self.moments, self.is_limit_settled = found.moments, task.has_step_limit
+        self._can_fail = found.can_fail
         if self.warm_start:
             (mean, scale), count = self.warm_start.scaling.astype(float), self.warm_start.cost
             self.moments = np.array([np.full(len(mean), count), mean, scale**-2])
@@ -93,7 +76,14 @@ class SimulatedProblem(ControlProblem):
     def _suited(self, traits: Traits) -> Traits:
         size = self.budget.limit / self.episode_length / _GENERATIONS
         pairs = int(min(max(size, _SMALLEST_POPULATION), _LARGEST_POPULATION)) // 2
-        return replace(traits, population=2 * pairs, sigma=0.1, has_few_generations=True)
+        traits = replace(traits, population=2 * pairs, sigma=0.1, has_few_generations=True)
+        network = self.encoding.architecture
+        is_linear = isinstance(self.encoding, Layered) and not network.hidden
+        if is_linear and network.bias and not self._can_fail:
+            # Where nothing falls over, biases alone soon reach a poor local optimum: a pose that
+            # is struck and then held. Where something can, it needs them for its balance.
+            return replace(traits, late_genes=tuple(network.unit_bounds[1:] - 1))
+        return traits
 
     # What a learner that steps the environments uses.
 

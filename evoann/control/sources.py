@@ -70,7 +70,7 @@ def task_of(source: Any, options: Mapping[str, Any] | None = None) -> Task:
         stock = _Lent(source)
     else:
         _check_copies(source)
-        stock = Stock(partial(deepcopy, source))
+        stock = Stock(partial(_copy_of, source))
     with stock.lent() as environment:
         is_vector = hasattr(environment, "single_action_space")
     with (VectorTask if is_vector else GymnasiumTask)(stock, None, options) as task:
@@ -96,6 +96,13 @@ class _Lent(Stock):
 
     def close(self) -> None:
         """It stays open."""
+
+
+def _copy_of(environment: Any) -> Any:
+    copied = deepcopy(environment)
+    if hasattr(environment, "unwrapped"):  # A copy that is rebuilt loses its id and solved level.
+        copied.unwrapped.spec = getattr(environment.unwrapped, "spec", None)
+    return copied
 
 
 def _check_copies(environment: Any) -> None:

@@ -56,6 +56,8 @@ def longest_episode(budget: Budget) -> int:
 class Survey(NamedTuple):
     moments: np.ndarray
     highest_reward: float
+    can_fail: bool
+    """Whether any episode terminated."""
     has_bad_rewards: bool
     has_bad_inputs: bool
     """Whether any was NaN or infinite."""
@@ -77,19 +79,23 @@ def survey(task: Task, budget: Budget, seed: int, new_seeds: Callable[[int], np.
         origin = np.array([np.nan_to_num(inputs[0], posinf=0, neginf=0)] * 2, np.float32)
         sums, rewards = sums_of(inputs, origin), []
         planned = int(min(_STEPS, budget.limit / 20)) // count
-        awaits_end = not task.has_step_limit and longest // count > task.step_limit
-        steps, first_steps, first_end = 0, 0, ""
-        while steps < planned or (awaits_end and steps < longest // count):
+        awaits_end = not task.has_step_limit
+        # A small budget cannot wait long enough to call an episode endless.
+        patience = longest // count if longest // count > task.step_limit else 0
+        steps, first_steps, first_end, can_fail = 0, 0, "", False
+        while steps < planned or (awaits_end and steps < patience):
             budget.bill(count)
             inputs, reward, terminated, truncated = copies.step(random_outputs(task, count, rng))
             episodes.add_rows(np.ascontiguousarray(inputs), origin, sums)
             rewards.append(reward)
             steps, ended = steps + 1, terminated | truncated
+            can_fail = can_fail or bool(np.count_nonzero(terminated))
             if awaits_end and ended[0]:
                 first_end = "terminated" if terminated[0] else "truncated"
                 first_steps, awaits_end = steps, False
             # An input that stays the same within an episode, such as a goal, needs many starts.
-            if steps % (_STEPS_FROM_A_START * count) == 0 and not awaits_end:
+            if steps % (_STEPS_FROM_A_START * count) == 0 and not (awaits_end and patience):
+                awaits_end = False
                 copies.reset(everyone, new_seeds(count))
             elif len(which := np.flatnonzero(ended)):
                 copies.reset(which, new_seeds(len(which)))
@@ -104,8 +110,9 @@ def survey(task: Task, budget: Budget, seed: int, new_seeds: Callable[[int], np.
     return Survey(
         moments=with_sums(np.zeros_like(sums), sums, origin),
         highest_reward=finite.max(initial=-np.inf),
+        can_fail=can_fail,
         has_bad_rewards=len(finite) < len(values),
         has_bad_inputs=sums[0].min() < (steps + 1) * count,
         first_steps=first_steps,
-        first_end="never" if awaits_end else first_end,
+        first_end="never" if awaits_end and patience else first_end,
     )

@@ -9,6 +9,7 @@ from typing import Any
 
 from evoann.control.controller import Controller
 from evoann.control.problem import ControlProblem
+from evoann.control.simulated import SimulatedProblem
 from evoann.control.task import Task
 from evoann.errors import InputError
 from evoann.network.architecture import Architecture
@@ -103,7 +104,7 @@ class PolicyMethod:
         encoding = self.learner.encoding(architecture, network.init, network.init_scale)
         if budget == "auto":  # A step costs gradients far more time than it does evolution.
             budget = task.budgets[self.in_study or self.learner.family == "gradient"]
-        return ControlProblem(
+        return (SimulatedProblem if task.is_simulated else ControlProblem)(
             task,
             encoding,
             0 if is_dry else budget or inf,

@@ -79,6 +79,8 @@ class Traits:
     has_few_generations: bool = False
     """Whether evaluations cost so much that the budget affords tens or hundreds of generations,
     not thousands. A strategy must then take long steps, and adapt their size quickly."""
+    late_genes: tuple[int, ...] = ()
+    """Genes that are better left nearly alone in the first generations."""
     is_warm: bool = False
     """Whether the first genome has been trained already, so that a learner must not alter it."""
     longest_full_covariance: int = 1000

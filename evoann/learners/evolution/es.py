@@ -24,6 +24,7 @@ _MEAN, _SCALE, _VELOCITY, _AVERAGE = range(4)
 
 _SMOOTH_SIGMA, _FEW_GENERATIONS_SIGMA, _PLATEAU_SIGMA, _WIDEST_SIGMA = 0.03, 0.15, 0.3, 3.0
 _GENERATIONS_TO_SLOW, _GENERATIONS_TO_NARROW = 300, 50
+_GENERATIONS_TO_FREE_LATE_GENES = 30
 _LARGEST_RATE_FACTOR = 5.0
 _USUAL_DECAY = 4.0
 _LARGEST_GAP = 3.0
@@ -144,6 +145,7 @@ class MirroredStrategy:
         self.state = np.zeros((4, len(start)), start.dtype)
         self.state[_MEAN] = self.state[_AVERAGE] = start
         self.state[_SCALE] = np.repeat(np.sqrt(16 / unit_sizes), unit_sizes)
+        self.late_scales = self.state[_SCALE, list(traits.late_genes)]
         pairs = (learner.population or traits.population or 64) // 2
         self.rng, self.stream, self.offsets = rng, new_stream(rng), np.zeros(pairs, np.int64)
 
@@ -156,6 +158,8 @@ class MirroredStrategy:
         pairs, n_genes = len(self.offsets), self.state.shape[1]
         population = np.empty((2 * pairs, n_genes), self.state.dtype)
         if self.traits.has_few_generations:
+            share = min((self.generation + 1) / _GENERATIONS_TO_FREE_LATE_GENES, 1) ** 2
+            self.state[_SCALE, list(self.traits.late_genes)] = share * self.late_scales
             self.draws = _orthogonal_draws(self.rng, pairs, n_genes)
             self.offsets = np.arange(pairs) * n_genes
             changes = self.sigma * self.state[_SCALE] * self.draws
