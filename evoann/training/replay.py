@@ -6,7 +6,7 @@ replayed. None of that is billed. If the code gives other values each time, repl
 nothing, and its source text and the values that it holds are compared instead.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from math import inf
@@ -228,7 +228,7 @@ def _by_source(stored: Evidence, now: Evidence, compares_source: bool) -> Check:
 def _other_value(stored: np.ndarray, now: np.ndarray) -> str:
     if stored.shape != now.shape:
         return "the candidates have another size now"
-    pairs: Iterator[tuple[float, float]] = zip(stored[::-1], now[::-1], strict=True)
+    pairs = zip(stored[::-1], now[::-1], strict=True)
     then, value = next(pair for pair in pairs if not agree(*pair))
     return f"a stored candidate had the loss {then:.6g}, and now has {value:.6g}"
 

@@ -56,8 +56,8 @@ def test_a_failed_write_keeps_the_old_file(tmp_path):
 
 
 def test_a_newer_version_asks_for_an_upgrade():
-    with pytest.raises(InputError, match=r"^The file has format version 3.*Upgrade evoann.$"):
-        read_archive(zipped({}, version=3))
+    with pytest.raises(InputError, match=r"^The file has format version 99.*Upgrade evoann.$"):
+        read_archive(zipped({}, version=99))
 
 
 @pytest.mark.parametrize(
