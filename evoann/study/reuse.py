@@ -139,7 +139,7 @@ class _Reuse:
         log.warning("Training %s on %s anew: %s.", learners, trials[0].place["dataset"], change)
 
 
-def _samples(trials: list[Trial]) -> dict[str, list[float] | None]:
+def _samples(trials: list[Trial]) -> dict[str, dict[str, Any]]:
     """Some values of the user's code, by which shards that ran other code are told apart."""
     samples = {}
     for trial, *_ in _grouped(trials, lambda trial: stem_of(trial.recipe.key)):

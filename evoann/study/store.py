@@ -281,9 +281,11 @@ def _difference(
     for key, place in other_plan:
         if keys.get(json.dumps(place), key) != key:
             return f"the settings or the code of {place['learner']}"
-        values = samples.get(stem_of(key)), other_samples.get(stem_of(key))
-        if None not in values and not agree(*values):
-            return f"the values that your code gives {place['learner']} on {place['dataset']}"
+        ours, theirs = samples.get(stem_of(key), {}), other_samples.get(stem_of(key), {})
+        for name in ours.keys() & theirs.keys():
+            is_hash = isinstance(ours[name], str)
+            if not (ours[name] == theirs[name] if is_hash else agree(ours[name], theirs[name])):
+                return f"your code for {place['learner']} on {place['dataset']} ({name})"
     return ""
 
 

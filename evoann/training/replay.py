@@ -147,15 +147,14 @@ def check(stored: Evidence, start: Start, compares_source: bool = True) -> Check
     return found
 
 
-def sample(start: Start) -> list[float] | None:
-    """A few values that the code of a run gives at its start. None if they vary."""
-    recorder = _Sampler()
-    run_watched(start, recorder)
-    evidence = recorder.evidence
-    again = _replayed(evidence, start)
-    if agree(evidence.losses, again.losses) and agree(evidence.steps, again.steps):
-        return [*evidence.losses.tolist(), *evidence.steps.ravel().tolist()]
-    return None
+def sample(start: Start) -> dict[str, Any]:
+    """By name, a few values that a run's code gives or, if they vary, its variables' hashes."""
+    run_watched(start, sampler := _Sampler())
+    first = sampler.evidence
+    again = _replayed(first, start)
+    if agree(first.losses, again.losses) and agree(first.steps, again.steps):
+        return {"first losses": first.losses.tolist(), "first steps": first.steps.tolist()}
+    return {name: x for name, x in first.captured.items() if again.captured.get(name) == x}
 
 
 def run_watched(start: Start, watcher: Watcher) -> None:
@@ -196,7 +195,7 @@ class _Sampler(Recorder):
         if self.problem_has_code:
             encoding = monitor.problem.encoding
             candidates = encoding.decode(encoding.initial_genomes(np.random.default_rng(0), 2))
-            evidence = Evidence(candidates=candidates)
+            evidence = replace(self.evidence, candidates=candidates)
             self.evidence = replace(evidence, losses=_scores(monitor.problem, evidence))
         if not self.learner_has_code:
             raise StopWatchedRun

@@ -136,11 +136,21 @@ def test_counters_files_and_imports_do_not_prevent_reuse_or_merging(trained, tmp
     assert len(read_record(Store.merged(shards)).trials) == 4
 
 
-def test_a_noisy_function_is_judged_by_its_source_and_says_so(trained, caplog):
-    def noisy(centre):
-        rng = np.random.default_rng()
-        return lambda x: bowl(x, centre) + rng.normal()
+def noisy(centre):
+    rng, calls = np.random.default_rng(), []
+    return lambda x: calls.append(1) or bowl(x, centre) + rng.normal()
 
+
+def test_shards_of_a_noisy_function_are_judged_by_its_variables(trained):
+    shards, function = [Store(), Store(), Store()], noisy(3)
+    for shard, source, part in zip(shards, [function, function, noisy(4)], "122", strict=True):
+        trained(source, into=shard, shard=f"{part}/2")
+    assert len(read_record(Store.merged(shards[:2])).trials) == 4
+    with pytest.raises(InputError, match=r"\(centre\)"):
+        Store.merged(shards[::2])
+
+
+def test_a_noisy_function_is_judged_by_its_source_and_says_so(trained, caplog):
     trained(noisy(3))
     assert not trained(noisy(3)) and "without a replay" in caplog.text
     assert trained(noisy(3.1)) == {"cma", "de"}
@@ -236,7 +246,7 @@ def test_shards_whose_function_gave_other_values_are_refused(trained, monkeypatc
     for number, shard in enumerate(shards):
         monkeypatch.setenv("CENTRE", str(number))
         trained(from_environment, into=shard, shard=f"{number + 1}/2")
-    with pytest.raises(InputError, match="the values that your code gives"):
+    with pytest.raises(InputError, match=r"your code for cma on f \(first losses\)"):
         Store.merged(shards)
 
 
