@@ -52,14 +52,6 @@ def trained(store, monkeypatch):
     return run
 
 
-def guarded(centre):
-    @np.errstate(all="ignore")
-    def function(x):
-        return bowl(x, centre)
-
-    return function
-
-
 def configured(centre):
     @dataclass
     class Options:
@@ -69,7 +61,7 @@ def configured(centre):
 
 
 EDITS = {
-    "under a decorator": (guarded(3), guarded(9)),
+    "under a decorator": [np.errstate(all="ignore")(partial(bowl, centre=x)) for x in (3, 9)],
     "a default factory": (configured(3), configured(9)),
     "a partial's argument": (partial(bowl, floor=0), partial(bowl, floor=100)),
     "only near the minimum": (partial(bowl, floor=0), partial(bowl, floor=0.01)),
