@@ -45,9 +45,9 @@ def our_rates(units: int, batch: int, rounds: int) -> np.ndarray:
     learner = SAC(critic=(units, units), batch_size=batch, actor_delay=1, lookahead=1, warm_up=0)
     learner = learner.with_settings(environments=16)
     times: list[np.ndarray] = []
-    policy = evoann.Policy((units, units), activation="relu", learner=learner, budget=300_000)
-    policy.set_params(max_steps=rounds + 2, callbacks=lambda *_: times.append(clocks()))
-    policy.fit(SPEED_TASK)
+    options = {"max_steps": rounds + 2, "callbacks": lambda *_: times.append(clocks())}
+    options |= {"activation": "relu", "learner": learner, "budget": 300_000}
+    evoann.Policy((units, units), **options).fit(SPEED_TASK)
     return rounds * ROUND / (times[-1] - times[1])
 
 
