@@ -67,7 +67,7 @@ def test_an_environment_that_ignores_seeds_resumes_with_new_episodes(tmp_path, c
 
 @pytest.mark.parametrize("learner", ["ppo", "sac"])
 def test_a_small_budget_is_spent_on_learning(learner):
-    policy = Policy(learner=learner, budget=2000, n_jobs=1).fit(drift())
+    policy = Policy(16, learner=learner, budget=2000, n_jobs=1).fit(drift())
     assert 1700 < policy.cost_ <= 2000
     assert policy.score(20) > -9  # Doing nothing gives about -12.
 

@@ -118,11 +118,12 @@ class SACSearch(RolloutSearch):
         return means + np.exp(log_stds.clip(LOWEST_LOG_STD, HIGHEST_LOG_STD)) * noise
 
     def _updates_per_step(self) -> float:
-        if self.steps_taken < self._early(self.learner.warm_up):
+        traits = self.objective.traits
+        if self.steps_taken < self._early(self.learner.warm_up) and not traits.is_warm:
             return 0.0
         if self.learner.updates != "auto":
             return self.learner.updates
-        if self.objective.traits.has_cheap_steps:
+        if traits.has_cheap_steps:
             return min(1.0, _STEPS_AT_FULL_RATE / self.steps_taken)
         return 1.0
 
@@ -216,7 +217,8 @@ class SAC(Learner):
     """The entropy for each action that the temperature is adjusted to keep, in nats, with the
     action's range scaled to [-1, 1]."""
     warm_up: NonNegativeInt = 5000
-    """The steps that are collected before the first update, or half the budget if that is less."""
+    """The steps that are collected before the first update, or half the budget if that is less.
+    A warm start needs none."""
     replay_size: PositiveInt = 1_000_000
     """How many of the latest steps the replay buffer holds. It never takes more than 2 GB."""
 
