@@ -7,6 +7,8 @@ __version__ = "0.2.0"
 
 # Names load on first use, so that importing evoann costs nothing.
 _HOMES = {
+    "DifferentiableProblem": "training.protocols",
+    "Vector": "training.vector",
     "Function": "functions.function",
     "NetworkFitness": "control.in_python",
     "Optimizer": "functions.minimize",
@@ -69,6 +71,8 @@ if TYPE_CHECKING:
     from evoann.tables.predict import predict as predict
     from evoann.tables.regions import plot_regions as plot_regions
     from evoann.training.problem import Problem as Problem
+    from evoann.training.protocols import DifferentiableProblem as DifferentiableProblem
+    from evoann.training.vector import Vector as Vector
 
 
 def __getattr__(name: str) -> Any:

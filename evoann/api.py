@@ -9,17 +9,22 @@ from typing import Any
 from evoann.comparison.folder import REPORT_FILES, prepare_to_draw, write_report
 from evoann.comparison.results import Location, Results
 from evoann.compute.workers import check_jobs
+from evoann.docstrings import documented
 from evoann.errors import InputError
 from evoann.learners.plugins import load_plugins
+from evoann.settings import check_names
 from evoann.storage.folders import check_folder, default_folders, holding
+from evoann.study.kinds import PROBLEM_SETTINGS
 from evoann.study.plan import Plan, make_plan
 from evoann.study.runner import estimate, run_plan
-from evoann.study.specification import STUDY_KEYS, check_names, parse_study, read_study
+from evoann.study.specification import STUDY_KEYS, Design, parse_study, read_study
 from evoann.study.store import FILE_NAME, Store
+from evoann.training.stopping import Stopping
 
 log = logging.getLogger(__name__)
 
 
+@documented(Design, Stopping, *PROBLEM_SETTINGS)
 def compare(
     data: Any,
     *,

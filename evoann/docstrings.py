@@ -6,7 +6,7 @@ import textwrap
 from collections import abc
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import MISSING, dataclass, fields
+from dataclasses import MISSING, Field, dataclass, fields
 from functools import cache, reduce
 from importlib import import_module
 from itertools import pairwise
@@ -42,16 +42,22 @@ class Option:
         return f"{self.name} : {type_text(self.annotation)}{default}\n{text}".rstrip()
 
 
+def default_of(item: Field) -> Any:
+    """A dataclass field's default, or `inspect.Parameter.empty` if it has none."""
+    default = item.default_factory() if callable(item.default_factory) else item.default
+    return inspect.Parameter.empty if default is MISSING else default
+
+
 def options_of(*groups: type) -> list[Option]:
     """The fields of settings classes, in order. Of two with one name, the first counts."""
     found: dict[str, Option] = {}
     for group in groups:
         for item in fields(group):
-            default = item.default_factory() if callable(item.default_factory) else item.default
-            default = inspect.Parameter.empty if default is MISSING else default
             texts = (_field_docs(x.__module__).get((x.__name__, item.name)) for x in group.__mro__)
             text = next(filter(None, texts), "")
-            found.setdefault(item.name, Option(item.name, _plain(item.type), default, text))
+            found.setdefault(
+                item.name, Option(item.name, _plain(item.type), default_of(item), text)
+            )
     return list(found.values())
 
 

@@ -9,7 +9,7 @@ from typing import Any, TypeVar, dataclass_transform
 import pydantic
 import pydantic.dataclasses
 
-from evoann.docstrings import options_of, with_parameters
+from evoann.docstrings import default_of, options_of, with_parameters
 from evoann.errors import InputError, unknown_name
 
 T = TypeVar("T")
@@ -104,6 +104,13 @@ def grouped(values: Mapping[str, Any], *groups: Any) -> list[Any]:
     return [picked(group, values) for group in groups]
 
 
+def changes(instance: Any) -> dict[str, Any]:
+    """The fields of a settings object that differ from their defaults."""
+    group: Any = type(instance)
+    defaults = _defaults((group,))
+    return {name: x for name in defaults if (x := vars(instance)[name]) != defaults[name]}
+
+
 def with_defaults(values: Mapping[str, Any], *groups: Any) -> dict[str, Any]:
     """A value for every field of `groups`, not validated: as given, or else its default.
 
@@ -116,7 +123,7 @@ def with_defaults(values: Mapping[str, Any], *groups: Any) -> dict[str, Any]:
 
 @functools.cache
 def _defaults(groups: tuple[type, ...]) -> dict[str, Any]:
-    return {option.name: option.default for option in options_of(*groups)}
+    return {item.name: default_of(item) for group in groups for item in fields(group)}
 
 
 def in_plain_words(error: pydantic.ValidationError, cls: Any = None) -> InputError:

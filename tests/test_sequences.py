@@ -13,7 +13,9 @@ from evoann.data.table_options import DataOptions
 from evoann.learners import resolve_learner
 from evoann.network.options import NetworkOptions
 from evoann.tables.baselines import Autoregression
-from evoann.tables.fitting import NetworkMethod
+from evoann.tables.network_setup import NetworkSetup
+from evoann.training.driver import solve
+from evoann.training.experiment import Repeat, Run
 from evoann.training.stopping import Stopping
 
 
@@ -32,13 +34,22 @@ def sales():
 
 
 def network(recurrent):
-    options = NetworkOptions(hidden=4, recurrent=recurrent)
-    return NetworkMethod(options, resolve_learner("adam"), Stopping(budget=30))
+    def fit(training, validation):
+        run = Run(resolve_learner("adam"), Stopping(budget=30), Repeat.single(0))
+        setup = NetworkSetup(NetworkOptions(hidden=4, recurrent=recurrent))
+        problem, to_model, _ = setup.prepare(training, validation, run)
+        return to_model(solve(problem, run.learner, run.stopping))
+
+    return fit
 
 
-@pytest.mark.parametrize("method", [network(None), network("elman"), Autoregression()])
+def autoregression(training, validation):
+    return Autoregression().fit(training, validation, seed=0, n_jobs=1).model
+
+
+@pytest.mark.parametrize("fit", [network(None), network("elman"), autoregression])
 @pytest.mark.parametrize(("window", "horizon", "repeat"), [(3, 1, 0), (4, 3, 2), (1, 2, 1)])
-def test_the_test_period_changes_nothing_in_the_model(method, window, horizon, repeat):
+def test_the_test_period_changes_nothing_in_the_model(fit, window, horizon, repeat):
     options = DataOptions(order="date", series="shop", window=window, horizon=horizon, numeric="y")
     original = load_dataset(sales(), options)
     first_test = original.times.iloc[make_split(original, repeat).test[0]]
@@ -50,7 +61,7 @@ def test_the_test_period_changes_nothing_in_the_model(method, window, horizon, r
     predictions = []
     for dataset in (original, load_dataset(changed, options)):
         training, validation, _ = map(dataset.take, make_split(dataset, repeat))
-        model = method.fit(training, validation, seed=0, n_jobs=1).model
+        model = fit(training, validation)
         predictions.append(model.predict(training.inputs))
     np.testing.assert_array_equal(*predictions)
 

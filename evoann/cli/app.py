@@ -16,7 +16,13 @@ from evoann.cli.output import show_note, showing_notes
 from evoann.errors import InputError
 
 COMMANDS = {
-    "compare": "Train one network with several learners, and say which did better.",
+    "compare": """Train one network with several learners, and say which did better.
+
+    Examples:
+      evoann compare breast-cancer
+      evoann compare penguins.csv --target species --learners ga,es,adam
+      evoann compare CartPole-v1 --repeats 5 --out cartpole
+    """,
     "run": "Run or resume the study that a TOML file describes.",
     "report": "Write a study's tables, plots and page again from its store.",
     "inspect": "Show how a table is understood.",
@@ -28,6 +34,9 @@ COMMANDS = {
     "explain": "Show what a saved network has learnt.",
     "rules": "Derive IF-THEN rules from a pruned network.",
 }
+_MODULES = dict.fromkeys(["compare", "run", "report"], "studies")
+_MODULES |= dict.fromkeys(["predict", "export"], "models")
+"""Where a command is, if not in a module of its own name. It is imported only when it runs."""
 
 
 def _shown(default: object) -> str | None:
@@ -45,7 +54,9 @@ app = App(
     result_action="return_value",
 )
 for position, (name, summary) in enumerate(COMMANDS.items()):
-    app.command(f"evoann.cli.{name}:{name}", name=name, help=summary, sort_key=position)
+    app.command(
+        f"evoann.cli.{_MODULES.get(name, name)}:{name}", name=name, help=summary, sort_key=position
+    )
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

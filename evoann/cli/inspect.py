@@ -3,21 +3,25 @@
 from typing import Any
 
 import evoann
-from evoann.cli.options import DataFlags, JsonFlag, flag_values
+from evoann.cli.options import JsonFlag, flags
 from evoann.cli.output import print_json
+from evoann.data.table_options import DataOptions
 
 _VALUES_WIDTH = 24
 
 
-def inspect(data: str, /, *, options: DataFlags = None, json: JsonFlag = False) -> None:
+@flags({"Data": [DataOptions]})
+def inspect(data: str, /, *, json: JsonFlag = False, **settings: Any) -> None:
     """Show how a table is understood: each column's kind, its values, and its use in training.
 
-    Args:
-        data: A file, or the name of built-in data such as iris.
+    Parameters
+    ----------
+    data
+        A file, or the name of built-in data such as iris.
     """
     from evoann.data.sources import source_name
 
-    found = evoann.inspect(data, **flag_values(options))
+    found = evoann.inspect(data, **settings)
     if json:
         print_json(vars(found))
         return

@@ -1,61 +1,124 @@
-"""The groups of flags that commands share. Each flattens a settings class."""
+"""The flags of the commands, made from the settings classes that declare them."""
 
+import inspect
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import fields
-from typing import Annotated, Any
+from functools import wraps
+from typing import Annotated, Any, NamedTuple
 
 from cyclopts import Group, Parameter, validators
 from pydantic import NonNegativeInt
 
 from evoann.data.reading.read_options import ReadOptions
 from evoann.data.table_options import DataOptions
+from evoann.docstrings import Option, options_of
 from evoann.errors import InputError
 from evoann.network.names import LossName
-from evoann.network.options import NetworkOptions, UnitOptions
-from evoann.settings import settings
-from evoann.training.stopping import Stopping
+from evoann.network.options import LayerOptions
+
+MAIN = Group("Main options", sort_key=0)
 
 
-@settings
-class NetworkText(UnitOptions):
-    """`NetworkOptions` as they are typed on a command line."""
+class _TextForm(NamedTuple):
+    """How a setting is typed on a command line, where that differs from Python."""
 
-    hidden: tuple[str, ...] = ("16",)
-    """Units in each hidden layer: 16,8 is two layers, and 0 is none. Repeat it to try several."""
-    loss: LossName = "mse"
-    """What training lowers. Only gradient-free learners can lower error-rate and f1."""
-    class_weight: tuple[str, ...] = ()
-    """Either balanced, or CLASS=WEIGHT, which may repeat."""
-    cost: tuple[str, ...] = ()
-    """TRUE:PREDICTED=COST trains to lower the cost of mistakes; others cost 1. May repeat."""
+    annotation: Any
+    parse: Callable[[Any], Any]
+    help: str
+    flag: str | None = None
 
-    def hidden_sizes(self) -> list[tuple[int, ...]]:
-        texts: tuple[Any, ...] = self.hidden
-        return list(dict.fromkeys(NetworkOptions(hidden=text).hidden for text in texts))
 
-    def parsed(self) -> NetworkOptions:
-        """With the first of the `hidden_sizes`."""
-        units = {item.name: getattr(self, item.name) for item in fields(UnitOptions)}
-        weights: dict[str, Any] = {"class_weight": self._class_weight(), "costs": self._costs()}
-        return NetworkOptions(hidden=self.hidden_sizes()[0], loss=self.loss, **units, **weights)
+def _networks(texts: tuple[str, ...]) -> list[Any]:
+    """Each different network once. On a control task, auto stands for each learner's own."""
+    networks = (text if text == "auto" else LayerOptions(hidden=text).hidden for text in texts)  # type: ignore[arg-type]
+    return list(dict.fromkeys(networks))
 
-    def _class_weight(self) -> str | dict[str, float] | None:
-        if self.class_weight == ("balanced",):
-            return "balanced"
-        form = "--class-weight takes balanced, or CLASS=WEIGHT"
-        return dict(_named_number(text, form) for text in self.class_weight) or None
 
-    def _costs(self) -> dict[str, dict[str, float]] | None:
-        form = "--cost takes TRUE:PREDICTED=COST"
-        costs: dict[str, dict[str, float]] = {}
-        for text in self.cost:
-            pair, cost = _named_number(text, form)
-            true, colon, predicted = pair.partition(":")
-            if not colon:
-                raise InputError(f"{form}, not {text!r}.")
-            costs.setdefault(true, {})[predicted] = cost
-        return costs or None
+def _class_weight(texts: tuple[str, ...]) -> str | dict[str, float]:
+    if texts == ("balanced",):
+        return "balanced"
+    form = "--class-weight takes balanced, or CLASS=WEIGHT"
+    return dict(_named_number(text, form) for text in texts)
+
+
+def _costs(texts: tuple[str, ...]) -> dict[str, dict[str, float]]:
+    form = "--cost takes TRUE:PREDICTED=COST"
+    costs: dict[str, dict[str, float]] = {}
+    for text in texts:
+        pair, cost = _named_number(text, form)
+        true, colon, predicted = pair.partition(":")
+        if not colon:
+            raise InputError(f"{form}, not {text!r}.")
+        costs.setdefault(true, {})[predicted] = cost
+    return costs
+
+
+_TEXT_FORMS = {
+    "hidden": _TextForm(
+        tuple[str, ...],
+        _networks,
+        "The units in each hidden layer: 16,8 is two layers, and 0 is none. Repeat the flag to try "
+        "several networks. Default: 16 on a table, and each learner's own on a control task.",
+    ),
+    "loss": _TextForm(
+        LossName,
+        str,
+        "What training minimises. Gradient learners can minimise only mse and cross-entropy. "
+        "Default: mse.",
+    ),
+    "class_weight": _TextForm(
+        tuple[str, ...],
+        _class_weight,
+        "Weight the rows of each class: balanced, or CLASS=WEIGHT, which may be repeated.",
+    ),
+    "costs": _TextForm(
+        tuple[str, ...],
+        _costs,
+        "Minimise the cost of mistakes. TRUE:PREDICTED=COST prices one kind of mistake, and may be "
+        "repeated. All others cost 1.",
+        flag="--cost",
+    ),
+}
+
+
+def flags(
+    panels: Mapping[str, Iterable[type]], main: Iterable[str] = (), without: Iterable[str] = ()
+) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Give a command a flag for each field of some settings classes.
+
+    `panels` lists the classes under the title that their flags have in the help. The flags named in
+    `main` are shown first instead. The command's `**settings` gets only the flags that were given.
+    """
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        signature = inspect.signature(command)
+        parameters = {x.name: x for x in signature.parameters.values() if x.kind != x.VAR_KEYWORD}
+        for position, (title, groups) in enumerate(panels.items(), start=2):
+            panel = Group(title, sort_key=position)
+            for option in options_of(*groups):
+                if option.name not in parameters and option.name not in without:
+                    parameters[option.name] = _flag(option, MAIN if option.name in main else panel)
+
+        @wraps(command)
+        def run(*arguments: Any, **given: Any) -> None:
+            for name in given.keys() & _TEXT_FORMS.keys():
+                given[name] = _TEXT_FORMS[name].parse(given[name])
+            command(*arguments, **given)
+
+        vars(run)["__signature__"] = signature.replace(parameters=list(parameters.values()))
+        run.__annotations__ = {name: x.annotation for name, x in parameters.items()}
+        return run
+
+    return decorate
+
+
+def _flag(option: Option, panel: Group) -> inspect.Parameter:
+    if form := _TEXT_FORMS.get(option.name):
+        shown = Parameter(name=form.flag, help=form.help, group=panel, show_default=False)
+        return option.parameter().replace(annotation=Annotated[form.annotation, shown])
+    shown = Parameter(help=option.help, group=panel)
+    return option.parameter().replace(annotation=Annotated[option.annotation, shown])
 
 
 def _flattened(title: str, position: int) -> Parameter:
@@ -64,8 +127,6 @@ def _flattened(title: str, position: int) -> Parameter:
 
 ReadFlags = Annotated[ReadOptions | None, _flattened("Reading", 1)]
 DataFlags = Annotated[DataOptions | None, _flattened("Data", 1)]
-NetworkFlags = Annotated[NetworkText | None, _flattened("Network", 2)]
-StoppingFlags = Annotated[Stopping | None, _flattened("Stopping", 3)]
 
 Fraction = Annotated[float, Parameter(validator=validators.Number(gte=0, lt=1))]
 SetFlag = Annotated[

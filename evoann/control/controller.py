@@ -38,6 +38,12 @@ class Controller:
         if self.scaling.shape not in ((2, 0), (2, circuit.n_inputs)):
             raise ValueError("the scaling does not fit the task")
 
+    def node_table(self) -> pd.DataFrame:
+        return self.circuit.node_table()
+
+    def link_table(self) -> pd.DataFrame:
+        return self.circuit.link_table(self.genome)
+
     def network(self) -> Stepper:
         return Stepper(self.circuit, self.genome, self.scaling)
 

@@ -7,8 +7,7 @@ import numpy as np
 from evoann.control.controller import Controller
 from evoann.control.spaces import Space
 from evoann.network.kernels.circuits import LARGEST_INPUT
-from evoann.tables.export.builder import FLOAT, Builder, element_type
-from evoann.tables.export.circuit import add_circuit
+from evoann.network.onnx import FLOAT, Builder, add_circuit, element_type
 
 
 def policy_graph(model: Controller) -> Builder:

@@ -3,24 +3,23 @@
 import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
 from evoann.control.controller import Controller
+from evoann.control.experiment import ControlExperiment
 from evoann.control.problem import TEST_EPISODES
 from evoann.control.sources import task_of
 from evoann.control.task import Task
-from evoann.control.training import PolicyMethod
 from evoann.errors import InputError
 from evoann.learners import resolve_learner
-from evoann.network.options import NetworkOptions
+from evoann.network.options import LayerOptions
 from evoann.settings import picked
 from evoann.storage.archive import Archive, write_archive
 from evoann.training.driver import seed_of
-from evoann.training.fitted import FittedRun
-from evoann.training.progress import progress_callbacks
+from evoann.training.experiment import Repeat, Run
+from evoann.training.history import FittedRun
 from evoann.training.stopping import Stopping
 
 _STORED = ("hidden", "recurrent", "activation", "bias", "learner")
@@ -54,15 +53,15 @@ class Policy(FittedRun):
     def fit(self, task: Any) -> Self:
         """`task` is a built-in name, a Gymnasium id, a function that makes an environment, or a
         `NetworkFitness`."""
-        network, stopping = picked(NetworkOptions, vars(self)), picked(Stopping, vars(self))
-        method = PolicyMethod(task_of(task), network, resolve_learner(self.learner), stopping)
-        own = [self.callbacks] if callable(self.callbacks) else self.callbacks
-        with progress_callbacks(method.task.unit.many, self.progress) as shown:
-            checkpoint = Path(self.checkpoint) if self.checkpoint else None
-            trained = method.fit(
-                seed_of(self.random_state), self.n_jobs, [*shown, *own], checkpoint
-            )
-        return self._holding(trained.model, method.task)
+        experiment = ControlExperiment(task_of(task), picked(LayerOptions, vars(self)))
+        run = Run(
+            resolve_learner(self.learner),
+            picked(Stopping, vars(self)),
+            Repeat.single(seed_of(self.random_state)),
+            n_jobs=self.n_jobs,
+        )
+        trained = experiment.train(run, self.callbacks, self.progress, self.checkpoint)
+        return self._holding(trained.model, experiment.task)
 
     def _holding(self, model: Controller, task: Task | None) -> Self:
         self.model_, self._task, self._network = model, task, model.network()

@@ -109,9 +109,9 @@ class Splitting:
     truth table trains on every row. Other tables get k-fold under 500 rows, else hold-out."""
     folds: Annotated[int, Field(ge=2, le=1_000_000)] | None = None
     """The number of folds in k-fold (5 by default), or of test periods in a split by time (10)."""
-    test_fraction: Annotated[float, Field(gt=0, lt=1)] | None = None
+    test_fraction: Annotated[float, Field(ge=0, lt=1)] | None = None
     """The share of the rows that is tested on: in a hold-out split (0.2 by default), or in each
-    period of a split by time."""
+    period of a split by time. A single fit may take 0, and then learns from those rows too."""
     validation_fraction: Annotated[float, Field(ge=0, lt=1)] = 0.2
     """The share of the rows outside the test set that is used to choose the best weights of a run.
     With 0, the final weights are scored."""

@@ -21,8 +21,8 @@ from evoann.learners import resolve_learner
 from evoann.network import forward
 from evoann.network.architecture import Architecture
 from evoann.network.losses import CostMatrix
-from evoann.tables.fitting import coded_rows
 from evoann.tables.model import NetworkModel
+from evoann.tables.network_setup import coded_rows
 from evoann.tables.scores import score_predictions
 from evoann.tables.train import check_trainable, train
 from evoann.training.objective import Objective

@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable
 from dataclasses import replace
 from math import inf
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,11 +12,12 @@ from numpy.typing import ArrayLike
 from scipy.optimize import OptimizeResult
 
 from evoann.errors import InputError
+from evoann.functions.experiment import ProblemExperiment
 from evoann.functions.function import FRESH_EVALUATIONS, Function, checked_values
 from evoann.learners import resolve_learner
-from evoann.training.driver import check_match, seed_of, solve
+from evoann.training.driver import check_match, seed_of
+from evoann.training.experiment import Repeat, Run
 from evoann.training.monitor import Callback
-from evoann.training.progress import progress_callbacks
 from evoann.training.search import check_asks_and_tells
 from evoann.training.stopping import Stopping
 
@@ -63,15 +63,9 @@ def minimize(
     fresh = noisy * int(min(FRESH_EVALUATIONS, max((budget or inf) / 5, 2)))
     if budget and noisy:
         stopping = replace(stopping, budget=budget - fresh)
-    with progress_callbacks("evaluations", progress) as shown:
-        fit = solve(
-            problem,
-            resolve_learner(learner),
-            stopping,
-            seed=seed_of(random_state),
-            callbacks=[*shown, *filter(None, [callback])],
-            checkpoint=Path(checkpoint) if checkpoint else None,
-        )
+    run = Run(resolve_learner(learner), stopping, Repeat.single(seed_of(random_state)))
+    fit = ProblemExperiment(problem, in_place=True).train(run, callback, progress, checkpoint).fit
+    assert fit is not None
     history = fit.history.drop(columns="validation_loss").rename(columns={"train_loss": "value"})
     result = _result(problem, fit.genome, fit.stop_reason, fit.steps, history)
     if noisy:

@@ -56,37 +56,45 @@ Costs = Annotated[
 
 
 @settings
-class UnitOptions:
-    """The settings that are written alike as flags, in study files and in Python."""
+class LayerOptions:
+    """The shape and the first weights of a layered network, be it a table's or a policy."""
 
+    hidden: Hidden = (16,)
+    """The number of units in each hidden layer. 0 gives a network with no hidden layer."""
     activation: Activation = "tanh"
-    """The hidden units' activation. Only gradient-free learners can train threshold units."""
-    output: Output | Literal["auto"] = "auto"
-    """The output units. Auto: sigmoid for two classes, softmax for more, linear for regression."""
+    """The activation of the hidden units. Threshold units have no gradient, so gradient learners
+    cannot train them."""
     bias: bool = True
     """Whether each unit has a bias."""
     init: Init = "glorot"
-    """How the first weights are drawn."""
+    """The distribution that the first weights are drawn from."""
     init_scale: PositiveFloat = 1.0
-    """A factor on the first weights."""
-    penalty: NonNegativeFloat = 0.0
-    """Weight decay for every learner: this times the sum of squared weights joins the loss."""
+    """The first weights are multiplied by this."""
     recurrent: Recurrence | None = None
-    """Read a window step by step, feeding back the hidden units (elman) or outputs (jordan)."""
-    unit_per_class: bool = False
-    """Give two classes an output unit each, instead of one between them."""
-    neighbours: Annotated[int, Field(ge=1)] | None = None
-    """Classify by the majority of this many validation rows, those with the nearest outputs."""
+    """Give the network a memory, by feeding back the hidden units (elman) or the outputs (jordan).
+    On a table, it then reads each window one time step at a time."""
 
 
 @settings
-class NetworkOptions(UnitOptions):
-    hidden: Hidden = (16,)
-    """The number of units in each hidden layer."""
+class NetworkOptions(LayerOptions):
+    """A table's network, and the loss that it is trained to lower."""
+
+    output: Output | Literal["auto"] = "auto"
+    """The activation of the output units. The default is sigmoid for two classes, softmax for
+    more, and linear for regression."""
+    unit_per_class: bool = False
+    """Give each of two classes its own output unit, instead of one unit for both."""
     loss: LossName | Callable[..., float] = "mse"
-    """What training lowers: a name, or a function of the outputs and the coded targets."""
+    """What training minimises. In Python it may also be a function of the outputs and the coded
+    targets. Gradient learners can minimise only mse and cross-entropy."""
+    penalty: NonNegativeFloat = 0.0
+    """Weight decay, for every learner alike: this times the sum of squared weights is added to the
+    training loss."""
     class_weight: ClassWeight | None = None
     """A weight for the rows of each class: "balanced", or {class: weight}."""
     costs: Costs | None = None
-    """Lower the mean cost of mistakes: {true class: {predicted class: cost}}, or a matrix with a
-    row for each true class and a column for each predicted one, in the order of the classes."""
+    """Minimise the mean cost of mistakes. Give {true class: {predicted class: cost}}, or a matrix
+    with a row for each true class and a column for each predicted one, in the classes' order."""
+    neighbours: Annotated[int, Field(ge=1)] | None = None
+    """Classify each row by a vote among this many validation rows: those for which the network's
+    outputs are nearest."""

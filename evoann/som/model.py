@@ -26,8 +26,13 @@ from evoann.som.map_options import MapOptions
 from evoann.som.partition import Gaps, Partition, clusters_by_valleys, clusters_by_wins
 from evoann.som.training import train_map
 from evoann.storage.archive import Archive, restored
-from evoann.tables.base_model import TableModel, stored_table_fields, table_fields
-from evoann.tables.predictions import prediction_columns
+from evoann.tables.base_model import (
+    TableModel,
+    prediction_columns,
+    stored_table_fields,
+    table_fields,
+)
+from evoann.tables.baselines import TableReference
 from evoann.training.experiment import Trained
 
 MAX_WEIGHTS = 50_000_000
@@ -325,11 +330,10 @@ def _in_units(found: Placement, space: MapCoding) -> Placement:
 
 
 @settings
-class SomMethod(MapOptions):
+class SomMethod(MapOptions, TableReference):
     """A map as a predictor: a node gives the most common class, or the mean, of its rows."""
 
     label: ClassVar[str] = "som"
-    family: ClassVar[str] = "reference"
 
     clustering: Literal["valleys", "wins"] = "wins"
     """With wins, each node gets its own prediction. With valleys, each cluster does."""

@@ -4,7 +4,7 @@ from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
 from evoann.errors import InputError
-from evoann.storage.archive import Location, name_of, read_archive, refusing_damage
+from evoann.storage.archive import Archive, Location, name_of, read_archive, refusing_damage
 
 
 class _Classes(NamedTuple):
@@ -16,6 +16,7 @@ class _Classes(NamedTuple):
 _KINDS = {
     "network": _Classes("tables.model:NetworkModel", "tables.estimators:NetworkEstimator"),
     "policy": _Classes("control.controller:Controller", "control.policy:Policy"),
+    "solution": _Classes("functions.experiment:Solution", "functions.experiment:Solution"),
     "som": _Classes("som.model:SomModel", "som.estimator:SelfOrganizingMap"),
     "rules": _Classes("explain.rules.model:RuleModel", "explain.rules.estimator:RuleClassifier"),
     "hebb": _Classes(
@@ -29,12 +30,12 @@ _KINDS = {
 
 def load(source: Location) -> Any:
     """The fitted estimator that `save`, or a command's --out, wrote."""
-    return _build(source, "estimator")
+    return _build(read_archive(source), name_of(source), "estimator")
 
 
 def load_model(source: Location) -> Any:
     """The model in that file, without the scikit-learn estimator around it."""
-    return _build(source, "model")
+    return _build(read_archive(source), name_of(source), "model")
 
 
 def model_of(source: Any) -> Any:
@@ -44,8 +45,12 @@ def model_of(source: Any) -> Any:
     return source if hasattr(source, "to_archive") else load_model(source)
 
 
-def _build(source: Location, role: str) -> Any:
-    archive, name = read_archive(source), name_of(source)
+def estimator_of(archive: Archive) -> Any:
+    """The fitted estimator of a model that is in memory."""
+    return _build(archive, "the model", "estimator")
+
+
+def _build(archive: Archive, name: str, role: str) -> Any:
     if archive.kind not in _KINDS:
         raise InputError(
             f"{name} holds a {archive.kind!r}, not a model. Give the file that fit --out wrote."

@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 
 from evoann.errors import InputError, unknown_name
 from evoann.learners import LEARNERS, OPERATORS, resolve_learner
-from evoann.network.options import NetworkOptions
+from evoann.network.options import LayerOptions
 from evoann.study.specification import SHARED_SETTINGS, Study
+from evoann.training.experiment import Reference
 from evoann.training.tuning import draw_candidates, every_candidate
 
 log = logging.getLogger(__name__)
@@ -39,19 +40,19 @@ class Entrant(NamedTuple):
 
     def candidates(self, count: int, study: Study) -> list[dict[str, Any]]:
         """The settings to choose among in each trial: none, if it is not tuned."""
-        if self.learner.family == "reference":
+        if isinstance(self.learner, Reference):
             return []
         drawn: list[dict[str, Any]] = [{}]
         if count:
             drawn = draw_candidates(self.learner, count, study.seed, space=self.space)
         if "hidden" not in study.space:
             return [] if drawn == [{}] else drawn
-        sizes = [NetworkOptions(hidden=hidden).hidden for hidden in study.space["hidden"]]
+        sizes = [LayerOptions(hidden=hidden).hidden for hidden in study.space["hidden"]]
         return [{"hidden": hidden} | settings for hidden in sizes for settings in drawn]
 
     def operators(self) -> dict[str, Any]:
         """The user's registered operators that it names, which workers must be told of."""
-        if self.learner.family == "reference":
+        if isinstance(self.learner, Reference):
             return {}
         values = [self.learner.get_params(), self.space, self.learner.tuning_space]
         return {name: OPERATORS[name] for name in _words(values) if name in OPERATORS}
@@ -69,7 +70,7 @@ def enter_learners(study: Study, learners: Sequence[Any]) -> list[Entrant]:
 
 def warn_of_small_spaces(entrants: list[Entrant], count: int, study: Study) -> None:
     for entrant in entrants:
-        if count and entrant.learner.family != "reference":
+        if count and not isinstance(entrant.learner, Reference):
             drawn = draw_candidates(entrant.learner, count, study.seed, space=entrant.space)
             if len(drawn) < count:
                 log.warning("%s tries all the settings it has: %d.", entrant.label, len(drawn))
@@ -114,7 +115,7 @@ def _check_owners(study: Study, bases: list[Entrant]) -> None:
 
 
 def _variants(base: Entrant, study: Study) -> Iterator[Entrant]:
-    is_reference = base.learner.family == "reference"
+    is_reference = isinstance(base.learner, Reference)
     changed: Any = partial(replace if is_reference else resolve_learner, base.learner)
     sweep, space = _owned(base, study.sweep), _unowned(_owned(base, study.space))
     if is_reference and space:

@@ -11,14 +11,14 @@ from typing import Any, NamedTuple
 from evoann import __version__
 from evoann.compute.user_code import reachable
 from evoann.errors import InputError
-from evoann.study.design import MAX_TRIALS
+from evoann.settings import check_names, names_of, picked
 from evoann.study.environment import versions
+from evoann.study.kinds import kind_of, locate, own_settings, refuse_unused
 from evoann.study.methods import Entrant, cell, enter_learners, split_setting, warn_of_small_spaces
-from evoann.study.problems import Loader, kind_of, locate
 from evoann.study.record import RESULT_COLUMNS
-from evoann.study.specification import SHARED_SETTINGS, Setup, Study, check_names
+from evoann.study.specification import MAX_TRIALS, SHARED_SETTINGS, Design, Study
 from evoann.study.trial import Recipe, Trial
-from evoann.training.experiment import Experiment, Repeat
+from evoann.training.experiment import Experiment, Reference, Repeat, Run
 from evoann.training.fingerprint import captured_values, fingerprint, holds_code, source_hash
 from evoann.training.learner import Learner
 from evoann.training.stopping import Stopping
@@ -60,18 +60,22 @@ class _Stage(NamedTuple):
     name: str
     source: Any
     condition: dict[str, Any]
-    setup: Setup
+    design: Design
+    stopping: Stopping
+    kind: type[Experiment]
+    settings: dict[str, Any]
+    """Those that `kind` declares."""
 
 
 def make_plan(study: Study) -> Plan:
     _check_size(_largest_grid(study))
     entrants = enter_learners(study, study.learners) if study.learners else []
-    stages, loader = list(_stages(study)), Loader()
-    _check_size(sum(stage.setup.design.repeats for stage in stages) * max(len(entrants), 1))
+    stages, cache = _stages(study), dict[Any, Any]()
+    _check_size(sum(stage.design.repeats for stage in stages) * max(len(entrants), 1))
     experiments = []
     for stage in stages:
         with _naming(stage, stages):
-            experiments.append(loader.load(stage.name, stage.source, stage.setup))
+            experiments.append(stage.kind.load(stage.source, stage.name, stage.settings, cache))
     usual = list(dict.fromkeys(name for one in experiments for name in one.learners))
     entrants = entrants or enter_learners(study, usual)
     tuned, trials = _tuning_effort(study, stages, entrants), list[Trial]()
@@ -81,7 +85,7 @@ def make_plan(study: Study) -> Plan:
         with _naming(stage, stages):
             trials += _trials(study, stage, experiment, field)
     described = [
-        (stage, replace(one.info, margin=stage.setup.design.margin))
+        (stage, replace(one.info, margin=stage.design.margin))
         for stage, one in zip(stages, experiments, strict=True)
     ]
     datasets = {stage.name: info for stage, info in described}
@@ -111,7 +115,7 @@ def _shared_setup(
 ) -> str:
     """A hash that is equal for two studies that differ only in their learners and repeats."""
     shared = [
-        (stage.name, stage.condition, stage.setup.stopping, experiment.identity(Learner()))
+        (stage.name, stage.condition, stage.stopping, experiment.identity(Learner()))
         for stage, experiment in zip(stages, experiments, strict=True)
     ]
     source = source_hash(reachable(shared))
@@ -133,23 +137,36 @@ def _check_size(trials: int) -> None:
         )
 
 
-def _stages(study: Study) -> Iterator[_Stage]:
+def _stages(study: Study) -> list[_Stage]:
     sweep = {name: values for name, values in study.sweep.items() if "." not in name}
     sources = [entry["source"] for entry in study.data if isinstance(entry["source"], str)]
     words = [name for name in sweep if any(f"{{{name}}}" in source for source in sources)]
     _check_sweep(sweep, words)
+    stages: list[_Stage] = []
     for entry, name in zip(study.data, _names(study, words), strict=True):
         own = {key: value for key, value in entry.items() if key not in ("source", "name")}
-        seen = []
-        for values in every_candidate(sweep):
-            filled = {word: cell(values[word]) for word in words}
-            values = {key: value for key, value in values.items() if key in SHARED_SETTINGS}
-            setup = Setup.of(study.shared | own | values)
-            condition = filled | {key: cell(setup.value(key)) for key in values}
-            if condition in seen:
+        conditions = []
+        for point in every_candidate(sweep):
+            filled = {word: cell(point[word]) for word in words}
+            swept = {key: value for key, value in point.items() if key in SHARED_SETTINGS}
+            source = locate(entry["source"], filled, study.folder)
+            kind, values = kind_of(source), study.shared | own | swept
+            # A swept or tuned setting must apply to every problem, or trials would come out twice.
+            varied = [*swept, *study.space.keys() & {"hidden"}]
+            refuse_unused([*own, *varied], {name: kind}, Design, Stopping)
+            groups: list[Any] = [
+                picked(group, values) for group in (Design, Stopping, *kind.settings)
+            ]
+            parsed = {key: vars(group)[key] for group in groups for key in names_of(type(group))}
+            condition = filled | {key: cell(parsed[key]) for key in swept}
+            if condition in conditions:
                 raise InputError(f"The sweep holds {cell(condition)} twice. Drop one.")
-            seen.append(condition)
-            yield _Stage(name, locate(entry["source"], filled, study.folder), condition, setup)
+            conditions.append(condition)
+            design, stopping = groups[:2]
+            settings = own_settings(kind, values)
+            stages.append(_Stage(name, source, condition, design, stopping, kind, settings))
+    refuse_unused(study.shared, {stage.name: stage.kind for stage in stages}, Design, Stopping)
+    return stages
 
 
 def _check_sweep(sweep: dict[str, list[Any]], words: list[str]) -> None:
@@ -169,7 +186,7 @@ def _names(study: Study, words: list[str]) -> list[str]:
     """A name for each data set. Two files of one name are told apart by a number."""
     names: list[str] = []
     for entry in study.data:
-        stem = str(entry.get("name") or kind_of(entry["source"]).name(entry["source"]))
+        stem = str(entry.get("name") or kind_of(entry["source"]).name_of(entry["source"]))
         for word in words:
             stem = stem.replace(f"{{{word}}}", "").strip("-_ ") or word
         numbered = (f"{stem}-{number}" for number in range(2, len(names) + 3))
@@ -188,7 +205,7 @@ def _naming(stage: _Stage, stages: list[_Stage]) -> Iterator[None]:
 
 
 def _tuning_effort(study: Study, stages: list[_Stage], entrants: list[Entrant]) -> int:
-    counts = {stage.setup.design.tune for stage in stages}
+    counts = {stage.design.tune for stage in stages}
     if len(counts) > 1:
         raise InputError("tune must be the same for every data set. Set it once, for the study.")
     (count,) = counts
@@ -203,18 +220,21 @@ def _trials(
 ) -> Iterator[Trial]:
     entries = []
     for entrant in entrants:
-        method, candidates = entrant.learner, entrant.candidates(stage.setup.design.tune, study)
-        for changed, hidden in [applied(method, one) for one in candidates] or [(method, None)]:
-            experiment.check(changed, hidden, is_tuned=bool(candidates))
-        stopping = Stopping() if method.family == "reference" else stage.setup.stopping
-        recipe = Recipe(
-            entrant.method, method, candidates, stopping, entrant.operators(), Repeat(0, study.seed)
-        )
+        method, candidates = entrant.learner, entrant.candidates(stage.design.tune, study)
+        first = Repeat(0, study.seed)
+        if isinstance(method, Reference):
+            experiment.check_reference(method)
+            stopping = Stopping()  # No limit applies to it, so none may change its key.
+        else:
+            stopping = stage.stopping
+            for candidate in candidates or [{}]:
+                experiment.check(applied(Run(method, stopping, first), candidate), bool(candidates))
+        recipe = Recipe(entrant.method, method, candidates, stopping, entrant.operators(), first)
         place = {"dataset": stage.name, "learner": entrant.label, **stage.condition}
         place |= {name: cell(value) for name, value in entrant.swept.items()}
         parts = [place["dataset"], experiment.identity(method), list(recipe)]
         entries.append((place, recipe._replace(has_code=holds_code(parts)), _stem(parts, method)))
-    for number in range(stage.setup.design.repeats):
+    for number in range(stage.design.repeats):
         for place, recipe, stem in entries:
             numbered = recipe._replace(repeat=Repeat(number, study.seed), key=f"{stem}-{number}")
             yield Trial(place | {"repeat": number}, experiment, numbered)

@@ -2,47 +2,41 @@
 
 import os
 import tomllib
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import field, fields
+from collections.abc import Iterator, Mapping
+from dataclasses import field
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple, Self
+from typing import Annotated, Any
 
 import tomli_w
-from pydantic import Field
+from pydantic import Field, NonNegativeFloat
 
-from evoann.data.table_options import DataOptions, Splitting
-from evoann.errors import InputError, unknown_name
-from evoann.network.options import NetworkOptions
-from evoann.settings import grouped, settings
-from evoann.study.design import Design
+from evoann.errors import InputError
+from evoann.settings import check_names, names_of, settings
+from evoann.study.kinds import PROBLEM_SETTINGS, sources_in
 from evoann.training.learner import Learner
 from evoann.training.stopping import Stopping
 
 VERSION = 1
+MAX_TRIALS = 1_000_000
 
 
-class Setup(NamedTuple):
-    """The settings that all learners share, on one data set under one condition."""
+@settings
+class Design:
+    """How often learners are compared, and whether they are tuned first."""
 
-    design: Design
-    splitting: Splitting
-    stopping: Stopping
-    network: NetworkOptions
-    data: DataOptions
-
-    @classmethod
-    def of(cls, values: Mapping[str, Any]) -> Self:
-        return cls(*grouped(values, *cls.__annotations__.values()))
-
-    def value(self, name: str) -> Any:
-        return next(getattr(group, name) for group in self if name in _names(group))
+    repeats: Annotated[int, Field(ge=1, le=MAX_TRIALS)] = 10
+    """How many times each learner runs, each time with another seed and, on a table, another
+    split. In k-fold cross-validation, each fold is one repeat."""
+    margin: NonNegativeFloat | None = None
+    """Two families count as equivalent if their scores differ by less than this. The default is
+    0.02 in accuracy or R², and 2% of the range of a score that has a unit."""
+    tune: Annotated[int, Field(ge=0, le=10_000)] = 0
+    """In each trial, let every learner try this many combinations of its settings, and keep the
+    one with the lowest validation loss."""
 
 
-def _names(group: Any) -> list[str]:
-    return [item.name for item in fields(group)]
-
-
-SHARED_SETTINGS = [name for group in Setup.__annotations__.values() for name in _names(group)]
+SHARED_SETTINGS = names_of(Design, Stopping, *PROBLEM_SETTINGS)
+"""The settings that hold for all learners alike."""
 _OWN_KEYS = ("data", "learners", "name", "seed", "sweep", "space")
 STUDY_KEYS = [*_OWN_KEYS, *SHARED_SETTINGS]
 
@@ -98,18 +92,12 @@ def parse_study(document: Mapping[str, Any], folder: Path = Path()) -> Study:
         sweep.setdefault(name, []).extend(values.pop(name))
     learners = given.get("learners")
     given |= {
-        "data": [_data_entry(entry) for entry in _listed(given["data"])],
+        "data": [_data_entry(entry) for entry in sources_in(given["data"])],
         "learners": None if learners is None else _listed(learners),
         "sweep": sweep,
         "space": _lists(given.get("space", {}), "space"),
     }
     return Study(**given, shared=_with_nones(values), folder=folder)
-
-
-def check_names(names: Iterable[str], known: list[str]) -> None:
-    for name in names:
-        if name not in known:
-            raise unknown_name("setting", name, known)
 
 
 def _listed(value: Any) -> list[Any]:
@@ -127,7 +115,7 @@ def _is_sweep(name: str, value: Any) -> bool:
 
 def _with_nones(values: Mapping[str, Any]) -> dict[str, Any]:
     """TOML has no null, so budget = "none" stands for no limit."""
-    unlimited = [name for name in _names(Stopping) if str(values.get(name)) == "none"]
+    unlimited = [name for name in names_of(Stopping) if str(values.get(name)) == "none"]
     return {**values, **dict.fromkeys(unlimited)}
 
 

@@ -23,7 +23,7 @@ from evoann.study.environment import processor_name, versions
 from evoann.study.methods import cell
 from evoann.study.store import Outcome
 from evoann.training.description import is_reference
-from evoann.training.experiment import Experiment, Repeat, Trained
+from evoann.training.experiment import Experiment, Reference, Repeat, Run
 from evoann.training.fingerprint import loaded_code
 from evoann.training.history import Fit, cost_marks
 from evoann.training.monitor import Monitor
@@ -95,11 +95,8 @@ def start_trial(trial: Trial) -> None:
     """Start a learner's trial as `run_trial` does, for a watcher to replay its first run."""
     recipe = trial.recipe
     with one_blas_thread():
-        trial.experiment.fit(
-            *applied(recipe.method, recipe.candidates[0] if recipe.candidates else {}),
-            recipe.stopping,
-            recipe.repeat,
-        )
+        run = Run(recipe.method, recipe.stopping, recipe.repeat)
+        trial.experiment.train(applied(run, recipe.candidates[0] if recipe.candidates else {}))
 
 
 class _FirstRunRecorder(Recorder):
@@ -178,11 +175,13 @@ def run_packed(
 
 
 def _train_and_test(recipe: Recipe, experiment: Experiment) -> Outcome:
-    def fit(method: Any, hidden: Any = None) -> Trained:
-        return experiment.fit(method, hidden, recipe.stopping, recipe.repeat)
-
-    method, candidates = recipe.method, recipe.candidates
-    trained = tune(fit, method, candidates)[0] if candidates else fit(method)
+    if isinstance(recipe.method, Reference):
+        trained = experiment.train_reference(recipe.method, recipe.repeat)
+    else:
+        run, candidates = Run(recipe.method, recipe.stopping, recipe.repeat), recipe.candidates
+        trained = (
+            tune(experiment.train, run, candidates)[0] if candidates else experiment.train(run)
+        )
     tested = experiment.test(trained, recipe.repeat)
     scores = _facts(recipe, "ok") | {"seconds": trained.seconds}
     if trained.chosen:

@@ -21,8 +21,8 @@ from evoann.data.table_options import DataOptions, PredictionTask
 from evoann.data.targets import classes_of, target_names
 from evoann.errors import InputError
 from evoann.storage.archive import Archive, write_archive
+from evoann.tables.base_model import for_each_row, storable_settings
 from evoann.tables.later_tables import conform_for
-from evoann.tables.predictions import for_each_row
 from evoann.training.driver import seed_of
 
 
@@ -41,14 +41,18 @@ class TableEstimator(BaseEstimator):
 
     def to_archive(self) -> Archive:
         archive = self._fitted().to_archive()
-        plain = {name: value for name, value in self._stored_params().items() if _is_plain(value)}
+        plain = storable_settings(self._stored_params())
         own = {"columns": self._columns, "named": self._named, "settings": plain}
         return replace(archive, meta=archive.meta | {"estimator": own})
 
     def _restore(self, model: Any, archive: Archive) -> Self:
         """Become the fitted estimator of a stored model, whichever program stored it."""
         columns = model.column_kinds if model.ordering else model.coding.names
-        from_file = {"columns": columns, "named": True, "settings": {}}
+        from_file = {
+            "columns": columns,
+            "named": True,
+            "settings": archive.meta.get("settings", {}),
+        }
         own = archive.meta.get("estimator", from_file)
         known = self.get_params(deep=False)
         for name, value in own["settings"].items():
@@ -244,11 +248,3 @@ def _like_a_file(
         targets = targets.astype("category")  # Labels such as "NA" or "01" must stay as they are.
     whole = pd.concat([table.reset_index(drop=True), targets], axis=1).set_axis(table.index)
     return load_dataset(whole, replace(options, target=tuple(targets), task=task), groups=groups)
-
-
-def _is_plain(value: object) -> bool:
-    if isinstance(value, dict):
-        return all(isinstance(key, str) and _is_plain(item) for key, item in value.items())
-    if isinstance(value, list | tuple):
-        return all(map(_is_plain, value))
-    return value is None or isinstance(value, str | int | float | np.integer | np.floating)

@@ -12,11 +12,24 @@ from evoann.data.dataset import Dataset
 from evoann.data.targets import TargetCoding
 from evoann.data.windows import Ordering
 from evoann.errors import InputError
-from evoann.training.experiment import Trained
+from evoann.training.experiment import Reference, Trained
 
 _LONGEST_SEASON = 400
 RIDGE_PENALTIES = np.logspace(-9, 2, 23)
 """Candidates for the penalty on squared weights, per training row."""
+
+
+class TableReference(Reference):
+    """A reference that learns from a table."""
+
+    def check(self, dataset: Dataset) -> None:
+        """Raise InputError if this method cannot learn from `dataset`. This trains nothing."""
+
+    def fit(
+        self, training: Dataset, validation: Dataset | None, *, seed: int, n_jobs: int
+    ) -> Trained:
+        """The model's `predict(inputs)` answers in the user's labels or units."""
+        raise NotImplementedError
 
 
 def code_targets(training: Dataset) -> TargetCoding:
@@ -58,11 +71,10 @@ class AutoregressionModel:
 
 
 @dataclass(frozen=True)
-class LastValue:
+class LastValue(TableReference):
     """Predicts that the target stays what it last was."""
 
     label: ClassVar[str] = "last-value"
-    family: ClassVar[str] = "reference"
 
     def check(self, dataset: Dataset) -> None:
         if not (dataset.ordering and dataset.ordering.history):
@@ -123,11 +135,10 @@ def _by_step(dataset: Dataset, shift: int = 0) -> pd.DataFrame:
 
 
 @dataclass(frozen=True)
-class Autoregression:
+class Autoregression(TableReference):
     """Least squares on the network's own inputs, with the ridge that validation rows prefer."""
 
     label: ClassVar[str] = "autoregression"
-    family: ClassVar[str] = "reference"
 
     def check(self, dataset: Dataset) -> None:
         if not dataset.ordering:

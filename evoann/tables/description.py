@@ -1,11 +1,14 @@
 """A table as a report sees it: its unit of cost, its score, and its columns of results."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator
 
 from evoann.errors import unknown_name
 from evoann.network.options import NetworkOptions
 from evoann.plotting.text import counted, exact_fit, listed
+from evoann.settings import settings
 from evoann.training.description import ProblemInfo, Repeats, Scale
 from evoann.training.objective import Objective
 
@@ -40,6 +43,20 @@ _COLUMNS = {
     "one_class": "bool",
     **dict.fromkeys(["n_train", "n_validation", "n_test"], "float64"),
 }
+
+
+ScoreName = Annotated[
+    Literal["auto", "accuracy", "balanced-accuracy", "f1", "auc", "log-loss", "r2", "rmse", "mae"],
+    BeforeValidator(lambda name: str(name).lower().replace("_", "-").replace(" ", "-")),
+]
+
+
+@settings
+class Scoring:
+    score: ScoreName = "auto"
+    """The test score by which learners are compared on a table. The default is accuracy for
+    classes, R² for quantities and RMSE for forecasts, unless the loss, the class weights or the
+    costs call for another."""
 
 
 def score_for(network: NetworkOptions) -> str:

@@ -3,7 +3,6 @@
 import os
 import warnings
 from collections.abc import Callable, Iterable, Mapping
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -12,107 +11,91 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import accuracy_score, r2_score
 
-from evoann.data.columns import level_text
-from evoann.data.dataset import Dataset
-from evoann.data.splits import hold_out_rows
-from evoann.data.table_options import DataOptions
-from evoann.errors import InputError
-from evoann.learners import resolve_learner
+from evoann.data.table_options import DataOptions, Splitting
+from evoann.docstrings import documented
+from evoann.learners import LEARNERS, Learner, resolve_learner
 from evoann.network.options import NetworkOptions
-from evoann.settings import picked
+from evoann.settings import picked, with_defaults
 from evoann.storage.archive import Archive
 from evoann.tables.base_estimator import TableEstimator
-from evoann.tables.fitting import NetworkMethod
+from evoann.tables.experiment import TableExperiment
 from evoann.tables.model import NetworkModel
-from evoann.training.fitted import FittedRun
-from evoann.training.progress import progress_callbacks
+from evoann.training.experiment import Repeat, Run
+from evoann.training.history import FittedRun
+from evoann.training.monitor import Callback
 from evoann.training.stopping import Stopping
 
+_ABOUT_TEST_ROWS = ("split", "folds", "test_fraction", "train_fraction")
 
+
+@documented(NetworkOptions, Stopping, Splitting, without=_ABOUT_TEST_ROWS)
 class NetworkEstimator(TableEstimator, FittedRun):
-    """A network that codes and scales its own inputs. Use one of the two subclasses.
+    """What `NetworkClassifier` and `NetworkRegressor` share.
+
+    It takes arrays, or raw DataFrames with categories, dates and missing values, and does its own
+    coding and scaling. The budget is counted in passes over the training rows.
 
     Parameters
     ----------
-    hidden, activation, output, bias, init, init_scale, penalty, recurrent
-        The network: see `evoann.network.options.NetworkOptions`.
-    learner
+    learner : str or Learner, default "es"
         A name such as "es", "ga" or "adam", or an instance from `evoann.learners`.
-    loss
-        "mse", "cross-entropy", "error-rate", "f1", or a function of outputs and coded targets.
-    class_weight, costs, unit_per_class, neighbours
-        For classes only: see `NetworkOptions`.
-    budget, max_seconds, max_steps, target_error, target_rms, patience, pick
-        When training ends: see `evoann.training.stopping.Stopping`. The budget is in passes.
-    validation_fraction
-        The share of rows that chooses which weights to keep. 0 trains on every row.
-    data
-        Fields of `evoann.data.table_options.DataOptions` that set the coding or the time order,
-        such as {"numbers": "0-1"} or {"order": "date", "window": 24}.
-    callbacks
-        Functions of (record, genome), called after each step. One that returns True ends training.
-    progress
+    data : dict, optional
+        Settings of the coding or the time order, as `evoann.fit` takes them. For example,
+        ``{"numbers": "0-1"}`` or ``{"order": "date", "window": 24}``.
+    callbacks : callable or list of callables, default ()
+        Called as ``callback(record, genome)`` after each generation or epoch. `record` maps the
+        columns of `history_` to their present values. Return True to end training.
+    progress : bool, default False
         Whether to show a progress bar.
-    checkpoint
+    checkpoint : str or path, optional
         A file that training is saved to as it goes, and resumes from if it exists.
-    warm_start
+    warm_start : bool, default False
         Whether `fit` goes on from the fitted weights, with their coding and a new budget.
-    n_jobs, random_state
-        Threads, and the seed. A seed gives the same weights for any number of threads.
+    n_jobs : int, default -1
+        How many threads to use. -1 uses all cores. It does not change the weights.
+    random_state : int, Generator or None, default 0
+        The seed. None draws a new one for each fit.
 
     Attributes
     ----------
-    genome_, architecture_
-        The flat weights, and their layout.
-    history_
-        A DataFrame of cost, seconds, train_mse, validation_mse and more.
-    cost_, stop_reason_
-        The passes spent, and why training ended.
+    genome_ : ndarray
+        All weights, as one vector.
+    architecture_ : Architecture or Circuit
+        The layout of those weights. `neat` grows a `Circuit`.
+    history_ : DataFrame
+        The learning curves: cost, seconds, train_mse, validation_mse and more.
+    cost_ : float
+        The passes spent.
+    stop_reason_ : str
+        Why training ended.
+    n_hidden_, n_links_ : int
+        The numbers of hidden units and of weights. For `neat`, only those that reach an output.
+    nodes_, links_ : DataFrame
+        The network as a list of nodes, and a list of links with their weights.
     """
 
     model_: NetworkModel
 
     def __init__(
         self,
-        hidden: int | Iterable[int] = (16,),
-        activation: str = "tanh",
-        learner: Any = "es",
+        hidden: int | Iterable[int] = NetworkOptions.hidden,
+        activation: str = NetworkOptions.activation,
+        learner: str | Learner = "es",
         *,
-        output: str = "auto",
-        bias: bool = True,
-        init: str = "glorot",
-        init_scale: float = 1.0,
-        penalty: float = 0.0,
-        recurrent: str | None = None,
-        loss: str | Callable[..., float] = "mse",
-        class_weight: str | Mapping[Any, float] | None = None,
-        costs: Any = None,
-        unit_per_class: bool = False,
-        neighbours: int | None = None,
-        budget: float | str | None = "auto",
-        max_seconds: float | None = None,
-        max_steps: int | None = None,
-        target_error: float | None = None,
-        target_rms: float | None = None,
-        patience: float | None = None,
-        pick: str = "validation",
-        validation_fraction: float = 0.2,
+        validation_fraction: float = Splitting.validation_fraction,
         data: Mapping[str, Any] | None = None,
-        callbacks: Iterable[Callable[..., Any]] = (),
+        callbacks: Callback | Iterable[Callback] = (),
         progress: bool = False,
         checkpoint: str | os.PathLike[str] | None = None,
         warm_start: bool = False,
         n_jobs: int | None = -1,
         random_state: Any = 0,
+        **settings: Any,
     ) -> None:
+        for name, value in with_defaults(settings, NetworkOptions, Stopping).items():
+            setattr(self, name, value)
         self.hidden, self.activation, self.learner = hidden, activation, learner
-        self.output, self.bias, self.recurrent = output, bias, recurrent
-        self.init, self.init_scale, self.penalty = init, init_scale, penalty
-        self.loss, self.class_weight, self.costs = loss, class_weight, costs
-        self.unit_per_class, self.neighbours = unit_per_class, neighbours
-        self.budget, self.max_seconds, self.max_steps = budget, max_seconds, max_steps
-        self.target_error, self.target_rms, self.patience = target_error, target_rms, patience
-        self.pick, self.validation_fraction, self.data = pick, validation_fraction, data
+        self.validation_fraction, self.data = validation_fraction, data
         self.callbacks, self.progress, self.checkpoint = callbacks, progress, checkpoint
         self.warm_start, self.n_jobs, self.random_state = warm_start, n_jobs, random_state
 
@@ -126,25 +109,15 @@ class NetworkEstimator(TableEstimator, FittedRun):
             self.__dict__.pop("model_", None)  # A failed fit must not leave half of an earlier one.
         else:
             self._inputs(X)  # Refuses other columns before anything is changed.
-        fraction, seed = self.validation_fraction, self._seed()
-        if not (isinstance(fraction, Real) and 0 <= float(fraction) < 1):
-            raise InputError(f"validation_fraction must be from 0 to below 1, not {fraction!r}.")
+        splitting = Splitting(test_fraction=0, validation_fraction=self.validation_fraction)
         network, stopping = picked(NetworkOptions, vars(self)), picked(Stopping, vars(self))
-        learner = resolve_learner(self.learner)
+        learner, repeat = resolve_learner(self.learner), Repeat.single(self._seed())
         options = DataOptions(**self.data or {})
         dataset = self._dataset(X, y, sample_weight, options, groups)
-        with progress_callbacks("passes", self.progress) as shown:
-            method = NetworkMethod(
-                network,
-                learner,
-                stopping,
-                callbacks=(*shown, *_listed(self.callbacks)),
-                checkpoint=self.checkpoint,
-                steps=X.shape[1] if getattr(X, "ndim", 2) == 3 else None,
-                start=start,
-            )
-            method.check_options(dataset)
-            self.model_ = _train(method, dataset, float(fraction), seed, self.n_jobs)
+        steps = X.shape[1] if getattr(X, "ndim", 2) == 3 else None
+        experiment = TableExperiment(dataset, splitting, network, steps=steps, start=start)
+        run = Run(learner, stopping, repeat, n_jobs=self.n_jobs)
+        self.model_ = experiment.train(run, self.callbacks, self.progress, self.checkpoint).model
         if self.stop_reason_ == "diverged":
             message = "Training diverged, and kept the best weights until then. Take smaller steps."
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
@@ -185,20 +158,15 @@ class NetworkEstimator(TableEstimator, FittedRun):
         kind = NetworkClassifier if model.targets.task == "classification" else NetworkRegressor
         shape = ("activation",) if model.is_grown else ("hidden", "activation", "bias", "recurrent")
         estimator = kind(**{name: getattr(model.architecture, name) for name in shape})
+        if model.training.get("learner") in LEARNERS:  # Files of format 1 and 2 hold no settings.
+            estimator.learner = model.training["learner"]
         estimator._restore(model, archive)
         if isinstance(stored := estimator.learner, dict):
             estimator.learner = resolve_learner(stored["name"], **stored["settings"])
         return estimator
 
     def _stored_params(self) -> dict[str, Any]:
-        params = super()._stored_params() | {"costs": self.model_.training.get("costs")}
-        if isinstance(self.class_weight, Mapping):
-            params["class_weight"] = {level_text(k): x for k, x in self.class_weight.items()}
-        learner = self.learner
-        # Only a learner of ours is sure to exist wherever the file is loaded.
-        if type(learner).__module__.startswith("evoann."):
-            params["learner"] = {"name": learner.name, "settings": learner.changes()}
-        return params
+        return super()._stored_params() | {"costs": self.model_.training.get("costs")}
 
     def _array(self, X: Any, fewest_rows: int) -> np.ndarray:
         if isinstance(X, np.ndarray) and X.ndim == 3:
@@ -242,16 +210,3 @@ class NetworkRegressor(RegressorMixin, NetworkEstimator):
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
         return tags
-
-
-def _train(
-    method: NetworkMethod, dataset: Dataset, fraction: float, seed: int, n_jobs: Any
-) -> NetworkModel:
-    if fraction == 0 or dataset.truth_table:
-        return method.fit(dataset, None, seed=seed, n_jobs=n_jobs).model
-    kept, held = map(dataset.take, hold_out_rows(dataset, fraction, seed))
-    return method.fit(kept, held, seed=seed, n_jobs=n_jobs).model.holding_out(None, held)
-
-
-def _listed(callbacks: Any) -> Iterable[Callable[..., Any]]:
-    return (callbacks,) if callable(callbacks) else callbacks or ()

@@ -1,27 +1,38 @@
-"""A table as a study's problem: split it, train on one part, and score on another."""
+"""The experiment for a table: split its rows, train on one part, and score on another."""
 
 import json
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
 
-from evoann.data.dataset import Dataset
-from evoann.data.splits import BLOCKS, Split, describe_test_rows, jackknife_blocks, split_rows
-from evoann.data.table_options import Splitting
+from evoann.data.dataset import Dataset, load_dataset
+from evoann.data.sources import is_built_in, is_table, source_name
+from evoann.data.splits import (
+    BLOCKS,
+    Split,
+    describe_test_rows,
+    jackknife_blocks,
+    settled,
+    split_rows,
+)
+from evoann.data.table_options import DataOptions, Splitting
 from evoann.errors import InputError
 from evoann.learners.neat.genome import Graph
 from evoann.network.architecture import Architecture
 from evoann.network.options import NetworkOptions
-from evoann.tables.baselines import Autoregression, LastValue, SeasonalNaive
-from evoann.tables.description import describe_table, score_for
-from evoann.tables.fitting import NetworkMethod, check_voters
-from evoann.tables.method import Method
+from evoann.settings import changes, grouped
+from evoann.tables.assessment import assess, split_once
+from evoann.tables.baselines import Autoregression, LastValue, SeasonalNaive, TableReference
+from evoann.tables.description import Scoring, describe_table, score_for
 from evoann.tables.model import NetworkModel
+from evoann.tables.network_setup import NetworkSetup, check_voters
+from evoann.tables.pairs import is_pair, load_pair
 from evoann.tables.scores import (
     MAIN_SCORE,
     mean_squared_error,
@@ -32,9 +43,17 @@ from evoann.tables.scores import (
 )
 from evoann.tables.weighting import cost_table
 from evoann.training.description import ProblemInfo
-from evoann.training.experiment import Repeat, Tested, Trained
+from evoann.training.experiment import (
+    Assessment,
+    Experiment,
+    Prepared,
+    Reference,
+    Repeat,
+    Run,
+    Tested,
+    Trained,
+)
 from evoann.training.history import Fit
-from evoann.training.stopping import Stopping
 
 MAX_PREDICTIONS = 5000
 
@@ -49,7 +68,8 @@ class Parts(NamedTuple):
     def of(cls, dataset: Dataset, split: Split) -> Self:
         training = dataset.take(split.train)
         validation = dataset.take(split.validation) if split.validation.size else None
-        test = training if np.array_equal(split.test, split.train) else dataset.take(split.test)
+        is_one_part = np.array_equal(split.test, split.train)
+        test = training if is_one_part else dataset.take(split.test)
         return cls(split, training, validation, test)
 
 
@@ -58,16 +78,54 @@ _latest_parts: WeakKeyDictionary[Dataset, tuple[object, Parts]] = WeakKeyDiction
 
 
 @dataclass(frozen=True, eq=False)
-class TableExperiment:
+class TableExperiment(Experiment):
+    settings: ClassVar = (DataOptions, Splitting, NetworkOptions, Scoring)
+
     dataset: Dataset
     splitting: Splitting
     network: NetworkOptions
     score: str = "auto"
-    learners: Sequence[str] = ("ga-classic", "ga", "es", "backprop", "adam")
+    steps: int | None = field(default=None, kw_only=True)
+    """How many time steps a row holds, if the data set has no time order that says so."""
+    start: NetworkModel | None = field(default=None, kw_only=True)
+    """A model that training goes on from."""
+
+    @classmethod
+    def accepts(cls, source: Any) -> bool:
+        return is_table(source) or is_pair(source)
+
+    @classmethod
+    def is_built_in(cls, text: str) -> bool:
+        return is_built_in(text)
+
+    @classmethod
+    def name_of(cls, source: Any) -> str:
+        return source_name(source)
+
+    @classmethod
+    def load(
+        cls, source: Any, name: str, settings: Mapping[str, Any], cache: dict[Any, Any]
+    ) -> Self:
+        options, splitting, network, scoring = grouped(settings, *cls.settings)
+        key = name, source if isinstance(source, str | os.PathLike) else None, repr(options)
+        if key not in cache:
+            read = load_pair if is_pair(source) else load_dataset
+            cache[key] = read(source, options, name=name)
+        return cls(cache[key], splitting, network, scoring.score)
+
+    @property
+    def learners(self) -> Sequence[str]:
+        return ("ga-classic", "ga", "es", "backprop", "adam")
+
+    @cached_property
+    def _study_splitting(self) -> Splitting:
+        if self.splitting.test_fraction == 0:
+            raise InputError("A comparison needs test rows. Give a test fraction above 0.")
+        return settled(self.splitting, self.dataset)
 
     @cached_property
     def info(self) -> ProblemInfo:
-        dataset, scheme = self.dataset, self.splitting.split
+        dataset, scheme = self.dataset, self._study_splitting.split
         return describe_table(
             None if self.network.costs else self.network.loss,
             score_for(self.network) if self.score == "auto" else self.score,
@@ -76,7 +134,7 @@ class TableExperiment:
             targets=list(dataset.targets.columns),
             classes=[str(label) for label in dataset.classes],
             scheme=scheme,
-            folds=self.splitting.folds if scheme in ("k-fold", "time") else None,
+            folds=self._study_splitting.folds if scheme in ("k-fold", "time") else None,
             notes=[note for note in dataset.notes if note not in dataset.guesses],
             caveats=list(dataset.guesses),
             tested_on=describe_test_rows(dataset, scheme),
@@ -84,7 +142,7 @@ class TableExperiment:
         )
 
     @property
-    def baselines(self) -> Sequence[Method]:
+    def baselines(self) -> Sequence[Reference]:
         """What a forecast must beat."""
         if not (self.dataset.ordering and self.dataset.ordering.history):
             return []
@@ -93,43 +151,80 @@ class TableExperiment:
         return [LastValue()]
 
     def identity(self, method: Any) -> object:
-        dataset, network = self.dataset, None if method.family == "reference" else self.network
-        # These change no score, but stored predictions and models hold them.
+        dataset, network = self.dataset, None if isinstance(method, Reference) else self.network
+        # These change no score, but stored predictions and models contain them.
         rows = dataset.inputs.index.to_numpy(), list(dataset.ids), dataset.table_columns
-        return dataset.fingerprint, rows, dataset.reading, self.splitting, network
+        return dataset.fingerprint, rows, dataset.reading, self._study_splitting, network
 
-    def check(self, method: Any, hidden: Any = None, is_tuned: bool = False) -> None:
-        self._method(method, hidden, Stopping()).check(self.dataset)
-        if is_tuned and not (self._validation_rows or self.dataset.truth_table):
-            raise InputError("Tuning chooses on validation rows. Raise the validation fraction.")
-        if method.family != "reference":
-            check_voters(self.network, self._validation_rows)
+    def check(self, run: Run, is_tuned: bool = False) -> None:
+        self._setup(run).check(self.dataset, run.learner)
+        if run.repeat.is_compared:
+            n_validation = self._fewest_validation_rows
+        else:
+            n_validation = self.parts(run.repeat).split.validation.size
+        if is_tuned and not (n_validation or self.dataset.truth_table):
+            raise InputError(
+                "Settings are chosen on validation rows, and there are none. "
+                "Raise the validation fraction, or give one value for each setting."
+            )
+        check_voters(self.network, n_validation)
 
     @cached_property
-    def _validation_rows(self) -> int:
-        """The fewest in any repeat. Working it out refuses a split that cannot be made."""
-        origins = self.splitting.folds or 1 if self.splitting.split == "time" else 1
-        splits = (split_rows(self.dataset, self.splitting, at, 0) for at in range(origins))
+    def _fewest_validation_rows(self) -> int:
+        """The fewest in any repeat. Working it out also refuses a split that cannot be made."""
+        splitting = self._study_splitting
+        periods = (splitting.folds or 1) if splitting.split == "time" else 1
+        splits = (split_rows(self.dataset, splitting, at, 0) for at in range(periods))
         return min(split.validation.size for split in splits)
 
-    def fit(self, method: Any, hidden: Any, stopping: Stopping, repeat: Repeat) -> Trained:
-        parts, method = self._parts(repeat), self._method(method, hidden, stopping)
-        if isinstance(method, SeasonalNaive):
-            return method.fit_within(self.dataset, parts.training)
-        return method.fit(parts.training, parts.validation, seed=repeat.seed, n_jobs=1)
+    def prepare(self, run: Run) -> Prepared:
+        parts, setup = self.parts(run.repeat), self._setup(run)
+        setup.check_options(self.dataset)
+        prepared = setup.prepare(parts.training, parts.validation, run)
+
+        def to_recorded_model(fit: Fit) -> NetworkModel:
+            model = prepared.to_model(fit)
+            settings = changes(setup.network) | changes(run.stopping) | self._other_settings(run)
+            model = replace(model, settings=settings)
+            test = None if parts.test is parts.training else parts.test
+            return model.holding_out(test, parts.validation)
+
+        return prepared._replace(to_model=to_recorded_model)
+
+    def _other_settings(self, run: Run) -> dict[str, Any]:
+        """The rest of the arguments with which an estimator would train as `run` does."""
+        return {
+            "learner": run.learner,
+            "random_state": run.repeat.seed,
+            "validation_fraction": self.splitting.validation_fraction,
+            "data": changes(self.dataset.coding) or None,
+        }
+
+    def check_reference(self, reference: Reference) -> None:
+        assert isinstance(reference, TableReference)
+        reference.check(self.dataset)
+
+    def train_reference(self, reference: Reference, repeat: Repeat) -> Trained:
+        assert isinstance(reference, TableReference)
+        parts = self.parts(repeat)
+        if isinstance(reference, SeasonalNaive):
+            return reference.fit_within(self.dataset, parts.training)
+        return reference.fit(parts.training, parts.validation, seed=repeat.seed, n_jobs=1)
+
+    def assess(self, trained: Trained, run: Run) -> Assessment:
+        _, training, validation, test = self.parts(run.repeat)
+        return assess(trained.model, training, validation, test)
 
     def test(self, trained: Trained, repeat: Repeat) -> Tested:
-        parts, model = self._parts(repeat), trained.model
+        parts, model = self.parts(repeat), trained.model
         predicted = model.predict(parts.test.inputs)
         scores = _scores(trained, parts, predicted) | self._held_out(model, parts, predicted)
         if isinstance(model, NetworkModel):
             scores["n_genes"] = model.genome.size
-        if isinstance(model, NetworkModel) and self.splitting.split != "training":
-            model = model.holding_out(parts.test, parts.validation)
         return Tested(scores, model, prediction_text(parts.test, predicted))
 
     def _held_out(self, model: Any, parts: Parts, predicted: np.ndarray) -> dict[str, Any]:
-        """Every score on the test rows: the model's, and that of learning nothing."""
+        """Every score on the test rows, for the model and for a predictor that learns nothing."""
         test, costs, shares = parts.test, self.network.costs, None
         table = None if costs is None else cost_table(costs, test.classes)
         if test.task == "classification" and hasattr(model, "predict_proba"):
@@ -140,9 +235,10 @@ class TableExperiment:
             return [{f"test_{name}": value for name, value in own.items()} for own in found]
 
         weights, fewer = row_weights(test), []
-        blocks = jackknife_blocks(self.dataset, parts.split.test, self.splitting.split)
+        blocks = jackknife_blocks(self.dataset, parts.split.test, self._study_splitting.split)
         if blocks is not None and len(np.unique(blocks[weights > 0])) > 1:
-            # Repeats cannot show how much these very rows matter. A jackknife can.
+            # All repeats draw on the same rows, so their spread misses the luck of having these
+            # rows at all. A jackknife over blocks of rows measures it.
             fewer = [weights * (blocks != at) for at in range(BLOCKS)]
         scores, *left_out = columns([weights, *fewer], predicted, shares)
         (trivial,) = columns([weights], *trivial_answers(parts.training, len(test), table))
@@ -151,18 +247,24 @@ class TableExperiment:
             scores["left_out"] = {name: [x[name] for x in left_out] for name in left_out[0]}
         return scores
 
-    def _method(self, method: Any, hidden: Any, stopping: Stopping) -> Method:
-        if method.family == "reference":
-            return method
-        network = self.network if hidden is None else replace(self.network, hidden=hidden)
-        return NetworkMethod(network, method, stopping, is_compared=True)
+    def _setup(self, run: Run) -> NetworkSetup:
+        network = self.network if run.hidden is None else replace(self.network, hidden=run.hidden)
+        return NetworkSetup(network, self.steps, self.start)
 
-    def _parts(self, repeat: Repeat) -> Parts:
+    def parts(self, repeat: Repeat) -> Parts:
+        """The training, validation and test rows of a repeat."""
+        key = self.splitting, repeat
         held, parts = _latest_parts.get(self.dataset, (None, None))
-        if parts is None or held != (self.splitting, repeat):
-            parts = Parts.of(self.dataset, split_rows(self.dataset, self.splitting, *repeat))
+        if parts is None or held != key:
+            if repeat.number is None:
+                split = split_once(self.dataset, self.splitting, repeat.seed)
+            else:
+                split = split_rows(
+                    self.dataset, self._study_splitting, repeat.number, repeat.study_seed
+                )
+            parts = Parts.of(self.dataset, split)
             _latest_parts.clear()
-            _latest_parts[self.dataset] = (self.splitting, repeat), parts
+            _latest_parts[self.dataset] = key, parts
         return parts
 
 

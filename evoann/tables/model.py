@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -15,14 +16,46 @@ from evoann.data.targets import TargetCoding
 from evoann.errors import InputError
 from evoann.network import forward
 from evoann.network.architecture import Architecture
-from evoann.network.circuit import Circuit
+from evoann.network.circuit import Circuit, circuit_of
 from evoann.storage.archive import Archive, restored
-from evoann.tables.base_model import TableModel, stored_table_fields
-from evoann.tables.neighbours import NeighbourVote
-from evoann.tables.predictions import prediction_columns
+from evoann.tables.base_model import (
+    TableModel,
+    prediction_columns,
+    storable_settings,
+    stored_table_fields,
+)
 
 _CHUNK_CELLS = 200_000
 BY_ROW = "by row"
+
+
+@dataclass(frozen=True, eq=False)
+class NeighbourVote:
+    """Classifies a row by the validation rows for which the network's outputs are nearest."""
+
+    count: int
+    outputs: np.ndarray
+    """The network's outputs on the held-out rows: (rows, outputs)."""
+    members: np.ndarray
+    """Whether each of those rows belongs to each class: (rows, classes)."""
+
+    def probabilities(self, outputs: np.ndarray, own: np.ndarray) -> np.ndarray:
+        """Each class's share of the votes, (rows, classes).
+
+        The network's `own` probabilities count as half a vote: they settle a tie, and cannot
+        overturn a majority.
+        """
+        _, nearest = self._tree.query(outputs, k=self.count)
+        votes = own / 2
+        for rank in nearest.reshape(len(outputs), self.count).T:
+            votes += self.members[rank]
+        return votes / (self.count + 0.5)
+
+    @cached_property
+    def _tree(self) -> Any:
+        from scipy.spatial import KDTree
+
+        return KDTree(self.outputs)
 
 
 class HeldOut(NamedTuple):
@@ -50,6 +83,8 @@ class NetworkModel(TableModel):
     """The learner's label, the cost, the seconds and the reason for stopping."""
     held_out: HeldOut | None = None
     species: np.ndarray | None = None
+    settings: dict[str, Any] = field(default_factory=dict)
+    """The arguments with which an estimator would train in the same way, less its defaults."""
 
     def __post_init__(self) -> None:
         # The kernels check no bounds, so nothing inconsistent may get past here.
@@ -78,6 +113,17 @@ class NetworkModel(TableModel):
     @property
     def is_grown(self) -> bool:
         return isinstance(self.architecture, Circuit)
+
+    def node_table(self) -> pd.DataFrame:
+        circuit = circuit_of(self.architecture)
+        return circuit.node_table(self.coding.labels[-circuit.n_inputs :])
+
+    def link_table(self) -> pd.DataFrame:
+        circuit = circuit_of(self.architecture)
+        return circuit.link_table(self.genome, self.coding.labels[-circuit.n_inputs :])
+
+    def size_facts(self) -> dict[str, Any]:
+        return {"hidden": self.architecture.hidden, "weights": self.architecture.n_genes}
 
     def outputs(self, inputs: Inputs, n_jobs: int = 1, *, warn: bool = False) -> np.ndarray:
         """The output units' values, as float32 (rows, outputs). `warn` logs unseen categories."""
@@ -188,6 +234,7 @@ class NetworkModel(TableModel):
             "neighbours": self.vote and self.vote.count,
             **self._table_meta(),
             "training": self.training,
+            "settings": storable_settings(self.settings),
             "history": self.history.columns.tolist(),
             "held_out": self.held_out and self.held_out.fingerprint,
         }
@@ -224,6 +271,7 @@ class NetworkModel(TableModel):
             vote=vote,
             training=dict(meta["training"]),
             held_out=held_out,
+            settings=dict(meta.get("settings", {})),
             **stored_table_fields(meta),
         )
         model._check_predicts()

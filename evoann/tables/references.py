@@ -17,7 +17,7 @@ from evoann.data.targets import TargetCoding
 from evoann.data.windows import Ordering
 from evoann.errors import InputError
 from evoann.settings import settings
-from evoann.tables.baselines import code_targets
+from evoann.tables.baselines import TableReference, code_targets
 from evoann.training.experiment import Trained
 
 
@@ -45,9 +45,7 @@ class ReferenceModel:
         return shares
 
 
-class _Reference:
-    family: ClassVar[str] = "reference"
-
+class _FromScikitLearn(TableReference):
     def make(self, classifies: bool) -> Any:
         raise NotImplementedError
 
@@ -82,7 +80,7 @@ class _Reference:
 
 
 @dataclass(frozen=True)
-class Estimator(_Reference):
+class Estimator(_FromScikitLearn):
     estimator: Any
 
     @property
@@ -94,7 +92,7 @@ class Estimator(_Reference):
 
 
 @settings
-class Linear(_Reference):
+class Linear(_FromScikitLearn):
     """Logistic or ridge regression."""
 
     label: ClassVar[str] = "linear"
@@ -106,7 +104,7 @@ class Linear(_Reference):
 
 
 @settings
-class Forest(_Reference):
+class Forest(_FromScikitLearn):
     label: ClassVar[str] = "forest"
 
     trees: PositiveInt = 100

@@ -1,33 +1,86 @@
-"""An experiment is a problem as a study sees it: it repeats runs, and scores them afresh."""
+"""An experiment is all that is particular to one kind of problem: a table, a task or a function.
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any, NamedTuple, Protocol
+`fit`, the estimators and a study's trials train through `Experiment.train`, and never ask which
+kind they have.
+"""
+
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 
 from evoann.errors import InputError
-from evoann.training.description import ProblemInfo
-from evoann.training.driver import check_match, solve
-from evoann.training.fingerprint import fingerprint
+from evoann.storage.loading import estimator_of
+from evoann.training.description import REFERENCE, ProblemInfo
+from evoann.training.driver import solve
 from evoann.training.history import Fit
+from evoann.training.learner import Learner
+from evoann.training.monitor import Callback
 from evoann.training.problem import Problem
-from evoann.training.protocols import DifferentiableProblem, offers
+from evoann.training.progress import progress_callbacks
 from evoann.training.stopping import Stopping
+
+
+class Repeat(NamedTuple):
+    """Which repeat of a study a run is. A single fit, outside any study, has no number."""
+
+    number: int | None
+    study_seed: int
+
+    @classmethod
+    def single(cls, seed: int) -> Self:
+        return cls(None, seed)
+
+    @property
+    def is_compared(self) -> bool:
+        return self.number is not None
+
+    @property
+    def seed(self) -> int:
+        """The seed of the run. It is the same for all learners, so that their runs are paired."""
+        if self.number is None:
+            return self.study_seed
+        return int(np.random.SeedSequence([self.study_seed, self.number]).generate_state(1)[0])
+
+
+class Run(NamedTuple):
+    """One learner's turn on an experiment."""
+
+    learner: Learner
+    stopping: Stopping
+    repeat: Repeat
+    hidden: Any = None
+    """Hidden layers that tuning tries in place of the experiment's own."""
+    n_jobs: int | None = 1
+
+
+class Prepared(NamedTuple):
+    """A problem that is ready for one run."""
+
+    problem: Problem
+    to_model: Callable[[Fit], Any]
+    """Turns the outcome of that run into a model."""
+    close: Callable[[], None] = lambda: None
+    """Releases what the problem holds, such as environments, however the run has ended."""
 
 
 class Trained(NamedTuple):
     model: Any
-    """What predicts or acts. It is stored if it has `to_archive`."""
+    """What predicts or acts. A study stores it if it has a method `to_archive`."""
     fit: Fit | None
-    """The run, where the method spends a budget."""
+    """The outcome of the run. A reference has none."""
     seconds: float
     chosen: dict[str, Any] | None = None
     """The settings that tuning chose."""
 
 
 class Tested(NamedTuple):
+    """What a study stores of a trial's test."""
+
     scores: dict[str, Any]
     """By column of trials.csv."""
     model: Any = None
@@ -35,78 +88,130 @@ class Tested(NamedTuple):
     """JSON columns, with a row for each test case."""
 
 
-class Repeat(NamedTuple):
-    number: int
-    study_seed: int
+class Assessment(NamedTuple):
+    """What `fit` tells of the one model that it trained."""
+
+    model: Any
+    scores: pd.DataFrame
+    """A row for each set of cases that the model was scored on."""
+    facts: dict[str, Any]
+    """Everything, as plain values for JSON."""
+    subject: str
+    """What was trained, such as "81 weights (hidden units: 16)"."""
+    paragraphs: Sequence[str | tuple[str, pd.DataFrame]]
+    """What to print: sentences, and tables with their titles."""
+
+
+class Reference:
+    """A method that is shown beside the learners for scale, such as a forest or a random policy."""
+
+    family: ClassVar[str] = REFERENCE
+
+    if TYPE_CHECKING:
+
+        @property
+        def label(self) -> str:
+            """The name in tables and plots. A subclass may give it as an attribute or a field."""
+
+
+class Experiment:
+    """Subclass this for a new kind of problem, and list it in `evoann.study.kinds.KINDS`."""
+
+    settings: ClassVar[tuple[type, ...]] = ()
+    """The settings classes that this kind takes, beside `Stopping` and a study's design."""
+    default_learner: ClassVar[str] = "es"
+    """The learner of a single fit that names none."""
+
+    @classmethod
+    def accepts(cls, source: Any) -> bool:
+        """Whether `source`, as a user gives it, is of this kind."""
+        raise NotImplementedError
+
+    @classmethod
+    def is_built_in(cls, text: str) -> bool:
+        """Whether `text` names a problem of this kind that needs no file."""
+        return False
+
+    @classmethod
+    def name_of(cls, source: Any) -> str:
+        """The name under which `source` appears in results, unless the user gives another."""
+        return str(source.name)
+
+    @classmethod
+    def load(
+        cls, source: Any, name: str, settings: Mapping[str, Any], cache: dict[Any, Any]
+    ) -> Self:
+        """Make the experiment. `settings` holds values for the fields of `cls.settings` alone.
+
+        The experiments of one study share `cache`, so that a sweep reads its source only once.
+        """
+        raise NotImplementedError
 
     @property
-    def seed(self) -> int:
-        """The same for all learners, so that they are paired."""
-        return int(np.random.SeedSequence([self.study_seed, self.number]).generate_state(1)[0])
-
-
-class Experiment(Protocol):
-    """A `method` is a learner, or a reference whose family is "reference"."""
-
-    @property
-    def info(self) -> ProblemInfo: ...
-
-    @property
-    def learners(self) -> Sequence[str]:
-        """Those that a study runs if it names none."""
-
-    @property
-    def baselines(self) -> Sequence[Any]:
-        """The references that every study of it gains."""
-
-    def identity(self, method: Any) -> object:
-        """All that decides a trial of `method`, beside the method, its limits and the seeds."""
-
-    def check(self, method: Any, hidden: Any = None, is_tuned: bool = False) -> None:
-        """Raise InputError if `method` cannot run here. It trains nothing."""
-
-    def fit(self, method: Any, hidden: Any, stopping: Stopping, repeat: Repeat) -> Trained:
-        """`hidden` replaces the network's hidden layers, unless it is None."""
-
-    def test(self, trained: Trained, repeat: Repeat) -> Tested: ...
-
-
-@dataclass(frozen=True, eq=False)
-class SeededExperiment:
-    """Runs of any `Problem` that differ by their seeds alone."""
-
-    problem: Problem
-    baselines: Sequence[Any] = ()
-
-    @cached_property
     def info(self) -> ProblemInfo:
-        return replace(self.problem.describe(), fingerprint=fingerprint(self.identity(None)) or "")
+        """What a report needs to know."""
+        raise NotImplementedError
 
     @property
     def learners(self) -> Sequence[str]:
-        return (
-            "ga-classic",
-            "ga",
-            "cma",
-            "de",
-            *(["adam"] if offers(self.problem, DifferentiableProblem) else []),
-        )
+        """The learners of a study that names none."""
+        raise NotImplementedError
+
+    @property
+    def baselines(self) -> Sequence[Reference]:
+        """The references that join every study of this experiment."""
+        return ()
 
     def identity(self, method: Any) -> object:
-        return self.problem.identity()
+        """Everything that decides a trial of `method`, other than that method, limits and seeds."""
+        raise NotImplementedError
 
-    def check(self, method: Any, hidden: Any = None, is_tuned: bool = False) -> None:
-        if method.family == "reference":
-            raise InputError(f"{method.label} learns from tables only. Leave it out.")
-        if hidden is not None:
-            raise InputError(f"{self.problem.name} has no hidden layers to choose among.")
-        check_match(self.problem, method)
+    def check(self, run: Run, is_tuned: bool = False) -> None:
+        """Raise InputError if `run` cannot work. This trains nothing."""
+        raise NotImplementedError
 
-    def fit(self, method: Any, hidden: Any, stopping: Stopping, repeat: Repeat) -> Trained:
-        problem = self.problem.for_run(repeat.seed)
-        fit = solve(problem, method, stopping, seed=repeat.seed)
-        return Trained(problem, fit, fit.seconds)
+    def prepare(self, run: Run) -> Prepared:
+        """Make the problem that `run` is to spend its budget on."""
+        raise NotImplementedError
+
+    def train(
+        self,
+        run: Run,
+        callbacks: Callback | Iterable[Callback] | None = (),
+        progress: bool = False,
+        checkpoint: str | os.PathLike[str] | None = None,
+    ) -> Trained:
+        """Let a learner spend its budget. Every kind of problem is trained here."""
+        prepared = self.prepare(run)
+        own = [callbacks] if callable(callbacks) else list(callbacks or ())
+        with closing(prepared), progress_callbacks(prepared.problem.unit.many, progress) as shown:
+            fit = solve(
+                prepared.problem,
+                run.learner,
+                run.stopping,
+                seed=run.repeat.seed,
+                callbacks=[*shown, *own],
+                checkpoint=Path(checkpoint) if checkpoint else None,
+            )
+            return Trained(prepared.to_model(fit), fit, fit.seconds)
+
+    def check_reference(self, reference: Reference) -> None:
+        """Raise InputError if `reference` cannot run here."""
+        if reference not in self.baselines:
+            raise InputError(f"{reference.label} learns from tables only. Leave it out.")
+
+    def train_reference(self, reference: Reference, repeat: Repeat) -> Trained:
+        """By default a reference learns nothing, and is its own model."""
+        return Trained(reference, None, 0.0)
 
     def test(self, trained: Trained, repeat: Repeat) -> Tested:
-        assert trained.fit is not None
-        return Tested(trained.model.test(trained.fit.genome))
+        """Score a trial's model on cases that training never saw."""
+        raise NotImplementedError
+
+    def assess(self, trained: Trained, run: Run) -> Assessment:
+        """Score a single fit's model, in as much detail as one model deserves."""
+        raise NotImplementedError
+
+    def estimator(self, model: Any) -> Any:
+        """The object that users work with, around a model of this experiment."""
+        return estimator_of(model.to_archive())

@@ -1,15 +1,17 @@
-"""The record of a run: its current best, scored at the same costs for every learner."""
+"""The record of a run: its current result, scored at the same costs for every learner."""
 
 from collections.abc import Iterator, Mapping
 from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from math import ceil, inf, log2, nan
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from evoann.compute.compiling import kernel
+from evoann.training.description import Unit
 from evoann.training.search import Search
 
 _POPULATION = ("population_best", "population_mean", "population_worst", "diversity")
@@ -38,6 +40,7 @@ class Fit:
     history: pd.DataFrame
     picked: int
     cost: float
+    unit: Unit
     budget: float
     seconds: float
     steps: int
@@ -46,6 +49,11 @@ class Fit:
     """CPU seconds of the calling thread for each of `seconds`."""
     species: np.ndarray | None = None
     """Where a search has them: rows of generation, species and size."""
+
+    def facts(self, label: str) -> dict[str, Any]:
+        """How the learner called `label` trained, as the plain values that a model keeps."""
+        names = ("cost", "seconds", "steps", "stop_reason")
+        return {"learner": label} | {name: getattr(self, name) for name in names}
 
     @cached_property
     def columns(self) -> dict[str, np.ndarray]:
@@ -142,3 +150,41 @@ def _spread(population: np.ndarray) -> float:
     for gene in range(n_genes):
         total += squares[gene] - sums[gene] * sums[gene] / size
     return np.sqrt(max(total, 0.0) / population.size)
+
+
+class FittedRun:
+    """What the estimators and `Policy` tell of the run that trained them."""
+
+    def _fitted(self) -> Any:
+        """The trained model. It raises if there is none yet."""
+        raise NotImplementedError
+
+    @property
+    def genome_(self) -> np.ndarray:
+        """All weights, as one vector."""
+        return self._fitted().genome
+
+    @property
+    def history_(self) -> pd.DataFrame:
+        """The learning curves, against cost and seconds."""
+        return self._fitted().history
+
+    @property
+    def nodes_(self) -> pd.DataFrame:
+        """A row for each node of the network, with its name, kind, layer and activation."""
+        return self._fitted().node_table()
+
+    @property
+    def links_(self) -> pd.DataFrame:
+        """A row for each link of the network, with its source, target and weight."""
+        return self._fitted().link_table()
+
+    @property
+    def cost_(self) -> float:
+        """How much of the budget training spent."""
+        return self._fitted().training["cost"]
+
+    @property
+    def stop_reason_(self) -> str:
+        """Why training ended, such as "budget" or "target"."""
+        return self._fitted().training["stop_reason"]

@@ -4,7 +4,7 @@ from dataclasses import fields
 from functools import partial
 from typing import Any, ClassVar, Literal, Self
 
-from evoann.settings import settings
+from evoann.settings import changes, settings
 from evoann.training.encoding import Layered
 from evoann.training.problem import Problem
 from evoann.training.protocols import DifferentiableProblem
@@ -64,12 +64,7 @@ class Learner:
 
     def changes(self) -> dict[str, Any]:
         """The settings that differ from their defaults."""
-        defaults = {
-            item.name: item.default_factory() if callable(item.default_factory) else item.default
-            for item in fields(self)
-        }
-        given = self.get_params().items()
-        return {name: value for name, value in given if name != "label" and value != defaults[name]}
+        return {name: value for name, value in changes(self).items() if name != "label"}
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         return {item.name: vars(self)[item.name] for item in fields(self)}

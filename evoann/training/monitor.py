@@ -98,6 +98,7 @@ class Monitor:
             history=history,
             picked=int(rows[:, 0].searchsorted(row[0])),
             cost=problem.budget.cost,
+            unit=problem.unit,
             budget=problem.budget.limit,
             seconds=self.seconds,
             steps=self.steps,

@@ -109,6 +109,10 @@ class Objective(DifferentiableProblem, CaseProblem):
         value = float(scorer.losses(now.genome[None], loss)[0])
         return 1 - value if kind == "accuracy" else value + penalty
 
+    def network_of(self, genome: np.ndarray) -> tuple[Any, np.ndarray]:
+        """The network that `genome` stands for, and its weights."""
+        return self.architecture, genome
+
     def identity(self) -> object:
         scorers = filter(None, (self.scorer, self.validation))
         rows = [(scorer.inputs, scorer.targets, scorer.weights) for scorer in scorers]

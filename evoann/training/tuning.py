@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from evoann.training.experiment import Trained
+from evoann.training.experiment import Run, Trained
 from evoann.training.learner import Learner
 
 Candidate = dict[str, Any]
@@ -18,16 +18,16 @@ Space = Mapping[str, Sequence[Any]]
 
 
 def tune(
-    fit: Callable[[Learner, Any], Trained], learner: Learner, candidates: Sequence[Candidate]
+    train: Callable[[Run], Trained], run: Run, candidates: Sequence[Candidate]
 ) -> tuple[Trained, pd.DataFrame]:
-    """Call `fit(learner, hidden)` for each candidate, and keep the one that validates best.
+    """Train `run` under each candidate, and keep the one with the lowest validation loss.
 
-    The table has a row for each: its settings, loss, cost and seconds. Where a problem has no
-    validation data, the training loss decides.
+    The table has a row for each candidate: its settings, loss, cost and seconds. Where a problem
+    has no validation data, the training loss decides.
     """
     rows, best, lowest = [], None, math.inf
     for candidate in candidates:
-        trained = fit(*applied(learner, candidate))
+        trained = train(applied(run, candidate))
         assert trained.fit is not None
         picked = trained.fit.history.iloc[trained.fit.picked]
         column = "train_loss" if math.isnan(picked["validation_loss"]) else "validation_loss"
@@ -40,11 +40,11 @@ def tune(
     return best, pd.DataFrame(rows, dtype=object).infer_objects()
 
 
-def applied(learner: Learner, candidate: Candidate) -> tuple[Learner, Any]:
-    """The learner under `candidate`, and the candidate's hidden layers or None."""
+def applied(run: Run, candidate: Candidate) -> Run:
+    """`run` with the candidate's settings."""
     settings = dict(candidate)
     hidden = settings.pop("hidden", None)
-    return learner.with_settings(**settings), hidden
+    return run._replace(learner=run.learner.with_settings(**settings), hidden=hidden)
 
 
 def every_candidate(space: Space) -> list[Candidate]:

@@ -12,7 +12,7 @@ from evoann.storage.loading import load_model
 from evoann.study.record import RESULT_COLUMNS
 from evoann.study.specification import SHARED_SETTINGS
 from evoann.study.store import Store
-from evoann.training.objective import Objective
+from evoann.training.objective import ROW_FIGURES
 
 
 def model_of(store, key):
@@ -73,7 +73,7 @@ def test_curves_share_their_costs_and_carry_an_early_stop_to_the_budget(study):
 
 
 def test_no_swept_setting_doubles_a_column(study):
-    assert set(SHARED_SETTINGS) & {*RESULT_COLUMNS, *Objective.figures} == {"budget"}
+    assert set(SHARED_SETTINGS) & {*RESULT_COLUMNS, *ROW_FIGURES} == {"budget"}
     trials = study(sweep={"budget": [30, 60]}, repeats=1).trials
     assert trials.columns.is_unique and list(trials["budget"]) == [30, 30, 60, 60]
 

@@ -43,18 +43,19 @@ def readings():
 def fit_network():
     """Train briefly on a table: `fit_network(table, {"target": "plan"}, hidden=3)`."""
     from evoann.data.dataset import load_dataset
-    from evoann.data.table_options import DataOptions
+    from evoann.data.table_options import DataOptions, Splitting
     from evoann.learners import resolve_learner
     from evoann.network.options import NetworkOptions
-    from evoann.tables.fitting import NetworkMethod
+    from evoann.tables.experiment import TableExperiment
+    from evoann.training.experiment import Repeat, Run
     from evoann.training.stopping import Stopping
-    from tests.splitting import hold_out
 
     def fit(table, data, **network):
         dataset = load_dataset(table, DataOptions(**data))
         options = NetworkOptions(**{"hidden": 4} | network)
-        method = NetworkMethod(options, resolve_learner("es"), Stopping(budget=300))
-        method.check(dataset)
-        return method.fit(*hold_out(dataset, 0.2, 0), seed=0, n_jobs=1).model
+        experiment = TableExperiment(dataset, Splitting(test_fraction=0), options)
+        run = Run(resolve_learner("es"), Stopping(budget=300), Repeat.single(0))
+        experiment.check(run)
+        return experiment.train(run).model
 
     return fit

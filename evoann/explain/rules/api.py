@@ -11,7 +11,7 @@ import pandas as pd
 from evoann.data.dataset import Dataset, load_dataset
 from evoann.data.reading.table import Request
 from evoann.data.sources import Source, load_with_cells, source_name
-from evoann.data.table_options import DataOptions
+from evoann.data.table_options import DataOptions, Splitting
 from evoann.docstrings import documented
 from evoann.explain.diagram import plot_network
 from evoann.explain.explain_options import RuleOptions
@@ -177,7 +177,7 @@ def rules(
     refuse_unsuited(dataset.task, recurrent)
     if out:
         check_folder(Path(out), RULE_FILES, [data])
-    split = split_once(dataset, test_fraction, 0, seed)
+    split = split_once(dataset, Splitting(test_fraction=test_fraction, validation_fraction=0), seed)
     training = dataset.take(np.union1d(split.train, split.validation))
     model = fit_rules(training, search, seed).for_table(table)
     test, rows = training, "training rows"

@@ -7,8 +7,7 @@ import numpy as np
 
 from evoann.data.targets import TargetCoding
 from evoann.errors import InputError
-from evoann.tables.export.builder import DOUBLE, FLOAT, Builder, element_type
-from evoann.tables.export.circuit import add_circuit, add_units
+from evoann.network.onnx import DOUBLE, FLOAT, Builder, add_circuit, add_units, element_type
 from evoann.tables.export.inputs import add_inputs
 from evoann.tables.model import NetworkModel
 

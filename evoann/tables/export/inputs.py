@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from evoann.data.columns import CategoryColumn, Column, NumberColumn, as_numbers
-from evoann.tables.export.builder import DOUBLE, FLOAT, STRING, Builder, Shape
+from evoann.network.onnx import DOUBLE, FLOAT, STRING, Builder, Shape
 from evoann.tables.model import NetworkModel
 
 _SECONDS_A_DAY = 86_400.0

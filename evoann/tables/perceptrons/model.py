@@ -16,9 +16,14 @@ from evoann.data.targets import TargetCoding
 from evoann.errors import InputError, unknown_name
 from evoann.settings import settings
 from evoann.storage.archive import Archive
-from evoann.tables.base_model import TableModel, stored_table_fields, table_fields
+from evoann.tables.base_model import (
+    TableModel,
+    prediction_columns,
+    stored_table_fields,
+    table_fields,
+)
+from evoann.tables.baselines import TableReference
 from evoann.tables.perceptrons.rules import StopReason, learn, replay, respond
-from evoann.tables.predictions import prediction_columns
 from evoann.training.experiment import Trained
 
 Polarity = Literal["binary", "bipolar"]
@@ -94,9 +99,8 @@ class _Examples:
 
 
 @settings
-class _LinearMethod:
+class _LinearMethod(TableReference):
     name: ClassVar[str]
-    family: ClassVar[str] = "reference"
     usual_polarity: ClassVar[Polarity]
 
     coding: Polarity | None = None

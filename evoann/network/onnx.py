@@ -1,4 +1,4 @@
-"""Writing ONNX nodes as if they were function calls."""
+"""Writing ONNX graphs: nodes as if they were function calls, and a network of any shape."""
 
 import json
 import os
@@ -11,6 +11,7 @@ import numpy as np
 
 from evoann import __version__
 from evoann.errors import InputError
+from evoann.network.circuit import Circuit
 from evoann.storage.writing import atomic_path
 
 try:
@@ -104,3 +105,29 @@ def _describe(value: Any) -> dict[str, str]:
     sizes = ", ".join(size.dim_param or str(size.dim_value) for size in tensor.shape.dim)
     element = onnx.TensorProto.DataType.Name(tensor.elem_type).lower()
     return {"name": value.name, "type": element, "shape": f"[{sizes}]"}
+
+
+def add_units(graph: Builder, name: str, nets: str) -> str:
+    if name == "threshold":
+        return graph("Cast", graph("Greater", nets, np.float32(0)), to=FLOAT)
+    return nets if name == "linear" else graph(name.capitalize(), nets)
+
+
+def add_circuit(
+    graph: Builder, circuit: Circuit, weights: np.ndarray, inputs: str, memory: str | None = None
+) -> tuple[str, str]:
+    """Returns the outputs, and all slots. `memory` holds the slots of the step before."""
+    count, first_output = circuit.n_slots, circuit.n_slots - circuit.n_outputs
+    matrix = np.zeros((2 * count, count), np.float32)
+    np.add.at(matrix, (circuit.sources, circuit.targets), weights)
+    slots, start = graph("Pad", inputs, [0, 0, 0, 1], np.float32(1)), circuit.n_inputs + 1
+    while start < count:
+        stop = count if start == first_output else start + 1
+        while stop < first_output and not matrix[start:stop, stop].any():
+            stop += 1
+        nets = graph("MatMul", slots, matrix[:start, start:stop])
+        if memory:
+            nets = graph("Add", nets, graph("MatMul", memory, matrix[count:, start:stop]))
+        units = add_units(graph, circuit.output if stop == count else circuit.activation, nets)
+        slots, start = graph("Concat", slots, units, axis=1), stop
+    return units, slots

@@ -1,8 +1,6 @@
-"""The one path from a data set to a trained network. Estimators, `fit` and studies all take it."""
+"""From a data set and a network's options to a problem, and from the run's outcome to a model."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from pathlib import Path
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,51 +14,36 @@ from evoann.network.losses import CostMatrix
 from evoann.network.names import Output
 from evoann.network.options import NetworkOptions
 from evoann.tables.base_model import table_fields
-from evoann.tables.model import NetworkModel
-from evoann.tables.neighbours import NeighbourVote
-from evoann.tables.train import check_trainable, train
+from evoann.tables.model import NeighbourVote, NetworkModel
+from evoann.tables.train import check_trainable, objective_for
 from evoann.tables.weighting import check_labels, class_weights, cost_table
-from evoann.training.encoding import Layered
-from evoann.training.experiment import Trained
+from evoann.training.experiment import Prepared, Run
 from evoann.training.history import Fit
 from evoann.training.learner import Learner
-from evoann.training.monitor import Callback
 from evoann.training.rows import Rows
-from evoann.training.stopping import Stopping
 
-# Where each kind of output unit has its targets. Relu has no top, but it cannot go below zero.
+# The range that targets are scaled to for each kind of output unit. Relu has no upper limit, but it
+# cannot go below zero.
 _TARGET_RANGE = dict.fromkeys(("sigmoid", "softmax", "threshold", "relu"), (0.0, 1.0))
 _TARGET_RANGE |= dict.fromkeys(("tanh", "softsign"), (-1.0, 1.0))
 
 
 @dataclass(frozen=True)
-class NetworkMethod:
+class NetworkSetup:
     network: NetworkOptions
-    learner: Learner
-    stopping: Stopping = field(default_factory=Stopping)
-    callbacks: Sequence[Callback] = ()
-    checkpoint: str | Path | None = None
     steps: int | None = None
-    """How many time steps a row holds, where no ordering of the data set says so."""
-    is_compared: bool = False
+    """How many time steps a row holds, if the data set has no time order that says so."""
     start: NetworkModel | None = None
-    """A model to go on from."""
+    """A model whose coding and weights training goes on from."""
 
-    @property
-    def label(self) -> str:
-        return self.learner.label
-
-    @property
-    def family(self) -> str:
-        return self.learner.family
-
-    def check(self, dataset: Dataset) -> None:
+    def check(self, dataset: Dataset, learner: Learner) -> None:
+        """Raise InputError if `learner` cannot train this network on `dataset`."""
         self.check_options(dataset)
         _, targets, architecture = self._design(dataset)
-        check_trainable(architecture, self.learner, self._loss(targets))
+        check_trainable(architecture, learner, self._loss(targets))
 
     def check_options(self, dataset: Dataset) -> None:
-        """The part of `check` that codes nothing: do the options suit the task and its classes?"""
+        """The quick part of `check`: whether the options suit the task and its classes."""
         network = self.network
         if network.recurrent and not (dataset.ordering or self.steps):
             raise InputError(
@@ -75,9 +58,7 @@ class NetworkMethod:
         elif network.class_weight or network.costs:
             check_labels(network.class_weight, network.costs, dataset.classes)
 
-    def fit(
-        self, training: Dataset, validation: Dataset | None, *, seed: int, n_jobs: int
-    ) -> Trained:
+    def prepare(self, training: Dataset, validation: Dataset | None, run: Run) -> Prepared:
         coding, targets, architecture = self._design(training)
         per_class = self._class_weights(training, targets)
         rows = coded_rows(training, coding, targets, per_class)
@@ -85,54 +66,49 @@ class NetworkMethod:
             raise _weightless()
         held = coded_rows(validation, coding, targets, per_class) if validation else None
         check_voters(self.network, len(held or ()))
-        fit = train(
+        is_compared, classifies = run.repeat.is_compared, training.task == "classification"
+        problem = objective_for(run.learner)(
             architecture,
             rows,
-            self.learner,
             validation=held,
-            stopping=self.stopping,
             loss=self._loss(targets),
             init=self.network.init,
             init_scale=self.network.init_scale,
-            seed=seed,
-            n_jobs=n_jobs,
-            callbacks=self.callbacks,
-            checkpoint=self.checkpoint,
-            scores_accuracy=training.task == "classification"
-            and (self.is_compared or training.truth_table),
+            n_jobs=run.n_jobs,
+            scores_accuracy=classifies and (is_compared or training.truth_table),
             penalty=self.network.penalty,
-            is_compared=self.is_compared,
-            start=self.start and self.start.genome,
+            is_compared=is_compared,
+            start=self.start.genome if self.start else None,
         )
-        shape, genome = architecture, fit.genome
-        if self.learner.encoding is not Layered:
-            shape, genome = self.learner.encoding(architecture).champion(genome)
-        model = NetworkModel(
-            coding=coding,
-            targets=targets,
-            architecture=shape,
-            genome=genome,
-            species=fit.species,
-            history=fit.history,
-            **table_fields(training),
-            training=self._record(fit, targets, per_class),
-        )
-        if self.network.neighbours and validation:
-            model = replace(model, vote=_vote(model, validation, self.network.neighbours))
-        return Trained(model, fit, fit.seconds)
+
+        def to_model(fit: Fit) -> NetworkModel:
+            shape, genome = problem.network_of(fit.genome)
+            model = NetworkModel(
+                coding=coding,
+                targets=targets,
+                architecture=shape,
+                genome=genome,
+                species=fit.species,
+                history=fit.history,
+                **table_fields(training),
+                training=fit.facts(run.learner.label) | self._record(fit, targets, per_class),
+            )
+            if self.network.neighbours and validation:
+                return replace(model, vote=_vote(model, validation, self.network.neighbours))
+            return model
+
+        return Prepared(problem, to_model)
 
     def _record(
         self, fit: Fit, targets: TargetCoding, per_class: np.ndarray | None
     ) -> dict[str, Any]:
-        """How the network was trained, as plain values. A user's function is only noted."""
+        """What the network was trained to lower, as plain values. A user's own loss is None."""
         loss, costs = self.network.loss, self.network.costs
-        run = ("cost", "seconds", "steps", "stop_reason", "picked")
         return {
-            "learner": self.label,
             "loss": loss if isinstance(loss, str) else None,
             "class_weights": None if per_class is None else per_class.tolist(),
             "costs": None if costs is None else cost_table(costs, targets.classes).tolist(),
-            **{name: getattr(fit, name) for name in run},
+            "picked": fit.picked,
         }
 
     def _design(self, dataset: Dataset) -> tuple[Coding, TargetCoding, Architecture]:
@@ -203,7 +179,8 @@ def _code_targets(dataset: Dataset, network: NetworkOptions) -> tuple[TargetCodi
     if output == "auto" and dataset.task == "regression":
         output = "linear"
     low, high = _TARGET_RANGE.get(output, (None, None))
-    # Losses that count mistakes split a single output at 0.5, which suits no bipolar unit.
+    # Losses that count mistakes cut a single output at 0.5. That is wrong for a unit that ranges
+    # from -1 to 1, so each class then gets a unit of its own.
     counts_mistakes = network.costs is not None or network.loss in ("error-rate", "f1")
     one_each = network.unit_per_class or output == "softmax" or (counts_mistakes and low == -1)
     targets = TargetCoding.fit(
@@ -215,7 +192,7 @@ def _code_targets(dataset: Dataset, network: NetworkOptions) -> tuple[TargetCodi
 
 
 def _counted(dataset: Dataset) -> Dataset:
-    """Without the rows of weight zero, which must not even shift the scaling."""
+    """`dataset` without its rows of weight zero, which must not affect even the scaling."""
     if dataset.weights is None or dataset.weights.all():
         return dataset
     return dataset.take(np.flatnonzero(dataset.weights))
