@@ -188,7 +188,7 @@ def _check_outputs(
     if checkpoint and n_candidates > 1:
         raise InputError("--checkpoint follows one fit. Give one value for each setting.")
     if checkpoint and out and Path(checkpoint).resolve() == Path(out).resolve():
-        raise InputError("--checkpoint and --out are the same file. Give each its own.")
+        raise InputError("--checkpoint and --out are one file. Give each its own.")
     refuse_inputs([checkpoint], [data])
     if out:
         check_file(Path(out), "model", [data])

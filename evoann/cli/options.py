@@ -116,7 +116,8 @@ def flags(
 def _flag(option: Option, panel: Group) -> inspect.Parameter:
     if form := _TEXT_FORMS.get(option.name):
         shown = Parameter(name=form.flag, help=form.help, group=panel, show_default=False)
-        return option.parameter().replace(annotation=Annotated[form.annotation, shown])
+        annotation = Annotated[form.annotation | None, shown]
+        return option.parameter().replace(annotation=annotation, default=None)
     shown = Parameter(help=option.help, group=panel)
     return option.parameter().replace(annotation=Annotated[option.annotation, shown])
 

@@ -153,6 +153,7 @@ def report(
     out: Path | None = None,
     model: Path | None = None,
     where: tuple[str, ...] = (),
+    pdf: bool = False,
     json: JsonFlag = False,
 ) -> None:
     """Write a study's tables, plots and page again from its store, or take a model out of it.
@@ -169,14 +170,13 @@ def report(
     where
         Which trial, by a column of trials.csv: learner=es, repeat=3. May repeat. Of several that
         match, the one with the lowest validation error is taken.
+    pdf
+        Save each figure as a PDF file too.
     """
-    from evoann.compute.workers import allowing_forks
-
     if not model:
         if where:
             raise InputError("--where picks the trial for --model. Give --model FILE too.")
-        with allowing_forks():
-            show_results(evoann.report(*folders, out=out), json)
+        show_results(evoann.report(*folders, out=out, pdf=pdf), json)
         return
     if len(folders) != 1:
         raise InputError("--model takes a trial from one folder. Merge shards first.")
