@@ -118,14 +118,14 @@ class TableExperiment(Experiment):
         return ("ga-classic", "ga", "es", "backprop", "adam")
 
     @cached_property
-    def _study_splitting(self) -> Splitting:
+    def study_splitting(self) -> Splitting:
         if self.splitting.test_fraction == 0:
             raise InputError("A comparison needs test rows. Give a test fraction above 0.")
         return settled(self.splitting, self.dataset)
 
     @cached_property
     def info(self) -> ProblemInfo:
-        dataset, scheme = self.dataset, self._study_splitting.split
+        dataset, scheme = self.dataset, self.study_splitting.split
         return describe_table(
             None if self.network.costs else self.network.loss,
             score_for(self.network) if self.score == "auto" else self.score,
@@ -134,7 +134,7 @@ class TableExperiment(Experiment):
             targets=list(dataset.targets.columns),
             classes=[str(label) for label in dataset.classes],
             scheme=scheme,
-            folds=self._study_splitting.folds if scheme in ("k-fold", "time") else None,
+            folds=self.study_splitting.folds if scheme in ("k-fold", "time") else None,
             notes=[note for note in dataset.notes if note not in dataset.guesses],
             caveats=list(dataset.guesses),
             tested_on=describe_test_rows(dataset, scheme),
@@ -154,7 +154,7 @@ class TableExperiment(Experiment):
         dataset, network = self.dataset, None if isinstance(method, Reference) else self.network
         # These change no score, but stored predictions and models contain them.
         rows = dataset.inputs.index.to_numpy(), list(dataset.ids), dataset.table_columns
-        return dataset.fingerprint, rows, dataset.reading, self._study_splitting, network
+        return dataset.fingerprint, rows, dataset.reading, self.study_splitting, network
 
     def check(self, run: Run, is_tuned: bool = False) -> None:
         self._setup(run).check(self.dataset, run.learner)
@@ -172,7 +172,7 @@ class TableExperiment(Experiment):
     @cached_property
     def _fewest_validation_rows(self) -> int:
         """The fewest in any repeat. Working it out also refuses a split that cannot be made."""
-        splitting = self._study_splitting
+        splitting = self.study_splitting
         periods = (splitting.folds or 1) if splitting.split == "time" else 1
         splits = (split_rows(self.dataset, splitting, at, 0) for at in range(periods))
         return min(split.validation.size for split in splits)
@@ -235,7 +235,7 @@ class TableExperiment(Experiment):
             return [{f"test_{name}": value for name, value in own.items()} for own in found]
 
         weights, fewer = row_weights(test), []
-        blocks = jackknife_blocks(self.dataset, parts.split.test, self._study_splitting.split)
+        blocks = jackknife_blocks(self.dataset, parts.split.test, self.study_splitting.split)
         if blocks is not None and len(np.unique(blocks[weights > 0])) > 1:
             # All repeats draw on the same rows, so their spread misses the luck of having these
             # rows at all. A jackknife over blocks of rows measures it.
@@ -260,7 +260,7 @@ class TableExperiment(Experiment):
                 split = split_once(self.dataset, self.splitting, repeat.seed)
             else:
                 split = split_rows(
-                    self.dataset, self._study_splitting, repeat.number, repeat.study_seed
+                    self.dataset, self.study_splitting, repeat.number, repeat.study_seed
                 )
             parts = Parts.of(self.dataset, split)
             _latest_parts.clear()

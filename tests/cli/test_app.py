@@ -7,8 +7,8 @@ import pytest
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("compare iris --budget 1", "Bad value '1' for budget: it should be greater than or equal"),
-        ("compare iris --repeats x", "Bad value 'x' for repeats"),
+        ("compare iris --budget 1", "Bad value 1.0 for budget: it should be greater than or equal"),
+        ("compare iris --repeats x", "Invalid value for --repeats"),
         ("predict none.evoann iris", "none.evoann: No such file or directory. Check the path."),
         ("comapre", 'Did you mean "compare"?'),
     ],

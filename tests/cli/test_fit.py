@@ -135,7 +135,7 @@ def test_export_lists_the_raw_columns(cli):
         ("fit t.csv --out m --class-weight 3", "CLASS=WEIGHT"),
         ("fit t.csv --out m --cost a=3", "TRUE:PREDICTED=COST"),
         ("fit t.csv --out m --learner adam --loss error-rate", "error-rate"),
-        ("fit t.csv --out m --test-fraction 1", "test-fraction"),
+        ("fit t.csv --out m --test-fraction 1", "test_fraction"),
         ("predict m t.csv --out t.csv", "overwrite an input"),
         ("predict m iris", "lacks 'size', 'grade'"),
         ("predict m t.csv --ahead", "for forecasts"),

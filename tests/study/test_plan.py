@@ -96,7 +96,7 @@ def test_each_data_set_has_its_own_options_and_name(plan, table):
 )
 def test_a_split_option_implies_its_scheme(plan, given, scheme):
     for data in ("spirals:100", "spirals:600"):
-        assert plan(data=data, **given).trials[0].experiment.splitting.split == scheme
+        assert plan(data=data, **given).trials[0].experiment.study_splitting.split == scheme
 
 
 def test_a_word_in_a_source_can_be_swept(plan):
