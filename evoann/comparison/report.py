@@ -253,4 +253,4 @@ def _networks(contest: Contest) -> str:
         return f"The networks differ ({'; '.join(networks)})."
     weights = trials["n_genes"].unique()
     size = f" ({counted(weights[0], 'weight')})" if len(weights) == 1 else ""
-    return f"The network: {next(iter(groups))}{size}."
+    return f"Network: {next(iter(groups))}{size}."

@@ -243,5 +243,5 @@ def _trials(
 def _stem(parts: list[object], method: Any) -> str:
     """The part of a key that all repeats share."""
     # A reference cannot be replayed, so the values that its code holds count as settings.
-    captured = captured_values(reachable(method)) if method.family == "reference" else {}
+    captured = captured_values(reachable(method)) if isinstance(method, Reference) else {}
     return fingerprint([parts, source_hash(reachable(parts)), captured])[:12]

@@ -23,7 +23,7 @@ from evoann.study.environment import processor_name, versions
 from evoann.study.methods import cell
 from evoann.study.store import Outcome
 from evoann.training.description import is_reference
-from evoann.training.experiment import Experiment, Reference, Repeat, Run
+from evoann.training.experiment import Experiment, Reference, Repeat, Run, Trained
 from evoann.training.fingerprint import loaded_code
 from evoann.training.history import Fit, cost_marks
 from evoann.training.monitor import Monitor
@@ -175,13 +175,13 @@ def run_packed(
 
 
 def _train_and_test(recipe: Recipe, experiment: Experiment) -> Outcome:
+    run, tuned_curve, tuned_scores = Run(recipe.method, recipe.stopping, recipe.repeat), {}, {}
     if isinstance(recipe.method, Reference):
         trained = experiment.train_reference(recipe.method, recipe.repeat)
+    elif recipe.candidates:
+        trained, tuned_curve, tuned_scores = _tuned(experiment, run, recipe.candidates)
     else:
-        run, candidates = Run(recipe.method, recipe.stopping, recipe.repeat), recipe.candidates
-        trained = (
-            tune(experiment.train, run, candidates)[0] if candidates else experiment.train(run)
-        )
+        trained = experiment.train(run)
     tested = experiment.test(trained, recipe.repeat)
     scores = _facts(recipe, "ok") | {"seconds": trained.seconds}
     if trained.chosen:
@@ -190,12 +190,47 @@ def _train_and_test(recipe: Recipe, experiment: Experiment) -> Outcome:
         scores |= _run_scores(trained.fit)
     return Outcome(
         recipe.key,
-        scores | tested.scores,
+        scores | tested.scores | tuned_scores,
         _provenance(recipe) | {"data": experiment.info.fingerprint},
-        _common_curve(trained.fit) if trained.fit else None,
+        _common_curve(trained.fit) | tuned_curve if trained.fit else None,
         tested.predictions,
         _saved(tested.model),
     )
+
+
+def _tuned(
+    experiment: Experiment, run: Run, candidates: Sequence[Candidate]
+) -> tuple[Trained, dict[str, np.ndarray], dict[str, float]]:
+    """The candidate with the lowest loss, and the curve and scores of the fastest candidates.
+
+    The lowest loss often belongs to a slow candidate. So that this does not bias the answer on
+    cost, the curve holds the lowest loss that any candidate had at each cost.
+    """
+    fits: list[Fit] = []
+    costs_to_solve = [math.nan]
+
+    def train(candidate: Run) -> Trained:
+        trained = experiment.train(candidate)
+        assert trained.fit is not None
+        fits.append(trained.fit)
+        if experiment.info.is_solvable:
+            scores = experiment.test(trained, run.repeat).scores
+            costs_to_solve.append(scores.get("cost_to_solve", math.nan))
+        return trained
+
+    chosen = tune(train, run, candidates)[0]
+    assert chosen.fit is not None
+    costs = _common_curve(chosen.fit)["cost"]
+    curves = [_common_curve(fit, costs) for fit in fits]
+    losses = {x: np.array([one[x] for one in curves]) for x in ("train_loss", "validation_loss")}
+    judged = losses["validation_loss"]
+    judged = losses["train_loss"] if np.isnan(judged).all() else judged
+    rates = np.array([fit.seconds * fit.cpu_share / max(fit.cost, 1) for fit in fits])
+    curve = {f"tuned_{name}": np.fmin.reduce(values) for name, values in losses.items()}
+    curve["tuned_seconds"] = costs * rates[np.fmin(judged, np.inf).argmin(axis=0)]
+    if not experiment.info.is_solvable:
+        return chosen, curve, {}
+    return chosen, curve, {"tuned_cost_to_solve": float(np.fmin.reduce(costs_to_solve))}
 
 
 def _run_scores(fit: Fit) -> dict[str, Any]:
@@ -214,13 +249,14 @@ def _run_scores(fit: Fit) -> dict[str, Any]:
     return scores
 
 
-def _common_curve(fit: Fit) -> dict[str, np.ndarray]:
+def _common_curve(fit: Fit, marks: np.ndarray | None = None) -> dict[str, np.ndarray]:
     """The history at the costs that all learners share.
 
     A trial that stopped early carries its last values on to the budget.
     """
     history = dict(fit.columns)
-    marks = cost_marks(fit.budget if math.isfinite(fit.budget) else fit.cost)
+    if marks is None:
+        marks = cost_marks(fit.budget if math.isfinite(fit.budget) else fit.cost)
     rows = np.maximum(np.searchsorted(history.pop("cost"), marks, side="right") - 1, 0)
     history["seconds"] = history["seconds"] * fit.cpu_share
     return {"cost": marks} | {name: values[rows] for name, values in history.items()}

@@ -26,6 +26,7 @@ from evoann.errors import InputError
 from evoann.learners.neat.genome import Graph
 from evoann.network.architecture import Architecture
 from evoann.network.options import NetworkOptions
+from evoann.plotting.text import layers_text
 from evoann.settings import changes, grouped
 from evoann.tables.assessment import assess, split_once
 from evoann.tables.baselines import Autoregression, LastValue, SeasonalNaive, TableReference
@@ -126,7 +127,7 @@ class TableExperiment(Experiment):
     @cached_property
     def info(self) -> ProblemInfo:
         dataset, scheme = self.dataset, self.study_splitting.split
-        return describe_table(
+        info = describe_table(
             None if self.network.costs else self.network.loss,
             score_for(self.network) if self.score == "auto" else self.score,
             task=dataset.task,
@@ -140,6 +141,7 @@ class TableExperiment(Experiment):
             tested_on=describe_test_rows(dataset, scheme),
             fingerprint=dataset.fingerprint,
         )
+        return replace(info, columns=info.columns | {"network": "str"})
 
     @property
     def baselines(self) -> Sequence[Reference]:
@@ -221,6 +223,8 @@ class TableExperiment(Experiment):
         scores = _scores(trained, parts, predicted) | self._held_out(model, parts, predicted)
         if isinstance(model, NetworkModel):
             scores["n_genes"] = model.genome.size
+            layers = layers_text(model.architecture.hidden)
+            scores["network"] = "grown during training" if model.is_grown else layers
         return Tested(scores, model, prediction_text(parts.test, predicted))
 
     def _held_out(self, model: Any, parts: Parts, predicted: np.ndarray) -> dict[str, Any]:

@@ -180,3 +180,26 @@ def test_each_value_of_a_swept_split_has_its_own_kind_of_repeats():
     sweep = {"split": ["hold-out", "k-fold"]}
     results = evoann.compare("iris", learners=["adam"], sweep=sweep, budget=9, repeats=2, n_jobs=1)
     assert [x.info.repeats.noun for x in find_contests(results.record)] == ["split", "fold"]
+
+
+def test_tuning_for_loss_never_makes_a_learner_look_slower():
+    options = {"learners": ["adam"], "budget": 300, "repeats": 2, "n_jobs": 1}
+    rates = [0.01, 0.001, 0.1]
+    tuned = evoann.compare("diabetes", tune=4, space={"adam.learning_rate": rates}, **options)
+    swept = evoann.compare("diabetes", sweep={"adam.learning_rate": rates}, **options)
+    lowest = swept.curves.groupby(["repeat", "cost"])["validation_loss"].min().to_numpy()
+    assert (tuned.curves["tuned_validation_loss"].to_numpy() <= lowest + 1e-12).all()
+    assert (
+        tuned.cost_to_target(0.6)["median_cost"][0]
+        <= swept.cost_to_target(0.6)["median_cost"].min()
+    )
+    assert "unbiased" not in repr(tuned)
+
+
+def test_a_list_of_sizes_is_stated_to_be_one_deep_network():
+    results = evoann.compare(
+        "iris", learners=["adam"], hidden=[4, 16, 64], budget=9, repeats=1, n_jobs=1
+    )
+    assert "3 hidden layers of 4, 16 and 64 units (1,383 weights)" in " ".join(
+        repr(results).split()
+    )
