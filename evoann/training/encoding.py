@@ -1,6 +1,6 @@
 """What a genome is: how to make one, and how its genes group."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -8,6 +8,16 @@ from evoann.network.architecture import Architecture
 from evoann.network.circuit import Circuit, circuit_of
 from evoann.network.forward import kernel_matrix
 from evoann.network.names import Init
+
+
+class Ranges(NamedTuple):
+    """The values that each gene of a plain vector may usefully take. Each has shape (genes,)."""
+
+    low: np.ndarray
+    high: np.ndarray
+    """The genes that stand for the bounds. They are infinite where there is no bound."""
+    grid: np.ndarray
+    """The distance between genes that stand for consecutive whole numbers, or 0."""
 
 
 class Encoding:
@@ -18,6 +28,8 @@ class Encoding:
     unit_bounds: np.ndarray
     """(groups + 1,): the genes from one bound up to the next belong together, as the weights of
     one unit do, and they mutate together."""
+    ranges: Ranges | None = None
+    """None for weights, which have no bounds and are all of a similar scale."""
 
     def initial_genomes(self, rng: np.random.Generator, count: int) -> np.ndarray:
         """(count, genes). Every learner starts from the first of these."""
@@ -26,6 +38,10 @@ class Encoding:
     def decode(self, genomes: np.ndarray) -> np.ndarray:
         """The candidates (count, ...) that `genomes` (count, genes) stand for."""
         return genomes
+
+    def encode(self, candidates: np.ndarray) -> np.ndarray:
+        """The genomes that stand for `candidates`. This is the inverse of `decode`."""
+        return candidates
 
     def slopes(self, genome: np.ndarray) -> np.ndarray:
         """(genes,): the derivative of each decoded number with respect to its gene."""

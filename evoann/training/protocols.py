@@ -137,6 +137,8 @@ class _FullSteps(PlainDescent):
             if loss == inf:
                 return loss, done
             self.step(slope)
+            if ranges := self.problem.encoding.ranges:  # A step ends at a bound that it meets.
+                self.genome = self.genome.clip(ranges.low, ranges.high)
         return loss, epochs
 
 
