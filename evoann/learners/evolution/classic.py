@@ -18,20 +18,22 @@ from evoann.training.search import Search, State
 
 
 class ClassicSearch(Search[Problem]):
-    """`eaSimple`, turned inside out, with the hall of fame's members kept in the population."""
+    """One generation of DEAP's `eaSimple` in each step, with the hall of fame as the elite."""
 
     def __init__(self, learner: "ClassicGA", objective: Problem, rng: np.random.Generator) -> None:
         super().__init__(learner, objective, rng)
-        self.individuals = list(map(Individual.of, self.first_population(learner.population)))
+        self.slots = slots = Slots(learner, objective, rng)
+        genomes = self.first_population(learner.population)
+        slots.confine(genomes)
+        self.individuals = list(map(Individual.of, genomes))
         self.unscored: list[Individual] = []
         self.fame = tools.HallOfFame(min(learner.elite, learner.population - 1))
-        self.slots = slots = Slots(learner, objective, rng)
         self.toolbox = toolbox = base.Toolbox()
         toolbox.register("clone", Individual.__deepcopy__)
         toolbox.register(
             "select", tools.selTournament, tournsize=learner.tournament, fit_attr="fitness.wvalues"
         )
-        # A single gene has no two points to cut at.
+        # Two-point crossover needs at least two genes.
         toolbox.register("mate", tools.cxTwoPoint if len(self.best) > 1 else _unchanged)
         toolbox.register(
             "mutate", mutate_gaussian, mu=0, sigma=learner.mutation_step, indpb=learner.gene_rate
@@ -49,10 +51,9 @@ class ClassicSearch(Search[Problem]):
 
     def generate(self) -> np.ndarray:
         self.offspring = self._breed() if self.fame else self.individuals
-        is_noisy = (
-            self.objective.traits.is_noisy
-        )  # Then all are scored again, so that luck does not last.
-        self.unscored = [one for one in self.offspring if is_noisy or not one.fitness.wvalues]
+        # Under noise all are scored again, so that a lucky loss does not last.
+        is_noisy = self.objective.traits.is_noisy
+        self.unscored = self.offspring if is_noisy else self._new_children()
         return genomes_of(self.unscored, self.best.dtype).reshape(-1, len(self.best))
 
     def update(self, genomes: np.ndarray, losses: np.ndarray) -> None:
@@ -64,6 +65,23 @@ class ClassicSearch(Search[Problem]):
         contenders = losses.argsort(kind="stable")[: self.fame.maxsize]
         self.fame.update([self.unscored[at] for at in contenders])
 
+    def _new_children(self) -> list[Individual]:
+        """The offspring that need a loss.
+
+        DEAP discards a child's fitness whenever an operator ran, even if no gene changed. Here a
+        child that equals a sibling, or a member of the last generation, shares that one's fitness.
+        """
+        stride = 1 + len(self.best) // 64  # Hashing every gene of a long genome would be slow.
+        seen, new = {one[::stride].tobytes(): one for one in self.individuals}, []
+        for child in self.offspring:
+            if not child.fitness.wvalues:
+                twin = seen.setdefault(child[::stride].tobytes(), child)
+                if twin is not child and twin.tobytes() == child.tobytes():
+                    child.fitness = twin.fitness
+                else:
+                    new.append(child)
+        return new
+
     def _breed(self) -> list[Individual]:
         learner, count = self.learner, len(self.individuals) - len(self.fame)
         with self.slots.seeded():
@@ -73,7 +91,11 @@ class ClassicSearch(Search[Problem]):
             else:
                 parents = self.toolbox.select(self.individuals, count)
             rates = learner.crossover_rate, learner.mutation_rate
-            return [*self.fame, *algorithms.varAnd(parents, self.toolbox, *rates)]
+            children = algorithms.varAnd(parents, self.toolbox, *rates)
+        if self.slots.limits:
+            for child in children:
+                self.slots.confine(np.asarray(child))
+        return [*self.fame, *children]
 
     def state(self) -> State:
         if not self.fame:
@@ -88,7 +110,8 @@ class ClassicSearch(Search[Problem]):
         if "losses" in state:
             self.individuals = _scored(state["population"], state["losses"])
             fame = _scored(state["fame"], state["fame_losses"]) if "fame" in state else None
-            self.fame.update((fame or self.individuals)[::-1])  # Of equals, the later ranks first.
+            # Of two with equal fitness, the hall of fame ranks the one added later first.
+            self.fame.update((fame or self.individuals)[::-1])
 
 
 def _scored(genomes: np.ndarray, losses: np.ndarray) -> list[Individual]:
@@ -104,7 +127,23 @@ def _unchanged(*parents: Any) -> tuple[Any, ...]:
 
 @settings
 class ClassicGA(OperatorSlots):
-    """`selTournament`, `cxTwoPoint` and Gaussian mutation under `varAnd`, with a hall of fame."""
+    """The textbook genetic algorithm, built from DEAP's operators.
+
+    Parents are chosen by tournaments (`selTournament`). Pairs of them exchange a stretch of genes
+    (`cxTwoPoint`), and children get Gaussian mutations. The best genomes found so far join every
+    generation unchanged. A child that equals a genome of the last generation is not scored again,
+    unless the loss is noisy. Each of the three operators can be replaced by another in DEAP's
+    convention.
+
+    Examples
+    --------
+    >>> import evoann
+    >>> from evoann.learners import ClassicGA
+    >>> learner = ClassicGA(population=20, gene_rate=0.5, mate="cxBlend")
+    >>> result = evoann.minimize(lambda x: ((x - 3) ** 2).sum(), [0, 0], learner, budget=600)
+    >>> result.fun < 0.01
+    True
+    """
 
     name: ClassVar = "ga-classic"
     family: ClassVar = "evolution"
@@ -121,13 +160,16 @@ class ClassicGA(OperatorSlots):
     }
 
     population: Population = 50
+    """The number of genomes in a generation."""
     elite: PositiveInt = 2
-    """The size of the hall of fame, whose members join every generation unchanged."""
+    """How many of the best genomes found so far join every generation unchanged."""
     tournament: PositiveInt = 3
+    """How many genomes, drawn at random, compete for each place as a parent."""
     crossover_rate: Share = 0.7
+    """The probability that a pair of parents exchanges genes."""
     mutation_rate: PositiveShare = 0.5
-    """Each child's chance of mutating."""
+    """The probability that a child mutates."""
     gene_rate: PositiveShare = 0.05
-    """Each gene's chance of changing, in a child that mutates."""
+    """The probability that each gene changes, in a child that mutates."""
     mutation_step: PositiveFloat = 0.3
-    """The standard deviation of that change."""
+    """The standard deviation of the change to a gene."""

@@ -10,8 +10,8 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 from pydantic import NonNegativeInt, PositiveFloat
 
-from evoann.compute.threads import one_blas_thread
 from evoann.compute.compiling import kernel
+from evoann.compute.threads import one_blas_thread
 from evoann.errors import InputError
 from evoann.learners.evolution.cma_strategies import FullCMA, ScaledCMA, SeparableCMA
 from evoann.learners.fields import Population
@@ -24,7 +24,8 @@ MOST_FULL_GENES = 2000
 _TOLERANCE = 1e-12
 """A run has stalled if its loss changes by less than this share in each generation."""
 _HOPELESS_PACE = 1e-3
-"""It has stalled too if the change is less than this share of its gap to an earlier run's best."""
+"""It has also stalled if the change, times the number of genes, is less than this share of its gap
+to the best loss of earlier runs. Polishing a worse local minimum would waste the budget."""
 _MARGIN = 0.005
 """The distance from a bound, in genes, within which small steps are eased onto it."""
 _MOST_PROJECTED_GENES = 32
@@ -76,15 +77,21 @@ class CMASearch(Search[Problem]):
         if self.objective.traits.is_noisy:
             # Under noise the mean is a better guess than the luckiest sample.
             self.best = self._within_bounds(self.strategy.centroid[None].copy())[0][0]
-        lowest = float(losses.min())
-        least_change = _TOLERANCE * abs(lowest) + _HOPELESS_PACE * (lowest - float(self.best_loss))
-        has_moved = abs(lowest - self.record) > least_change
-        self.stalled, self.record = 0 if has_moved else self.stalled + 1, lowest
-        rejections = self.objective.status.rejections - self.rejections
-        is_stuck = self.stalled >= self.patience or rejections >= min(self.patience, 100)
-        if is_stuck and self.learner.restart:
+        if self._is_stuck(float(losses.min())) and self.learner.restart:
             self.restarts += 1
             self._start(self.objective.encoding.initial_genomes(self.rng, 2)[1])
+
+    def _is_stuck(self, lowest: float) -> bool:
+        """Whether this run has nothing more to give, if `lowest` is its generation's best loss."""
+        gap = (lowest - float(self.best_loss)) / len(self.best)
+        has_moved = abs(lowest - self.record) > _TOLERANCE * abs(lowest) + _HOPELESS_PACE * gap
+        self.stalled, self.record = 0 if has_moved else self.stalled + 1, lowest
+        rejections = self.objective.status.rejections - self.rejections
+        return (
+            self.stalled >= self.patience
+            or rejections >= min(self.patience, 100)
+            or self.strategy.has_collapsed
+        )
 
     def _within_bounds(self, samples: np.ndarray) -> tuple[np.ndarray, Any]:
         """The samples as genomes, and how far each had to be projected (None if none was).
@@ -116,11 +123,11 @@ class CMA(Learner):
     samples, and its covariance matrix learns the directions in which the loss has fallen. It is
     the default of `minimize`, and suits up to a few hundred genes.
 
-    With a full covariance matrix this is the active CMA-ES of Hansen (2016). On a function it also
-    learns a scale for each number (Akimoto and Hansen, 2020) and draws orthogonal samples (Wang,
-    Emmerich and Bäck, 2014), and it projects samples onto bounds in the metric of the covariance
-    (Sakamoto and Akimoto, 2019). With a diagonal matrix it is the separable CMA-ES of Ros and Hansen
-    (2008), which is not active. Restarts double the population (Auger and Hansen, 2005).
+    With a full covariance matrix this is the active CMA-ES of Hansen (2016). With a diagonal one
+    it is the separable CMA-ES of Ros and Hansen (2008), which is not active. Restarts double the
+    population (Auger and Hansen, 2005). On a function, the full form also learns a scale for each
+    number (Akimoto and Hansen, 2020), draws orthogonal samples (Wang, Emmerich and Bäck, 2014), and
+    projects samples onto bounds in the metric of the covariance (Sakamoto and Akimoto, 2019).
 
     Examples
     --------

@@ -55,6 +55,9 @@ class FullCMA:
     `pc` and `ps` are the evolution paths of the covariance matrix and of the step size `sigma`.
     """
 
+    has_collapsed = False
+    """Whether the steps have become too small to matter."""
+
     def __init__(
         self, start: np.ndarray, sigma: float, size: int, rng: np.random.Generator
     ) -> None:
@@ -217,7 +220,7 @@ class ScaledCMA(FullCMA):
 
     def _limit_steps(self) -> None:
         self.scales = np.minimum(np.maximum(self.sigma * self.scales, self.least), self.most)
-        self.sigma = 1.0
+        self.sigma, self.has_collapsed = 1.0, self.scales.max() < 1e-12  # TolX of appendix B.3
 
 
 @kernel
@@ -300,6 +303,7 @@ class SeparableCMA:
 
     C = np.empty((0, 0))
     """It knows no correlations."""
+    has_collapsed = False
 
     def __init__(
         self,
@@ -316,7 +320,7 @@ class SeparableCMA:
         weights = log(size // 2 + 0.5) - np.log(np.arange(1, size // 2 + 1))
         self.weights = (weights / weights.sum()).astype(np.float32)
         mass = float(weights.sum() ** 2 / (weights**2).sum())
-        # 55-58. A diagonal has fewer entries to learn, so c_1 and c_mu are (n + 2) / 3 times larger.
+        # 55-58. With fewer entries to learn, c_1 and c_mu are (n + 2) / 3 times as large.
         c_sigma, c_c = (mass + 2) / (n + mass + 5), (4 + mass / n) / (n + 4 + 2 * mass / n)
         c_1 = min(2 / ((n + 1.3) ** 2 + mass) * (n + 2) / 3, 1)
         c_mu = min(2 * (mass - 2 + 1 / mass) / ((n + 2) ** 2 + mass) * (n + 2) / 3, 1 - c_1)

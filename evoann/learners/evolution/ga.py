@@ -36,6 +36,7 @@ class GASearch(Search[P]):
         self.stream, self.is_founded = new_stream(rng), False
         self.motion = np.zeros((3, len(self.best)), self.best.dtype)
         self.slots = stock.Slots(learner, objective, rng)
+        self.slots.confine(self.population)
 
     def generate(self) -> np.ndarray:
         population, losses, slots = self.population, self.losses, self.slots
@@ -62,6 +63,7 @@ class GASearch(Search[P]):
             slots.mutate_all(children)
         else:
             self._mutate(children)
+        slots.confine(children)
         return self.successors if self.objective.traits.is_noisy else children
 
     def update(self, genomes: np.ndarray, losses: np.ndarray) -> None:

@@ -156,6 +156,33 @@ class Slots:
         self.operators = {slot: resolve_operator(slot, x) for slot, x in given.items() if x}
         are_stock = all(map(_is_stock, self.operators.values()))
         self.seeded = partial(own_random_from if are_stock else global_random_from, rng)
+        self.on_candidates: set[str] = set()
+        """The slots whose operators see a function's own numbers, and not the genes for them."""
+        self.limits: list[tuple[np.ndarray, np.ndarray]] = []
+        """The genes that stand for each `low` and `up` that such an operator was given."""
+        if objective.encoding.ranges:
+            self._read_bounds(given)
+
+    def _read_bounds(self, given: dict[str, Operator]) -> None:
+        """DEAP's operators work on genes, which are scaled, unless the user has given bounds."""
+        encoding = self.objective.encoding
+        for slot in self.operators.keys() - {"select"}:
+            chosen, keywords = given[slot], self.operators[slot].keywords
+            named = chosen if isinstance(chosen, dict) else getattr(chosen, "keywords", {})
+            is_bounded = "low" in named or "up" in named
+            if is_bounded or not _is_stock(self.operators[slot]):
+                self.on_candidates.add(slot)
+            if is_bounded:
+                low, up = (
+                    encoding.encode(np.full(encoding.n_genes, keywords.get(end, default), float))
+                    for end, default in (("low", -np.inf), ("up", np.inf))
+                )
+                self.limits.append((low, up))
+
+    def confine(self, genomes: np.ndarray) -> None:
+        """Clip `genomes` in place, so that every candidate keeps to the operators' bounds."""
+        for low, up in self.limits:
+            np.clip(genomes, low, up, out=genomes)
 
     def select(self, population: np.ndarray, losses: np.ndarray, count: int) -> np.ndarray:
         """The positions of `count` parents, in random order."""
@@ -195,11 +222,12 @@ class Slots:
     def vary(self, slot: str, *genomes: Any) -> tuple[Any, ...]:
         """Apply the operator in `slot` to `genomes`, in place. Returns them."""
         operator, views = self.operators[slot], [np.asarray(genome) for genome in genomes]
-        given = views
+        encoding, is_decoded = self.objective.encoding, slot in self.on_candidates
+        given = before = list(encoding.decode(np.array(views))) if is_decoded else views
         if {"low", "up"} <= operator.keywords.keys():
             # The bounded operators take roots of negative numbers for genes outside their bounds.
             low, up = operator.keywords["low"], operator.keywords["up"]
-            given = [view.astype(float).clip(low, up) for view in views]
+            given = [view.astype(float).clip(low, up) for view in before]
         with _naming_faults(operator):
             results = operator(*(ListIndividual(genes.tolist()) for genes in given))
         is_tuple = isinstance(results, tuple | list) and len(results) == len(views)
@@ -208,8 +236,9 @@ class Slots:
                 f"A {slot} operator must return a tuple of {len(views)} individual(s) of "
                 "unchanged length."
             )
-        for view, result in zip(views, results, strict=True):
-            view[:] = result
+        for view, old, new in zip(views, before, results, strict=True):
+            # Numbers that did not change keep their genes, which encoding them might round.
+            view[:] = np.where(old == new, view, encoding.encode(new)) if is_decoded else new
         return genomes
 
 
