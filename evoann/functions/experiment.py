@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
+from evoann.functions.function import Function
 from evoann.plotting.text import counted, number
 from evoann.storage.archive import Archive, write_archive
 from evoann.training.description import ProblemInfo
@@ -105,9 +106,12 @@ class ProblemExperiment(Experiment):
 
     def prepare(self, run: Run) -> Prepared:
         problem = self.problem if self.in_place else self.problem.for_run(run.repeat.seed)
+        if isinstance(problem, Function):
+            problem.watch(run.stopping)
 
         def to_model(fit: Fit) -> Solution:
-            return Solution(fit.genome, fit.history, fit.facts(run.learner.label), problem)
+            x = problem.feasible(fit.genome) if isinstance(problem, Function) else fit.genome
+            return Solution(x, fit.history, fit.facts(run.learner.label), problem)
 
         return Prepared(problem, to_model)
 

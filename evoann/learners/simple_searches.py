@@ -39,8 +39,10 @@ class Walk(Search[Problem]):
 
     def update(self, genomes: np.ndarray, losses: np.ndarray) -> None:
         loss = float(losses[0])
-        if self.objective.traits.is_noisy:
+        if self.objective.traits.is_noisy and losses[-1] < inf:
             self.current_loss = float(losses[-1])
+        elif self.objective.traits.is_noisy and loss > self.current_loss:
+            self.best = self.current[0]  # One failed evaluation does not unseat it.
         self.stalled = 0 if loss < self.current_loss else self.stalled + 1
         if taken := self.accepts(loss):
             self.current, self.current_loss = genomes[:1], loss

@@ -18,6 +18,8 @@ class Ranges(NamedTuple):
     """The genes that stand for the bounds. They are infinite where there is no bound."""
     grid: np.ndarray
     """The distance between genes that stand for consecutive whole numbers, or 0."""
+    unit: np.ndarray
+    """A step of 1, or else the gene's own scale if that is longer or the box is narrower."""
 
 
 class Encoding:

@@ -12,6 +12,7 @@ import pandas as pd
 
 from evoann.compute.compiling import kernel
 from evoann.training.description import Unit
+from evoann.training.problem import INFEASIBLE
 from evoann.training.search import Search
 
 _POPULATION = ("population_best", "population_mean", "population_worst", "diversity")
@@ -115,7 +116,7 @@ class Snapshot(Mapping[str, float]):
     @cached_property
     def _losses(self) -> np.ndarray:
         losses = np.empty(0) if self._all_losses is None else np.asarray(self._all_losses, float)
-        finite = losses[losses < inf]
+        finite = losses[losses < INFEASIBLE]
         return finite if len(finite) else np.array([nan])
 
     @property

@@ -77,6 +77,7 @@ class Monitor:
         problem = self.problem
         if problem.budget.cost > self.cost:  # A step ended midway, after some work.
             self.steps += 1
+            self.seconds += working_seconds() - self._since
         final = Snapshot(self.search, self.steps, self.seconds, is_final=True)
         last_row = self._row(final)
         if diverged := reason == "diverged" or final[problem.figures.error] == inf:

@@ -15,6 +15,9 @@ from evoann.training.encoding import Encoding
 if TYPE_CHECKING:
     from evoann.training.history import Snapshot
 
+INFEASIBLE = 1e150
+"""A loss from this value up stands for a violated constraint, and serves only to rank."""
+
 
 class BudgetSpentError(Exception):
     """The work asked for would exceed the budget, and was not done. This ends a search."""

@@ -80,21 +80,23 @@ class Vector(Encoding):
         self.scale = np.where(is_box & (half_width > 0), half_width, size)
         ends = self._genes(np.array([low, high]))
         ends = np.where(np.abs(ends) < 1e300, ends, [[-np.inf], [np.inf]])  # Sums would overflow.
-        self.ranges = Ranges(ends[0], ends[1], self.is_whole / self.scale)
+        across = ends[1] - ends[0]
+        unit = np.where(self.is_log, 1, 1 / self.scale.clip(1e-300)).clip(max=across / 2).clip(1)
+        self.ranges = Ranges(ends[0], ends[1], self.is_whole / self.scale.clip(0.5), unit)
         self._is_bounded = bool(np.isfinite([low, high]).any())
         self._logs, self._wholes = np.flatnonzero(self.is_log), np.flatnonzero(self.is_whole)
         # How far from the start, in genes, random points lie: usually, and at most.
-        across = self.ranges.high - self.ranges.low
-        self._near = np.where(is_box | self.is_log, across, 1)
-        far = np.where(np.isfinite(half_width), across, 1 / np.minimum(size, 1))
+        self._near = np.select([self.is_log, is_box], [3, across], 1)
+        far = np.where(np.isfinite(half_width), across, unit)
         self._far = far.clip(self._near, _FARTHEST_DRAW)
 
     def initial_genomes(self, rng: np.random.Generator, count: int) -> np.ndarray:
         """Draw genomes to start from.
 
-        The first stands for `x0`. The others lie all over a box, or else within the scale of `x0`.
-        The scale may be misleading if the start is tiny or the box is huge. So half of the genomes
-        reach further, by a log-uniform factor, up to a distance of 1 or the whole box.
+        The first stands for `x0`. The others lie all over a box, within three decades of `x0` on a
+        log scale, or else within the size of `x0`. That may be too close if the start is tiny or
+        the box is huge. So half of the genomes reach further, by a log-uniform factor, up to a
+        distance of 1 or the whole box.
 
         Parameters
         ----------
@@ -172,7 +174,7 @@ class Vector(Encoding):
 
     def _reflected(self, genes: np.ndarray) -> tuple[np.ndarray, Any]:
         """The genes after reflection into their ranges, and whether each now runs backwards."""
-        low, high, _ = self.ranges
+        low, high = self.ranges.low, self.ranges.high
         nearest = np.minimum(np.maximum(genes, low), high)
         excess = genes - nearest
         if not excess.any():
@@ -182,6 +184,50 @@ class Vector(Encoding):
         travel = np.abs(excess) % round_trip
         depth = np.minimum(travel, round_trip - travel)
         return nearest - np.sign(excess) * depth, (excess != 0) & (depth == travel)
+
+
+class SineVector(Vector):
+    """The genes of evoann 0.2, for runs that go on from one of its checkpoints.
+
+    MINUIT's transformations map them into the bounds: a sine for a box, and a hyperbola for a
+    single bound. Steps are never smaller than 1.
+    """
+
+    def __init__(self, x0: np.ndarray, low: np.ndarray, high: np.ndarray) -> None:
+        super().__init__(x0, np.column_stack([low, high]))
+        self.ranges = None  # type: ignore[assignment]
+        self.scale, self.start = np.maximum(np.abs(x0), 1), np.zeros(len(x0))
+        self.boxed = np.flatnonzero(np.isfinite(low) & np.isfinite(high))
+        self.half_open = at = np.flatnonzero(np.isfinite(low) ^ np.isfinite(high))
+        self.inward = np.where(np.isfinite(low[at]), 1, -1)
+        self.bound = np.where(np.isfinite(low[at]), low[at], high[at])
+        distance = np.abs(x0[at] - self.bound) / self.scale[at]
+        self.start[at] = np.sqrt(distance * (distance + 2))
+        at = self.boxed[(low < high)[self.boxed]]
+        self.start[at] = np.arcsin(2 * (x0 - low)[at] / (high - low)[at] - 1)
+
+    def initial_genomes(self, rng: np.random.Generator, count: int) -> np.ndarray:
+        draws = rng.uniform(-1, 1, (count, self.n_genes))
+        genomes = self.start + draws
+        genomes[:, self.boxed] = np.arcsin(draws[:, self.boxed])
+        genomes[0] = self.start
+        return genomes
+
+    def decode(self, genomes: np.ndarray) -> np.ndarray:
+        points, at = self.x0 + self.scale * genomes, self.boxed
+        share = (np.sin(genomes[:, at]) + 1) / 2
+        points[:, at] = self.low[at] * (1 - share) + self.high[at] * share
+        at = self.half_open
+        distance = self.scale[at] * (np.hypot(genomes[:, at], 1) - 1)
+        points[:, at] = self.bound + self.inward * distance
+        return points.clip(self.low, self.high)
+
+    def slopes(self, genome: np.ndarray) -> np.ndarray:
+        slopes, at = self.scale.copy(), self.boxed
+        slopes[at] = np.cos(genome[at]) * (self.high[at] - self.low[at]) / 2
+        at = self.half_open
+        slopes[at] *= self.inward * genome[at] / np.hypot(genome[at], 1)
+        return slopes
 
 
 def _sizes(x0: np.ndarray, is_whole: np.ndarray) -> np.ndarray:

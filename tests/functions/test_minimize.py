@@ -6,9 +6,12 @@ import random
 
 import numpy as np
 import pytest
+from scipy.optimize import rosen
 
 import evoann
 from evoann import Function, InputError, Optimizer, minimize
+from evoann.functions import function as function_module
+from evoann.storage.archive import read_archive
 
 FREE = ["ga-classic", "ga", "es", "cma", "de", "anneal", "hill-climb", "random"]
 GRADIENTS = ["backprop", "adam", "rprop", "lbfgs", "memetic"]
@@ -74,7 +77,7 @@ def test_values_that_are_not_finite_rank_last_and_are_counted(learner):
 @pytest.mark.parametrize("function", [lambda x: 0.0, lambda x: float(x[0])])
 def test_flat_and_unbounded_functions_leave_the_state_finite(learner, function):
     result = minimize(function, START, learner, budget=5000)
-    assert np.isfinite(result.x).all() and result.message == "The budget is spent."
+    assert np.isfinite(result.x).all() and result.message.startswith("The budget is spent.")
 
 
 @pytest.mark.parametrize("learner", FREE)
@@ -108,6 +111,90 @@ def test_under_noise_no_lucky_value_is_reported(learner):
     assert {x.nfev for x in results} == {300}
     found = minimize(lambda x: bowl(x) + rng.normal(0, 0.1), START, learner, 4000, noisy=True)
     assert bowl(found.x) < -0.5
+
+
+def test_under_noise_failed_calls_are_left_out_of_the_mean():
+    rng = np.random.default_rng(0)
+
+    def flaky(x):
+        return np.nan if rng.random() < 0.1 else bowl(x) + rng.normal(0, 0.1)
+
+    result = minimize(flaky, START, budget=2000, noisy=True)
+    assert result.success and result.fun == pytest.approx(-1, abs=0.1) and result.invalid > 100
+
+
+@pytest.mark.parametrize("learner", ["hill-climb", "ga", "cma"])
+@pytest.mark.parametrize(("target", "is_reachable"), [(-3, False), (-1.3, False), (2, True)])
+def test_under_noise_a_target_is_believed_only_after_new_values(learner, target, is_reachable):
+    rng = np.random.default_rng(0)
+    calls = Recorded(lambda x: bowl(x) + rng.normal(0, 2))
+    result = minimize(calls, START, learner, 1500, target=target, noisy=True)
+    assert (
+        result.success == is_reachable == (result.nfev < 1500) == ("was reached" in result.message)
+    )
+    assert result.nfev == len(calls.values) <= 1500
+
+
+def test_under_noise_a_start_that_is_clearly_better_is_returned():
+    rng = np.random.default_rng(0)
+    result = minimize(lambda x: rosen(x) + rng.normal(0, 0.01), np.ones(20), budget=300, noisy=True)
+    assert result.x.tolist() == [1] * 20 and abs(result.fun) < 0.01
+
+
+@pytest.mark.parametrize("vectorized", [False, True])
+def test_a_reused_array_and_masked_values_do_not_mislead(vectorized):
+    buffer = np.zeros(100)
+
+    def reusing(x):
+        count = len(np.atleast_2d(x))
+        buffer[:count] = ((x - 3) ** 2).sum(axis=-1)
+        return buffer[:count]
+
+    def masking(x):
+        return np.ma.masked_array(
+            ((x - 3) ** 2).sum(axis=-1) + 5 - 1e9 * (x[..., 0] < 1), x[..., 0] < 1
+        )
+
+    for function, lowest in ((reusing, 0), (masking, 5)):
+        result = minimize(function, [1, 1], budget=800, vectorized=vectorized)
+        assert result.fun == pytest.approx(lowest, abs=1e-6)
+        assert result.x == pytest.approx([3, 3], abs=1e-3)
+
+
+@pytest.mark.parametrize("function", [rosen, lambda x: x[0] ** 2 + x[1] ** 2])
+def test_a_function_that_wants_points_in_columns_is_refused(function):
+    with pytest.raises((InputError, IndexError), match=r"function\(X\.T\)"):
+        minimize(function, np.zeros(10), vectorized=True)
+
+
+@pytest.mark.parametrize("fault", [RuntimeError, KeyboardInterrupt])
+def test_the_best_point_survives_an_exception(fault, tmp_path):
+    def failing(x):
+        if len(calls.points) == 250:
+            raise fault
+        return bowl(x)
+
+    calls, path = Recorded(failing), tmp_path / "run"
+    with pytest.raises(fault) as caught:
+        minimize(calls, START, budget=300, checkpoint=path)
+    best, result = np.argmin(calls.values), caught.value.result
+    assert (result.fun, result.x.tolist()) == (calls.values[best], calls.points[best].tolist())
+    assert str(result.x[0]) in caught.value.__notes__[-1]
+    assert read_archive(path).arrays["objective.lowest_point"].tolist() == result.x.tolist()
+
+
+@pytest.mark.parametrize("noisy", [False, True])
+def test_max_seconds_holds_between_slow_calls(noisy, monkeypatch):
+    calls = Recorded()  # By this clock, each call takes a second.
+    monkeypatch.setattr(function_module, "perf_counter", lambda: len(calls.values))
+    result = minimize(calls, START, "de", max_seconds=19.5, noisy=noisy)
+    assert result.nfev == len(calls.values) == 20 and "time is up" in result.message
+    assert noisy or (result.fun, result.history["cost"].iloc[-1]) == (min(calls.values), 20)
+
+
+def test_ga_classic_does_not_score_unchanged_children_again():
+    points = minimize(bowl, START, "ga-classic", 1000, keep_points=True).points
+    assert len(np.unique(points, axis=0)) > 980
 
 
 def test_cma_learns_a_rotated_ellipsoid_and_restarts_out_of_a_local_minimum():

@@ -23,6 +23,8 @@ from evoann.training.rows import Rows
 from evoann.training.stopping import Stopping
 from tests import reference
 
+ANY_PROBLEM = Objective(Architecture(1, (), 1), Rows(np.ones((1, 1)), np.ones((1, 1))))
+
 STOCK_OPERATORS = [(slot, name) for slot, names in STOCK.items() for name in names]
 
 
@@ -55,7 +57,7 @@ def test_every_other_operator_of_deap_is_refused_by_name():
 @pytest.mark.parametrize("shift", [0.0, -5.0])
 def test_selection_favours_lower_error(name, shift):
     losses = np.append(np.linspace(0.05, 1, 39) + shift, np.inf)
-    slots = Slots(GA(select=name), None, np.random.default_rng(0))
+    slots = Slots(GA(select=name), ANY_PROBLEM, np.random.default_rng(0))
     assert slots.select(np.zeros((40, 2)), losses, 400).mean() < 18.5
 
 
@@ -126,7 +128,7 @@ def test_our_tournament_picks_ranks_as_theory_says():
 @pytest.mark.parametrize("name", ["cxOnePoint", "cxTwoPoint", "cxUniform"])
 def test_swapping_crossovers_lose_no_gene(name):
     parents, children = np.arange(20, dtype=np.float32).reshape(2, 10), np.empty((2, 10))
-    Slots(GA(mate=name), None, np.random.default_rng(1)).mate_all(
+    Slots(GA(mate=name), ANY_PROBLEM, np.random.default_rng(1)).mate_all(
         children, parents[:1], parents[1:]
     )
     assert np.sort(children, axis=0).tolist() == parents.tolist() != children.tolist()

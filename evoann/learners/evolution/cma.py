@@ -61,18 +61,22 @@ class CMASearch(Search[Problem]):
         elif ranges is None:
             self.strategy = FullCMA(start, sigma, size, self.rng)
         else:
-            self.strategy = ScaledCMA(start, sigma, size, self.rng, ranges)
+            # A restart far from x0 takes steps in proportion to that distance. Every other restart
+            # takes steps of about 1, in case a tiny x0 only stood for zero.
+            scales = np.maximum(np.abs(start) / 2, ranges.unit if self.restarts % 2 else 1)
+            self.strategy = ScaledCMA(start, sigma, size, self.rng, ranges, scales)
         self.patience, self.stalled, self.record = 10 + 30 * n // size, 0, inf
         self.rejections = self.objective.status.rejections
 
     def generate(self) -> np.ndarray:
-        genomes, self.penalties = self._within_bounds(self.strategy.generate())
+        genomes, self.distances = self._within_bounds(self.strategy.generate())
         return genomes
 
     def update(self, genomes: np.ndarray, losses: np.ndarray) -> None:
-        # A sample that was moved into the bounds ranks lower, so that the mean stays near them.
-        was_moved = self.penalties is not None
-        self.strategy.update(_sum_of_ranks(losses, self.penalties) if was_moved else losses)
+        if self.distances is None:
+            self.strategy.update(losses)
+        else:  # A sample that had to be projected ranks lower, so the mean stays near the bounds.
+            self.strategy.update(_ranks(losses) + _ranks(self.distances) / 2)
         self.population, self.losses = genomes, losses
         if self.objective.traits.is_noisy:
             # Under noise the mean is a better guess than the luckiest sample.
@@ -98,7 +102,7 @@ class CMASearch(Search[Problem]):
 
         While a gene's steps are large, samples are projected onto its bounds, which leaves the
         inside of the box as it is. Once they are small they are eased instead, which converges
-        three times as fast on a minimum that lies on a bound.
+        about three times as fast on a minimum that lies on a bound.
         """
         ranges, distances = self.objective.encoding.ranges, None
         if ranges is not None:
@@ -242,10 +246,7 @@ def _project(
     return has_moved
 
 
-def _sum_of_ranks(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Twice the sum of each place's two ranks. Ties share their mean rank."""
-    total = np.zeros(len(first))
-    for values in (first, second):
-        ordered = np.sort(values)
-        total += ordered.searchsorted(values, "left") + ordered.searchsorted(values, "right")
-    return total
+def _ranks(values: np.ndarray) -> np.ndarray:
+    """Ties share their mean rank."""
+    ordered = np.sort(values)
+    return (ordered.searchsorted(values, "left") + ordered.searchsorted(values, "right")) / 2

@@ -187,14 +187,14 @@ class ScaledCMA(FullCMA):
         size: int,
         rng: np.random.Generator,
         ranges: Ranges,
+        scales: np.ndarray,
     ) -> None:
         super().__init__(start, sigma, size, rng)
         n, mass = len(start), self.rates.mass
-        # A restart far from x0 takes steps in proportion to that distance.
-        self.scales, self.scale_path = np.maximum(np.abs(start) / 2, 1), np.zeros(n)
+        self.scales, self.scale_path = scales, np.zeros(n)
         self.scale_rate = 1 / (4 * (n + 1) ** 0.75 + mass / 2)
         self.least = np.maximum(_least_deviations(ranges.grid, mass), self.least_step)
-        self.most = np.clip((ranges.high - ranges.low) / 3, self.least, 1 / self.least_step)
+        self.most = np.clip((ranges.high - ranges.low) / 3, self.least, 1e30)
 
     def _draw(self) -> np.ndarray:
         draws = super()._draw()
