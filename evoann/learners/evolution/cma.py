@@ -23,9 +23,9 @@ from evoann.training.search import Search
 MOST_FULL_GENES = 2000
 _TOLERANCE = 1e-12
 """A run has stalled if its loss changes by less than this share in each generation."""
-_HOPELESS_PACE = 1e-3
-"""It has also stalled if the change, times the number of genes, is less than this share of its gap
-to the best loss of earlier runs. Polishing a worse local minimum would waste the budget."""
+_HOPELESS_PACE, _HOPELESS_GENERATIONS = 0.01, 10
+"""On a vector of n numbers, a run is also abandoned if its loss changes by under 0.01 / n of its
+gap to the best loss so far, 10 times in a row. It is then only polishing a worse local minimum."""
 _MARGIN = 0.005
 """The distance from a bound, in genes, within which small steps are eased onto it."""
 _MOST_PROJECTED_GENES = 32
@@ -65,7 +65,8 @@ class CMASearch(Search[Problem]):
             # takes steps of about 1, in case a tiny x0 only stood for zero.
             scales = np.maximum(np.abs(start) / 2, ranges.unit if self.restarts % 2 else 1)
             self.strategy = ScaledCMA(start, sigma, size, self.rng, ranges, scales)
-        self.patience, self.stalled, self.record = 10 + 30 * n // size, 0, inf
+        self.patience = 10 + 30 * n // size  # As for TolFun, in appendix B.3 of Hansen (2016).
+        self.stalled, self.hopeless, self.record = 0, 0, inf
         self.rejections = self.objective.status.rejections
 
     def generate(self) -> np.ndarray:
@@ -87,12 +88,15 @@ class CMASearch(Search[Problem]):
 
     def _is_stuck(self, lowest: float) -> bool:
         """Whether this run has nothing more to give, if `lowest` is its generation's best loss."""
-        gap = (lowest - float(self.best_loss)) / len(self.best)
-        has_moved = abs(lowest - self.record) > _TOLERANCE * abs(lowest) + _HOPELESS_PACE * gap
-        self.stalled, self.record = 0 if has_moved else self.stalled + 1, lowest
+        change, self.record = abs(lowest - self.record), lowest
+        self.stalled = 0 if change > _TOLERANCE * abs(lowest) else self.stalled + 1
+        if self.objective.encoding.ranges:
+            gap = (lowest - float(self.best_loss)) / len(self.best)
+            self.hopeless = self.hopeless + 1 if change < _HOPELESS_PACE * gap else 0
         rejections = self.objective.status.rejections - self.rejections
         return (
             self.stalled >= self.patience
+            or self.hopeless >= _HOPELESS_GENERATIONS
             or rejections >= min(self.patience, 100)
             or self.strategy.has_collapsed
         )
