@@ -1,14 +1,15 @@
-"""The experiment for a `Function`, or for any other `Problem` that a user has written."""
+"""Runs of a `Function`, or of any other `Problem` that a user has written, and their results."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from math import inf
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 
-from evoann.functions.function import Function
+from evoann.functions.function import Estimate, Function
 from evoann.plotting.text import counted, number
 from evoann.storage.archive import Archive, write_archive
 from evoann.training.description import ProblemInfo
@@ -26,6 +27,21 @@ from evoann.training.fingerprint import fingerprint
 from evoann.training.history import Fit
 from evoann.training.problem import Problem
 from evoann.training.protocols import DifferentiableProblem, offers
+
+if TYPE_CHECKING:
+    from scipy.optimize import OptimizeResult
+
+_ENDINGS = {
+    "budget": (1, "The budget is spent."),
+    "asked": (1, "The search can go on."),
+    "converged": (1, "No further step helps."),
+    "target": (1, "The search stopped on lucky values."),
+    "seconds": (2, "The time is up."),
+    "diverged": (3, "The search left the finite numbers. Take smaller steps."),
+    "callback": (99, "The callback asked to stop."),
+    "error": (99, "An exception ended the search."),
+}
+"""For each reason to stop, the status unless the search succeeded, and the message."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,3 +149,89 @@ class ProblemExperiment(Experiment):
 
     def estimator(self, model: Any) -> Any:
         return model
+
+
+def _has_converged(problem: Function) -> bool:
+    """Whether ten values were close to the final one when four fifths of the calls had been made.
+
+    Close means within 1e-5 of the whole gain, plus 1e-3 of the final value (or of the gain, if
+    that is smaller). A search that has gained nothing, as on a plateau, has not converged.
+    """
+    earlier = problem.trail[problem.trail[:, 0] <= 0.8 * problem.calls, 1]
+    if not len(earlier):
+        return False
+    gain = earlier[0] - problem.lowest
+    return earlier[-1] - problem.lowest < 1e-5 * gain + 1e-3 * min(abs(problem.lowest), gain)
+
+
+def _outcome(problem: Function, reason: str, estimate: Estimate | None) -> tuple[int, str]:
+    """The status and the message."""
+    if problem.candidates and not problem.calls:
+        return 5, f"None of {problem.candidates:,} candidates satisfied the constraints."
+    value = estimate.mean if estimate else problem.value
+    if problem.calls and value == inf:
+        return (
+            4,
+            f"No finite value was found in {problem.calls:,} evaluations. Check x0 and bounds.",
+        )
+    status, message = _ENDINGS[reason]
+    if status > 2:
+        return status, message
+    if problem.target > -inf:
+        # Under noise, either the search has confirmed the target or the whole interval is below it.
+        if (estimate.high if estimate and reason != "target" else value) <= problem.target:
+            return 0, "The target was reached."
+        return status, f"{message} The target was not reached."
+    if problem.traits.is_noisy and problem.calls:
+        return 0, message  # Noise hides whether a search has converged.
+    is_stuck = problem.lowest == problem.start_value and problem.calls > 2
+    if reason == "converged" and not is_stuck:
+        return 0, message
+    # A wrong gradient makes a line search close in on x0, which is no minimum.
+    if _has_converged(problem) and not (is_stuck and problem.gradients):
+        return 0, f"{message} The search had converged."
+    if is_stuck:
+        return status, f"{message} No point was better than x0."
+    message += " The search has not converged."
+    vector = problem.encoding
+    if (np.abs(problem.lowest_point - vector.x0) > 10 * vector.scale)[vector.scale < 0.1].any():
+        message += (
+            " Steps follow the size of x0, which seems too small: start from 0, or give bounds."
+        )
+    return status, message
+
+
+def result_of(
+    problem: Function,
+    point: np.ndarray,
+    reason: str,
+    steps: int | None,
+    history: pd.DataFrame | None,
+    estimate: Estimate | None = None,
+) -> "OptimizeResult":
+    """What `minimize` returns for a run that ended at `point`. `estimate` is its noisy value."""
+    from scipy.optimize import OptimizeResult  # Slow to import, and a study does not need it.
+
+    status, message = _outcome(problem, reason, estimate)
+    if problem.invalid and status != 4:
+        message += f" {problem.invalid:,} values were not finite, and ranked last."
+    result = OptimizeResult(
+        x=point.copy(),
+        fun=estimate.mean if estimate else problem.value,
+        success=status == 0,
+        status=status,
+        message=message,
+        nfev=problem.calls,
+        njev=problem.gradients,
+        invalid=problem.invalid,
+    )
+    if history is not None:
+        result.update(nit=steps, history=history)
+    if estimate:
+        result.interval = estimate.low, estimate.high
+    if problem.constraints:
+        result.constr = problem.constraints.by_constraint(point)
+        result.maxcv = result.constr_violation = float(np.concatenate(result.constr).max())
+    if problem.keeps_points:
+        result.points, result.point_values = problem.kept[:, :-1].copy(), problem.kept[:, -1].copy()
+    return result

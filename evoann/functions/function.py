@@ -31,6 +31,10 @@ FRESH_EVALUATIONS = 30
 """How many values of a noisy function are averaged, to judge one point."""
 _HOPELESS_CALLS = 1000
 _LEADERS = 10
+_STATE = (
+    "candidates", "calls", "invalid", "gradients", "seconds", "lowest", "lowest_point", "recent",
+    "retested_at", "first_points", "first_values", "leaders", "trail", "kept", "has_sine_genes",
+)  # fmt: skip
 _TRANSPOSE = (
     "With vectorized=True the function gets an array of shape (count, len(x0)), with one point in "
     "each row. If it expects points in columns, as in scipy, pass lambda X: function(X.T)."
@@ -139,28 +143,28 @@ class Function(DifferentiableProblem):
         self.reserved_calls = 0
         """Calls that must fit into `max_seconds` after the search has ended."""
         self.keeps_points = False
-        vars(self).update(self._first_state())
+        self._reset()
 
-    def _first_state(self) -> dict[str, Any]:
-        """Every attribute that a run changes."""
+    def _reset(self) -> None:
+        """Set every attribute that a run changes."""
         n = self.encoding.n_genes
-        return {
-            # Candidates count those that violate a constraint. Calls are those of the function.
-            **dict.fromkeys(("candidates", "calls", "invalid", "gradients", "doubted_at"), 0),
-            "seconds": 0.0,
-            "lowest": inf,  # Under noise, the mean of the `recent` values.
-            "lowest_point": self.encoding.x0,
-            "recent": np.empty(0),
-            "first_points": np.empty((0, n)),  # x0 and the next point.
-            "first_values": np.empty(0),
-            "leaders": np.full(_LEADERS, inf),  # The lowest values so far, in order.
-            "trail": np.empty((0, 2)),  # Now and then, `calls` and the highest of the leaders.
-            "_kept": [np.empty((0, n + 1))],
-        }
+        self.candidates = self.calls = self.invalid = self.gradients = 0
+        """Candidates include those that violate a constraint, for which there is no call."""
+        self.seconds = 0.0
+        self.lowest, self.lowest_point = inf, self.encoding.x0
+        """Under noise, the mean of the `recent` values, and the best of the latest points."""
+        self.recent, self.retested_at = np.empty(0), 0
+        self.first_points, self.first_values = np.empty((0, n)), np.empty(0)
+        """The first two calls."""
+        self.leaders = np.full(_LEADERS, inf)
+        """The lowest values so far, in order."""
+        self.trail = np.empty((0, 2))
+        """Rows of `calls` and the highest of the leaders, whenever the calls have grown by 5%."""
+        self._kept = [np.empty((0, n + 1))]
 
     def for_run(self, seed: int) -> Self:
         problem = super().for_run(seed)
-        vars(problem).update(self._first_state())
+        problem._reset()
         return problem
 
     def watch(self, stopping: Stopping) -> None:
@@ -169,9 +173,7 @@ class Function(DifferentiableProblem):
         self.max_seconds = stopping.max_seconds or inf
 
     def state(self) -> dict[str, np.ndarray]:
-        names = [name for name in self._first_state() if name != "_kept"]
-        names += ["kept", "has_sine_genes"]
-        return {name: np.asarray(getattr(self, name)) for name in names}
+        return {name: np.asarray(getattr(self, name)) for name in _STATE}
 
     @property
     def kept(self) -> np.ndarray:
@@ -192,6 +194,11 @@ class Function(DifferentiableProblem):
     def has_sine_genes(self, has_them: bool) -> None:
         if has_them:
             self.encoding = SineVector(self.encoding.x0, self.encoding.low, self.encoding.high)
+
+    @property
+    def value(self) -> float:
+        """The lowest value so far, or infinity if no point was feasible."""
+        return self.lowest if self.lowest < INFEASIBLE else inf
 
     @property
     def start_value(self) -> float:
@@ -312,12 +319,12 @@ class Function(DifferentiableProblem):
         Returns the new mean if it is above the target or four standard errors below, and otherwise
         NaN. Such tests take at most half of the calls.
         """
-        is_early = self.calls < self.doubted_at + FRESH_EVALUATIONS
+        is_early = self.calls < self.retested_at + FRESH_EVALUATIONS
         if is_early or self.budget.remaining < FRESH_EVALUATIONS:
             return nan
         values = self.afresh(point, FRESH_EVALUATIONS, self._seconds_left())
         self.budget.bill(len(values))
-        self.doubted_at = self.calls
+        self.retested_at = self.calls
         mean, low, high = Estimate.of(values)
         return nan if mean <= self.target < mean + (high - low) else mean
 
@@ -445,7 +452,7 @@ def _floats(answers: Any, name: str) -> np.ndarray:
     parts = answers if isinstance(answers, list | tuple) else [answers]
     try:
         if any(map(np.ma.isMaskedArray, parts)):
-            filled = [np.ma.filled(np.ma.asarray(part, float), nan) for part in parts]
+            filled: list[Any] = [np.ma.filled(np.ma.asarray(part, float), nan) for part in parts]
             answers = filled if parts is answers else filled[0]
         if np.iscomplexobj(values := np.asarray(answers)):
             raise TypeError("they are complex")

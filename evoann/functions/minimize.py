@@ -17,28 +17,16 @@ from numpy.typing import ArrayLike
 from scipy.optimize import OptimizeResult
 
 from evoann.errors import InputError
-from evoann.functions.experiment import ProblemExperiment
+from evoann.functions.experiment import ProblemExperiment, result_of
 from evoann.functions.function import FRESH_EVALUATIONS, Estimate, Function, checked_values
 from evoann.learners import Learner, resolve_learner
 from evoann.storage.archive import read_archive
 from evoann.training.driver import check_match, seed_of
 from evoann.training.experiment import Repeat, Run
 from evoann.training.monitor import Callback
-from evoann.training.problem import INFEASIBLE
 from evoann.training.search import check_asks_and_tells
 from evoann.training.stopping import Stopping
 
-_ENDINGS = {
-    "budget": (1, "The budget is spent."),
-    "asked": (1, "The search can go on."),
-    "converged": (1, "No further step helps."),
-    "target": (1, "The search stopped on lucky values."),
-    "seconds": (2, "The time is up."),
-    "diverged": (3, "The search left the finite numbers. Take smaller steps."),
-    "callback": (99, "The callback asked to stop."),
-    "error": (99, "An exception ended the search."),
-}
-"""For each reason to stop, the status unless the search succeeded, and the message."""
 _MOST_INFEASIBLE_CANDIDATES = 100_000
 
 
@@ -161,7 +149,7 @@ def minimize(
         solution, fit, *_ = experiment.train(run, callbacks, progress, checkpoint)
         assert fit is not None
         point, estimate = solution.x, None
-        if noisy and problem.lowest < INFEASIBLE:
+        if noisy and problem.value < inf:
             left = (limit or inf) - fit.cost
             count = left if fit.stop_reason == "budget" else min(left, problem.reserved_calls)
             point, estimate = _measured(problem, point, int(count))
@@ -169,7 +157,7 @@ def minimize(
         _attach_result(error, problem)
         raise
     history = fit.history.drop(columns="validation_loss").rename(columns={"train_loss": "value"})
-    return _result(problem, point, fit.stop_reason, fit.steps, history, estimate)
+    return result_of(problem, point, fit.stop_reason, fit.steps, history, estimate)
 
 
 def _has_sine_genes(checkpoint: str | os.PathLike[str], problem: Function) -> bool:
@@ -198,9 +186,7 @@ def _as_callback(callback: Callable[..., object], problem: Function) -> Callback
     def call(record: Mapping[str, float], x: np.ndarray) -> object:
         try:
             if names == ["intermediate_result"]:
-                now = OptimizeResult(
-                    x=x, fun=_value(problem), nfev=problem.calls, nit=record["step"]
-                )
+                now = OptimizeResult(x=x, fun=problem.value, nfev=problem.calls, nit=record["step"])
                 return callback(intermediate_result=now)
             if "convergence" in names:  # As in scipy, above 1 once the values agree within 1%.
                 spread = record["population_worst"] - record["population_best"]
@@ -235,8 +221,8 @@ def _measured(problem: Function, point: np.ndarray, count: int) -> tuple[np.ndar
 
 
 def _attach_result(error: BaseException, problem: Function) -> None:
-    if problem.lowest < INFEASIBLE:
-        result = _result(problem, problem.lowest_point, "error", None, None)
+    if problem.value < inf:
+        result = result_of(problem, problem.lowest_point, "error", None, None)
         vars(error).setdefault("result", result)
         error.add_note(
             f"The best point of {problem.calls:,} evaluations was x = {_text(result.x)}, with the "
@@ -246,93 +232,6 @@ def _attach_result(error: BaseException, problem: Function) -> None:
 
 def _text(point: np.ndarray) -> str:
     return np.array2string(point, separator=", ", floatmode="unique", max_line_width=10**6)
-
-
-def _value(problem: Function) -> float:
-    return problem.lowest if problem.lowest < INFEASIBLE else inf
-
-
-def _has_converged(problem: Function) -> bool:
-    """Whether ten values were close to the final one when four fifths of the calls had been made.
-
-    Close means within 1e-5 of the whole gain, plus 1e-3 of the final value (or of the gain, if
-    that is smaller). A search that has gained nothing, as on a plateau, has not converged.
-    """
-    earlier = problem.trail[problem.trail[:, 0] <= 0.8 * problem.calls, 1]
-    if not len(earlier):
-        return False
-    gain = earlier[0] - problem.lowest
-    return earlier[-1] - problem.lowest < 1e-5 * gain + 1e-3 * min(abs(problem.lowest), gain)
-
-
-def _outcome(problem: Function, reason: str, estimate: Estimate | None) -> tuple[int, str]:
-    """The status and the message."""
-    if problem.candidates and not problem.calls:
-        return 5, f"None of {problem.candidates:,} candidates satisfied the constraints."
-    value = estimate.mean if estimate else _value(problem)
-    if problem.calls and value == inf:
-        return (
-            4,
-            f"No finite value was found in {problem.calls:,} evaluations. Check x0 and bounds.",
-        )
-    status, message = _ENDINGS[reason]
-    if status > 2:
-        return status, message
-    if problem.target > -inf:
-        # Under noise, either the search has confirmed the target or the whole interval is below it.
-        if (estimate.high if estimate and reason != "target" else value) <= problem.target:
-            return 0, "The target was reached."
-        return status, f"{message} The target was not reached."
-    if problem.traits.is_noisy and problem.calls:
-        return 0, message  # Noise hides whether a search has converged.
-    is_stuck = problem.lowest == problem.start_value and problem.calls > 2
-    if reason == "converged" and not is_stuck:
-        return 0, message
-    # A wrong gradient makes a line search close in on x0, which is no minimum.
-    if _has_converged(problem) and not (is_stuck and problem.gradients):
-        return 0, f"{message} The search had converged."
-    if is_stuck:
-        return status, f"{message} No point was better than x0."
-    message += " The search has not converged."
-    vector = problem.encoding
-    if (np.abs(problem.lowest_point - vector.x0) > 10 * vector.scale)[vector.scale < 0.1].any():
-        message += (
-            " Steps follow the size of x0, which seems too small: start from 0, or give bounds."
-        )
-    return status, message
-
-
-def _result(
-    problem: Function,
-    point: np.ndarray,
-    reason: str,
-    steps: int | None,
-    history: pd.DataFrame | None,
-    estimate: Estimate | None = None,
-) -> OptimizeResult:
-    status, message = _outcome(problem, reason, estimate)
-    if problem.invalid and status != 4:
-        message += f" {problem.invalid:,} values were not finite, and ranked last."
-    result = OptimizeResult(
-        x=point.copy(),
-        fun=estimate.mean if estimate else _value(problem),
-        success=status == 0,
-        status=status,
-        message=message,
-        nfev=problem.calls,
-        njev=problem.gradients,
-        invalid=problem.invalid,
-    )
-    if history is not None:
-        result.update(nit=steps, history=history)
-    if estimate:
-        result.interval = estimate.low, estimate.high
-    if problem.constraints:
-        result.constr = problem.constraints.by_constraint(point)
-        result.maxcv = result.constr_violation = float(np.concatenate(result.constr).max())
-    if problem.keeps_points:
-        result.points, result.point_values = problem.kept[:, :-1].copy(), problem.kept[:, -1].copy()
-    return result
 
 
 def _told(_: np.ndarray) -> float:
@@ -464,7 +363,7 @@ class Optimizer:
         problem, losses = self._problem, self._losses
         problem.budget.bill(len(losses))
         self._search.tell(self._genomes, losses[len(losses) - len(self._genomes) :].copy())
-        self._history.append((len(self._history) + 1, problem.candidates, _value(problem)))
+        self._history.append((len(self._history) + 1, problem.candidates, problem.value))
 
     @property
     def result(self) -> OptimizeResult:
@@ -474,4 +373,4 @@ class Optimizer:
         if point is None:
             point = problem.feasible(problem.encoding.decode(self._search.best[None])[0])
         history = pd.DataFrame(self._history, columns=["step", "cost", "value"])
-        return _result(problem, point, "asked", len(history), history)
+        return result_of(problem, point, "asked", len(history), history)
