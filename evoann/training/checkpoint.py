@@ -361,6 +361,8 @@ class _EarlierFormat(Watcher):
         first = rows[rows[:, self.columns.index("seconds")] <= seconds][: self.ROWS_TO_REPLAY]
         if len(first) < min(len(rows), 3):
             return False
+        if name == "cma":  # Its first eigenvectors are arbitrary, so rounding decides later steps.
+            first = first[:2]
         self.last_step, self.replayed = first[-1, 0], checkpoint.monitor.rows
         if self.last_step:
             run_watched(partial(checkpoint.restart, budget or checkpoint.first_budget), self)
