@@ -29,6 +29,10 @@ def compare(
     data: Any,
     *,
     learners: Sequence[Any] | None = None,
+    name: str = "",
+    seed: int = 0,
+    sweep: Mapping[str, Any] | None = None,
+    space: Mapping[str, Any] | None = None,
     n_jobs: int | None = -1,
     out: Location | None = None,
     scheduler: str | None = None,
@@ -36,17 +40,59 @@ def compare(
     pdf: bool = False,
     **settings: Any,
 ) -> Results:
-    """Run each learner on the same repeats of a problem.
+    """Run several learners on the same problem, and say whether evolution or gradients did better.
 
-    `data` is a DataFrame, a file, a built-in name or a `Problem`, or a list of them. `learners`
-    are names or instances. `settings` are the keys of a study file, such as `target`, `hidden`,
-    `budget`, `repeats`, `seed`, `tune` and `sweep={"ga.population": [50, 200]}`.
+    Every learner gets the same repeats, the same splits and the same budget. Each kind of problem
+    takes some of the settings below. A setting that none of the given problems uses is refused.
 
-    With `out`, each trial is committed to that folder as it ends, only missing ones are run, and
-    the report is written there. Without it, nothing is written. `pdf` adds the figures as PDFs.
+    Parameters
+    ----------
+    data : object or list of objects
+        A table (a DataFrame, a file, a built-in name such as "wine", or a pair ``(X, y)``), a
+        control task (a name such as "CartPole-v1", or a function that makes an environment), a
+        `Function`, a `TorchProblem`, or a `Problem` of your own.
+    learners : list, optional
+        Names such as "ga" and "adam", or instances from `evoann.learners`. On a table they may
+        include references, which are shown for scale: "linear", "forest", "som", "hebb",
+        "perceptron", or any scikit-learn estimator. By default, several learners of each family
+        that suit the problem.
+    name : str, optional
+        The title of the report. The default is the name of the data.
+    seed : int, default 0
+        Decides the splits and the seeds of all repeats.
+    sweep : dict of lists, optional
+        Settings to vary, with a result for each value: ``{"activation": ["tanh", "relu"]}``, or a
+        learner's own, as in ``{"ga.population": [50, 200]}``.
+    space : dict of lists, optional
+        Values that each trial chooses among by their validation loss: of "hidden" or, together
+        with `tune`, of a learner's own settings.
+    n_jobs : int, default -1
+        How many trials run at once. -1 uses all cores. It does not change the results.
+    out : str or path, optional
+        A folder for the results and the report. Each trial is stored there as it ends, so an
+        interrupted comparison goes on where it stopped. Without it, nothing is written.
+    scheduler : str, optional
+        The address of a Dask scheduler whose workers run the trials.
+    progress : bool, default True
+        Whether to show progress.
+    pdf : bool, default False
+        Whether to write each figure as a PDF file too.
+
+    Returns
+    -------
+    Results
+        The answer, tables, plots and models.
+
+    Examples
+    --------
+    >>> import evoann
+    >>> results = evoann.compare("iris", learners=["es", "adam"], budget=200, repeats=3, n_jobs=1)
+    >>> results.summary()["learner"].tolist()
+    ['es', 'adam']
     """
     check_names(settings, ["n_jobs", "out", *STUDY_KEYS])
-    study = {"data": data, "learners": learners, **settings}
+    study = {"data": data, "learners": learners, "name": name, "seed": seed}
+    study |= {"sweep": sweep or {}, "space": space or {}, **settings}
     return run(study, n_jobs=n_jobs, out=out, scheduler=scheduler, progress=progress, pdf=pdf)
 
 
@@ -63,12 +109,43 @@ def run(
     dry_run: bool = False,
     command: str = "",
 ) -> Any:
-    """Run a study file, or a dict with its keys, and return its `Results`.
+    """Run a study: a comparison that is written down in a TOML file.
 
-    `out=True` is the command's default folder. `scheduler` is the address of a Dask scheduler.
-    `plugins` are Python files that register learners and operators. `shard="3/8"` runs the third
-    of eight parts, for `report` to merge. `dry_run` returns an `Estimate`, and writes nothing.
-    `command` is what the page shows to reproduce the study.
+    Parameters
+    ----------
+    study : str, path or dict
+        The study file, or a dict with its keys. They are the arguments of `compare`.
+    n_jobs : int, default -1
+        How many trials run at once. -1 uses all cores.
+    out : str, path or True, optional
+        A folder for the results and the report. Trials already stored there are not run again.
+        True stands for runs/results/NAME, as in the command. Without it, nothing is written.
+    scheduler : str, optional
+        The address of a Dask scheduler whose workers run the trials.
+    plugins : list of paths, default ()
+        Python files to run first, which register learners or operators.
+    shard : str, optional
+        Run only a part of the trials: "3/8" is the third of eight. `report` merges the parts.
+    progress : bool, default True
+        Whether to show progress.
+    pdf : bool, default False
+        Whether to write each figure as a PDF file too.
+    dry_run : bool, default False
+        Check the study and estimate its time, without running it or writing anything.
+    command : str, default ""
+        The command that the report gives for reproducing the study.
+
+    Returns
+    -------
+    Results
+        With `dry_run`, an estimate instead, with the numbers of `trials` and of `seconds`.
+
+    Examples
+    --------
+    >>> import evoann
+    >>> study = {"data": "iris", "learners": ["es", "adam"], "budget": 100, "repeats": 2}
+    >>> len(evoann.run(study, n_jobs=1).trials)
+    4
     """
     check_jobs(n_jobs)
     load_plugins(plugins)
@@ -101,7 +178,31 @@ def run(
 
 
 def report(*folders: Location, out: Location | None = None, pdf: bool = False) -> Results:
-    """Write a study's report again from its store. Several folders are shards, merged in `out`."""
+    """Write a study's tables, figures and page again from its stored trials. This trains nothing.
+
+    Parameters
+    ----------
+    *folders : str or path
+        The folder that `compare` or `run` wrote. The study may be unfinished. Several folders are
+        the shards of one study.
+    out : str or path, optional
+        The folder to merge shards in. By default the report is written beside its trials.
+    pdf : bool, default False
+        Whether to write each figure as a PDF file too.
+
+    Returns
+    -------
+    Results
+
+    Examples
+    --------
+    >>> import evoann
+    >>> study = {"data": "iris", "learners": ["adam"], "budget": 50, "repeats": 2}
+    >>> for part in "12":
+    ...     _ = evoann.run(study, shard=f"{part}/2", out=f"part-{part}", n_jobs=1)
+    >>> len(evoann.report("part-1", "part-2", out="whole").trials)
+    2
+    """
     if not folders or (len(folders) > 1 and out is None):
         raise InputError(
             "Name one folder of results, or several shards and --out to merge them in."

@@ -5,7 +5,17 @@ from difflib import get_close_matches
 
 
 class InputError(ValueError):
-    """Bad data or settings. The message names the cause and the remedy."""
+    """Raised for bad data or settings. The message names the cause and the remedy.
+
+    Examples
+    --------
+    >>> import evoann
+    >>> try:
+    ...     evoann.fit("iris", hiden=8)
+    ... except evoann.InputError as error:
+    ...     print(str(error))
+    There is no setting 'hiden'. Did you mean 'hidden'?...
+    """
 
 
 class GuessWarning(UserWarning):

@@ -35,7 +35,7 @@ COMMANDS = {
     "rules": "Derive IF-THEN rules from a pruned network.",
 }
 _MODULES = dict.fromkeys(["compare", "run", "report"], "studies")
-_MODULES |= dict.fromkeys(["predict", "export"], "models")
+_MODULES |= dict.fromkeys(["predict", "export"], "models") | {"rules": "explain"}
 """Where a command is, if not in a module of its own name. It is imported only when it runs."""
 
 
@@ -83,10 +83,11 @@ def _with_defaults(words: Sequence[str]) -> list[str]:
 
 
 def launch() -> None:
-    """The program itself. Imports and exit would spend half a second looking for garbage."""
+    """The program's entry point."""
+    # With its usual thresholds, the garbage collector takes half a second during imports and exit.
     gc.set_threshold(20_000)
     if sys.argv[1:2] in (["compare"], ["run"], ["report"]):
-        # A trial has one thread. Idle ones would spin on the other trials' cores after each fork.
+        # A trial uses one thread. BLAS's idle threads would spin on the other trials' cores.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     codecs.register_error("evoann", _stand_in)
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -98,7 +99,7 @@ def launch() -> None:
 
 
 def _stand_in(error: Any) -> tuple[str, int]:
-    """For characters that the terminal's encoding lacks: R2 for R², and an escape for the rest."""
+    """Replace characters that the terminal cannot encode: R² by R2, and others by an escape."""
     text = unicodedata.normalize("NFKC", error.object[error.start : error.end])
     text = text.replace("±", "+-").replace("†", "*")
     return text.encode("ascii", "backslashreplace").decode(), error.end

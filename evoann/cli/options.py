@@ -3,15 +3,12 @@
 import inspect
 import json
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import fields
 from functools import wraps
 from typing import Annotated, Any, NamedTuple
 
-from cyclopts import Group, Parameter, validators
+from cyclopts import Group, Parameter
 from pydantic import NonNegativeInt
 
-from evoann.data.reading.read_options import ReadOptions
-from evoann.data.table_options import DataOptions
 from evoann.docstrings import Option, options_of
 from evoann.errors import InputError
 from evoann.network.names import LossName
@@ -55,6 +52,9 @@ def _costs(texts: tuple[str, ...]) -> dict[str, dict[str, float]]:
 
 
 _TEXT_FORMS = {
+    "shape": _TextForm(
+        str, str, "The map's rows and columns, such as 20x20. Default: about 5 x sqrt(rows) nodes."
+    ),
     "hidden": _TextForm(
         tuple[str, ...],
         _networks,
@@ -122,38 +122,21 @@ def _flag(option: Option, panel: Group) -> inspect.Parameter:
     return option.parameter().replace(annotation=Annotated[option.annotation, shown])
 
 
-def _flattened(title: str, position: int) -> Parameter:
-    return Parameter(name="*", group=Group(title, sort_key=position))
-
-
-ReadFlags = Annotated[ReadOptions | None, _flattened("Reading", 1)]
-DataFlags = Annotated[DataOptions | None, _flattened("Data", 1)]
-
-Fraction = Annotated[float, Parameter(validator=validators.Number(gte=0, lt=1))]
 SetFlag = Annotated[
     tuple[str, ...],
     Parameter(
         name="--set",
-        help="A learner's setting, such as ga.population=50. A list, 50,200, tries each value.",
+        help="Change a learner's setting, as in population=50. With a list, such as "
+        "population=50,200, the value with the lowest validation loss is kept. May be repeated.",
     ),
 ]
 SeedFlag = Annotated[
     NonNegativeInt, Parameter(name="--seed", help="The same seed gives the same result.")
 ]
-JobsFlag = Annotated[int, Parameter(name="--jobs", help="How many cores to use; -1 is all.")]
+JobsFlag = Annotated[int, Parameter(name="--jobs", help="How many cores to use. -1 uses all.")]
 JsonFlag = Annotated[
     bool, Parameter(name="--json", negative=(), help="Print the result as one JSON document.")
 ]
-
-
-def flag_values(*groups: Any) -> dict[str, Any]:
-    """The settings in groups of flags, as keywords, less those that have their default."""
-    values: dict[str, Any] = {}
-    for group in filter(None, groups):
-        default = type(group)()
-        given = {item.name: getattr(group, item.name) for item in fields(group)}
-        values |= {name: x for name, x in given.items() if x != getattr(default, name)}
-    return values
 
 
 def parse_settings(assignments: Iterable[str]) -> dict[str, list[Any]]:

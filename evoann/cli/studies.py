@@ -25,15 +25,15 @@ if TYPE_CHECKING:
 @settings
 class Running:
     out: Annotated[Path | None, Parameter(group=MAIN)] = None
-    """The folder for the results. Trials that it holds are not run again. Default:
+    """The folder for the results. Trials already stored there are not run again. Default:
     runs/results/NAME."""
     jobs: JobsFlag = -1
     scheduler: str | None = None
     """The address of a Dask scheduler whose workers are to run the trials."""
     plugin: tuple[Path, ...] = ()
-    """A Python file that registers your own learners and operators. May repeat."""
+    """A Python file that registers your own learners and operators. May be repeated."""
     shard: str | None = None
-    """Run one part of the study, such as 3/8, as one job of a batch queue's array."""
+    """Run only one part of the study: 3/8 is the third of eight. `evoann report` merges them."""
     dry_run: Annotated[bool, Parameter(negative=())] = False
     """Check everything, print the number of trials and an estimated time, and write nothing."""
     pdf: Annotated[bool, Parameter(negative=())] = False
@@ -168,8 +168,8 @@ def report(
     model
         Save a trial's model as this file, instead of writing the report.
     where
-        Which trial, by a column of trials.csv: learner=es, repeat=3. May repeat. Of several that
-        match, the one with the lowest validation error is taken.
+        Which trial, by a column of trials.csv, such as learner=es or repeat=3. May be repeated. If
+        several trials match, the one with the lowest validation error is taken.
     pdf
         Save each figure as a PDF file too.
     """

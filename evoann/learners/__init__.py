@@ -38,7 +38,29 @@ L = TypeVar("L", bound=type[Learner])
 
 
 def register(learner: L) -> L:
-    """A class decorator that makes your own learner available by its name."""
+    """Make a learner of your own available by its name, in studies and commands.
+
+    Parameters
+    ----------
+    learner : type
+        A subclass of `Learner`, with a `name` that no built-in learner has.
+
+    Returns
+    -------
+    type
+        The same class, so that this can serve as a decorator.
+
+    Examples
+    --------
+    >>> from evoann.learners import GA, register, resolve_learner, settings
+    >>> @register
+    ... @settings
+    ... class LargeGA(GA):
+    ...     name = "large-ga"
+    ...     population: int = 500
+    >>> resolve_learner("large-ga").population
+    500
+    """
     if LEARNERS.get(learner.name) in _BUILT_IN:
         raise InputError(f"{learner.name!r} is a built-in learner. Give yours another name.")
     LEARNERS[learner.name] = learner
@@ -46,7 +68,25 @@ def register(learner: L) -> L:
 
 
 def resolve_learner(learner: str | Learner, **changes: Any) -> Learner:
-    """The learner that a name or an instance stands for, with `changes` to its settings."""
+    """Return the learner that a name or an instance stands for.
+
+    Parameters
+    ----------
+    learner : str or Learner
+        A name such as "ga", or an instance, which is left unchanged.
+    **changes
+        New values for some of its settings.
+
+    Returns
+    -------
+    Learner
+
+    Examples
+    --------
+    >>> from evoann.learners import resolve_learner
+    >>> resolve_learner("ga", population=50).label
+    'ga(population=50)'
+    """
     if isinstance(learner, Learner):
         return learner.with_settings(**changes) if changes else learner
     if not isinstance(learner, str):

@@ -19,7 +19,7 @@ _SUCCESS_RATE, _PACE, _LONGEST_STEP = 0.25, 0.05, 3.0
 
 
 class Walk(Search[Problem]):
-    """One mutant a step. The mutation's length adapts so that a quarter of them are taken."""
+    """Tries one mutant in each step. The step size adapts so that a quarter are accepted."""
 
     def __init__(self, learner: Any, objective: Problem, rng: np.random.Generator) -> None:
         super().__init__(learner, objective, rng)
@@ -42,7 +42,7 @@ class Walk(Search[Problem]):
         if self.objective.traits.is_noisy and losses[-1] < inf:
             self.current_loss = float(losses[-1])
         elif self.objective.traits.is_noisy and loss > self.current_loss:
-            self.best = self.current[0]  # One failed evaluation does not unseat it.
+            self.best = self.current[0]  # Keep it, though its latest evaluation failed.
         self.stalled = 0 if loss < self.current_loss else self.stalled + 1
         if taken := self.accepts(loss):
             self.current, self.current_loss = genomes[:1], loss
@@ -56,18 +56,30 @@ class Walk(Search[Problem]):
 
 @settings
 class HillClimbing(Learner):
-    """Mutates one genome, and keeps the mutant unless it is worse."""
+    """Stochastic hill climbing: mutate one genome, and keep the mutant unless it is worse.
+
+    Examples
+    --------
+    >>> import evoann
+    >>> from evoann.learners import HillClimbing
+    >>> result = evoann.fit("iris", learner=HillClimbing(mutation_step=1.0), budget=1000)
+    >>> bool(result.scores.loc["training", "accuracy"] > 0.8)
+    True
+    """
 
     name: ClassVar = "hill-climb"
     search: ClassVar = Walk
     tuning_space: ClassVar = {"mutation_rate": (0.0, 0.1, 0.3, 1.0), "mutation_step": (0.1, 0.5, 2)}
 
     mutation_rate: Share = 0.0
-    """Each unit's chance of mutating. One unit always does."""
+    """In each step the weights of one random unit mutate. This is the chance that each other unit's
+    weights mutate too."""
     mutation_step: PositiveFloat = 0.5
-    """The length of a unit's first mutations. It then adapts."""
+    """The length of the vector that is added to a unit's weights, at first. It then adapts so that
+    a quarter of the mutants are accepted."""
     restart_after: NonNegativeInt = 100
-    """Start afresh after this many steps for each unit with no gain. 0 never does."""
+    """Restart from new random weights when the loss has not fallen for this many steps times the
+    number of units. 0 never restarts."""
 
 
 class AnnealingWalk(Walk):
@@ -81,7 +93,16 @@ class AnnealingWalk(Walk):
 
 @settings
 class Annealing(HillClimbing):
-    """Hill climbing that also takes a worse mutant, less and less often."""
+    """Simulated annealing: hill climbing that also accepts worse mutants, less and less often.
+
+    Examples
+    --------
+    >>> import evoann
+    >>> from evoann.learners import Annealing
+    >>> result = evoann.fit("iris", learner=Annealing(temperature=0.01), budget=1000)
+    >>> bool(result.scores.loc["training", "accuracy"] > 0.8)
+    True
+    """
 
     name: ClassVar = "anneal"
     search: ClassVar = AnnealingWalk
@@ -89,9 +110,10 @@ class Annealing(HillClimbing):
 
     restart_after: NonNegativeInt = 0
     temperature: PositiveFloat = 0.003
-    """At first, the mean rise in loss that is accepted, as a share of the loss."""
+    """The first temperature T, as a share of the present loss. A mutant whose loss is higher by d
+    is accepted with probability exp(-d / T)."""
     cooling: PositiveFloat = 300
-    """Passes after which the temperature has halved. It falls as 1 / (1 + passes / cooling)."""
+    """The cost at which the temperature has halved. It falls as 1 / (1 + cost / cooling)."""
 
 
 class RandomDraws(Search[Problem]):
@@ -108,13 +130,22 @@ class RandomDraws(Search[Problem]):
 
 @settings
 class RandomSearch(Learner):
-    """Draws fresh initial weights again and again, and keeps the best."""
+    """Random search: draw new initial weights again and again, and keep the best.
+
+    Examples
+    --------
+    >>> import evoann
+    >>> from evoann.learners import RandomSearch
+    >>> result = evoann.fit("iris", learner=RandomSearch(scale=2.0), budget=1000)
+    >>> bool(result.scores.loc["training", "accuracy"] > 0.6)
+    True
+    """
 
     name: ClassVar = "random"
     search: ClassVar = RandomDraws
     tuning_space: ClassVar = {"scale": (0.5, 1.0, 2.0, 4.0, 8.0)}
 
     population: Population = 100
-    """Genomes drawn in each step."""
+    """The number of genomes drawn in each step."""
     scale: PositiveFloat = 1.0
-    """Multiplies the initial weights."""
+    """The drawn weights are multiplied by this."""

@@ -215,7 +215,11 @@ class TableExperiment(Experiment):
 
     def assess(self, trained: Trained, run: Run) -> Assessment:
         _, training, validation, test = self.parts(run.repeat)
-        return assess(trained.model, training, validation, test)
+        found = assess(trained.model, training, validation, test)
+        stated = list(self.dataset.guesses)
+        if test:
+            stated.append(describe_test_rows(self.dataset, self.splitting.split))
+        return found._replace(paragraphs=[*filter(None, stated), *found.paragraphs])
 
     def test(self, trained: Trained, repeat: Repeat) -> Tested:
         parts, model = self.parts(repeat), trained.model

@@ -40,7 +40,29 @@ def _text(value: Any) -> str:
 
 @settings
 class Learner:
-    """Subclass this under `@settings`, and name the `Search` that it starts."""
+    """The base class of all learners: a way of training, with its settings.
+
+    To write your own, subclass it under `@settings`. Give it a `name`, the `Search` that it starts,
+    and a field for each of its settings.
+
+    Attributes
+    ----------
+    name : str
+        The name by which commands and study files ask for it.
+    search : type
+        The subclass of `Search` that does the work.
+    family : {"evolution", "gradient", "hybrid", "search"}
+        Its side in a comparison. A gradient or hybrid learner runs only on a problem that has a
+        gradient.
+    tuning_space : dict
+        For each setting that is worth tuning, the values that `tune` may try.
+
+    Examples
+    --------
+    >>> from evoann.learners import GA
+    >>> GA().with_settings(population=50).label
+    'ga(population=50)'
+    """
 
     name: ClassVar[str]
     search: ClassVar[type[Search]]
@@ -51,7 +73,7 @@ class Learner:
     """Candidate values of the settings that are worth tuning."""
 
     label: str = _Label()  # type: ignore[assignment]
-    """The name in tables and plots."""
+    """The name in tables and plots. The default is the learner's name with its changed settings."""
 
     @property
     def needs(self) -> tuple[type[Problem], ...]:
@@ -67,6 +89,7 @@ class Learner:
         return {name: value for name, value in changes(self).items() if name != "label"}
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """All settings by name, as scikit-learn's tools expect. `deep` has no effect."""
         return {item.name: vars(self)[item.name] for item in fields(self)}
 
     def with_settings(self, **values: Any) -> Self:
@@ -74,6 +97,7 @@ class Learner:
         return type(self)(**{**self.get_params(), **values})
 
     def set_params(self, **values: Any) -> Self:
+        """Change some settings in place, as scikit-learn's tools expect, and return the learner."""
         self.__dict__ = vars(self.with_settings(**values))
         return self
 

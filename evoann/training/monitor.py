@@ -24,7 +24,7 @@ class StopError(Exception):
 
 
 class Monitor:
-    """Watches one search. Its own scoring is outside the budget and the clock."""
+    """Watches one search. The scoring that it does for the history is neither billed nor timed."""
 
     def __init__(self, search: Search, stopping: Stopping, callbacks: Sequence[Callback]) -> None:
         self.search, self.problem, self.stopping = search, search.objective, stopping
@@ -42,23 +42,25 @@ class Monitor:
         self._since = working_seconds()
 
     def after_steps(self, count: int) -> int:
-        """Take note of `count` equal steps. Returns how many more may go unwatched."""
+        """Take note of `count` steps. Returns how many more may be taken before the next call."""
         elapsed = working_seconds() - self._since
         self.seconds += elapsed
         self.steps += count
         stopping, cost = self.stopping, self.problem.budget.cost
-        # Record the last step before a mark, on the guess that the next step costs the same.
+        # The history is recorded at fixed costs, the marks. Record now if the next step will pass
+        # one, assuming that it costs as much as the last step did.
         step_cost, self.cost = (cost - self.cost) / count, cost
         self.step_cost, target = step_cost, stopping.target
         is_due = cost + step_cost > self.next_mark
-        # After a very cheap step, looking at the target would cost more than the step did.
-        aims = target is not None and (step_cost > 2 or cost > 1.02 * self.aimed_at + 3)
-        if is_due or aims or self.callbacks or stopping.patience:
+        # Checking the target costs a pass. After cheaper steps, check it only each time that the
+        # cost has grown by 2% and 3 passes.
+        checks_target = target is not None and (step_cost > 2 or cost > 1.02 * self.aimed_at + 3)
+        if is_due or checks_target or self.callbacks or stopping.patience:
             now = self._snapshot()
             if is_due:
                 self.next_mark = mark_from(cost + step_cost)
                 self._record(now)
-            self._check(now, aims)
+            self._check(now, checks_target)
         self.idle_steps = 0 if step_cost else self.idle_steps + 1
         if self.idle_steps >= _MOST_IDLE_STEPS:
             raise StopError("converged")
@@ -108,11 +110,11 @@ class Monitor:
             species=self.search.species,
         )
 
-    def _check(self, now: Snapshot, aims: bool) -> None:
+    def _check(self, now: Snapshot, checks_target: bool) -> None:
         if self.callbacks:
             now.detach()
         wishes = [callback(now, now.genome.copy()) for callback in self.callbacks]
-        if aims and (target := self.stopping.target) is not None:
+        if checks_target and (target := self.stopping.target) is not None:
             self.aimed_at = now.cost
             if now[self.problem.figures.error] <= target:
                 raise StopError("target")

@@ -19,14 +19,51 @@ class DivergedError(Exception):
 
 
 class Search(Generic[P]):
-    """Write `generate` and `update`, DEAP's ask and tell. One that needs more writes `step`.
+    """One run of a learner. Subclass it to write a learner of your own.
 
-    `objective` is the `Problem`, and `rng` the only source of randomness.
+    Define `generate` and `update`, which are DEAP's names for ask and tell. A search that needs
+    more control defines `step` instead, and calls `evaluate`. The driver looks after the budget,
+    stopping, the history and checkpoints. Keep all state in arrays and numbers, so that a
+    checkpoint can save it.
+
+    Parameters
+    ----------
+    learner : Learner
+        The settings.
+    objective : Problem
+        The problem. Subclass ``Search[DifferentiableProblem]`` to have its `gradient` type-checked.
+    rng : numpy.random.Generator
+        The only source of randomness that the search may use.
+
+    Attributes
+    ----------
+    best : ndarray of shape (genes,)
+        The genome that the search would return now. `evaluate` keeps it up to date.
+    best_loss : float
+        Its loss.
+    population, losses : ndarray or None
+        The present genomes and their losses. If they are set, the history records their spread.
+
+    Examples
+    --------
+    >>> import evoann
+    >>> from evoann.learners import Learner, Search, settings
+    >>> class Jitter(Search):
+    ...     def generate(self):
+    ...         return self.best + self.rng.normal(0, 0.3, (20, len(self.best)))
+    ...     def update(self, genomes, losses):
+    ...         pass
+    >>> @settings
+    ... class BestOfTwenty(Learner):
+    ...     name, search = "best-of-twenty", Jitter
+    >>> found = evoann.minimize(lambda x: (x[0] - 3) ** 2, [0.0], BestOfTwenty(), budget=1000)
+    >>> round(float(found.x[0]), 1)
+    3.0
     """
 
     can_resume = True
     figures: tuple[str, ...] = ()
-    """Columns of its own for the history, which `measure` gives."""
+    """Further columns for the history. `measure` gives their values."""
     copies: Any = None
     """The environments that the search steps, if any. They belong to the problem."""
     species: np.ndarray | None = None
@@ -37,7 +74,6 @@ class Search(Generic[P]):
     def __init__(self, learner: Any, objective: P, rng: np.random.Generator) -> None:
         self.learner, self.objective, self.rng = learner, objective, rng
         self.best = objective.encoding.initial_genomes(rng, 1)[0]
-        """The genome that the search would hand in now."""
         self.best_loss = inf
 
     def generate(self) -> np.ndarray:
@@ -62,24 +98,25 @@ class Search(Generic[P]):
     def run(self, after_steps: Callable[[int], int]) -> None:
         """Take steps, and report each count of them to `after_steps`, which raises to end the run.
 
-        It returns how many steps may be taken before the next report. A search that wraps a
-        library's loop overrides this method, and returns once that has converged.
+        `after_steps` returns how many steps may be taken before the next report. A search that
+        wraps a library's loop overrides this method, and returns once that loop has converged.
         """
         while True:
             self.step()
             after_steps(1)
 
     def measure(self, genome: np.ndarray) -> tuple[float, ...]:
+        """The values of `figures` for the history, given the present best genome."""
         return ()
 
     def first_population(self, size: int) -> np.ndarray:
-        """(size, genes). It includes the genome that every learner starts from on this seed."""
+        """Random genomes (size, genes). The first is the start that all learners share."""
         population = self.objective.encoding.initial_genomes(self.rng, size)
         population[0] = self.best
         return population
 
     def evaluate(self, genomes: np.ndarray, mirrored: bool = False) -> np.ndarray:
-        """The losses (count,) of `genomes`, billed. Those past the budget get +inf."""
+        """Score `genomes`, and update `best`. Genomes that the budget cannot cover get +inf."""
         if not len(genomes):
             return np.empty(0)
         genomes = np.asarray(genomes, self.best.dtype)
@@ -91,20 +128,21 @@ class Search(Generic[P]):
         return np.append(losses, [inf] * unscored) if unscored else losses
 
     def keep_best(self, genomes: np.ndarray, losses: np.ndarray) -> None:
-        """Under noise an old score means little, so the latest generation's best is kept."""
-        if losses[winner := losses.argmin()] < (
-            inf if self.objective.traits.is_noisy else self.best_loss
-        ):
+        """Update `best`. Under noise an old score may be luck, so the latest winner replaces it."""
+        winner = losses.argmin()
+        to_beat = inf if self.objective.traits.is_noisy else self.best_loss
+        if losses[winner] < to_beat:
             self.best, self.best_loss = genomes[winner].copy(), losses[winner]
 
     def state(self) -> State:
-        """What a checkpoint holds: the arrays and numbers of the search, and of its two parts."""
+        """For a checkpoint: the arrays and numbers of the search, its `strategy` and `descent`."""
         state = numbers_of(self)
         for part in {"strategy", "descent"} & vars(self).keys():
             state |= {f"{part}.{name}": x for name, x in numbers_of(vars(self)[part]).items()}
         return state
 
     def restore(self, state: Mapping[str, np.ndarray]) -> None:
+        """Go on from what `state` returned."""
         restore_numbers(self, state)
 
 

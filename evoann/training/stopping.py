@@ -13,19 +13,21 @@ class Stopping:
     """Training ends at the first limit that it meets."""
 
     budget: Annotated[float, Field(ge=3)] | Literal["auto"] | None = "auto"
-    """Passes over the training rows, or the problem's own unit. "auto" suits the problem."""
+    """The most work that each run may do: passes over the training rows for a table or a module,
+    steps for a control task, and evaluations for a function. auto suits the problem's size."""
     max_seconds: PositiveFloat | None = None
-    """Seconds of training, with compiling left out."""
+    """Stop after this many seconds of training. Compiling does not count."""
     max_steps: PositiveInt | None = None
-    """Generations or epochs."""
+    """Stop after this many generations or epochs."""
     target_error: float | None = None
-    """Stop once the training error (a table's MSE) is at or below this."""
+    """Stop once the training error is at or below this. On a table, that is the mean squared
+    error of the coded targets."""
     target_rms: NonNegativeFloat | None = None
-    """Stop once the root of the training MSE is at or below this."""
+    """Stop once the square root of the training error is at or below this."""
     patience: PositiveInt | None = None
-    """Stop after this many generations or epochs with no better validation loss."""
+    """Stop after this many generations or epochs without a lower validation loss."""
     pick: Literal["validation", "final"] = "validation"
-    """Return the weights that did best on the validation rows, or the last ones."""
+    """Which weights to return: those with the lowest validation loss, or the last ones."""
 
     def __post_init__(self) -> None:
         others = (self.max_seconds, self.max_steps, self.target, self.patience)

@@ -1,4 +1,4 @@
-"""The one search over settings. Candidates are told apart on validation data alone."""
+"""Tuning: train under several settings, and choose among them by validation loss alone."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -53,14 +53,14 @@ def every_candidate(space: Space) -> list[Candidate]:
 
 
 def open_space(learner: Learner) -> Space:
-    """The learner's own `tuning_space`, less the settings that were changed from their defaults."""
+    """The learner's `tuning_space`, without the settings that the user has changed."""
     return {name: x for name, x in learner.tuning_space.items() if name not in learner.changes()}
 
 
 def draw_candidates(
     learner: Learner, count: int, seed: int = 0, space: Space | None = None
 ) -> list[Candidate]:
-    """The learner as it is, then others from `space`: `count` in all, or all there are."""
+    """Up to `count` candidates: the learner's present settings, then random ones from `space`."""
     space = open_space(learner) if space is None else space
     current = learner.get_params()
     first = {name: current[name] for name in space if name in current}
@@ -70,7 +70,7 @@ def draw_candidates(
 
 
 def fit_candidates(learner: Learner, space: Space, tries: int, seed: int) -> list[Candidate]:
-    """Every combination of the values in `space`, under `tries` draws of the other settings."""
+    """Every combination of the values in `space`, each with `tries` draws of other settings."""
     free = {name: values for name, values in open_space(learner).items() if name not in space}
     drawn = draw_candidates(learner, tries, seed, free) if tries > 1 else [{}]
     return [point | other for point in every_candidate(space) for other in drawn]

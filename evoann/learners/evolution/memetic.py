@@ -17,10 +17,9 @@ class MemeticSearch(GASearch[DifferentiableProblem]):
 
     def step(self) -> None:
         super().step()
-        objective = self.objective
-        epochs = (
-            objective.budget.affordable(self.learner.epochs * GRADIENT_COST + 1) - 1
-        ) // GRADIENT_COST
+        # One evaluation must be left for scoring the trained genome.
+        covered = self.objective.budget.affordable(self.learner.epochs * GRADIENT_COST + 1)
+        epochs = (covered - 1) // GRADIENT_COST
         if epochs < 1:
             return
         adam = Adam(learning_rate=self.learner.learning_rate)
@@ -34,7 +33,19 @@ class MemeticSearch(GASearch[DifferentiableProblem]):
 
 @settings
 class Memetic(GA):
-    """After each generation, Adam trains the best genome, and the next is bred from it."""
+    """A hybrid of the genetic algorithm `GA` and gradient descent.
+
+    After each generation, Adam trains the best genome. If that lowers its loss, the trained genome
+    takes its place, and the next generation is bred from it.
+
+    Examples
+    --------
+    >>> import evoann
+    >>> from evoann.learners import Memetic
+    >>> result = evoann.fit("iris", learner=Memetic(epochs=5), budget=300)
+    >>> bool(result.scores.loc["training", "accuracy"] > 0.8)
+    True
+    """
 
     name: ClassVar = "memetic"
     family: ClassVar = "hybrid"
@@ -47,5 +58,6 @@ class Memetic(GA):
 
     population: Population = 20
     epochs: PositiveInt = 10
-    """Epochs of Adam in each generation."""
+    """The number of epochs of Adam after each generation."""
     learning_rate: PositiveFloat = 0.01
+    """Adam's learning rate."""

@@ -79,7 +79,25 @@ _LEXICASE_CASES = 32
 
 
 def register_operator(name: str, function: Callable[..., Any]) -> None:
-    """Make your own operator available by name to `GA`, and so to study files."""
+    """Make a genetic operator of your own available by name, to `GA`, `ClassicGA` and study files.
+
+    Parameters
+    ----------
+    name : str
+        It must not be the name of one of DEAP's operators.
+    function : callable
+        A selection, crossover or mutation, called as DEAP calls its own.
+
+    Examples
+    --------
+    >>> from evoann.learners import GA, register_operator
+    >>> def negate_first(individual):
+    ...     individual[0] = -individual[0]
+    ...     return (individual,)
+    >>> register_operator("negate-first", negate_first)
+    >>> GA(mutate="negate-first").label
+    'ga(mutate=negate-first)'
+    """
     if hasattr(tools, name):
         raise InputError(f"{name!r} is one of DEAP's names. Give your operator another.")
     OPERATORS[name] = function
@@ -116,8 +134,12 @@ class OperatorSlots(Learner):
     """For each slot, the settings that apply only to the learner's own operator."""
 
     select: Operator | None = None
+    """Replaces the selection. Give a name from `deap.tools` such as "selRoulette", a dict of "name"
+    and arguments, or a function that is called as DEAP calls its own."""
     mate: Operator | None = None
+    """Replaces the crossover, in the same way: for example "cxBlend"."""
     mutate: Operator | None = None
+    """Replaces the mutation, in the same way: for example {"name": "mutGaussian", "sigma": 0.1}."""
 
     def __post_init__(self) -> None:
         for slot, unused in self.own_operators.items():

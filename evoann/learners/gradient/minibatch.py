@@ -35,7 +35,7 @@ class BatchSearch(Search[DifferentiableProblem]):
         self.descent = descent_for(learner, objective, self.best, rng)
 
     def run(self, after_steps: Callable[[int], int]) -> None:
-        # An epoch on a small table takes less time than a call from Python does.
+        # An epoch on a small table is quicker than a call from Python, so run several in each call.
         allowed, total = 1, 0.0
         while total < inf:
             total, done = self.descent.advance(allowed)
@@ -46,9 +46,18 @@ class BatchSearch(Search[DifferentiableProblem]):
 
 @settings
 class Backprop(Learner):
-    """change = momentum * last change - learning_rate * gradient.
+    """Backpropagation by the generalised delta rule: mini-batch gradient descent with momentum.
 
-    The gradient is that of half the summed squared error of a row, averaged over the batch.
+    Each step is ``change = momentum * last change - learning_rate * gradient``. The gradient is
+    that of half the summed squared error of a row, averaged over the batch.
+
+    Examples
+    --------
+    >>> import evoann
+    >>> from evoann.learners import Backprop
+    >>> result = evoann.fit("iris", learner=Backprop(momentum=0.8), budget=300)
+    >>> bool(result.scores.loc["training", "accuracy"] > 0.8)
+    True
     """
 
     name: ClassVar = "backprop"
@@ -61,12 +70,15 @@ class Backprop(Learner):
     }
 
     learning_rate: PositiveFloat | Literal["auto"] = "auto"
-    """By default it suits the outputs, the loss, the layers' width and the batch size."""
+    """The factor on the gradient. auto chooses it from the output units, the loss, the width of the
+    layers and the batch size."""
     momentum: Decay = 0.9
+    """The share of the last change that is repeated in each step."""
     batch_size: BatchSize = "auto"
-    """Rows per update: 1 is row by row, and "auto" is 32, or 64 from 5,000 rows."""
+    """The number of rows for each step. auto is 32, or 64 if there are at least 5,000 rows. full
+    is all rows."""
     shuffle: bool = True
-    """Take the rows in a new order each epoch."""
+    """Whether to take the rows in a new random order in each epoch."""
 
     def update_rule(self, objective: DifferentiableProblem, batch_size: int) -> UpdateRule:
         rate = self.learning_rate
@@ -77,7 +89,19 @@ class Backprop(Learner):
 
 @settings
 class Adam(Learner):
-    """Steps along the mean gradient, each weight's scaled by its root mean square gradient."""
+    """Adam (Kingma and Ba, 2015).
+
+    Each weight moves by a moving average of its gradient, divided by the square root of a moving
+    average of its squared gradient.
+
+    Examples
+    --------
+    >>> import evoann
+    >>> from evoann.learners import Adam
+    >>> result = evoann.fit("iris", learner=Adam(learning_rate=0.03), budget=300)
+    >>> bool(result.scores.loc["training", "accuracy"] > 0.8)
+    True
+    """
 
     name: ClassVar = "adam"
     family: ClassVar = "gradient"
@@ -88,12 +112,16 @@ class Adam(Learner):
     }
 
     learning_rate: PositiveFloat = 0.01
+    """About the most that a weight changes in one step."""
     batch_size: BatchSize = "auto"
-    """Rows per update: "auto" is 32, or 64 from 5,000 rows."""
+    """The number of rows for each step. auto is 32, or 64 if there are at least 5,000 rows. full
+    is all rows."""
     beta1: Decay = 0.9
+    """The decay of the moving average of the gradient."""
     beta2: Decay = 0.999
+    """The decay of the moving average of the squared gradient."""
     shuffle: bool = True
-    """Take the rows in a new order each epoch."""
+    """Whether to take the rows in a new random order in each epoch."""
 
     def update_rule(self, objective: DifferentiableProblem, batch_size: int) -> UpdateRule:
         return UpdateRule(ADAM, self.learning_rate, self.beta1, self.beta2)

@@ -41,7 +41,18 @@ class RpropSearch(Search[DifferentiableProblem]):
 
 @settings
 class Rprop(Learner):
-    """Full-batch steps by the gradient's sign. A weight's step grows until that sign turns."""
+    """Resilient backpropagation, in the form iRprop- (Igel and Hüsken, 2000).
+
+    Each weight moves against the sign of its full-batch gradient, by a step size of its own.
+
+    Examples
+    --------
+    >>> import evoann
+    >>> from evoann.learners import Rprop
+    >>> result = evoann.fit("iris", learner=Rprop(growth=1.1), budget=300)
+    >>> bool(result.scores.loc["training", "accuracy"] > 0.8)
+    True
+    """
 
     name: ClassVar = "rprop"
     family: ClassVar = "gradient"
@@ -55,5 +66,8 @@ class Rprop(Learner):
     first_step: PositiveFloat = 0.0125
     """Each weight's first step is drawn between 0.4 and 1.6 times this."""
     growth: Annotated[float, Field(ge=1)] = 1.2
+    """A weight's step size is multiplied by this while its gradient keeps its sign."""
     shrinkage: PositiveShare = 0.5
+    """A weight's step size is multiplied by this when its gradient changes sign."""
     largest_step: PositiveFloat = 1.0
+    """The upper limit of the step size."""
