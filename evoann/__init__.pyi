@@ -18,6 +18,7 @@ from .fitting import fit as fit
 from .functions.function import Function as Function
 from .functions.minimize import Optimizer as Optimizer
 from .functions.minimize import minimize as minimize
+from .pytorch.experiment import TorchProblem as TorchProblem
 from .som.clustering import cluster as cluster
 from .som.estimator import SelfOrganizingMap as SelfOrganizingMap
 from .storage.loading import load as load

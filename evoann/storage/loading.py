@@ -17,6 +17,7 @@ _KINDS = {
     "network": _Classes("tables.model:NetworkModel", "tables.estimators:NetworkEstimator"),
     "policy": _Classes("control.controller:Controller", "control.policy:Policy"),
     "solution": _Classes("functions.experiment:Solution", "functions.experiment:Solution"),
+    "module": _Classes("pytorch.model:ModuleWeights", "pytorch.model:ModuleWeights"),
     "som": _Classes("som.model:SomModel", "som.estimator:SelfOrganizingMap"),
     "rules": _Classes("explain.rules.model:RuleModel", "explain.rules.estimator:RuleClassifier"),
     "hebb": _Classes(

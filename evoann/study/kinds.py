@@ -8,11 +8,17 @@ from typing import Any
 from evoann.control.experiment import ControlExperiment
 from evoann.errors import InputError
 from evoann.functions.experiment import ProblemExperiment
+from evoann.pytorch.experiment import TorchExperiment
 from evoann.settings import check_names, names_of
 from evoann.tables.experiment import TableExperiment
 from evoann.training.experiment import Experiment
 
-KINDS: list[type[Experiment]] = [ProblemExperiment, ControlExperiment, TableExperiment]
+KINDS: list[type[Experiment]] = [
+    ProblemExperiment,
+    ControlExperiment,
+    TorchExperiment,
+    TableExperiment,
+]
 """The first kind that accepts a source gets it."""
 
 PROBLEM_SETTINGS = tuple(dict.fromkeys(x for kind in reversed(KINDS) for x in kind.settings))

@@ -1,0 +1,290 @@
+"""A user's PyTorch module as a function of a genome: its genes, its modes and its randomness."""
+
+import random
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from copy import deepcopy
+from math import ceil, prod, sqrt
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.modules.batchnorm import _NormBase
+from torch.overrides import TorchFunctionMode
+
+from evoann.errors import InputError
+from evoann.training.encoding import Encoding
+
+_USUAL_UNIT = 16
+"""The learners' default steps suit a unit with this many weights."""
+_FIRST_SPREAD = 0.03
+_CACHE_NUMBERS = 2**21
+"""On a CPU, one call of the module may produce about this many numbers, over all its layers."""
+_SMALLEST_BLOCK = 256
+"""Examples go through the module in blocks. A batch of up to this many is never divided."""
+
+# torch has one generator for each device, which threads would otherwise seed for each other.
+_generator_lock = threading.RLock()
+
+
+def device_named(name: Any) -> torch.device:
+    try:
+        return torch.empty(0, device=name).device  # This turns "cuda" into "cuda:0".
+    except (RuntimeError, AssertionError, TypeError, ImportError) as error:
+        cause = str(error).partition("\n")[0]
+        raise InputError(f"PyTorch cannot use the device {name!r}: {cause}") from None
+
+
+@contextmanager
+def seeded(seed: int, device: torch.device) -> Iterator[None]:
+    """Seed torch's generators for the block, and then put them back as they were.
+
+    `torch.manual_seed` is too slow to call for each batch, and it seeds every GPU.
+    """
+    generators = [torch.default_generator]
+    if device.type == "cuda":
+        generators.append(torch.cuda.default_generators[device.index])
+    with _generator_lock:
+        states = [generator.get_state() for generator in generators]
+        try:
+            for generator in generators:
+                generator.manual_seed(seed)
+            yield
+        finally:
+            for generator, state in zip(generators, states, strict=True):
+                generator.set_state(state)
+
+
+def _fresh_module(build: Callable[[], Any], seed: int, sample: Tensor) -> tuple[nn.Module, Any]:
+    """A module of our own from a seeded `build`, and the type in which it takes `sample`."""
+    with seeded(seed, sample.device), torch.no_grad():
+        python_state, numpy_state = random.getstate(), np.random.get_state()  # noqa: NPY002
+        try:
+            random.seed(seed)
+            np.random.seed(seed % 2**32)  # noqa: NPY002
+            module = build()
+        finally:
+            random.setstate(python_state)
+            np.random.set_state(numpy_state)  # noqa: NPY002
+        if not isinstance(module, nn.Module):
+            raise InputError(f"build() must return an nn.Module, not {type(module).__name__}.")
+        module = deepcopy(module).to(sample.device)  # `build` may return one that the user keeps.
+        return module, _input_type(module, sample)
+
+
+def _input_type(module: nn.Module, sample: Tensor) -> torch.dtype:
+    """Integers stay integers if the module takes them, as an embedding does.
+
+    The trial run also gives lazy layers their weights.
+    """
+    floats = (x.dtype for x in module.parameters() if x.is_floating_point())
+    types = [next(floats, torch.float32)]
+    if not sample.is_floating_point():
+        types.insert(0, torch.bool if sample.dtype == torch.bool else torch.int64)
+    failures = []
+    with _in_mode(module, training=[]):
+        for dtype in types:
+            try:
+                module(sample.to(dtype, copy=True))
+            except (RuntimeError, IndexError, ValueError, TypeError) as error:
+                failures.append(error)
+            else:
+                return dtype
+    raise InputError(
+        f"The module cannot take a batch of X, of shape {tuple(sample.shape)}: "
+        + " As floats: ".join(map(str, failures))
+    ) from failures[0]
+
+
+@contextmanager
+def _in_mode(module: nn.Module, training: list[nn.Module]) -> Iterator[None]:
+    """Put the layers in `training` in training mode, and all the others in evaluation mode."""
+    before = {layer: layer.training for layer in module.modules()}
+    try:
+        module.eval()
+        for layer in training:
+            layer.training = True
+        yield
+    finally:
+        for layer, was_training in before.items():
+            layer.training = was_training
+
+
+def _trainable(module: nn.Module) -> dict[str, nn.Parameter]:
+    """The parameters that are not frozen. One that several layers share is listed once."""
+    return {name: x for name, x in module.named_parameters() if x.requires_grad}
+
+
+def _step_scales(module: nn.Module) -> np.ndarray:
+    """For each weight, sqrt(16 / the number of weights of its unit, the bias included).
+
+    Equal changes of the genes then move the net inputs of wide and narrow layers equally far.
+    """
+    scales = []
+    for name, weights in _trainable(module).items():
+        layer = module.get_submodule(name.rpartition(".")[0])
+        # A bias moves as the matrix beside it does.
+        matrices = [x for x in (weights, *layer.parameters(recurse=False)) if x.ndim > 1]
+        unit = prod(matrices[0].shape[1:]) + 1 if matrices else _USUAL_UNIT
+        if isinstance(layer, nn.Embedding | nn.EmbeddingBag):
+            unit = 1  # Each output is one entry of the table.
+        scales.append(np.full(weights.numel(), sqrt(_USUAL_UNIT / unit), np.float32))
+    return np.concatenate(scales)
+
+
+class _NumberCounter(TorchFunctionMode):
+    """Counts the numbers that torch's functions return, as a measure of a module's memory."""
+
+    count = 0
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = func(*args, **(kwargs or {}))
+        parts = result if isinstance(result, tuple) else (result,)
+        self.count += sum(part.numel() for part in parts if isinstance(part, Tensor))
+        return result
+
+
+class Network(Encoding):
+    """One repeat's module, with the examples `X`. A gene is a weight divided by its step scale.
+
+    It holds two copies of the module. Searches run the first in training mode, where batch
+    normalisation uses each batch's own statistics and keeps none. The second is the result: it gets
+    the running statistics of the training examples, and runs in evaluation mode.
+    """
+
+    dtype = np.float32
+
+    def __init__(self, build: Callable[[], Any], X: np.ndarray, device: Any, seed: int) -> None:
+        self.build, self.seed, self.device = build, seed, device_named(device)
+        self.examples = torch.from_numpy(np.require(X, requirements="CW")).to(self.device)
+        self.sample = self.examples[:4]
+        self.result, self.input_type = _fresh_module(build, seed, self.sample)
+        if not _trainable(self.result):
+            raise InputError("The module has no weights to train: it has none, or all are frozen.")
+        if not all(isinstance(x, Tensor) for x in self.result.state_dict().values()):
+            raise InputError(
+                "The module's state_dict holds more than tensors, so it cannot be stored."
+            )
+        self.scales = torch.from_numpy(_step_scales(self.result)).to(self.device)
+        self.start = self._genome_of(self.result)
+        self.n_genes = len(self.start)
+        # The scales have evened out the layers, so learners are shown units of the usual size.
+        units = ceil(self.n_genes / _USUAL_UNIT)
+        self.unit_bounds = np.linspace(0, self.n_genes, units + 1).round().astype(np.int64)
+        self.first_buffers = {name: x.clone() for name, x in self.result.named_buffers()}
+        self.trainee = deepcopy(self.result)
+        for layer in self.trainee.modules():
+            if isinstance(layer, _NormBase) and layer.training:
+                layer.track_running_stats = False
+                layer.running_mean = layer.running_var = layer.num_batches_tracked = None
+        self.parameters = _trainable(self.trainee)
+        self.sizes = [x.numel() for x in self.parameters.values()]
+        self._try_out()
+
+    @torch.no_grad()
+    def _try_out(self) -> None:
+        """Find the shape of the outputs, the memory used, and what else a run in training does."""
+        module, inputs = deepcopy(self.result), self.sample.to(self.input_type, copy=True)
+        with seeded(0, self.device):
+            before = self._generator_states()
+            with _NumberCounter() as counter:
+                outputs = module(inputs)
+            self.is_random = not torch.equal(before, self._generator_states())
+        if not isinstance(outputs, Tensor) or outputs.shape[:1] != inputs.shape[:1]:
+            raise InputError("The module must return one tensor, with a row for each example.")
+        self.output_shape, self.output_type = outputs.shape[1:], outputs.dtype
+        self.statistics = [
+            name
+            for name, x in module.named_buffers()
+            if name in self.first_buffers and not torch.equal(x, self.first_buffers[name])
+        ]
+        """The names of the buffers that training mode changes."""
+        self.own_statistics = [x for x in self.trainee.named_buffers() if x[0] in self.statistics]
+        self.example_numbers = (counter.count + inputs.numel()) // len(inputs)
+        self.capacity = _CACHE_NUMBERS
+        if self.device.type == "cuda":  # Numbers of 4 bytes that fill a sixteenth of its memory.
+            self.capacity = torch.cuda.get_device_properties(self.device).total_memory // 64
+
+    def _generator_states(self) -> Tensor:
+        on_gpu = [torch.cuda.get_rng_state(self.device)] if self.device.type == "cuda" else []
+        return torch.cat([torch.get_rng_state(), *on_gpu])
+
+    def _genome_of(self, module: nn.Module) -> np.ndarray:
+        weights = torch.cat([x.detach().flatten().float() for x in _trainable(module).values()])
+        return (weights / self.scales).cpu().numpy()
+
+    def initial_genomes(self, rng: np.random.Generator, count: int) -> np.ndarray:
+        """The repeat's own module, and then others that `build` makes from other seeds."""
+        genomes = np.tile(self.start, (count, 1))
+        for genome in genomes[1:]:
+            module, _ = _fresh_module(self.build, int(rng.integers(2**32)), self.sample)
+            # Weights that `build` always sets alike would give a population nothing to recombine.
+            noise = rng.standard_normal(self.n_genes, np.float32)
+            genome[:] = self._genome_of(module) + _FIRST_SPREAD * noise
+        return genomes
+
+    def blocks(self, rows: Tensor) -> tuple[Tensor, ...]:
+        """`rows` in nearly equal parts, each small enough for one call of the module."""
+        size = max(self.capacity // self.example_numbers, _SMALLEST_BLOCK)
+        return rows.tensor_split(ceil(len(rows) / size))
+
+    def genomes_in_a_call(self, n_rows: int) -> int:
+        return max(self.capacity // (n_rows * self.example_numbers + self.n_genes), 1)
+
+    def inputs(self, rows: Tensor) -> Tensor:
+        """A copy of these examples, which the module may overwrite."""
+        return self.examples.index_select(0, rows).to(self.input_type)
+
+    def weights_of(self, genomes: np.ndarray) -> dict[str, Tensor]:
+        """By name, the parameters (count, ...) that `genomes` (count, genes) stand for."""
+        genes = torch.from_numpy(np.require(genomes, np.float32, "CW")).to(self.device)
+        parts = (genes * self.scales).split(self.sizes, dim=1)
+        return {
+            name: part.reshape(len(genes), *x.shape).to(x.dtype)
+            for (name, x), part in zip(self.parameters.items(), parts, strict=True)
+        }
+
+    @torch.no_grad()
+    def load_trainee(self, genome: np.ndarray) -> None:
+        for name, weights in self.weights_of(genome[None]).items():
+            self.parameters[name].copy_(weights[0])
+        # What one genome's run leaves in a layer of the user's own must not reach the next genome.
+        for name, buffer in self.own_statistics:
+            buffer.copy_(self.first_buffers[name])
+
+    @torch.no_grad()
+    def load_result(self, genome: np.ndarray, training_rows: Tensor) -> None:
+        """Give `result` these weights, and the running statistics that belong to them."""
+        module = self.result
+        for name, weights in self.weights_of(genome[None]).items():
+            module.get_parameter(name).copy_(weights[0])
+        if not self.statistics:
+            return
+        for name in self.statistics:
+            module.get_buffer(name).copy_(self.first_buffers[name])
+        # Dropout stays off, so that the statistics are those of the inputs that predictions see.
+        layers = [module.get_submodule(name.rpartition(".")[0]) for name in self.statistics]
+        with _in_mode(module, layers), seeded(self.seed, self.device):
+            for count, block in enumerate(self.blocks(training_rows), 1):
+                for layer in layers:
+                    if isinstance(layer, _NormBase):
+                        layer.momentum = 1 / count  # This gives the mean over all blocks.
+                module(self.inputs(block))
+
+    @torch.no_grad()
+    def result_outputs(self, rows: Tensor) -> Tensor:
+        """The outputs of `result` in evaluation mode."""
+        outputs = self.examples.new_empty((len(rows), *self.output_shape), dtype=self.output_type)
+        with _in_mode(self.result, training=[]), seeded(self.seed, self.device):
+            for block, part in zip(self.blocks(rows), self.blocks(outputs), strict=True):
+                part.copy_(self.result(self.inputs(block)).reshape(part.shape))
+        return outputs
+
+    def result_state(self) -> dict[str, np.ndarray]:
+        """A copy of the state_dict of `result`. numpy has no bfloat16, so that becomes float32."""
+        return {
+            name: (x.float() if x.dtype == torch.bfloat16 else x).cpu().numpy().copy()
+            for name, x in self.result.state_dict().items()
+        }
