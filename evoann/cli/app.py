@@ -16,13 +16,7 @@ from evoann.cli.output import show_note, showing_notes
 from evoann.errors import InputError
 
 COMMANDS = {
-    "compare": """Train one network with several learners, and say which did better.
-
-    Examples:
-      evoann compare breast-cancer
-      evoann compare penguins.csv --target species --learners ga,es,adam
-      evoann compare CartPole-v1 --repeats 5 --out cartpole
-    """,
+    "compare": "Train one network with several learners, and say which did better.",
     "run": "Run or resume the study that a TOML file describes.",
     "report": "Write a study's tables, plots and page again from its store.",
     "inspect": "Show how a table is understood.",
@@ -33,6 +27,16 @@ COMMANDS = {
     "cluster": "Find and describe the groups in a table with a self-organizing map.",
     "explain": "Show what a saved network has learnt.",
     "rules": "Derive IF-THEN rules from a pruned network.",
+}
+_EXAMPLES = {
+    "compare": """
+
+Three commands to start from:
+
+- evoann compare breast-cancer
+- evoann compare penguins.csv --target species --learners ga,es,adam
+- evoann compare CartPole-v1 --repeats 5 --out cartpole
+"""
 }
 _MODULES = dict.fromkeys(["compare", "run", "report"], "studies")
 _MODULES |= dict.fromkeys(["predict", "export"], "models") | {"rules": "explain"}
@@ -48,14 +52,17 @@ def _shown(default: object) -> str | None:
 app = App(
     name="evoann",
     help="Does evolution or backpropagation train this network better, and at what cost?",
-    help_format="plaintext",
+    help_format="markdown",
     version=__version__,
     default_parameter=Parameter(negative_iterable=(), negative_none=(), show_default=_shown),
     result_action="return_value",
 )
 for position, (name, summary) in enumerate(COMMANDS.items()):
     app.command(
-        f"evoann.cli.{_MODULES.get(name, name)}:{name}", name=name, help=summary, sort_key=position
+        f"evoann.cli.{_MODULES.get(name, name)}:{name}",
+        name=name,
+        help=summary + _EXAMPLES.get(name, ""),
+        sort_key=position,
     )
 
 

@@ -3,7 +3,7 @@
 from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property
-from math import inf, nan
+from math import inf, isfinite, nan
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
@@ -258,7 +258,13 @@ class Problem:
         float
             NaN if the figure does not apply.
         """
-        return now.best_loss if figure == "train_loss" else nan
+        if figure != "train_loss":
+            return nan
+        if now.best_loss < inf:
+            return now.best_loss
+        # The search has not scored this genome: it has just begun, or it follows gradients.
+        loss = float(self.losses(now.genome[None])[0])
+        return loss if isfinite(loss) else inf
 
     def identity(self) -> object:
         """Return everything that decides the losses, to tell whether stored work still applies.

@@ -1,5 +1,6 @@
 """What a problem may offer beyond losses: a gradient, cases to sample, or episodes to step."""
 
+from functools import cached_property
 from math import inf
 from typing import Protocol, TypeGuard, TypeVar
 
@@ -151,7 +152,7 @@ class CaseProblem(Problem):
     case_weights: np.ndarray
     """float32 (cases,), with a mean of one."""
 
-    @property
+    @cached_property
     def n_cases(self) -> int:
         return len(self.case_weights)
 
