@@ -175,7 +175,9 @@ def run_packed(
 
 
 def _train_and_test(recipe: Recipe, experiment: Experiment) -> Outcome:
-    run, tuned_curve, tuned_scores = Run(recipe.method, recipe.stopping, recipe.repeat), {}, {}
+    run = Run(recipe.method, recipe.stopping, recipe.repeat)
+    tuned_curve: dict[str, np.ndarray] = {}
+    tuned_scores: dict[str, float] = {}
     if isinstance(recipe.method, Reference):
         trained = experiment.train_reference(recipe.method, recipe.repeat)
     elif recipe.candidates:
