@@ -166,9 +166,9 @@ def fit(
     name = kind.name_of(data)
     refuse_unused([*settings, *space.keys() & {"hidden"}], {name: kind}, Stopping)
     chosen, stopping = resolve_learner(learner or kind.default_learner), picked(Stopping, settings)
-    candidates = tuning.fit_candidates(chosen, space, tune, seed)
-    _check_outputs(out, checkpoint, data, len(candidates))
+    _check_outputs(out, checkpoint, data, len(tuning.fit_candidates(chosen, space, tune, seed)))
     experiment = kind.load(data, name, own_settings(kind, settings), {})
+    candidates = tuning.fit_candidates(chosen, space, tune, seed, experiment.tuning_space(chosen))
     run = Run(chosen, stopping, Repeat.single(seed), n_jobs=n_jobs)
     for candidate in candidates:
         experiment.check(tuning.applied(run, candidate), is_tuned=len(candidates) > 1)

@@ -51,9 +51,26 @@ def _costs(texts: tuple[str, ...]) -> dict[str, dict[str, float]]:
     return costs
 
 
+def _task_options(texts: tuple[str, ...]) -> dict[str, Any]:
+    options = {}
+    for text in texts:
+        name, _, listed = (part.strip() for part in text.partition("="))
+        if not name or not listed:
+            raise InputError(f"--task-option takes NAME=VALUE, such as gravity=-5, not {text!r}.")
+        values = _values(listed)
+        options[name] = values[0] if len(values) == 1 else values
+    return options
+
+
 _TEXT_FORMS = {
     "shape": _TextForm(
         str, str, "The map's rows and columns, such as 20x20. Default: about 5 x sqrt(rows) nodes."
+    ),
+    "task_options": _TextForm(
+        tuple[str, ...],
+        _task_options,
+        "A keyword argument of the environment, such as continuous=true. It may be repeated.",
+        flag="--task-option",
     ),
     "hidden": _TextForm(
         tuple[str, ...],

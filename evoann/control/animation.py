@@ -15,7 +15,7 @@ from evoann.control.built_in import CompiledTask
 from evoann.control.controller import Controller
 from evoann.control.drawing import draw
 from evoann.control.in_python import VectorTask
-from evoann.control.policy import stored_task
+from evoann.control.policy import task_for
 from evoann.control.problem import TESTING, seeds_for
 from evoann.control.sources import task_of
 from evoann.control.task import Task
@@ -69,8 +69,7 @@ def play(policy: Any, out: str | os.PathLike[str], *, task: Any = None, seed: in
     check_file(Path(out), "animation", [policy])
     if not isinstance(model := model_of(policy), Controller):
         raise InputError(f"Only a policy can play, and this is a {model.kind} model.")
-    chosen = getattr(policy, "_task", None) if task is None else task_of(task)
-    chosen = chosen or stored_task(model)
+    chosen = task_for(model, task, getattr(policy, "_task", None))
     model.check(chosen)
     frames, played = [], Played(chosen.name, 0, 0.0)
     with _drawable(chosen) as drawable:

@@ -12,7 +12,7 @@ from evoann.compute.threads import task_board
 from evoann.compute.vector import WIDE
 from evoann.control.kernels import episodes, physics
 from evoann.control.spaces import Space
-from evoann.control.task import Episodes, Task, Team
+from evoann.control.task import Episodes, Policies, Task
 
 _STILL = 1e-9
 _NO_OUTPUTS = np.empty((0, WIDE), np.float32)
@@ -42,13 +42,13 @@ class CompiledTask(Task):
         return episodes.draw_starts(seeds, self._ranges)
 
     def play(
-        self, team: Team, players: np.ndarray, seeds: np.ndarray, limit: int, jobs: int
+        self, policies: Policies, players: np.ndarray, seeds: np.ndarray, limit: int, jobs: int
     ) -> Episodes:
         """`seeds` may also be the starting states (episodes, slots) themselves."""
         starts = seeds if seeds.ndim == 2 else self.starts(seeds)
         threads, results = min(jobs, -(-len(players) // WIDE)), np.empty((3, len(players)))
         episodes.play(
-            task_board(threads), threads, self.code, team.circuit.code, team.weights, team.scaling,
+            task_board(threads), threads, self.code, policies.circuit.code, policies.weights, policies.scaling,
             players, starts, limit, results,
         )  # fmt: skip
         return Episodes(results[episodes.RETURN], results[episodes.STEPS], self._fitness(results))

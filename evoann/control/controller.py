@@ -8,7 +8,7 @@ import pandas as pd
 
 from evoann.control.problem import TESTING, seeds_for
 from evoann.control.spaces import Space
-from evoann.control.task import Task, Team
+from evoann.control.task import Policies, Task
 from evoann.errors import InputError
 from evoann.network.circuit import Circuit, Stepper
 from evoann.storage.archive import Archive, restored
@@ -56,9 +56,9 @@ class Controller:
             raise InputError(f"episodes must be a whole number from 1, not {episodes!r}.")
         count = 1 if task.is_noisy is False else episodes
         seeds = seeds_for(TESTING, self.training["seed"] if seed is None else seed, 0, count)
-        team = Team(self.circuit, self.genome[None], self.scaling)
+        policies = Policies(self.circuit, self.genome[None], self.scaling)
         with task.for_testing() as judge:
-            return judge.play_out(team, seeds, judge.job_count(n_jobs)).returns
+            return judge.play_out(policies, seeds, judge.job_count(n_jobs)).returns
 
     def check(self, task: Task) -> None:
         own = self.observations.size, self.actions.size

@@ -24,7 +24,7 @@ from evoann.control.simulators import (
     step,
 )
 from evoann.control.spaces import Space
-from evoann.control.task import STEP_CAP, Episodes, Task, Team, training_rewards
+from evoann.control.task import STEP_CAP, Episodes, Policies, Task, training_rewards
 from evoann.errors import InputError
 from evoann.network.circuit import Stepper
 from evoann.network.kernels.circuits import value_floats
@@ -48,20 +48,22 @@ class PythonTask(Task):
         jobs = worker_count(n_jobs)
         return 1 if workers_share_memory() else jobs
 
-    def play_here(self, team: Team, limit: int, players: np.ndarray, seeds: np.ndarray) -> Episodes:
+    def play_here(
+        self, policies: Policies, limit: int, players: np.ndarray, seeds: np.ndarray
+    ) -> Episodes:
         """`play`, in this thread."""
         raise NotImplementedError
 
     def play(
-        self, team: Team, players: np.ndarray, seeds: np.ndarray, limit: int, jobs: int
+        self, policies: Policies, players: np.ndarray, seeds: np.ndarray, limit: int, jobs: int
     ) -> Episodes:
         # A worker makes its own environment for each batch, which must be worth the time.
         is_slow = self._seconds_each * len(players) > _SECONDS_TO_SHARE + 4 * self._seconds_to_make
         if jobs > 1 and self._seconds > _SECONDS_BEFORE_WORKERS and is_slow and self._is_portable:
-            parts = in_parts(partial(self._play_and_close, team, limit), [players, seeds], jobs)
+            parts = in_parts(partial(self._play_and_close, policies, limit), [players, seeds], jobs)
             return Episodes.joined(parts)
         start = perf_counter()
-        found = self.play_here(team, limit, players, seeds)
+        found = self.play_here(policies, limit, players, seeds)
         seconds = perf_counter() - start
         self._seconds, self._seconds_each = self._seconds + seconds, seconds / len(players)
         return found
@@ -78,17 +80,17 @@ class PythonTask(Task):
 
 
 def play_together(
-    copies: Pool | Vector, team: Team, limit: int, players: np.ndarray, seeds: np.ndarray
+    copies: Pool | Vector, policies: Policies, limit: int, players: np.ndarray, seeds: np.ndarray
 ) -> Episodes:
     """One episode in each of the first `len(players)` copies. All policies act in one call."""
-    circuit, count = team.circuit, len(players)
+    circuit, count = policies.circuit, len(players)
     blocks = -(-count // WIDE)
     weights = np.zeros((blocks * WIDE, circuit.n_genes), np.float32)
-    weights[:count] = team.weights[players]
+    weights[:count] = policies.weights[players]
     weights = np.ascontiguousarray(weights.reshape(blocks, WIDE, -1).transpose(0, 2, 1))
     memory = np.zeros((blocks, value_floats(circuit.code.tolist())), np.float32)
     found = Episodes.blank(count, circuit.n_inputs)
-    network = circuit.code, weights, team.scaling, memory, found.sums
+    network = circuit.code, weights, policies.scaling, memory, found.sums
     outputs, live = np.empty((count, circuit.n_outputs), np.float32), np.arange(count)
     inputs = copies.reset(np.arange(copies.count), np.resize(seeds, copies.count))[:count]
     totals, fitness = np.zeros((2, count))
@@ -96,7 +98,7 @@ def play_together(
         episodes.act_in_lanes(*network, live, inputs, outputs)
         inputs, rewards, terminated, truncated = copies.step(outputs, live)
         totals += rewards
-        fitness = fitness + training_rewards(rewards, team.bonus) if team.bonus else totals
+        fitness = fitness + training_rewards(rewards, policies.bonus) if policies.bonus else totals
         if steps & (steps - 1) == 0:  # A power of two.
             found.early_fitness[live, steps.bit_length() - 1] = fitness
         if np.count_nonzero(ended := terminated | truncated):
@@ -203,22 +205,24 @@ class GymnasiumTask(PythonTask):
             return Pool(self, partial(self._twin, min(jobs, count)), count)
         return Copies(self, self.stock, count, limit or self.step_limit)
 
-    def play_here(self, team: Team, limit: int, players: np.ndarray, seeds: np.ndarray) -> Episodes:
+    def play_here(
+        self, policies: Policies, limit: int, players: np.ndarray, seeds: np.ndarray
+    ) -> Episodes:
         if self._twin:
             parts = []
             for first in range(0, len(players), _LARGEST_POOL):
                 some = slice(first, first + _LARGEST_POOL)
                 pool = Pool(self, partial(self._twin, 1), len(players[some]))
-                parts.append(play_together(pool, team, limit, players[some], seeds[some]))
+                parts.append(play_together(pool, policies, limit, players[some], seeds[some]))
             return Episodes.joined(parts)
         # Python steps one environment at a time, so more of them would gain little. One is also
         # right for a simulator that keeps its state in a global.
         found = Episodes.blank(len(players), self.observations.size)
-        inputs, action, scaling = self.observations.inputs, self.actions.action, team.scaling
+        inputs, action, scaling = self.observations.inputs, self.actions.action, policies.scaling
         with self.stock.lent() as environment:
             for at, (player, seed) in enumerate(zip(players.tolist(), seeds.tolist(), strict=True)):
                 network, own_sums = (
-                    Stepper(team.circuit, team.weights[player], scaling),
+                    Stepper(policies.circuit, policies.weights[player], scaling),
                     found.sums[at],
                 )
                 seen, total, fitness = first_observation(environment, seed), 0.0, 0.0
@@ -227,7 +231,9 @@ class GymnasiumTask(PythonTask):
                     episodes.add_to_sums(values, scaling, own_sums)
                     seen, reward, terminated, truncated = step(environment, action(outputs))
                     total += reward
-                    fitness += training_rewards(reward, team.bonus) if team.bonus else reward
+                    fitness += (
+                        training_rewards(reward, policies.bonus) if policies.bonus else reward
+                    )
                     if steps & (steps - 1) == 0:  # A power of two.
                         found.early_fitness[at, steps.bit_length() - 1] = fitness
                     if terminated or truncated:
@@ -305,12 +311,14 @@ class VectorTask(GymnasiumTask):
     def environments(self, count: int, limit: int | None = None, jobs: int = 1) -> Environments:
         return _Interruptible(self, limit or self.step_limit)
 
-    def play_here(self, team: Team, limit: int, players: np.ndarray, seeds: np.ndarray) -> Episodes:
+    def play_here(
+        self, policies: Policies, limit: int, players: np.ndarray, seeds: np.ndarray
+    ) -> Episodes:
         parts, self.turn = [], None
         with self.stock.lent() as vector:
             for first in range(0, len(players), self.n_copies):
                 some, copies = slice(first, first + self.n_copies), self.adapter(vector, limit + 1)
-                parts.append(play_together(copies, team, limit, players[some], seeds[some]))
+                parts.append(play_together(copies, policies, limit, players[some], seeds[some]))
         return Episodes.joined(parts)
 
 
@@ -411,10 +419,12 @@ class NetworkFitness(PythonTask):
         settings = self.output, self.is_noisy, self.solved_at
         return self.game, self.observations, self.actions, *settings
 
-    def play_here(self, team: Team, limit: int, players: np.ndarray, seeds: np.ndarray) -> Episodes:
+    def play_here(
+        self, policies: Policies, limit: int, players: np.ndarray, seeds: np.ndarray
+    ) -> Episodes:
         scores = np.empty(len(players))
         for at, player in enumerate(players.tolist()):
-            score = self.game(Stepper(team.circuit, team.weights[player], team.scaling))
+            score = self.game(Stepper(policies.circuit, policies.weights[player], policies.scaling))
             if score is None or np.size(score) != 1:
                 raise InputError(
                     f"{self.name} returned no score, but {score!r}. Return one number; higher is "

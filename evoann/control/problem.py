@@ -10,7 +10,7 @@ import numpy as np
 
 from evoann.compute.threads import thread_count
 from evoann.control.survey import Survey, scaling_of, survey
-from evoann.control.task import Episodes, Task, Team
+from evoann.control.task import Episodes, Policies, Task
 from evoann.network.kernels.circuits import LARGEST_INPUT
 from evoann.training.description import Scale
 from evoann.training.encoding import Layered
@@ -196,7 +196,7 @@ class ControlProblem(ContinuousEpisodeProblem):
     def _fitness(self, candidates: np.ndarray, mirrored: bool) -> np.ndarray:
         each = 4 if self.task.has_steps else 2
         players, seeds = self._pairings(len(candidates), each if self.is_noisy else 1, mirrored)
-        found = self._play(self.team(candidates), players, seeds, self.task.training_limit)
+        found = self._play(self.policies(candidates), players, seeds, self.task.training_limit)
         self.episodes += len(players)
         each = len(players) // len(candidates)
         fitness = found.fitness.reshape(-1, each).sum(axis=1) / each
@@ -206,11 +206,13 @@ class ControlProblem(ContinuousEpisodeProblem):
             self._try_to_solve(candidates[best], -fitness[best], found.returns[best])
         return fitness
 
-    def team(self, candidates: np.ndarray) -> Team:
+    def policies(self, candidates: np.ndarray) -> Policies:
         circuit, weights = self.encoding.circuit(candidates)
-        return Team(circuit, weights, self.scaling)
+        return Policies(circuit, weights, self.scaling)
 
-    def _play(self, team: Team, players: np.ndarray, seeds: np.ndarray, limit: int) -> Episodes:
+    def _play(
+        self, policies: Policies, players: np.ndarray, seeds: np.ndarray, limit: int
+    ) -> Episodes:
         """Billed episodes. Only as many start at once as are sure to fit the budget."""
         parts, done, width = [], 0, self.task.n_copies or 1
         while done < len(players):
@@ -218,7 +220,7 @@ class ControlProblem(ContinuousEpisodeProblem):
             some = slice(done, done + width * max(room // limit, 1))
             if room > 0:
                 found = self.task.play(
-                    team, players[some], seeds[some], min(limit, room), self._episode_jobs
+                    policies, players[some], seeds[some], min(limit, room), self._episode_jobs
                 )
                 self.budget.spent += found.cost
                 parts.append(found)
@@ -249,8 +251,11 @@ class ControlProblem(ContinuousEpisodeProblem):
             return
         for starts, limit, needed in trials:
             starts = np.zeros(1, int) if starts is None else starts
-            team, players = self.team(candidate[None]), np.zeros(len(starts), int)
-            if np.count_nonzero(self._play(team, players, starts, limit).returns >= limit) < needed:
+            policies, players = self.policies(candidate[None]), np.zeros(len(starts), int)
+            if (
+                np.count_nonzero(self._play(policies, players, starts, limit).returns >= limit)
+                < needed
+            ):
                 self.rejections += 1
                 return
         self.champion, self.champion_loss = candidate.copy(), loss
@@ -263,7 +268,7 @@ class ControlProblem(ContinuousEpisodeProblem):
         if not (count := self._affordable(count, 1)):
             return False
         players = np.zeros(count, int)
-        scores = self._play(self.team(candidate[None]), players, players, 1).returns
+        scores = self._play(self.policies(candidate[None]), players, players, 1).returns
         self._has_varied |= not np.allclose(scores, -loss, rtol=1e-9, atol=0)
         return not self._has_varied
 
@@ -271,9 +276,9 @@ class ControlProblem(ContinuousEpisodeProblem):
         """Whether any of five random networks scores differently in a second game."""
         if not self.budget.limit:
             return True
-        team = self.team(self.encoding.initial_genomes(np.random.default_rng(self.seed), 5))
+        policies = self.policies(self.encoding.initial_genomes(np.random.default_rng(self.seed), 5))
         players = np.arange(int(min(5, self.budget.limit // 20 + 1))).repeat(2)
-        returns = self._play(team, players, self.new_seeds(len(players)), 1).returns
+        returns = self._play(policies, players, self.new_seeds(len(players)), 1).returns
         return not np.array_equal(returns[::2], returns[1::2], equal_nan=True)
 
     def _note_solved(self, cost: float) -> None:
@@ -359,7 +364,7 @@ class ControlProblem(ContinuousEpisodeProblem):
         return TEST_EPISODES
 
     def _look_past_limit(
-        self, team: Team, players: np.ndarray, seeds: np.ndarray, found: Episodes
+        self, policies: Policies, players: np.ndarray, seeds: np.ndarray, found: Episodes
     ) -> None:
         """A task that declares no step limit finds it here."""
 
@@ -368,7 +373,7 @@ class ControlProblem(ContinuousEpisodeProblem):
 
         If episodes end early, the steps that they save go to more of them, up to 30 in all.
         """
-        team, returns = self.team(genome[None]), np.empty(0)
+        policies, returns = self.policies(genome[None]), np.empty(0)
         last_step = self.budget.spent + self.n_selection * self.episode_length
         while True:
             fitting = min((last_step - self.budget.spent) // self.episode_length, 30 - len(returns))
@@ -377,11 +382,11 @@ class ControlProblem(ContinuousEpisodeProblem):
                 return returns
             seeds = seeds_for(SELECTION, self.seed, first + len(returns), some)
             players = np.zeros(some, int)
-            found = self.task.play(team, players, seeds, self.step_limit, self._episode_jobs)
+            found = self.task.play(policies, players, seeds, self.step_limit, self._episode_jobs)
             self.budget.spent += found.cost
             self.selection_spent += found.cost
             returns = np.append(returns, found.returns)
-            self._look_past_limit(team, players, seeds, found)
+            self._look_past_limit(policies, players, seeds, found)
 
     def _is_solved(self, genome: np.ndarray, returns: np.ndarray, level: float) -> bool:
         """Whether the mean return is four standard errors above the solved level.
@@ -424,8 +429,8 @@ class ControlProblem(ContinuousEpisodeProblem):
         if checksum == latest or not count or (now.cost < self.episode_length and not is_owed):
             return loss
         seeds, players = seeds_for(WATCHING, self.seed, 0, count), np.zeros(count, int)
-        team = self.team(now.genome[None])
-        found = self.task.play(team, players, seeds, self.step_limit, self._episode_jobs)
+        policies = self.policies(now.genome[None])
+        found = self.task.play(policies, players, seeds, self.step_limit, self._episode_jobs)
         loss = -found.returns.mean() if np.isfinite(found.returns).all() else inf
         self._judged[WATCHING] = checksum, loss
         self.watching_spent += found.cost
@@ -445,10 +450,13 @@ class ControlProblem(ContinuousEpisodeProblem):
         """Minus the return of one fixed episode each. It is not billed, and changes nothing."""
         players = np.arange(len(candidates))
         seeds = seeds_for(WATCHING, self.seed, 0, 1).repeat(len(players))
-        return -self.task.play(self.team(candidates), players, seeds, self.step_limit, 1).returns
+        return -self.task.play(
+            self.policies(candidates), players, seeds, self.step_limit, 1
+        ).returns
 
-    def identity(self) -> object:
-        return self.task.identity(), repr(self.encoding.architecture), self.seed
+    def identity(self) -> dict[str, object]:
+        network = repr(self.encoding.architecture)
+        return {"the task": self.task.identity(), "the network": network, "the seed": self.seed}
 
     def state(self) -> dict[str, np.ndarray]:
         names = [

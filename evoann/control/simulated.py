@@ -8,7 +8,7 @@ import numpy as np
 
 from evoann.control.problem import BAD_REWARDS, ControlProblem
 from evoann.control.survey import Survey, longest_episode, scaling_of, sums_of, with_sums
-from evoann.control.task import LONGEST_EPISODE, STEP_CAP, Episodes, Team, training_rewards
+from evoann.control.task import LONGEST_EPISODE, STEP_CAP, Episodes, Policies, training_rewards
 from evoann.learners.evolution.es import centred_ranks
 from evoann.training.encoding import Layered
 from evoann.training.problem import Traits
@@ -125,10 +125,10 @@ class SimulatedProblem(ControlProblem):
         """Each candidate's sum of training rewards in one episode."""
         # The scaling moves only now, so that a policy is validated as it was scored.
         self.scaling = scaling_of(self.moments)
-        team = self.team(candidates)._replace(bonus=self._withheld)
+        policies = self.policies(candidates)._replace(bonus=self._withheld)
         players, seeds = self._pairings(len(candidates), 1, mirrored)
         limit = self._horizon(len(players))
-        found = self._play(team, players, seeds, limit)
+        found = self._play(policies, players, seeds, limit)
         self.episodes += len(players)
         self._add_sums(found.sums.sum(axis=0), int(found.steps.sum()))
         fitness, finite = found.fitness, found.fitness[np.isfinite(found.fitness)]
@@ -141,7 +141,7 @@ class SimulatedProblem(ControlProblem):
         if limit == self.step_limit:
             self._compare_horizons(found)
             self._check_for_standing(found.returns, found.steps)
-            self._look_past_limit(team, players, seeds, found)
+            self._look_past_limit(policies, players, seeds, found)
         return fitness
 
     def _horizon(self, population: int) -> int:
@@ -182,14 +182,14 @@ class SimulatedProblem(ControlProblem):
     # The step limit of an environment that declares none.
 
     def _look_past_limit(
-        self, team: Team, players: np.ndarray, seeds: np.ndarray, found: Episodes
+        self, policies: Policies, players: np.ndarray, seeds: np.ndarray, found: Episodes
     ) -> None:
         """If the guessed limit has cut an episode off, play it again to see whether it ends."""
         longest = longest_episode(self.budget) // (self.task.n_copies or 1)
         is_affordable = self.step_limit < longest and self._affordable(1, longest)
         if not self.is_limit_settled and found.is_cut.any() and is_affordable:
             first = np.flatnonzero(found.is_cut)[:1]
-            again = self.task.play(team, players[first], seeds[first], longest, 1)
+            again = self.task.play(policies, players[first], seeds[first], longest, 1)
             self.budget.spent += again.cost
             self._settle_limit(int(again.steps[0]), not again.is_cut[0])
             self._reserve_last_validation()
@@ -213,6 +213,10 @@ class SimulatedProblem(ControlProblem):
         if not isfinite(self.watched_length):
             return 5
         return min(max(int(5 * self.episode_length / self.watched_length), 5), 20)
+
+    def identity(self) -> dict[str, object]:
+        options = self._bonus_setting, self.short_episodes
+        return super().identity() | {"survival_bonus or short_episodes": options}
 
     def state(self) -> dict[str, np.ndarray]:
         names = (

@@ -17,7 +17,7 @@ STEP_CAP, LONGEST_EPISODE = 1000, 10_000
 """An environment counts as endless if an episode lasts 10,000 steps. It is then cut at 1,000."""
 
 
-class Team(NamedTuple):
+class Policies(NamedTuple):
     """Policies that share a circuit."""
 
     circuit: Circuit
@@ -118,7 +118,7 @@ class Task:
     """The automatic budgets: to evolve one policy, and for a gradient learner or a trial."""
 
     def play(
-        self, team: Team, players: np.ndarray, seeds: np.ndarray, limit: int, jobs: int
+        self, policies: Policies, players: np.ndarray, seeds: np.ndarray, limit: int, jobs: int
     ) -> Episodes:
         """Episode i is that of policy `players[i]` from `seeds[i]`, cut off after `limit` steps."""
         raise NotImplementedError
@@ -140,14 +140,14 @@ class Task:
         """The same task in its reference simulator, where training uses a faster one."""
         return self
 
-    def play_out(self, team: Team, seeds: np.ndarray, jobs: int) -> Episodes:
+    def play_out(self, policies: Policies, seeds: np.ndarray, jobs: int) -> Episodes:
         """Whole episodes of one policy. Without a step limit, only endless ones are cut off."""
         players = np.zeros(len(seeds), int)
-        found = self.play(team, players, seeds, self.step_limit, jobs)
+        found = self.play(policies, players, seeds, self.step_limit, jobs)
         if self.has_step_limit or not found.is_cut.any():
             return found
         for tried in (seeds[found.is_cut][:1], seeds):
-            longer = self.play(team, players[: len(tried)], tried, LONGEST_EPISODE, jobs)
+            longer = self.play(policies, players[: len(tried)], tried, LONGEST_EPISODE, jobs)
             if longer.is_cut.any():
                 return found
         return longer

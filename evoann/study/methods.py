@@ -12,8 +12,8 @@ from evoann.errors import InputError, unknown_name
 from evoann.learners import LEARNERS, OPERATORS, resolve_learner
 from evoann.network.options import LayerOptions
 from evoann.study.specification import SHARED_SETTINGS, Study
-from evoann.training.experiment import Reference
-from evoann.training.tuning import draw_candidates, every_candidate
+from evoann.training.experiment import Experiment, Reference
+from evoann.training.tuning import draw_candidates, every_candidate, open_space
 
 log = logging.getLogger(__name__)
 
@@ -38,13 +38,14 @@ class Entrant(NamedTuple):
     space: dict[str, list[Any]] | None = None
     """What to tune it over, if not its own `tuning_space`."""
 
-    def candidates(self, count: int, study: Study) -> list[dict[str, Any]]:
+    def candidates(self, count: int, study: Study, experiment: Experiment) -> list[dict[str, Any]]:
         """The settings to choose among in each trial: none, if it is not tuned."""
         if isinstance(self.learner, Reference):
             return []
         drawn: list[dict[str, Any]] = [{}]
         if count:
-            drawn = draw_candidates(self.learner, count, study.seed, space=self.space)
+            space = self.space or open_space(self.learner, experiment.tuning_space(self.learner))
+            drawn = draw_candidates(self.learner, count, study.seed, space=space)
         if "hidden" not in study.space:
             return [] if drawn == [{}] else drawn
         sizes = [LayerOptions(hidden=hidden).hidden for hidden in study.space["hidden"]]

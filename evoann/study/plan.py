@@ -65,6 +65,8 @@ class _Stage(NamedTuple):
     kind: type[Experiment]
     settings: dict[str, Any]
     """Those that `kind` declares."""
+    has_repeats: bool
+    """Whether the study says how many repeats it wants."""
 
 
 def make_plan(study: Study) -> Plan:
@@ -164,7 +166,11 @@ def _stages(study: Study) -> list[_Stage]:
             conditions.append(condition)
             design, stopping = groups[:2]
             settings = own_settings(kind, values)
-            stages.append(_Stage(name, source, condition, design, stopping, kind, settings))
+            stages.append(
+                _Stage(
+                    name, source, condition, design, stopping, kind, settings, "repeats" in values
+                )
+            )
     refuse_unused(study.shared, {stage.name: stage.kind for stage in stages}, Design, Stopping)
     return stages
 
@@ -220,7 +226,10 @@ def _trials(
 ) -> Iterator[Trial]:
     entries = []
     for entrant in entrants:
-        method, candidates = entrant.learner, entrant.candidates(stage.design.tune, study)
+        method, candidates = (
+            entrant.learner,
+            entrant.candidates(stage.design.tune, study, experiment),
+        )
         first = Repeat(0, study.seed)
         if isinstance(method, Reference):
             experiment.check_reference(method)
@@ -234,7 +243,8 @@ def _trials(
         place |= {name: cell(value) for name, value in entrant.swept.items()}
         parts = [place["dataset"], experiment.identity(method), list(recipe)]
         entries.append((place, recipe._replace(has_code=holds_code(parts)), _stem(parts, method)))
-    for number in range(stage.design.repeats):
+    repeats = None if stage.has_repeats else experiment.default_repeats
+    for number in range(repeats or stage.design.repeats):
         for place, recipe, stem in entries:
             numbered = recipe._replace(repeat=Repeat(number, study.seed), key=f"{stem}-{number}")
             yield Trial(place | {"repeat": number}, experiment, numbered)

@@ -26,7 +26,8 @@ class Design:
 
     repeats: Annotated[int, Field(ge=1, le=MAX_TRIALS)] = 10
     """How many times each learner runs, each time with another seed and, on a table, another
-    split. In k-fold cross-validation, each fold is one repeat."""
+    split. In k-fold cross-validation, each fold is one repeat. A simulated control task gets 5
+    by default."""
     margin: NonNegativeFloat | None = None
     """Two families count as equivalent if their scores differ by less than this. The default is
     0.02 in accuracy or R², and 2% of the range of a score that has a unit."""

@@ -158,6 +158,15 @@ class Experiment:
         raise NotImplementedError
 
     @property
+    def default_repeats(self) -> int | None:
+        """The repeats of a study that gives none, if they should differ from the usual number."""
+        return None
+
+    def tuning_space(self, learner: Learner) -> Mapping[str, Sequence[Any]]:
+        """The values of a learner's settings that are worth trying on this problem."""
+        return learner.tuning_space
+
+    @property
     def baselines(self) -> Sequence[Reference]:
         """The references that join every study of this experiment."""
         return ()

@@ -13,7 +13,7 @@ from evoann.training.learner import Learner
 
 Candidate = dict[str, Any]
 """Changes to a learner's settings, and perhaps to the network's `hidden`."""
-Space = Mapping[str, Sequence[Any]]
+SearchSpace = Mapping[str, Sequence[Any]]
 """The values to try for each setting."""
 
 
@@ -47,18 +47,19 @@ def applied(run: Run, candidate: Candidate) -> Run:
     return run._replace(learner=run.learner.with_settings(**settings), hidden=hidden)
 
 
-def every_candidate(space: Space) -> list[Candidate]:
+def every_candidate(space: SearchSpace) -> list[Candidate]:
     """Each combination of the listed values."""
     return [dict(zip(space, values, strict=True)) for values in product(*space.values())]
 
 
-def open_space(learner: Learner) -> Space:
-    """The learner's `tuning_space`, without the settings that the user has changed."""
-    return {name: x for name, x in learner.tuning_space.items() if name not in learner.changes()}
+def open_space(learner: Learner, usual: SearchSpace | None = None) -> SearchSpace:
+    """`usual`, or else the learner's `tuning_space`, without the settings that were changed."""
+    space = usual or learner.tuning_space
+    return {name: values for name, values in space.items() if name not in learner.changes()}
 
 
 def draw_candidates(
-    learner: Learner, count: int, seed: int = 0, space: Space | None = None
+    learner: Learner, count: int, seed: int = 0, space: SearchSpace | None = None
 ) -> list[Candidate]:
     """Up to `count` candidates: the learner's present settings, then random ones from `space`."""
     space = open_space(learner) if space is None else space
@@ -69,8 +70,12 @@ def draw_candidates(
     return [first, *(others[at] for at in drawn)]
 
 
-def fit_candidates(learner: Learner, space: Space, tries: int, seed: int) -> list[Candidate]:
+def fit_candidates(
+    learner: Learner, space: SearchSpace, tries: int, seed: int, usual: SearchSpace | None = None
+) -> list[Candidate]:
     """Every combination of the values in `space`, each with `tries` draws of other settings."""
-    free = {name: values for name, values in open_space(learner).items() if name not in space}
+    free = {
+        name: values for name, values in open_space(learner, usual).items() if name not in space
+    }
     drawn = draw_candidates(learner, tries, seed, free) if tries > 1 else [{}]
     return [point | other for point in every_candidate(space) for other in drawn]

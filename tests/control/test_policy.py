@@ -190,3 +190,64 @@ def test_the_commands_compare_fit_and_play(cli, tmp_path, monkeypatch):
     with Image.open("p.gif") as animation:
         assert animation.n_frames > 400
     assert cli("play", "p.evoann", "--out", "p.evoann").code == 2
+
+
+def test_each_learner_gets_its_own_network_unless_one_is_given():
+    def make():
+        return gymnasium.make("Pendulum-v1")
+
+    def sizes(**options):
+        policies = (Policy(learner=x, budget=500, n_jobs=1, **options) for x in ("es", "ppo"))
+        return [policy.fit(make).n_hidden_ for policy in policies]
+
+    assert (sizes(), sizes(hidden=3)) == ([0, 128], [3, 3])
+    assert Policy(budget=1e6, max_steps=1, n_jobs=1).fit(make).n_hidden_ == 16
+    assert Policy(budget=500).fit("Pendulum-v1").n_hidden_ == 16
+
+
+@pytest.mark.parametrize("learner", ["es", "cma", "ppo"])
+def test_a_warm_start_keeps_what_a_loaded_policy_had_learnt(learner, tmp_path):
+    Policy(hidden=4).fit("CartPole-v1").save(tmp_path / "p.evoann")
+    policy = evoann.load(tmp_path / "p.evoann")
+    policy.learner, policy.budget, policy.warm_start = learner, 30_000, True
+    assert policy.fit("CartPole-v1").score() > 475
+    policy.hidden = 5
+    with pytest.raises(InputError, match="same layered network"):
+        policy.fit("CartPole-v1")
+
+
+def test_predict_takes_rows_and_refuses_what_is_no_observation():
+    policy = Policy(budget=3000).fit("Pendulum-v1")
+    rows = np.random.default_rng(0).normal(size=(5, 3))
+    np.testing.assert_array_equal(policy.predict(rows), [policy.predict(row) for row in rows])
+    for wrong in (gymnasium.make("Pendulum-v1").reset(), [1, 2], "left"):
+        with pytest.raises(InputError):
+            policy.predict(wrong)
+
+
+def test_task_options_reach_the_environment_from_flags_files_and_saved_policies(cli, tmp_path):
+    out, study = tmp_path / "p.evoann", tmp_path / "study.toml"
+    flags = "--task-option", "max_episode_steps=3", "--budget", 500, "--jobs", 1
+    assert cli("fit", "MountainCar-v0", *flags, "--out", out).code == 0
+    assert evoann.load(out).score(2) == -3
+    study.write_text(
+        'data = ["MountainCar-v0"]\nlearners = ["es"]\nbudget = 300\n'
+        "task_options = {max_episode_steps = 4}"
+    )
+    trials = evoann.run(study, n_jobs=1).trials
+    assert trials["test_return"].tolist() == [-4] * 15
+    assert trials["simulator"].str.startswith("Gymnasium").all()
+    with pytest.raises(InputError, match="task_options"):
+        Policy(task_options={"g": print}).fit("Pendulum-v1")
+    with pytest.raises(InputError, match="colour"):
+        Policy(task_options={"colour": 1}).fit("Pendulum-v1")
+
+
+def test_es_starts_afresh_from_the_pendulums_local_optimum():
+    assert all(Policy(random_state=s).fit("Pendulum-v1").cost_ < 2e7 for s in (0, 6))
+
+
+def test_an_environment_that_cannot_render_says_so(tmp_path):
+    policy = Policy(budget=500, n_jobs=1).fit(Tank)
+    with pytest.raises(InputError, match="render_mode"):
+        evoann.play(policy, tmp_path / "tank.gif")

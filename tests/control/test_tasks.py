@@ -8,7 +8,7 @@ from gymnasium import spaces
 from evoann import InputError, Policy
 from evoann.control.built_in import BUILT_IN
 from evoann.control.spaces import Space
-from evoann.control.task import Team
+from evoann.control.task import Policies
 from evoann.network.architecture import Architecture
 from evoann.network.circuit import Stepper, circuit_of
 from evoann.network.forward import outputs
@@ -70,10 +70,13 @@ def test_lanes_that_are_refilled_give_what_single_episodes_do(name):
     task, rng = BUILT_IN[name], np.random.default_rng(0)
     shape = Architecture(task.observations.size, (4,), task.actions.size, recurrent="elman")
     scaling = np.array([[0.0], [3.0]], np.float32).repeat(shape.n_inputs, axis=1)
-    team, players = Team(circuit_of(shape), shape.random_genomes(rng, 100), scaling), np.arange(100)
-    found, lanes = task.play(team, players, players, 300, 2), task.environments(1)
+    policies, players = (
+        Policies(circuit_of(shape), shape.random_genomes(rng, 100), scaling),
+        np.arange(100),
+    )
+    found, lanes = task.play(policies, players, players, 300, 2), task.environments(1)
     for player in players:
-        network, steps = Stepper(team.circuit, team.weights[player], scaling), 1
+        network, steps = Stepper(policies.circuit, policies.weights[player], scaling), 1
         seen = lanes.reset(FIRST, player[None])
         while not (answer := lanes.step(network(seen)))[2][0] and steps < 300:
             seen, steps = answer[0], steps + 1
