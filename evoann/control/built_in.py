@@ -48,8 +48,8 @@ class CompiledTask(Task):
         starts = seeds if seeds.ndim == 2 else self.starts(seeds)
         threads, results = min(jobs, -(-len(players) // WIDE)), np.empty((3, len(players)))
         episodes.play(
-            task_board(threads), threads, self.code, policies.circuit.code, policies.weights, policies.scaling,
-            players, starts, limit, results,
+            task_board(threads), threads, self.code, policies.circuit.code, policies.weights,
+            policies.scaling, players, starts, limit, results,
         )  # fmt: skip
         return Episodes(results[episodes.RETURN], results[episodes.STEPS], self._fitness(results))
 
