@@ -25,7 +25,8 @@ def play(
     out
         The GIF file to write.
     task
-        A built-in task or a Gymnasium id. Default: the one that it was trained on.
+        A built-in task or a Gymnasium id. By default it is the task that the policy was trained
+        on, with the same options.
     """
     played = evoann.play(policy, out, task=task, seed=seed)
     if json:

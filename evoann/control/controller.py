@@ -27,11 +27,11 @@ class Controller:
     actions: Space
     history: pd.DataFrame
     training: dict[str, Any] = field(default_factory=dict)
-    """The learner, the seed, the cost and the reason for stopping."""
+    """Plain facts of the run: the learner, seed, cost, simulator, task options and so on."""
     species: np.ndarray | None = None
 
     def __post_init__(self) -> None:
-        # The kernels check no bounds.
+        # The kernels do not check array bounds, so a damaged file must be refused here.
         circuit, sizes = self.circuit, (self.observations.size, self.actions.size)
         if (circuit.n_inputs, circuit.n_outputs, *self.genome.shape) != (*sizes, circuit.n_genes):
             raise ValueError("the network does not fit the task")

@@ -14,7 +14,7 @@ Point = tuple[float, float]
 
 
 class _Canvas:
-    """In the task's own units, with `centre` in the middle and `width` across."""
+    """A picture drawn in the task's own units, with `centre` in the middle and `width` across."""
 
     def __init__(self, centre: Point, width: float) -> None:
         self.image = Image.new("RGB", (SIZE[0] * _SHARPNESS, SIZE[1] * _SHARPNESS), "white")

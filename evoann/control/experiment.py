@@ -146,7 +146,9 @@ class ControlExperiment(Experiment):
     @cached_property
     def info(self) -> ProblemInfo:
         task = self.task
-        sizes = f"{task.observations.size} inputs and {task.actions.size} outputs"
+        sizes = (
+            f"{counted(task.observations.size, 'input')} and {counted(task.actions.size, 'output')}"
+        )
         goal = "" if task.solved_at is None else f", solved at a return of {task.solved_at:,g}"
         numbers = ["test_return", "test_return_sd", "episodes_to_solve", "episodes", "n_hidden"]
         if task.is_simulated:

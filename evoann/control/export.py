@@ -28,7 +28,7 @@ def policy_graph(model: Controller) -> Builder:
 
 
 def _give_actions(graph: Builder, space: Space, outputs: str, start: int, name: str) -> None:
-    """`Space.action`. Each part of a dictionary or tuple is an output of its own."""
+    """Add the nodes that do what `Space.action` does. Each part of a group is its own output."""
     if space.kind == "group":
         for key, part in zip(space.keys or range(len(space.parts)), space.parts, strict=True):
             _give_actions(graph, part, outputs, start, f"{name}.{key}")

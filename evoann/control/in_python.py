@@ -154,7 +154,8 @@ class GymnasiumTask(PythonTask):
             for space in ("observation_space", "action_space")
         )
         layers = list(_layers(environment))
-        self._kind, self._spec = type(layers[-1]), getattr(layers[-1], "spec", None)
+        self._kind = type(layers[-1])
+        self._spec: Any = getattr(layers[-1], "spec", None)
         self.name = name or getattr(self._spec, "id", None) or self._kind.__name__
         self.solved_at = getattr(self._spec, "reward_threshold", None)
         limits = [vars(layer).get("_max_episode_steps") for layer in layers]
@@ -248,7 +249,7 @@ class GymnasiumTask(PythonTask):
             return None
         from gymnasium.envs.registration import load_env_creator, registry
 
-        entry = registry.get(self._spec.id)
+        entry: Any = registry.get(self._spec.id)
         if entry and str(entry.entry_point).startswith("__main__:"):
             # A worker has another __main__, so the class itself must travel.
             return replace(entry, entry_point=load_env_creator(str(entry.entry_point)))

@@ -440,7 +440,9 @@ class ControlProblem(ContinuousEpisodeProblem):
         return loss
 
     def _checksum(self, genome: np.ndarray) -> int:
-        return crc32(genome.tobytes(), 0 if self.task.is_compiled else crc32(self.scaling))
+        return crc32(
+            genome.tobytes(), 0 if self.task.is_compiled else crc32(self.scaling.tobytes())
+        )
 
     def scaling_for(self, genome: np.ndarray) -> np.ndarray:
         """The scaling under which `genome` was validated, or else the latest."""

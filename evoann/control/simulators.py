@@ -266,7 +266,7 @@ def _trajectories_agree(name: str, options: dict[str, Any]) -> bool:
             return False
         for _ in range(_STEPS_COMPARED):
             action = theirs.action_space.sample()
-            expected = np.hstack(theirs.step(action)[:3])
+            expected = np.hstack([np.asarray(result) for result in theirs.step(action)[:3]])
             found = np.hstack([result[0] for result in ours.step(action[None])[:3]])
             if not np.allclose(found, expected, rtol=_TOLERANCE, atol=_TOLERANCE):
                 return False
