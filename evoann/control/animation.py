@@ -75,7 +75,9 @@ def play(policy: Any, out: str | os.PathLike[str], *, task: Any = None, seed: in
     with _drawable(chosen) as drawable:
         for played, picture in _episode(model, drawable, seed):
             caption = f"{played.task}   step {played.steps:,}   return {played.total:,.0f}"
-            ImageDraw.Draw(picture).text((10, 8), caption, "#5d6877", font_size=14)
+            pen = ImageDraw.Draw(picture)
+            pen.rectangle((0, 0, picture.width, 30), "white")
+            pen.text((10, 8), caption, "#5d6877", font_size=14)
             frames.append(picture.quantize(32, Image.Quantize.FASTOCTREE))
     pauses = [_MILLISECONDS_A_FRAME] * (len(frames) - 1) + [1000]
     with atomic_path(out) as draft:
@@ -91,12 +93,16 @@ def _drawable(task: Task) -> Task:
         raise InputError("A vector environment cannot be drawn. Give one environment as the task.")
     if task.is_compiled:
         return task
+    options = {**task.options, "render_mode": "rgb_array"}
     if "MuJoCo" in task.for_testing().simulator:
         _choose_mujoco_renderer()
+        if "camera_id" not in options:
+            # Unless the camera that follows the body is named, a walker can leave the picture.
+            options.setdefault("camera_name", "track")
     if not task.is_named:
         return task
     try:
-        return task_of(task.name, {**task.options, "render_mode": "rgb_array"}).for_testing()
+        return task_of(task.name, options).for_testing()
     except InputError as error:
         raise InputError(f"{task.name} cannot be drawn. {error}") from None
 
