@@ -77,6 +77,7 @@ class SimulatedProblem(ControlProblem):
         size = self.budget.limit / self.episode_length / _GENERATIONS
         pairs = int(min(max(size, _SMALLEST_POPULATION), _LARGEST_POPULATION)) // 2
         traits = replace(traits, population=2 * pairs, sigma=0.1, has_few_generations=True)
+        traits = replace(traits, has_own_threads=self.task.simulator.startswith("envpool"))
         network = self.encoding.architecture
         is_linear = isinstance(self.encoding, Layered) and not network.hidden
         if is_linear and network.bias and not self._can_fail:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from math import inf
-from time import perf_counter, thread_time
+from time import perf_counter, process_time, thread_time
 
 import numpy as np
 import pandas as pd
@@ -32,7 +32,8 @@ class Monitor:
         self.steps, self.seconds, self.cost, self.next_mark = 0, 0.0, 0.0, 1.0
         self.step_cost, self.idle_steps = 0.0, 0
         self.rows = np.empty((0, len(self.columns)))
-        self._began = perf_counter(), thread_time()
+        self._cpu_time = process_time if self.problem.traits.has_own_threads else thread_time
+        self._began = perf_counter(), self._cpu_time()
         self.lowest, self.improved_at, self.aimed_at = inf, 0, 0.0
         self.picked_genome, self.picked_row = np.empty(0), np.empty(0)
         self._record(self._snapshot())
@@ -94,7 +95,7 @@ class Monitor:
         rows = rows[np.unique(rows[:, 0], return_index=True)[1]]
         columns = dict(zip(self.columns, rows.T, strict=True))
         history = pd.DataFrame({**columns, "step": columns["step"].astype(int)}, copy=False)
-        wall, cpu = perf_counter() - self._began[0], thread_time() - self._began[1]
+        wall, cpu = perf_counter() - self._began[0], self._cpu_time() - self._began[1]
         return Fit(
             genome=genome,
             final_genome=genome if diverged else final.genome,

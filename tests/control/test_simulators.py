@@ -10,6 +10,7 @@ from evoann.control.sources import task_of
 from evoann.control.task import Policies
 from evoann.network.architecture import Architecture
 from evoann.network.circuit import circuit_of
+from evoann.training import monitor
 
 envpool = pytest.importorskip("envpool")
 pytest.importorskip("mujoco")
@@ -74,3 +75,12 @@ def test_a_saved_policy_keeps_its_options(tmp_path):
     assert loaded.task_options == options
     np.testing.assert_array_equal(loaded.returns(3), policy.returns(3))
     assert evoann.play(loaded, tmp_path / "lander.gif").steps == 20
+
+
+def test_cpu_seconds_include_envpools_thread(monkeypatch):
+    monkeypatch.setattr(monitor, "thread_time", lambda: 0.0)
+    options = {"max_episode_steps": 5}
+    results = evoann.compare(
+        "LunarLander-v3", learners=["es"], budget=500, repeats=1, n_jobs=1, task_options=options
+    )
+    assert results.trials.set_index("learner").loc["es", "seconds"] > 0
