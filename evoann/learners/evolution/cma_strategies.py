@@ -198,7 +198,7 @@ class ScaledCMA(FullCMA):
 
     def _draw(self) -> np.ndarray:
         draws = super()._draw()
-        _orthogonalise(draws)
+        orthogonalise(draws)
         return draws
 
     @property
@@ -269,7 +269,7 @@ def _move_variances(matrix: np.ndarray, scales: np.ndarray, pc: np.ndarray) -> N
 
 
 @kernel
-def _orthogonalise(draws: np.ndarray) -> None:
+def orthogonalise(draws: np.ndarray) -> None:
     """Make each block of n rows orthogonal by Gram-Schmidt, and keep the length of every row.
 
     Each row is still N(0, I), but no two in a block test the same direction.

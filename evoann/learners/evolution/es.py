@@ -11,6 +11,7 @@ from pydantic import NonNegativeFloat, PositiveFloat
 
 from evoann.compute.compiling import kernel
 from evoann.compute.random import new_stream, random_below, random_item, random_share
+from evoann.learners.evolution.cma_strategies import orthogonalise
 from evoann.learners.evolution.noise import noise_table
 from evoann.learners.fields import BatchSize, Decay, Population
 from evoann.settings import settings
@@ -107,19 +108,6 @@ def centred_ranks(values: np.ndarray) -> np.ndarray:
     return ordered.searchsorted(values) + ordered.searchsorted(values, "right") - float(len(values))
 
 
-def _orthogonal_draws(rng: np.random.Generator, count: int, n_genes: int) -> np.ndarray:
-    """Standard normal rows (count, genes), as many of them at right angles as can be.
-
-    They waste no episode on a direction that has been tried (Choromanski and others, 2018).
-    """
-    draws = rng.standard_normal((count, n_genes))
-    for first in range(0, count, n_genes):
-        block = draws[first : first + n_genes]
-        axes, triangle = np.linalg.qr(block.T)
-        block[:] = (axes * np.sign(triangle.diagonal()) * np.linalg.norm(block, axis=1)).T
-    return draws.astype(np.float32)
-
-
 class MirroredStrategy:
     """The search distribution.
 
@@ -160,7 +148,9 @@ class MirroredStrategy:
         if self.traits.has_few_generations:
             share = min((self.generation + 1) / _GENERATIONS_TO_FREE_LATE_GENES, 1) ** 2
             self.state[_SCALE, list(self.traits.late_genes)] = share * self.late_scales
-            self.draws = _orthogonal_draws(self.rng, pairs, n_genes)
+            # Orthogonal directions waste no evaluation on one that has been tried.
+            orthogonalise(draws := self.rng.standard_normal((pairs, n_genes)))
+            self.draws = draws.astype(np.float32)
             self.offsets = np.arange(pairs) * n_genes
             changes = self.sigma * self.state[_SCALE] * self.draws
             population[::2], population[1::2] = self.state[_MEAN] + [changes, -changes]
