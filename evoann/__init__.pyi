@@ -26,8 +26,8 @@ from .tables.estimators import NetworkClassifier as NetworkClassifier
 from .tables.estimators import NetworkRegressor as NetworkRegressor
 from .tables.perceptrons.estimators import HebbClassifier as HebbClassifier
 from .tables.perceptrons.estimators import PerceptronClassifier as PerceptronClassifier
-from .tables.predict import predict as predict
-from .tables.regions import plot_regions as plot_regions
+from .tables.plots import plot_regions as plot_regions
+from .tables.prediction import predict as predict
 from .training.problem import Problem as Problem
 from .training.protocols import DifferentiableProblem as DifferentiableProblem
 from .training.vector import Vector as Vector

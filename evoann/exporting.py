@@ -4,15 +4,49 @@ import os
 from pathlib import Path
 from typing import Any
 
-from evoann.control.export import policy_graph
+from evoann.errors import InputError
 from evoann.storage.folders import check_file
 from evoann.storage.loading import model_of
-from evoann.tables.export.graph import Signature, write_onnx
 
 
-def export(model: Any, out: str | os.PathLike[str]) -> Signature:
-    """Write a saved or fitted model as ONNX. Returns the graph's inputs and outputs."""
+def export(model: Any, out: str | os.PathLike[str]) -> dict[str, list[dict[str, str]]]:
+    """Write a network or a policy as an ONNX file, which runs without evoann.
+
+    A table's graph includes the coding of its columns, so it takes raw values: one input for each
+    column. A policy's graph takes observations and gives actions. This needs the onnx package:
+    ``pip install "evoann[onnx]"``.
+
+    Parameters
+    ----------
+    model : str, path or estimator
+        A model file, or a fitted `NetworkClassifier`, `NetworkRegressor` or `Policy`.
+    out : str or path
+        The ONNX file to write.
+
+    Returns
+    -------
+    dict
+        Under "inputs" and "outputs", a list with the name, type and shape of each tensor.
+
+    Raises
+    ------
+    InputError
+        If the model is a map, a rule set or a perceptron, or classifies by a vote of neighbours.
+
+    Examples
+    --------
+    >>> import evoann, tempfile
+    >>> model = evoann.NetworkClassifier(budget=100).fit([[0], [1]] * 10, ["no", "yes"] * 10)
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     signature = evoann.export(model, f"{folder}/model.onnx")
+    >>> [tensor["name"] for tensor in signature["outputs"]]
+    ['prediction', 'probabilities', 'outputs']
+    """
     check_file(Path(out), "ONNX graph", [model])
-    if (fitted := model_of(model)).kind == "policy":
-        return policy_graph(fitted).write(out, {"task": fitted.task})
-    return write_onnx(fitted, out)
+    fitted = model_of(model)
+    if not hasattr(fitted, "onnx_graph"):
+        raise InputError(
+            f"Only networks can be exported, and this is a {fitted.kind} model. Give a network "
+            "that fit saved, or the file rules-network.evoann in a rule set's folder."
+        )
+    return fitted.onnx_graph().write(out)

@@ -12,8 +12,8 @@ from evoann.data.splits import make_split
 from evoann.data.table_options import DataOptions
 from evoann.learners import resolve_learner
 from evoann.network.options import NetworkOptions
-from evoann.tables.baselines import Autoregression
-from evoann.tables.network_setup import NetworkSetup
+from evoann.tables.references import Autoregression
+from evoann.tables.train import NetworkSetup
 from evoann.training.driver import solve
 from evoann.training.experiment import Repeat, Run
 from evoann.training.stopping import Stopping

@@ -1,7 +1,7 @@
 """A trained policy as plain data: its network, its scaling, and what its numbers mean."""
 
 from dataclasses import asdict, dataclass, field
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,9 @@ from evoann.control.task import Policies, Task
 from evoann.errors import InputError
 from evoann.network.circuit import Circuit, Stepper
 from evoann.storage.archive import Archive, restored
+
+if TYPE_CHECKING:
+    from evoann.network.onnx import Builder
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -43,6 +46,11 @@ class Controller:
 
     def link_table(self) -> pd.DataFrame:
         return self.circuit.link_table(self.genome)
+
+    def onnx_graph(self) -> "Builder":
+        from evoann.control.export import policy_graph  # The onnx package is optional.
+
+        return policy_graph(self)
 
     def network(self) -> Stepper:
         return Stepper(self.circuit, self.genome, self.scaling)

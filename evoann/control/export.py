@@ -1,18 +1,20 @@
 """A policy as an ONNX graph, from raw observations to actions."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from evoann.control.controller import Controller
 from evoann.control.spaces import Space
 from evoann.network.kernels.circuits import LARGEST_INPUT
 from evoann.network.onnx import FLOAT, Builder, add_circuit, element_type
 
+if TYPE_CHECKING:
+    from evoann.control.controller import Controller
 
-def policy_graph(model: Controller) -> Builder:
+
+def policy_graph(model: "Controller") -> Builder:
     """A recurrent policy also takes `memory`, zero at first, and gives `next_memory`."""
-    graph, circuit = Builder(), model.circuit
+    graph, circuit = Builder({"task": model.task}), model.circuit
     inputs = graph.take("observation", FLOAT, ["rows", circuit.n_inputs])
     if model.scaling.size:
         inputs = graph("Mul", graph("Sub", inputs, model.scaling[0]), model.scaling[1])

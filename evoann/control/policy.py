@@ -230,9 +230,7 @@ class Policy(FittedRun):
         ----------
         path : str or path
         """
-        from evoann.control.export import policy_graph
-
-        policy_graph(self._fitted()).write(path, {"task": self.model_.task})
+        self._fitted().onnx_graph().write(path)
 
     @classmethod
     def from_archive(cls, archive: Archive) -> Self:

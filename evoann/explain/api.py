@@ -21,8 +21,8 @@ from evoann.explain.rules.model import RuleModel
 from evoann.settings import grouped
 from evoann.storage.folders import check_folder
 from evoann.storage.loading import load_model
-from evoann.tables.later_tables import table_for
 from evoann.tables.model import NetworkModel
+from evoann.tables.prediction import table_for
 
 
 @documented(ExplainOptions, ReadOptions)

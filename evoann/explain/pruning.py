@@ -20,11 +20,10 @@ from evoann.explain.wiring import wiring_of
 from evoann.learners import resolve_learner
 from evoann.network import forward
 from evoann.network.architecture import Architecture
-from evoann.network.losses import CostMatrix
+from evoann.network.forward import CostMatrix
 from evoann.tables.model import NetworkModel
-from evoann.tables.network_setup import coded_rows
 from evoann.tables.scores import score_predictions
-from evoann.tables.train import check_trainable, train
+from evoann.tables.train import check_trainable, coded_rows, train
 from evoann.training.objective import Objective
 from evoann.training.rows import Rows
 from evoann.training.stopping import Stopping

@@ -24,12 +24,15 @@ _ML_DOMAIN = "ai.onnx.ml"
 _OPSETS = {"": 17, _ML_DOMAIN: 2}
 
 Shape = list[int | str]
+Signature = dict[str, list[dict[str, str]]]
 
 
 @dataclass
 class Builder:
     """A graph in the making. A tensor is known by its name, and an array becomes a constant."""
 
+    properties: dict[str, Any] = field(default_factory=dict)
+    """Metadata of the ONNX model. Each value is stored as JSON."""
     nodes: list[Any] = field(default_factory=list)
     constants: list[Any] = field(default_factory=list)
     inputs: list[Any] = field(default_factory=list)
@@ -70,8 +73,8 @@ class Builder:
     def body(self) -> Any:
         return onnx.helper.make_graph(self.nodes, self.new_name(), self.inputs, self.outputs)
 
-    def write(self, path: str | os.PathLike[str], properties: dict[str, Any]) -> Any:
-        """Returns the `signature`."""
+    def write(self, path: str | os.PathLike[str]) -> Signature:
+        """Check the graph, write it to `path`, and return its `signature`."""
         graph = self.body()
         graph.initializer.extend(self.constants)
         model = onnx.helper.make_model_gen_version(
@@ -80,13 +83,14 @@ class Builder:
             producer_name="evoann",
             producer_version=__version__,
         )
-        onnx.helper.set_model_props(model, {key: json.dumps(x) for key, x in properties.items()})
+        properties = {key: json.dumps(value) for key, value in self.properties.items()}
+        onnx.helper.set_model_props(model, properties)
         onnx.checker.check_model(model)
         with atomic_path(path) as draft:
             draft.write_bytes(model.SerializeToString())
         return self.signature()
 
-    def signature(self) -> dict[str, list[dict[str, str]]]:
+    def signature(self) -> Signature:
         """The name, type and shape of each input and output."""
         sides = {"inputs": self.inputs, "outputs": self.outputs}
         return {side: list(map(_describe, tensors)) for side, tensors in sides.items()}

@@ -25,7 +25,7 @@ from evoann.som.map_options import MapOptions
 from evoann.som.model import Placement, SomModel, fit_som
 from evoann.som.profiles import profile_clusters
 from evoann.storage.folders import check_folder
-from evoann.tables.base_model import with_identifiers
+from evoann.tables.prediction import with_identifiers
 
 MOST_SHOWN = 30
 """The most clusters or classes in a printed table. The files hold them all."""

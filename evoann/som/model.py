@@ -26,13 +26,13 @@ from evoann.som.map_options import MapOptions
 from evoann.som.partition import Gaps, Partition, clusters_by_valleys, clusters_by_wins
 from evoann.som.training import train_map
 from evoann.storage.archive import Archive, restored
-from evoann.tables.base_model import (
+from evoann.tables.prediction import (
     TableModel,
     prediction_columns,
     stored_table_fields,
     table_fields,
 )
-from evoann.tables.baselines import TableReference
+from evoann.tables.references import TableReference
 from evoann.training.experiment import Trained
 
 MAX_WEIGHTS = 50_000_000

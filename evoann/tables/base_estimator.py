@@ -21,8 +21,7 @@ from evoann.data.table_options import DataOptions, PredictionTask
 from evoann.data.targets import classes_of, target_names
 from evoann.errors import InputError
 from evoann.storage.archive import Archive, write_archive
-from evoann.tables.base_model import for_each_row, storable_settings
-from evoann.tables.later_tables import conform_for
+from evoann.tables.prediction import conform_for, for_each_row, storable_settings
 from evoann.training.driver import seed_of
 
 

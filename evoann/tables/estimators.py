@@ -129,9 +129,7 @@ class NetworkEstimator(TableEstimator, FittedRun):
 
     def export(self, path: str | os.PathLike[str]) -> None:
         """Write the network and its coding as ONNX."""
-        from evoann.tables.export.graph import write_onnx
-
-        write_onnx(self._fitted(), path)
+        self._fitted().onnx_graph().write(path)
 
     def set_params(self, **params: Any) -> Self:
         if any(name.startswith("learner__") for name in params):

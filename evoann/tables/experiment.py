@@ -12,7 +12,8 @@ import numpy as np
 import pandas as pd
 
 from evoann.data.dataset import Dataset, load_dataset
-from evoann.data.sources import is_built_in, is_table, source_name
+from evoann.data.reading.cells import numbered
+from evoann.data.sources import as_pandas, is_built_in, is_table, source_name
 from evoann.data.splits import (
     BLOCKS,
     Split,
@@ -22,6 +23,7 @@ from evoann.data.splits import (
     split_rows,
 )
 from evoann.data.table_options import DataOptions, Splitting
+from evoann.data.targets import target_names
 from evoann.errors import InputError
 from evoann.learners.neat.genome import Graph
 from evoann.network.architecture import Architecture
@@ -29,11 +31,9 @@ from evoann.network.options import NetworkOptions
 from evoann.plotting.text import layers_text
 from evoann.settings import changes, grouped
 from evoann.tables.assessment import assess, split_once
-from evoann.tables.baselines import Autoregression, LastValue, SeasonalNaive, TableReference
 from evoann.tables.description import Scoring, describe_table, score_for
 from evoann.tables.model import NetworkModel
-from evoann.tables.network_setup import NetworkSetup, check_voters
-from evoann.tables.pairs import is_pair, load_pair
+from evoann.tables.references import Autoregression, LastValue, SeasonalNaive, TableReference
 from evoann.tables.scores import (
     MAIN_SCORE,
     mean_squared_error,
@@ -42,7 +42,7 @@ from evoann.tables.scores import (
     trivial_answers,
     weighted_scores,
 )
-from evoann.tables.weighting import cost_table
+from evoann.tables.train import NetworkSetup, check_voters, cost_table
 from evoann.training.description import ProblemInfo
 from evoann.training.experiment import (
     Assessment,
@@ -347,3 +347,38 @@ def _by_series(test: Dataset, rows: np.ndarray) -> np.ndarray:
         return rows
     series = pd.factorize(test.ids[test.ordering.series].take(rows))[0]
     return rows[np.argsort(series, kind="stable")]
+
+
+def is_pair(source: Any) -> bool:
+    """Whether `source` is (X, y). Two frames that share a column are two tables instead."""
+    if not (isinstance(source, tuple) and len(source) == 2):
+        return False
+    X, y = map(as_pandas, source)
+    if isinstance(X, pd.DataFrame) and isinstance(y, pd.DataFrame):
+        return len(X) == len(y) and X.columns.intersection(y.columns).empty
+    return all(isinstance(x, pd.DataFrame | pd.Series | np.ndarray | list) for x in (X, y))
+
+
+def load_pair(pair: tuple[Any, Any], options: DataOptions, *, name: str) -> Dataset:
+    """A frame is read like a file. Every column of an array of numbers is an input."""
+    if options.target:
+        raise InputError("In a pair (X, y), y is the target. Leave the setting target out.")
+    X, y = map(as_pandas, pair)
+    if np.ndim(X) != 2:
+        raise InputError(
+            f"X has {np.ndim(X)} dimensions. Give it a row for each case and a column for each "
+            "input, or use TorchProblem for images and sequences."
+        )
+    if len(X) != len(y):
+        raise InputError(f"X has {len(X)} rows and y has {len(y)}. Give one target for each row.")
+    inputs = pd.DataFrame(X).infer_objects()
+    if not isinstance(X, pd.DataFrame):
+        inputs.columns = [numbered(at) for at in range(inputs.shape[1])]
+        if not (options.forced or options.ignore):
+            options = replace(options, numeric=tuple(inputs.select_dtypes("number")))
+    y = y if isinstance(y, pd.DataFrame | pd.Series) else np.asarray(y)
+    names = [f"{x} (target)" if x in inputs else x for x in target_names(y)]
+    # Rows are matched by position, as in scikit-learn, and not by their index.
+    targets = pd.DataFrame(y).set_axis(names, axis=1).set_axis(inputs.index)
+    table = pd.concat([inputs, targets], axis=1)
+    return load_dataset(table, replace(options, target=tuple(names)), name=name)

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -18,12 +18,15 @@ from evoann.network import forward
 from evoann.network.architecture import Architecture
 from evoann.network.circuit import Circuit, circuit_of
 from evoann.storage.archive import Archive, restored
-from evoann.tables.base_model import (
+from evoann.tables.prediction import (
     TableModel,
     prediction_columns,
     storable_settings,
     stored_table_fields,
 )
+
+if TYPE_CHECKING:
+    from evoann.network.onnx import Builder
 
 _CHUNK_CELLS = 200_000
 BY_ROW = "by row"
@@ -124,6 +127,11 @@ class NetworkModel(TableModel):
 
     def size_facts(self) -> dict[str, Any]:
         return {"hidden": self.architecture.hidden, "weights": self.architecture.n_genes}
+
+    def onnx_graph(self) -> "Builder":
+        from evoann.tables.export import table_graph  # The onnx package is optional.
+
+        return table_graph(self)
 
     def outputs(self, inputs: Inputs, n_jobs: int = 1, *, warn: bool = False) -> np.ndarray:
         """The output units' values, as float32 (rows, outputs). `warn` logs unseen categories."""

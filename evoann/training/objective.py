@@ -7,8 +7,14 @@ import numpy as np
 
 from evoann.errors import InputError
 from evoann.network.architecture import Architecture
-from evoann.network.forward import kernel_matrix, population_outputs
-from evoann.network.losses import DIFFERENTIABLE, Loss, check_loss, loss_name
+from evoann.network.forward import (
+    DIFFERENTIABLE,
+    Loss,
+    check_loss,
+    kernel_matrix,
+    loss_name,
+    population_outputs,
+)
 from evoann.network.names import Init
 from evoann.training.descent import Descent, UpdateRule
 from evoann.training.description import Unit

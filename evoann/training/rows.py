@@ -8,10 +8,16 @@ import numpy as np
 from evoann.compute.threads import task_board, thread_count
 from evoann.errors import InputError
 from evoann.network.architecture import Architecture
-from evoann.network.forward import kernel_matrix, population_outputs, useful_threads
+from evoann.network.forward import (
+    DIFFERENTIABLE,
+    Loss,
+    kernel_matrix,
+    output_losses,
+    population_outputs,
+    useful_threads,
+)
 from evoann.network.kernels.plan import NO_ORDER, plan_for
 from evoann.network.kernels.scoring import population_losses
-from evoann.network.losses import DIFFERENTIABLE, Loss, output_losses
 
 
 @dataclass(frozen=True)

@@ -16,8 +16,8 @@ from sklearn.base import clone
 from evoann.errors import InputError
 from evoann.learners import CMA, GA, LEARNERS, Backprop, ClassicGA, resolve_learner
 from evoann.network.architecture import Architecture
+from evoann.network.forward import CostMatrix
 from evoann.network.kernels import epochs
-from evoann.network.losses import CostMatrix
 from evoann.tables.train import train
 from evoann.training import checkpoint, objective
 from evoann.training.protocols import CaseProblem

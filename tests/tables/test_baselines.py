@@ -6,7 +6,7 @@ from sklearn.linear_model import LinearRegression
 from evoann.data.dataset import load_dataset
 from evoann.data.table_options import DataOptions
 from evoann.errors import InputError
-from evoann.tables.baselines import Autoregression, LastValue
+from evoann.tables.references import Autoregression, LastValue
 from tests.splitting import hold_out
 
 

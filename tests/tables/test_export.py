@@ -5,10 +5,10 @@ import numpy as np
 import onnxruntime
 import pytest
 
+from evoann import export
 from evoann.errors import InputError
 from evoann.network.names import Activation, Output
-from evoann.tables.export.graph import write_onnx
-from evoann.tables.export.inputs import onnx_inputs
+from evoann.tables.export import onnx_inputs
 
 PLAN = {"target": "plan", "ignore": "spend"}
 FORECAST = {"target": "level", "order": "time", "series": "site", "window": 4}
@@ -17,7 +17,7 @@ FORECAST = {"target": "level", "order": "time", "series": "site", "window": 4}
 @pytest.fixture
 def run_onnx(tmp_path):
     def run(model, feed):
-        write_onnx(model, tmp_path / "m.onnx")
+        export(model, tmp_path / "m.onnx")
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         session = onnxruntime.InferenceSession(tmp_path / "m.onnx", options)
@@ -98,4 +98,4 @@ def test_the_graph_takes_plain_values_whatever_the_names(fit_network, customers,
 
 def test_a_vote_is_refused_by_name(fit_network, customers, tmp_path):
     with pytest.raises(InputError, match="neighbours cannot be exported"):
-        write_onnx(fit_network(customers, PLAN, neighbours=3), tmp_path / "m.onnx")
+        export(fit_network(customers, PLAN, neighbours=3), tmp_path / "m.onnx")

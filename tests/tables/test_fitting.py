@@ -13,7 +13,7 @@ from evoann.errors import InputError
 from evoann.learners import GA
 from evoann.network.options import NetworkOptions
 from evoann.tables.scores import score
-from evoann.tables.weighting import cost_table
+from evoann.tables.train import cost_table
 from evoann.training.tuning import draw_candidates
 from tests.splitting import hold_out
 

@@ -6,7 +6,7 @@ import pytest
 from sklearn.tree import DecisionTreeClassifier
 
 from evoann import InputError, PerceptronClassifier
-from evoann.tables.regions import plot_regions
+from evoann.tables.plots import plot_regions
 
 GATE = pd.DataFrame({"$a^$": [1, 1, 0, 0], "b": [1, 0, 1, 0]})
 

@@ -5,7 +5,7 @@ from sklearn.metrics import confusion_matrix, f1_score
 from evoann.errors import InputError
 from evoann.learners import GA
 from evoann.network.architecture import Architecture
-from evoann.network.losses import CostMatrix
+from evoann.network.forward import CostMatrix
 from evoann.tables.train import check_trainable
 from evoann.training.objective import Objective
 from evoann.training.problem import BudgetSpentError

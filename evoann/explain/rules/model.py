@@ -13,8 +13,8 @@ from evoann.explain.rules import sql
 from evoann.explain.rules.ruleset import RuleSet
 from evoann.explain.wiring import wiring_of
 from evoann.storage.archive import Archive
-from evoann.tables.base_model import TableModel, for_each_row, prediction_columns, with_identifiers
 from evoann.tables.model import NetworkModel
+from evoann.tables.prediction import TableModel, for_each_row, prediction_columns, with_identifiers
 
 _OF_THE_TABLE = {"coding", "column_kinds", *(x.name for x in fields(TableModel))}
 

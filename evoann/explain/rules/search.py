@@ -21,8 +21,8 @@ from evoann.explain.rules.sources import Source, code_tests, find_sources, usefu
 from evoann.explain.wiring import Wiring, wiring_of
 from evoann.network import forward
 from evoann.network.architecture import Architecture
-from evoann.tables.base_model import table_fields
 from evoann.tables.model import NetworkModel
+from evoann.tables.prediction import table_fields
 from evoann.training.objective import Objective
 from evoann.training.rows import Rows
 
