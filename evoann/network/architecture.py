@@ -12,7 +12,11 @@ from evoann.network.names import Activation, Init, Output, Recurrence
 
 
 class Layer(NamedTuple):
-    """A unit's genes lie together: weights from below, then from its context, then its bias."""
+    """Where one layer's weights are in the genome.
+
+    Each unit's genes are consecutive: its `fan_in` weights from the layer below, then its
+    `context` recurrent weights, then its bias.
+    """
 
     start: int
     units: int
@@ -31,11 +35,12 @@ class Layer(NamedTuple):
 
 @dataclass(frozen=True)
 class Architecture:
-    """Layer sizes and unit types.
+    """The layer sizes and activation functions of a layered network.
 
-    A recurrent network reads a row as `steps` equal slices, oldest first, from a zero state, and
-    answers after the last. An Elman layer's context is its own previous output. In a Jordan
-    network the first layer's context is the network's previous output.
+    A recurrent network splits a row into `steps` equal time steps, oldest first. It starts from a
+    zero state, and its output is that of the last step. A layer's context is its recurrent input.
+    In an Elman network each hidden layer receives its own previous output. In a Jordan network the
+    first layer receives the network's previous output.
     """
 
     n_inputs: int
@@ -66,7 +71,7 @@ class Architecture:
         if self.recurrent == "elman" and not self.hidden:
             raise InputError("An Elman network needs a hidden layer. Add one, or use jordan.")
         if self.output == "softmax" and self.n_outputs == 1:
-            raise InputError("A single softmax unit always answers 1. Use a sigmoid output.")
+            raise InputError("A single softmax unit always outputs 1. Use a sigmoid output.")
 
     @cached_property
     def time_steps(self) -> int:
@@ -121,8 +126,8 @@ class Architecture:
     ) -> np.ndarray:
         """(count, genes) of initial weights.
 
-        `uniform` draws from -scale to scale, `normal` has that standard deviation, and `glorot`
-        narrows the uniform range to suit each layer's size.
+        `uniform` draws from -scale to scale, and `normal` has the standard deviation `scale`.
+        `glorot` multiplies the uniform range by sqrt(6 / (fan in + fan out)) in each layer.
         """
         if init not in get_args(Init):
             raise unknown_name("initialisation", init, get_args(Init))

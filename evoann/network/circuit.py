@@ -1,4 +1,4 @@
-"""A network of any shape: nodes in running order, each with the links that feed it."""
+"""Networks of any topology, stored as nodes in the order of evaluation and the links into each."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ _UNSCALED = np.empty((2, 0), np.float32)
 
 @dataclass(frozen=True, eq=False)
 class Circuit:
-    """The structure of a network of any shape. Its weights are kept apart, as a genome.
+    """The topology of a network. Its weights are kept separately, as a genome with one per link.
 
     Every value has a numbered slot: first the inputs, then a constant 1 for the biases, then the
     hidden nodes, then the outputs. A recurrent link has the source `n_slots + slot`, and reads
@@ -182,7 +182,7 @@ class Circuit:
         links = {name: np.array(stored[name], np.int32, ndmin=1) for name in ("fan_ins", "sources")}
         fields: dict[str, Any] = stored | links
         circuit = cls(**fields)
-        # The kernels check no bounds, so a damaged file must be refused here.
+        # The kernels do not check array bounds, so a damaged file must be refused here.
         Architecture(circuit.n_inputs, (), circuit.n_outputs, circuit.activation, circuit.output)
         sources, fan_ins, slots = circuit.sources, circuit.fan_ins, circuit.n_slots
         is_sound = circuit.n_hidden >= 0 and fan_ins.min() >= 0 and fan_ins.sum() == len(sources)
@@ -204,9 +204,9 @@ def _output_layer(units: int, output: Output) -> np.ndarray:
 
 @lru_cache(maxsize=64)
 def circuit_of(network: Architecture | Circuit) -> Circuit:
-    """Either kind of network as a circuit, whose weights are the network's genome as it is.
+    """A layered network as a circuit that takes the same genome. A circuit is returned unchanged.
 
-    If a layered network reads a row as several time steps, the circuit is one of those steps.
+    For a recurrent network, the circuit computes one time step.
     """
     if isinstance(network, Circuit):
         return network
@@ -224,7 +224,7 @@ def circuit_of(network: Architecture | Circuit) -> Circuit:
 
 
 class Stepper:
-    """A network that is called step by step, and remembers between steps if it is recurrent."""
+    """Runs a network one time step for each call, and keeps a recurrent network's state between."""
 
     def __init__(
         self, circuit: Circuit, weights: np.ndarray, scaling: np.ndarray = _UNSCALED
@@ -234,11 +234,11 @@ class Stepper:
         self._arguments = circuit.code, np.array(weights, np.float32), scaling, self._memory
 
     def reset(self) -> None:
-        """Clear the memory."""
+        """Set the recurrent state to zero."""
         self._memory[:] = 0
 
     def __call__(self, inputs: Any) -> np.ndarray:
-        """(outputs,) for (inputs,). Rows (rows, inputs) are taken one after another."""
+        """The outputs for one vector of inputs. The rows of a matrix are consecutive time steps."""
         inputs = np.array(inputs, np.float32, order="C")
         if inputs.shape != self._shape:
             if inputs.shape[1:] == self._shape:

@@ -20,12 +20,12 @@ _WORK_PER_THREAD = 100_000
 
 
 def useful_threads(threads: int, network: Architecture, row_runs: int) -> int:
-    """How many of `threads` are worth using to run `row_runs` rows in all."""
+    """How many of `threads` are worth using. `row_runs` is the number of rows times genomes."""
     return min(threads, row_runs * network.n_genes * network.time_steps // _WORK_PER_THREAD) or 1
 
 
 def kernel_matrix(values: np.ndarray, columns: int, what: str) -> np.ndarray:
-    """`values` as the kernels take them. They check no bounds, so the shape is checked here."""
+    """`values` as a contiguous float32 matrix. Its shape is checked, since the kernels do not."""
     matrix = np.ascontiguousarray(values, np.float32)
     if matrix.ndim != 2 or matrix.shape[1] != columns:
         raise InputError(f"The network needs {what} of shape (n, {columns}), not {matrix.shape}.")
@@ -71,11 +71,12 @@ def hidden_outputs(
 
 
 DIFFERENTIABLE = ("mse", "cross-entropy")
+"""The losses that have gradients. Only evolution can minimise the others."""
 
 
 @dataclass(frozen=True)
 class CostMatrix:
-    """The mean cost of a network's decisions. `costs[true class][predicted class]`."""
+    """A loss: the mean of `costs[true class][predicted class]` over the rows."""
 
     costs: Sequence[Sequence[float]]
 
@@ -117,7 +118,11 @@ def check_loss(loss: Loss, n_outputs: int, output: str) -> None:
 def _count_decisions(
     outputs: np.ndarray, targets: np.ndarray, weights: np.ndarray, counts: np.ndarray
 ) -> None:
-    """Add up `counts` (genomes, true class, predicted class). One output decides at a half."""
+    """Add each row's weight to the confusion matrices `counts` (genomes, true, predicted).
+
+    A single output unit is thresholded at 0.5. Adding 0 * output makes a count NaN if the chosen
+    output is not finite.
+    """
     population, n_rows, units = outputs.shape
     for i in range(population):
         for row in range(n_rows):
@@ -135,7 +140,7 @@ def _count_decisions(
 def output_losses(
     loss: Loss, outputs: np.ndarray, targets: np.ndarray, weights: np.ndarray
 ) -> np.ndarray:
-    """(genomes,) from `outputs` (genomes, rows, units), for a loss with no gradient."""
+    """Each genome's loss from its `outputs` (genomes, rows, units), for a loss with no gradient."""
     if callable(loss):
         targets = np.broadcast_to(targets, targets.shape)  # A read-only view.
         return np.array([float(loss(own, targets)) for own in outputs])

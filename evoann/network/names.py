@@ -1,4 +1,4 @@
-"""The names of unit types, recurrences, losses and initialisations. Imports nothing heavy."""
+"""The names of activations, recurrences, losses and initialisations. Quick to import."""
 
 from typing import Literal
 

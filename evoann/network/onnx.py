@@ -1,4 +1,4 @@
-"""Writing ONNX graphs: nodes as if they were function calls, and a network of any shape."""
+"""Building ONNX graphs: a small builder, and the nodes that run a `Circuit`."""
 
 import json
 import os
@@ -29,7 +29,11 @@ Signature = dict[str, list[dict[str, str]]]
 
 @dataclass
 class Builder:
-    """A graph in the making. A tensor is known by its name, and an array becomes a constant."""
+    """Collects the nodes of an ONNX graph.
+
+    `graph("Add", a, b)` adds a node and returns the name of its result. An operand is the name of
+    a tensor, or an array, which becomes a constant.
+    """
 
     properties: dict[str, Any] = field(default_factory=dict)
     """Metadata of the ONNX model. Each value is stored as JSON."""
@@ -45,6 +49,7 @@ class Builder:
     def several(
         self, n_results: int, operator: str, *operands: Any, **attributes: Any
     ) -> list[str]:
+        """Add a node that has `n_results` results, and return their names."""
         names = [x if isinstance(x, str) else self._constant(np.asarray(x)) for x in operands]
         results = [self.new_name() for _ in range(n_results)]
         domain = _ML_DOMAIN if operator == "LabelEncoder" else ""
@@ -61,10 +66,12 @@ class Builder:
         return Builder(constants=self.constants, numbers=self.numbers)
 
     def take(self, name: str, element: int, shape: Shape) -> str:
+        """Declare an input of the graph."""
         self.inputs.append(onnx.helper.make_tensor_value_info(name, element, shape))
         return name
 
     def give(self, tensor: str, name: str, element: int, shape: Shape) -> None:
+        """Declare `tensor` as an output. Its name gains a "_" if an input has it too."""
         while any(name == taken.name for taken in self.inputs):
             name += "_"
         self.nodes.append(onnx.helper.make_node("Identity", [tensor], [name]))
@@ -112,6 +119,7 @@ def _describe(value: Any) -> dict[str, str]:
 
 
 def add_units(graph: Builder, name: str, nets: str) -> str:
+    """Apply the activation function `name` to the net inputs `nets`."""
     if name == "threshold":
         return graph("Cast", graph("Greater", nets, np.float32(0)), to=FLOAT)
     return nets if name == "linear" else graph(name.capitalize(), nets)
@@ -120,7 +128,11 @@ def add_units(graph: Builder, name: str, nets: str) -> str:
 def add_circuit(
     graph: Builder, circuit: Circuit, weights: np.ndarray, inputs: str, memory: str | None = None
 ) -> tuple[str, str]:
-    """Returns the outputs, and all slots. `memory` holds the slots of the step before."""
+    """Add a circuit's nodes. Returns the tensors of its outputs, and of all its slots.
+
+    For a recurrent circuit, `memory` holds all slots of the previous time step. Consecutive nodes
+    that do not feed each other share one matrix product.
+    """
     count, first_output = circuit.n_slots, circuit.n_slots - circuit.n_outputs
     matrix = np.zeros((2 * count, count), np.float32)
     np.add.at(matrix, (circuit.sources, circuit.targets), weights)

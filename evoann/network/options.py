@@ -1,4 +1,4 @@
-"""The settings of a network, and of the error that it is trained to lower."""
+"""The settings of a network, and of the loss that it is trained to minimise."""
 
 from collections.abc import Callable
 from typing import Annotated, Any, Literal
@@ -57,7 +57,7 @@ Costs = Annotated[
 
 @settings
 class LayerOptions:
-    """The shape and the first weights of a layered network, be it a table's or a policy."""
+    """The shape and the initial weights of a layered network, for a table or a policy."""
 
     hidden: Hidden = (16,)
     """The number of units in each hidden layer. 0 gives a network with no hidden layer."""
@@ -67,9 +67,9 @@ class LayerOptions:
     bias: bool = True
     """Whether each unit has a bias."""
     init: Init = "glorot"
-    """The distribution that the first weights are drawn from."""
+    """The distribution that the initial weights are drawn from."""
     init_scale: PositiveFloat = 1.0
-    """The first weights are multiplied by this."""
+    """The initial weights are multiplied by this."""
     recurrent: Recurrence | None = None
     """Give the network a memory, by feeding back the hidden units (elman) or the outputs (jordan).
     On a table, it then reads each window one time step at a time."""
@@ -77,7 +77,7 @@ class LayerOptions:
 
 @settings
 class NetworkOptions(LayerOptions):
-    """A table's network, and the loss that it is trained to lower."""
+    """The network for a table, and the loss that it is trained to minimise."""
 
     output: Output | Literal["auto"] = "auto"
     """The activation of the output units. The default is sigmoid for two classes, softmax for
@@ -88,8 +88,8 @@ class NetworkOptions(LayerOptions):
     """What training minimises. In Python it may also be a function of the outputs and the coded
     targets. Gradient learners can minimise only mse and cross-entropy."""
     penalty: NonNegativeFloat = 0.0
-    """Weight decay, for every learner alike: this times the sum of squared weights is added to the
-    training loss."""
+    """The L2 penalty (weight decay). For every learner, this times the sum of squared weights is
+    added to the training loss."""
     class_weight: ClassWeight | None = None
     """A weight for the rows of each class: "balanced", or {class: weight}."""
     costs: Costs | None = None

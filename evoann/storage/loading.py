@@ -1,4 +1,4 @@
-"""From a saved file back to a model or an estimator. A file names its kind, never a class."""
+"""Loading a saved model or estimator. A file names its kind, so it cannot choose what code runs."""
 
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
@@ -12,7 +12,7 @@ class _Classes(NamedTuple):
     estimator: str
 
 
-# Named, not imported: predicting from the command line must not wait for scikit-learn.
+# Classes are imported on demand, so that the predict command does not import scikit-learn.
 _KINDS = {
     "network": _Classes("tables.model:NetworkModel", "tables.estimators:NetworkEstimator"),
     "policy": _Classes("control.controller:Controller", "control.policy:Policy"),
@@ -30,7 +30,37 @@ _KINDS = {
 
 
 def load(source: Location) -> Any:
-    """The fitted estimator that `save`, or a command's --out, wrote."""
+    """Load a saved model as a fitted estimator.
+
+    Loading never runs code from the file. Parameters that were functions, such as callbacks or a
+    loss of your own, are not stored, so set them again before another `fit`.
+
+    Parameters
+    ----------
+    source : str or path
+        A file written by an estimator's `save`, or by a command's ``--out``.
+
+    Returns
+    -------
+    estimator
+        An object of the kind that was saved, such as a `NetworkClassifier`, `NetworkRegressor`,
+        `Policy`, `SelfOrganizingMap` or `RuleClassifier`.
+
+    Raises
+    ------
+    InputError
+        If the file is damaged, holds no model, or has a newer format than this version reads.
+
+    Examples
+    --------
+    >>> import evoann, tempfile
+    >>> model = evoann.HebbClassifier().fit([[1], [-1]], ["yes", "no"])
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     model.save(f"{folder}/model.evoann")
+    ...     loaded = evoann.load(f"{folder}/model.evoann")
+    >>> loaded.predict([[1]]).tolist()
+    ['yes']
+    """
     return _build(read_archive(source), name_of(source), "estimator")
 
 
@@ -40,7 +70,7 @@ def load_model(source: Location) -> Any:
 
 
 def model_of(source: Any) -> Any:
-    """The model in a file, or in a fitted estimator."""
+    """The model in `source`, which is a file, a fitted estimator, or the model itself."""
     if hasattr(source, "_fitted"):
         return source._fitted()
     return source if hasattr(source, "to_archive") else load_model(source)

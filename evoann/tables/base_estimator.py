@@ -1,4 +1,4 @@
-"""What all scikit-learn estimators share: from X and y to a data set, and saving."""
+"""The base of the scikit-learn estimators: it turns X and y into a data set, and saves models."""
 
 import os
 from collections.abc import Callable
@@ -26,26 +26,35 @@ from evoann.training.driver import seed_of
 
 
 class TableEstimator(BaseEstimator):
-    """Takes arrays, or DataFrames with categories and missing values. `model_` does the work.
+    """An estimator that takes arrays or raw DataFrames, and keeps its fitted model in `model_`.
 
-    A frame is treated like a file: identifiers, constants and free text are left out, and later
-    frames are matched by column name. An array of numbers is taken as it is.
+    A DataFrame is treated like a file: identifiers, constants and free text are left out, and the
+    columns of later frames are matched by name. Every column of a numeric array is used.
     """
 
     model_: Any
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the fitted model as one file, for `evoann.load` and the command line."""
+        """Save the fitted model as one file, which `evoann.load` and the command line can read.
+
+        The file holds no code. Parameters that are functions, such as callbacks, are not saved.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write. The usual suffix is ``.evoann``.
+        """
         write_archive(self.to_archive(), path)
 
     def to_archive(self) -> Archive:
+        """The fitted model and the estimator's parameters, as the plain data that `save` writes."""
         archive = self._fitted().to_archive()
         plain = storable_settings(self._stored_params())
         own = {"columns": self._columns, "named": self._named, "settings": plain}
         return replace(archive, meta=archive.meta | {"estimator": own})
 
     def _restore(self, model: Any, archive: Archive) -> Self:
-        """Become the fitted estimator of a stored model, whichever program stored it."""
+        """Take on a stored model and its settings, be they from an estimator or from a command."""
         columns = model.column_kinds if model.ordering else model.coding.names
         from_file = {
             "columns": columns,
@@ -63,7 +72,7 @@ class TableEstimator(BaseEstimator):
         return self
 
     def _stored_params(self) -> dict[str, Any]:
-        """The constructor's arguments. Those that JSON cannot hold, such as functions, are lost."""
+        """The parameters to save. `to_archive` drops those that JSON cannot hold."""
         return self.get_params(deep=False)
 
     def _fitted(self) -> Any:
@@ -75,7 +84,7 @@ class TableEstimator(BaseEstimator):
         return seed_of(self.random_state)
 
     def _table(self, X: Any) -> pd.DataFrame:
-        """X as a frame with text for column names, which are remembered. Call it in `fit`."""
+        """X as a DataFrame with string column names. It records them, so only `fit` calls it."""
         if isinstance(X := as_pandas(X), pd.DataFrame):
             named = all(isinstance(name, str) for name in X.columns)
             self._remember_columns([str(name) for name in X.columns], named)
@@ -92,20 +101,22 @@ class TableEstimator(BaseEstimator):
         options: DataOptions | None = None,
         groups: Any = None,
     ) -> Dataset:
-        """The rows to learn from. `options` may set the coding and the ordering."""
+        """The data set to train on. `options` may set the column coding and the time order."""
         options, X, y = options or DataOptions(), as_pandas(X), as_pandas(y)
         task: PredictionTask = "classification" if is_classifier(self) else "regression"
         table = self._table(X)
         values = _checked_targets(y, task, len(table), type(self).__name__)
         names = target_names(y if isinstance(y, pd.DataFrame | pd.Series) else values)
         targets = pd.DataFrame(values, columns=names)
-        # From the array, since a frame would not keep the dtype of text labels.
+        # Classes come from the array, because a DataFrame would change the dtype of text labels.
         classes = classes_of(values) if task == "classification" else None
         weights = _weights(sample_weight, len(table))
         if groups is not None and len(groups := np.asarray(groups)) != len(table):
-            raise InputError(f"There are {len(table)} rows and {len(groups)} groups. Match them.")
+            raise InputError(
+                f"There are {len(table)} rows and {len(groups)} groups. Give a group for each row."
+            )
         if isinstance(X, pd.DataFrame):
-            table = table.set_axis(X.index)  # It may hold the rows' dates or subjects.
+            table = table.set_axis(X.index)  # The index may hold dates or subjects.
         if isinstance(X, pd.DataFrame) or not all_numbers(table) or _goes_beyond_coding(options):
             dataset = _like_a_file(table, targets, task, options, groups)
             weights = dataset.weights if weights is None else weights[dataset.inputs.index]
@@ -122,7 +133,7 @@ class TableEstimator(BaseEstimator):
         return with_guesses(dataset, groups)
 
     def _inputs(self, X: Any) -> Inputs:
-        """X as the fitted model takes it: a frame by name, or an array by position."""
+        """X as the fitted model takes it. Columns are matched by name, or else by position."""
         model = self._fitted()
         if isinstance(X := as_pandas(X), pd.DataFrame):
             if not self._named and sorted(map(str, X.columns)) != sorted(self._columns):
@@ -137,7 +148,7 @@ class TableEstimator(BaseEstimator):
         return conform_for(model, _frame(values, self._columns))
 
     def _apply(self, method: Callable[..., np.ndarray], X: Any, *arguments: Any) -> np.ndarray:
-        """A model's `method` for each row of X. In time order, too short a past gives NaN."""
+        """Call a model's `method` on X. A row with too little history for a window gets NaN."""
         inputs, ordering = self._inputs(X), self.model_.ordering
         if ordering is None:
             return method(inputs, *arguments, warn=True)
@@ -147,7 +158,7 @@ class TableEstimator(BaseEstimator):
         return (results[0] if results.shape[1] == 1 else results).to_numpy()
 
     def _array(self, X: Any, fewest_rows: int) -> np.ndarray:
-        """X as a 2-D array: of numbers if it holds nothing else, or else of objects."""
+        """X as a 2-D array: numeric if every cell is a number, and else of dtype object."""
         X = _unmasked(X)
         ready = type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind in "fiu"
         if ready and X.shape[1] and len(X) >= fewest_rows:
@@ -183,6 +194,7 @@ class TableEstimator(BaseEstimator):
 
 
 def _unmasked(values: Any) -> Any:
+    """A masked array as a plain one, with NaN for its masked cells."""
     if not isinstance(values, np.ma.MaskedArray):
         return values
     if not np.ma.is_masked(values):
@@ -200,12 +212,15 @@ def _goes_beyond_coding(options: DataOptions) -> bool:
 
 
 def _checked_targets(y: Any, task: PredictionTask, n_rows: int, owner: str) -> np.ndarray:
-    """(rows, targets). Some messages have the wording that scikit-learn's checks look for."""
+    """y as (rows, targets). Some messages are worded as scikit-learn's estimator checks expect."""
     if y is None:
         raise InputError(f"{owner} requires y to be passed, but the target y is None.")
     values = np.asarray(_unmasked(y))
     if len(np.atleast_1d(values)) != n_rows:
-        raise InputError(f"X has {n_rows} rows and y has {len(np.atleast_1d(values))}. Match them.")
+        raise InputError(
+            f"X has {n_rows} rows and y has {len(np.atleast_1d(values))}. "
+            "Give one target for each row."
+        )
     if pd.isna(values).any():
         raise InputError("Input y contains NaN. Drop the rows that have no target.")
     if task == "regression":
@@ -215,7 +230,7 @@ def _checked_targets(y: Any, task: PredictionTask, n_rows: int, owner: str) -> n
         if values.dtype.kind not in "biuUMm":
             check_classification_targets(check_array(values, dtype=None, ensure_2d=False))
         if (values == values[0]).all():
-            raise InputError("y has only one class, so there is nothing to learn. Add others.")
+            raise InputError("y has only one class. A classifier needs rows of at least two.")
     return values.reshape(n_rows, -1)
 
 
@@ -237,7 +252,11 @@ def _like_a_file(
     options: DataOptions,
     groups: Any,
 ) -> Dataset:
-    """In an ordered table, a column of X that is named like a target is that target's past."""
+    """Join X and y, and load them as a file would be, with the same guesses about the columns.
+
+    In a table in time order, a column of X with a target's name is that target's history, so the
+    windows take it from y.
+    """
     shared = [name for name in targets if name in table]
     if options.order:
         table = table.drop(columns=shared)

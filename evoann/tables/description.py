@@ -1,4 +1,4 @@
-"""A table as a report sees it: its unit of cost, its score, and its columns of results."""
+"""Describes a table to the report: its unit of cost, its score, and the columns of its results."""
 
 from dataclasses import replace
 from typing import Annotated, Any, Literal
@@ -60,7 +60,7 @@ class Scoring:
 
 
 def score_for(network: NetworkOptions) -> str:
-    """The score that a network is trained for, where that is not the usual one."""
+    """The score that matches the network's costs, loss or class weights, or else "auto"."""
     if network.costs is not None:
         return "cost"
     return "f1" if network.loss == "f1" else "balanced-accuracy" if network.class_weight else "auto"
@@ -76,12 +76,12 @@ def describe_table(
     folds: int | None = None,
     **facts: Any,
 ) -> ProblemInfo:
-    """`facts` are further fields of `ProblemInfo`, which include `targets` and `classes`."""
+    """The `ProblemInfo` of a table. `facts` are more fields, and must give targets and classes."""
     classes = facts["classes"]
     scales = CLASS_SCORES if classes else QUANTITY_SCORES
     if score not in ("auto", *scales):
         raise unknown_name(f"score for {task} called", score, scales.keys() - {"cost"})
-    # R² depends on how much a period happens to vary, so forecasts are judged by their error.
+    # R² depends on the variance of the test period, so forecasts are scored by RMSE.
     usual = "accuracy" if classes else "rmse" if scheme == "time" else "r2"
     scale = scales[usual if score == "auto" else score]
     if scheme == "training":

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 import pandas as pd
 
@@ -46,7 +48,7 @@ def table_graph(model: NetworkModel) -> Builder:
 
 
 def _layers(graph: Builder, model: NetworkModel, signal: str, context: dict[int, str]) -> list[str]:
-    """Each layer's output. `context` holds what is fed back into a layer, by its depth."""
+    """Add the layers, and return each one's output. `context` has recurrent inputs by depth."""
     shape, results = model.architecture, []
     for depth, (weights, biases) in enumerate(shape.unpack(model.genome)):
         if depth in context:
@@ -60,7 +62,7 @@ def _layers(graph: Builder, model: NetworkModel, signal: str, context: dict[int,
 
 
 def _recurrent(graph: Builder, model: NetworkModel, coded: str) -> str:
-    """A Scan over the time steps, whose state is every layer's previous output."""
+    """Add an ONNX Scan over the time steps. Its state is every layer's previous output."""
     shape, step = model.architecture, graph.inner()
     sizes = [layer.units for layer in shape.layers]
     previous = [step.take(step.new_name(), FLOAT, ["rows", size]) for size in sizes]
@@ -77,7 +79,7 @@ def _recurrent(graph: Builder, model: NetworkModel, coded: str) -> str:
 
 
 def _give_classes(graph: Builder, targets: TargetCoding, outputs: str) -> None:
-    """`TargetCoding.decode` and `probabilities`."""
+    """Add the outputs `prediction` and `probabilities`, computed as `TargetCoding` does."""
     zero, one, low, span = np.array([0, 1, targets.low, targets.high - targets.low], np.float32)
     shares = graph("Div", graph("Sub", outputs, low), span)
     if targets.unit_per_class:
@@ -100,6 +102,7 @@ def _give_classes(graph: Builder, targets: TargetCoding, outputs: str) -> None:
 
 
 def _give_quantities(graph: Builder, model: NetworkModel, outputs: str) -> None:
+    """Add the output `prediction`, scaled back to the targets' own units."""
     targets, ordering = model.targets, model.ordering
     values = graph("Mul", graph("Cast", outputs, to=DOUBLE), np.array(targets.scale))
     values = graph("Add", values, np.array(targets.center))
@@ -124,7 +127,7 @@ def raw_columns(model: NetworkModel) -> dict[str, list[Column]]:
 
 
 def add_inputs(graph: Builder, model: NetworkModel) -> str:
-    """Declare the inputs, and code them as float (rows, width)."""
+    """Declare an input for each raw column, and return the coded float tensor (rows, width)."""
     shape: Shape = ["rows", model.ordering.window] if model.ordering else ["rows"]
     coded = []
     for name, (column, *_) in raw_columns(model).items():
@@ -136,7 +139,10 @@ def add_inputs(graph: Builder, model: NetworkModel) -> str:
 
 
 def onnx_inputs(model: NetworkModel, table: pd.DataFrame) -> dict[str, np.ndarray]:
-    """A raw table as the graph takes it. An ordered one gives a row for each window."""
+    """Convert a raw table to the input tensors of the model's ONNX graph, by name.
+
+    A table in time order gives one row for each complete window.
+    """
     if model.ordering:
         table = model.ordering.windows(table).inputs
     feed = {}
@@ -167,7 +173,7 @@ def _code_category(graph: Builder, texts: str, column: CategoryColumn) -> str:
 
 
 def _code_number(graph: Builder, values: str, column: NumberColumn) -> list[str]:
-    """`NumberColumn.encode`, in double precision like it."""
+    """Add the nodes that compute `NumberColumn.encode`, in double precision as it does."""
     values = graph("Unsqueeze", values, [-1])
     if column.kind == "date":
         values = graph("Div", values, _SECONDS_A_DAY)

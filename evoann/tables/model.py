@@ -1,4 +1,4 @@
-"""A trained network with its coding: from raw columns to the user's labels or units."""
+"""A trained network with its column coding: from raw columns to the user's labels or units."""
 
 import hashlib
 from collections.abc import Callable
@@ -34,7 +34,7 @@ BY_ROW = "by row"
 
 @dataclass(frozen=True, eq=False)
 class NeighbourVote:
-    """Classifies a row by the validation rows for which the network's outputs are nearest."""
+    """Classifies a row by a vote of its nearest validation rows, in the network's output space."""
 
     count: int
     outputs: np.ndarray
@@ -45,7 +45,7 @@ class NeighbourVote:
     def probabilities(self, outputs: np.ndarray, own: np.ndarray) -> np.ndarray:
         """Each class's share of the votes, (rows, classes).
 
-        The network's `own` probabilities count as half a vote: they settle a tie, and cannot
+        The network's `own` probabilities count as half a vote, so they break a tie but cannot
         overturn a majority.
         """
         _, nearest = self._tree.query(outputs, k=self.count)
@@ -62,13 +62,13 @@ class NeighbourVote:
 
 
 class HeldOut(NamedTuple):
-    """The rows that a model was not trained on, as hashes of what the network sees of them."""
+    """The rows that a model was not trained on. It stores a hash of each coded row, not the row."""
 
     rows: np.ndarray
-    """The test rows, or the validation rows where there were none."""
+    """The test rows, or the validation rows if there were no test rows."""
     validation: np.ndarray
     fingerprint: str = BY_ROW
-    """A file of format 1 has the hash of the whole table here, and row numbers above."""
+    """In files of format 1, this is a hash of the whole table, and the arrays hold row numbers."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -87,17 +87,17 @@ class NetworkModel(TableModel):
     held_out: HeldOut | None = None
     species: np.ndarray | None = None
     settings: dict[str, Any] = field(default_factory=dict)
-    """The arguments with which an estimator would train in the same way, less its defaults."""
+    """The estimator parameters that repeat this training. Defaults are left out."""
 
     def __post_init__(self) -> None:
-        # The kernels check no bounds, so nothing inconsistent may get past here.
+        # The kernels do not check array bounds, so inconsistent shapes must be refused here.
         shape, vote = self.architecture, self.vote
         if (shape.n_inputs, shape.n_outputs) != (self.coding.width, self.targets.width):
             raise ValueError("the coding does not fit the architecture")
         if self.genome.shape != (shape.n_genes,) or self.genome.dtype != np.float32:
             raise ValueError("the weights do not fit the architecture")
         if self.is_grown and shape.recurrent:
-            raise ValueError("a table's grown network is feed-forward")
+            raise ValueError("a network grown for a table cannot have recurrent links")
         if not np.isfinite(self.genome).all():
             raise ValueError("some weights are not finite")
         if self.ordering and not (
@@ -115,6 +115,7 @@ class NetworkModel(TableModel):
 
     @property
     def is_grown(self) -> bool:
+        """Whether NEAT grew the network, so that `architecture` is a `Circuit`."""
         return isinstance(self.architecture, Circuit)
 
     def node_table(self) -> pd.DataFrame:
@@ -145,14 +146,17 @@ class NetworkModel(TableModel):
         return self._in_chunks(lambda out, _: self._probabilities(out), inputs, n_jobs, warn)
 
     def holding_out(self, test: Dataset | None, validation: Dataset | None) -> Self:
-        """This model, remembering these rows that it was not trained on."""
+        """A copy of this model that records `test` and `validation` as its held-out rows."""
         if not (either := test or validation) or either.truth_table:
             return self
         tested, validated = map(self._hashes, (test, validation))
         return replace(self, held_out=HeldOut(tested if test else validated, validated))
 
     def held_out_rows(self, dataset: Dataset) -> HeldOut | None:
-        """The numbers of those rows in `dataset`, in any order, if it holds most of them."""
+        """Find the held-out rows in `dataset`, whatever its order, and return their row numbers.
+
+        Returns None if `dataset` has fewer than half of the test rows.
+        """
         if (held := self.held_out) is None:
             return None
         if held.fingerprint != BY_ROW:
@@ -185,7 +189,10 @@ class NetworkModel(TableModel):
         n_jobs: int,
         warn: bool,
     ) -> np.ndarray:
-        """`finish(outputs, inputs)`. A long array goes through in pieces that stay in cache."""
+        """Run the network and return `finish(outputs, inputs)`.
+
+        A long numeric array is processed in chunks that fit in the CPU cache.
+        """
 
         def run(rows: Inputs, threads: int) -> np.ndarray:
             coded = self.coding.transform(rows, warn=warn, n_jobs=threads)
@@ -206,7 +213,7 @@ class NetworkModel(TableModel):
         try:
             run_chunks(fill, -(-len(inputs) // size), n_jobs)
         except InputError:
-            return run(inputs, n_jobs)  # Raises again, with the row counted from the top.
+            return run(inputs, n_jobs)  # Raises again, with the row's number in the whole array.
         return results
 
     def _is_plain(self, inputs: Inputs) -> bool:
@@ -286,12 +293,12 @@ class NetworkModel(TableModel):
         return model
 
     def _check_predicts(self) -> None:
-        """Predict a blank row, so that a stored value of the wrong kind fails while loading."""
+        """Predict a row of missing values, so that a damaged file fails on loading."""
         with np.errstate(divide="raise", invalid="raise"):
             self._results(pd.DataFrame(np.nan, range(1), list(self.coding.kinds)))
 
 
 def _numbered(hashes: np.ndarray) -> pd.Index:
-    """Equal rows are told apart by a count, since only some of them may have been held out."""
+    """Number equal hashes apart, since only some copies of a row may be held out."""
     counts = pd.Series(hashes).groupby(hashes).cumcount().to_numpy(np.int64)
     return pd.Index((counts << 32) + hashes)

@@ -25,14 +25,14 @@ from evoann.plotting.style import (
     plain_text,
 )
 
-_MOST_REPEATS = 20  # pooled in one plot
+_MOST_REPEATS = 20  # How many repeats one plot pools.
 _FEW_CLASSES = 5
 _MOST_DOTS = 1500
 _MOST_STEPS = 120
 
 
 class Predictions(NamedTuple):
-    """The stored predictions of one learner, and of the references beside it."""
+    """The stored test predictions of one learner, and of the references that it is drawn with."""
 
     learner: str
     target: str
@@ -40,7 +40,7 @@ class Predictions(NamedTuple):
     trials: Mapping[str, pd.DataFrame]
     """The finished trials of the learner and of each reference."""
     read: Callable[[str], pd.DataFrame]
-    """From a trial's key to its test rows."""
+    """Reads the test predictions of the trial with this key."""
     looks: Legend
 
     def pooled(self) -> pd.DataFrame:
@@ -99,7 +99,7 @@ def draw_forecast(predictions: Predictions, ax: Axes | None = None) -> Figure:
 
 
 def _last_stretch(predictions: Predictions, trials: pd.DataFrame) -> pd.DataFrame:
-    """One learner's latest forecasts, from as many test periods as it takes to fill the plot."""
+    """One learner's latest forecasts, from as many test periods as are needed to fill the plot."""
     periods: list[pd.DataFrame] = []
     for key in trials.drop_duplicates("n_train").sort_values("n_train")["key"][::-1]:
         rows = predictions.read(key)
@@ -119,7 +119,7 @@ class PredictionPlot(NamedTuple):
     draw: Callable[[Predictions, Axes | None], Figure]
     caption: str
     needs: str
-    """What a user is told who asks for it on a problem that does not have it."""
+    """The error message if this plot is requested for a problem that does not have it."""
 
 
 PREDICTION_PLOTS = {
@@ -141,7 +141,7 @@ PREDICTION_PLOTS = {
         "Give --order and --window to make a forecast.",
     ),
 }
-"""By the names that `ProblemInfo.plots` lists."""
+"""The keys are the names that `ProblemInfo.plots` lists."""
 
 
 def draw_learning_curves(trials: pd.DataFrame, looks: Legend, ax: Axes | None = None) -> Figure:
@@ -182,10 +182,38 @@ def plot_regions(
     resolution: int = 400,
     ax: Axes | None = None,
 ) -> Figure:
-    """Shade the plane around the rows of `X` by `model.predict`, and draw the rows on it.
+    """Plot a classifier's decision regions over two numeric inputs, with the rows drawn on top.
 
-    Any fitted classifier of two numeric inputs serves, scikit-learn's too. Rows are coloured by
-    `y`, or else by their prediction. A two-class perceptron's undecided band is grey.
+    A two-class perceptron's undecided band is grey. At most 5,000 rows are drawn.
+
+    Parameters
+    ----------
+    model : estimator
+        Any fitted classifier of two numeric inputs, including scikit-learn's.
+    X : array-like or DataFrame of shape (rows, 2)
+        The rows to draw. They also set the limits of the axes.
+    y : array-like of shape (rows,), optional
+        The labels by which to colour the rows. By default, the model's predictions.
+    title : str, optional
+        The title. By default, "Decision regions".
+    resolution : int, default 400
+        The number of grid points along each axis at which the model predicts.
+    ax : matplotlib.axes.Axes, optional
+        The axes to draw on. By default a new figure is made.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The figure. Save it with its `savefig`.
+
+    Examples
+    --------
+    >>> import evoann
+    >>> X, y = [[1, 1], [1, 0], [0, 1], [0, 0]], [1, -1, -1, -1]
+    >>> model = evoann.PerceptronClassifier().fit(X, y)
+    >>> figure = evoann.plot_regions(model, X, y, resolution=50)
+    >>> figure.axes[0].get_xlabel()
+    'input 1'
     """
     points = _two_numbers(X)
     names = list(X.columns) if isinstance(X, pd.DataFrame) else ["input 1", "input 2"]
@@ -237,7 +265,10 @@ def _around(values: np.ndarray, count: int) -> np.ndarray:
 
 
 def _undecided(model: Any, grid: Any) -> np.ndarray:
-    """Where a perceptron's only unit is within its band. Among several, the largest sum decides."""
+    """Which grid points are in a two-class perceptron's undecided band.
+
+    With more classes nothing is undecided, because the unit with the largest sum wins.
+    """
     if hasattr(model, "respond") and len(model.classes_) == 2:
         return model.respond(grid) == 0
     return np.zeros(len(grid), bool)

@@ -22,6 +22,7 @@ from evoann.data.reading.read_options import ReadOptions
 from evoann.data.reading.table import Request, Table, read
 from evoann.data.sources import as_pandas, is_built_in, load_table
 from evoann.data.windows import Ordering, with_forecasts
+from evoann.docstrings import documented
 from evoann.errors import InputError
 from evoann.storage.archive import restored
 from evoann.storage.folders import check_file
@@ -32,26 +33,29 @@ from evoann.training.learner import Learner
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class TableModel(ABC):
+    """What every model of a table records, so that it reads new tables like the training table."""
+
     ordering: Ordering | None = None
     ids: tuple[str, ...] = ()
     """The identifier columns, which are copied beside the predictions."""
     table_columns: tuple[str, ...] = ()
-    """Every column of the training table, in order: all there is to match a headerless file by."""
+    """Every column of the training table, in order. They name a headerless file's columns."""
     reading: dict[str, Any] = field(default_factory=dict)
-    """The `ReadOptions` that say what cells mean, and so hold for later tables too."""
+    """The `ReadOptions` that say what cells mean, such as `missing`. New tables use them too."""
     units: dict[str, str] | None = None
-    """Those that numbers were written with. None where that was not recorded."""
+    """The unit of each numeric column that had one, such as "kg". None in older model files."""
 
     def prediction_table(self, table: pd.DataFrame) -> pd.DataFrame:
+        """For each row of `table`: its identifiers, the prediction, and any other results."""
         return with_identifiers(for_each_row(table, self, self._results), table, self.ids)
 
     @abstractmethod
     def _results(self, inputs: pd.DataFrame) -> pd.DataFrame:
-        """`prediction` and the columns beside it, for a data set's inputs."""
+        """The `prediction` column and others, such as probabilities, for a data set's inputs."""
 
     @property
     def column_kinds(self: Any) -> dict[str, Kind]:
-        """In the training table's order. What the `coding` does not read is left as text."""
+        """The kind of each column, in the training table's order. Unused columns count as text."""
         read = self.ordering.column_kinds if self.ordering else self.coding.kinds
         kept = [x for x in self.table_columns if x in read or x not in self.targets.names]
         return {name: read.get(name, "text") for name in (*kept, *read)}
@@ -67,7 +71,7 @@ class TableModel(ABC):
 
 
 def table_fields(dataset: Dataset) -> dict[str, Any]:
-    """The fields of a `TableModel` that learns from `dataset`."""
+    """The fields of a `TableModel` that is trained on `dataset`."""
     return {
         "ordering": dataset.ordering,
         "ids": tuple(dataset.ids.columns),
@@ -78,7 +82,7 @@ def table_fields(dataset: Dataset) -> dict[str, Any]:
 
 
 def stored_table_fields(meta: dict[str, Any]) -> dict[str, Any]:
-    """The same fields, from an archive. A value of the wrong kind fails here, while loading."""
+    """The fields of a `TableModel`, from a model file. A value of the wrong type raises here."""
     ReadOptions(**meta["reading"])
     return {
         "ordering": restored(Ordering, meta["ordering"]) if meta["ordering"] else None,
@@ -95,7 +99,7 @@ def prediction_columns(
     probabilities: np.ndarray | None = None,
     classes: Iterable[Any] = (),
 ) -> pd.DataFrame:
-    """`prediction`, or `prediction_<target>` for each of several, then `probability_<class>`."""
+    """A table of `prediction` (or `prediction_<target>` for several) and `probability_<class>`."""
     if predicted.ndim == 1:
         columns = {"prediction": predicted}
     else:
@@ -111,7 +115,10 @@ def for_each_row(
     model: Any,
     predict: Callable[[pd.DataFrame], pd.DataFrame],
 ) -> pd.DataFrame:
-    """Apply `predict` to a raw table, or to its windows. A row with too short a past gets NaN."""
+    """Apply `predict` to a raw table, or to its windows if the model has a time order.
+
+    A row with too little history to fill a window gets NaN.
+    """
     if (ordering := model.ordering) is None:
         return predict(table)
     if model.targets:
@@ -123,7 +130,7 @@ def for_each_row(
 def with_identifiers(
     results: pd.DataFrame, table: pd.DataFrame, ids: Iterable[str]
 ) -> pd.DataFrame:
-    """`results`, which has a row for each row of `table`, behind the `ids` that `table` has."""
+    """Put the columns `ids` of `table` in front of `results`, which has the same rows."""
     present = table[[name for name in ids if name in table]]
     present = present.rename(columns=lambda name: f"input_{name}" if name in results else name)
     return pd.concat([present, results.set_axis(table.index)], axis=1)
@@ -161,7 +168,7 @@ def table_for(
     every_row: bool = False,
     cells: Collection[str] | None = (),
 ) -> Table:
-    """A file, a built-in name, a frame or an array, with each column as it was in training."""
+    """Read a file, built-in data set, DataFrame or array, typing each column as in training."""
     options, data = _with_remembered(options or ReadOptions(), model.reading), as_pandas(data)
     if is_built_in(data):
         data = load_table(data, options)
@@ -184,14 +191,14 @@ def table_for(
 
 
 def _by_position(model: Any, table: pd.DataFrame, source: str) -> pd.DataFrame:
-    """For a model whose training table had no column names."""
+    """Match the columns by position, for a model whose training table had no column names."""
     layouts = {len(names): list(names) for names in (model.column_kinds, model.table_columns)}
     if set(model.column_kinds) <= set(table) and not are_numbered(list(table)):
         return table
     if table.shape[1] not in layouts:
         raise InputError(
-            f"The model was trained without column names, so it goes by position, and needs "
-            f"{' or '.join(map(str, layouts))} columns in the order of training. "
+            "The model was trained without column names, so it matches them by position, and "
+            f"needs {' or '.join(map(str, layouts))} columns in the order of training. "
             f"{source} has {table.shape[1]}."
         )
     if are_numbered(list(table)):
@@ -201,7 +208,7 @@ def _by_position(model: Any, table: pd.DataFrame, source: str) -> pd.DataFrame:
 
 
 def conform_for(model: Any, frame: pd.DataFrame) -> pd.DataFrame:
-    """A user's own frame, with its labels and missing values understood as in training."""
+    """Parse a DataFrame's labels, missing values and units as those of the training table were."""
     if not model.reading.get("missing") and all_numbers(frame):
         return _in_trained_units(model, frame, frame.attrs.get("units", {}))
     kinds = {name: kind for name, kind in model.column_kinds.items() if kind != "text"}
@@ -215,6 +222,7 @@ def conform_for(model: Any, frame: pd.DataFrame) -> pd.DataFrame:
 def _in_trained_units(
     model: Any, table: pd.DataFrame, units: dict[str, str], is_file: bool = False
 ) -> pd.DataFrame:
+    """Convert numeric columns from their `units` to the units that they had in training."""
     if model.units is None or units == model.units:
         return table
     coded, converted = {column.name: column for column in model.coding.columns}, {}
@@ -230,7 +238,7 @@ def _in_trained_units(
 
 
 def _with_remembered(options: ReadOptions, reading: dict[str, Any]) -> ReadOptions:
-    """A marker of missing values, or an order of day and month, holds until it is overridden."""
+    """Add the training table's missing-value markers and date order to the user's `options`."""
     day_first = reading.get("day_first") if options.day_first is None else options.day_first
     markers: dict[str, Any] = {
         name: (*reading.get(name, ()), *getattr(options, name))
@@ -240,6 +248,7 @@ def _with_remembered(options: ReadOptions, reading: dict[str, Any]) -> ReadOptio
 
 
 def _levels(model: Any) -> dict[str, tuple[str, ...]]:
+    """The labels that each categorical column had in training."""
     coded = {
         column.name: column.levels + column.pooled
         for column in model.coding.columns
@@ -251,6 +260,7 @@ def _levels(model: Any) -> dict[str, tuple[str, ...]]:
     return coded
 
 
+@documented(ReadOptions)
 def predict(
     model: Any,
     data: Any,
@@ -259,11 +269,39 @@ def predict(
     ahead: bool | int = False,
     **reading: Any,
 ) -> pd.DataFrame:
-    """One row for each row of `data`: its identifiers, the prediction, and any probabilities.
+    """Apply a saved or fitted model to a table.
 
-    `model` is a file or a fitted estimator, and `data` a file, a frame or a built-in name. For a
-    forecast, `ahead` adds that many times beyond the table's end, or with True the model's
-    horizon. `out` is a CSV file to write. `reading` are the options of `read_table`.
+    Columns are matched by name, or by position if they have no names, and are read as they were in
+    training. Every row of `data` gets a row in the result.
+
+    Parameters
+    ----------
+    model : str, path or estimator
+        A model file, or a fitted estimator.
+    data : str, path, DataFrame or array
+        A file, a table in memory, or the name of a built-in data set.
+    out : str or path, optional
+        A CSV file to write the result to.
+    ahead : bool or int, default False
+        For a forecasting model, how many time steps to forecast beyond the table's end. True
+        means the model's horizon.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The table's identifier columns, then `prediction` (or `prediction_<target>` for each of
+        several targets), then a network's `probability_<class>` for each class.
+
+    Examples
+    --------
+    >>> import evoann, pandas as pd
+    >>> X = pd.DataFrame({"size": [1.0, 2.0, 8.0, 9.0] * 10})
+    >>> model = evoann.NetworkClassifier(budget=500).fit(X, ["low", "low", "high", "high"] * 10)
+    >>> result = evoann.predict(model, pd.DataFrame({"size": [1.5, 8.5]}))
+    >>> list(result.columns)
+    ['prediction', 'probability_high', 'probability_low']
+    >>> list(result["prediction"])
+    ['low', 'high']
     """
     if out:
         check_file(Path(out), "table of predictions", [model, data])
@@ -272,7 +310,7 @@ def predict(
             f"Predictions are written as CSV. Give --out {Path(out).with_suffix('.csv')}."
         )
     if (fitted := model_of(model)).kind == "policy":
-        raise InputError("This is a policy, which acts and predicts no table. Use play.")
+        raise InputError("This is a policy, which cannot predict for a table. Use play to run it.")
     table = table_for(fitted, data, ReadOptions(**reading), every_row=True, cells=fitted.ids)
     values, cells = table.values, table.cells
     if ahead is not False:
@@ -292,12 +330,12 @@ def predict(
 
 
 def _written_alike(added: pd.Series, cells: pd.Series, values: pd.Series) -> Any:
-    """New times in the form, and the time zone, of the latest one in the file."""
+    """Format the `added` forecast times in the format and time zone of the file's latest time."""
     if added.empty or added.dtype.kind != "M":
         return added
     text, latest = cells[values.idxmax()], values.max()
     for day_first in (False, True) if isinstance(text, str) else ():
-        with warnings.catch_warnings(action="ignore"):  # It warns of the order that it finds.
+        with warnings.catch_warnings(action="ignore"):  # pandas warns if the day comes first.
             form = guess_datetime_format(text, day_first)
         if form and (sample := pd.to_datetime(text, format=form)).tz:
             return added.dt.tz_localize("UTC").dt.tz_convert(sample.tz).map(pd.Timestamp.isoformat)

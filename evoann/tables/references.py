@@ -19,11 +19,11 @@ from evoann.training.experiment import Reference, Trained
 
 _LONGEST_SEASON = 400
 RIDGE_PENALTIES = np.logspace(-9, 2, 23)
-"""Candidates for the penalty on squared weights, per training row."""
+"""The ridge penalties to try. Each is multiplied by the number of training rows."""
 
 
 class TableReference(Reference):
-    """A reference that learns from a table."""
+    """A method that is compared with the networks on the same rows, and spends no budget."""
 
     def check(self, dataset: Dataset) -> None:
         """Raise InputError if this method cannot learn from `dataset`. This trains nothing."""
@@ -31,12 +31,12 @@ class TableReference(Reference):
     def fit(
         self, training: Dataset, validation: Dataset | None, *, seed: int, n_jobs: int
     ) -> Trained:
-        """The model's `predict(inputs)` answers in the user's labels or units."""
+        """Train a model, whose `predict(inputs)` returns the user's labels or units."""
         raise NotImplementedError
 
 
 def code_targets(training: Dataset) -> TargetCoding:
-    """As a network with default outputs has them, so that the errors can be compared."""
+    """Code the targets as for a network with default outputs, so that the MSEs are comparable."""
     return TargetCoding.fit(
         training.targets, training.task, base=training.base, classes=training.classes
     )
@@ -75,13 +75,15 @@ class AutoregressionModel:
 
 @dataclass(frozen=True)
 class LastValue(TableReference):
-    """Predicts that the target stays what it last was."""
+    """The naive forecast, which repeats the target's last known value."""
 
     label: ClassVar[str] = "last-value"
 
     def check(self, dataset: Dataset) -> None:
         if not (dataset.ordering and dataset.ordering.history):
-            raise InputError(f"{self.label} forecasts. It needs --order, --window and a horizon.")
+            raise InputError(
+                f"{self.label} is a forecast. It needs --order, --window and a horizon."
+            )
 
     def fit(
         self, training: Dataset, validation: Dataset | None, *, seed: int, n_jobs: int
@@ -93,7 +95,7 @@ class LastValue(TableReference):
 @dataclass(frozen=True)
 class SeasonalModel:
     earlier: pd.DataFrame
-    """For each row of the table, its targets a season before."""
+    """For each row of the table, its targets one season earlier."""
     fallback: LastValueModel
 
     def predict(self, inputs: pd.DataFrame) -> np.ndarray:
@@ -104,18 +106,22 @@ class SeasonalModel:
 
 @dataclass(frozen=True)
 class SeasonalNaive(LastValue):
-    """Predicts the value of one season before. The training rows choose the season's length."""
+    """Forecasts the value of one season earlier. The season's length is estimated in training."""
 
     label: ClassVar[str] = "seasonal-naive"
 
     def fit_within(self, whole: Dataset, training: Dataset) -> Trained:
-        """`whole` has the past of the test rows, which is known when they are forecast."""
+        """Estimate the season on `training`, and look up earlier values in the `whole` table.
+
+        Only values at least one horizon before a row are used, and those are known by then.
+        """
         assert whole.ordering is not None
         past, horizon = _by_step(training), whole.ordering.horizon
         lags = np.arange(1, min(len(past) // 3, _LONGEST_SEASON) + 2)
         values = past.to_numpy()
         errors = np.array([np.nanmean(np.append((values[x:] - values[:-x]) ** 2, 0)) for x in lags])
-        # In a smooth series the nearest past is best, so a season shows as a dip further back.
+        # In a smooth series the shortest lag always has a low error. So the season is the lowest
+        # local minimum of the error at a longer lag.
         dips = 1 + np.flatnonzero((errors[1:-1] < errors[:-2]) & (errors[1:-1] <= errors[2:]))
         season = int(lags[dips[errors[dips].argmin()]]) if len(dips) else 1
         earlier = _by_step(whole, shift=season * -(-horizon // season))
@@ -124,8 +130,10 @@ class SeasonalNaive(LastValue):
 
 
 def _by_step(dataset: Dataset, shift: int = 0) -> pd.DataFrame:
-    """The targets as (time steps, series x targets); or with a `shift`, that many steps before
-    each row."""
+    """The targets as a table of shape (time steps, series x targets).
+
+    With a `shift`, it returns for each row of `dataset` the targets of that many steps earlier.
+    """
     assert dataset.ordering is not None and dataset.moments is not None
     series = dataset.ordering.series
     numbers = pd.factorize(dataset.ids[series])[0] if series else np.zeros(len(dataset), int)
@@ -139,7 +147,7 @@ def _by_step(dataset: Dataset, shift: int = 0) -> pd.DataFrame:
 
 @dataclass(frozen=True)
 class Autoregression(TableReference):
-    """Least squares on the network's own inputs, with the ridge that validation rows prefer."""
+    """Ridge regression on the network's inputs. The validation rows choose the penalty."""
 
     label: ClassVar[str] = "autoregression"
 
@@ -190,7 +198,7 @@ class ReferenceModel:
         return self.targets.decode(answers.reshape(len(inputs), -1), base)
 
     def predict_proba(self, inputs: pd.DataFrame) -> np.ndarray:
-        """NaN for an estimator that has none."""
+        """(rows, classes). It is all NaN if the estimator gives no probabilities."""
         shares = np.zeros((len(inputs), len(self.targets.classes)))
         if not hasattr(self.estimator, "predict_proba"):
             return shares + np.nan
@@ -200,6 +208,11 @@ class ReferenceModel:
 
 
 class _FromScikitLearn(TableReference):
+    """A scikit-learn estimator, trained on the same rows and column coding as the networks.
+
+    scikit-learn is slow to import, so the methods import it when they run.
+    """
+
     def make(self, classifies: bool) -> Any:
         raise NotImplementedError
 
@@ -210,9 +223,14 @@ class _FromScikitLearn(TableReference):
         classifies = dataset.task == "classification"
         estimator = self.make(classifies)
         if (is_regressor if classifies else is_classifier)(estimator):
-            raise InputError(f"{type(estimator).__name__} is not for {dataset.task}. Give another.")
+            raise InputError(
+                f"{type(estimator).__name__} is not for {dataset.task}. Give an estimator that is."
+            )
         if dataset.weights is not None and not has_fit_parameter(estimator, "sample_weight"):
-            raise InputError(f"{type(estimator).__name__} cannot weight rows. Give another.")
+            raise InputError(
+                f"{type(estimator).__name__} cannot weight rows. Give an estimator whose fit takes "
+                "sample_weight."
+            )
 
     def fit(
         self, training: Dataset, validation: Dataset | None, *, seed: int, n_jobs: int
@@ -238,6 +256,8 @@ class _FromScikitLearn(TableReference):
 
 @dataclass(frozen=True)
 class Estimator(_FromScikitLearn):
+    """The user's own scikit-learn estimator."""
+
     estimator: Any
 
     @property
@@ -252,7 +272,7 @@ class Estimator(_FromScikitLearn):
 
 @settings
 class Linear(_FromScikitLearn):
-    """Logistic or ridge regression."""
+    """Logistic regression for classes, and ridge regression for quantities."""
 
     label: ClassVar[str] = "linear"
 
@@ -264,9 +284,12 @@ class Linear(_FromScikitLearn):
 
 @settings
 class Forest(_FromScikitLearn):
+    """A random forest."""
+
     label: ClassVar[str] = "forest"
 
     trees: PositiveInt = 100
+    """The number of trees."""
 
     def make(self, classifies: bool) -> Any:
         from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor

@@ -11,13 +11,13 @@ MAIN_SCORE = {"classification": "accuracy", "regression": "r2"}
 
 
 def score(model: Any, dataset: Dataset) -> dict[str, float]:
-    """`score_predictions` for a network, and its `mse`."""
+    """A network's `score_predictions`, and the `mse` of its outputs."""
     scores = score_predictions(dataset, model.predict(dataset.inputs))
     return scores | {"mse": mean_squared_error(model, dataset)}
 
 
 def mean_squared_error(model: Any, dataset: Dataset) -> float:
-    """Of the outputs, against the coded targets."""
+    """The weighted MSE between the network's outputs and the coded targets."""
     errors = model.outputs(dataset.inputs) - model.targets.encode(dataset.targets, dataset.base)
     squared = np.square(errors, dtype=np.float64).mean(axis=1)
     return float(np.average(squared, weights=dataset.weights))
@@ -40,8 +40,12 @@ def weighted_scores(
     shares: np.ndarray | None = None,
     costs: np.ndarray | None = None,
 ) -> list[dict[str, float]]:
-    """For each set of `weights` (sets, rows): `score_predictions`, and for classes f1; auc and
-    log_loss, from the probabilities `shares` (rows, classes); and the mean of the `costs`."""
+    """Score the predictions once for each row of `weights`, which is (sets, rows).
+
+    A regression gets r2, rmse and mae. A classification gets accuracy, balanced_accuracy and f1.
+    It also gets auc and log_loss if the probabilities `shares` (rows, classes) are given, and the
+    mean cost if the matrix `costs` is.
+    """
     if dataset.task == "regression":
         truth = dataset.targets.to_numpy(np.float64)
         fits = (_fit_of(truth, predicted, own) for own in weights)
@@ -67,7 +71,11 @@ def weighted_scores(
 def trivial_answers(
     training: Dataset, n_rows: int, costs: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray | None]:
-    """The commonest (or cheapest) class and the classes' shares, or the mean, for `n_rows` rows."""
+    """The predictions and probabilities, for `n_rows` rows, of a model that ignores its inputs.
+
+    It predicts the training mean, or the commonest class, or with `costs` the cheapest class. Its
+    probabilities are the classes' frequencies, and None for a regression.
+    """
     if training.task == "regression":
         mean = np.average(training.targets.to_numpy(float), 0, training.weights, keepdims=True)
         return mean.repeat(n_rows, axis=0), None
@@ -78,19 +86,19 @@ def trivial_answers(
 
 
 def trivial_score(training: Dataset, test: Dataset) -> float:
-    """The accuracy of always the commonest training class, or the R² of the training mean."""
+    """The test accuracy of predicting the commonest training class, or the R² of the mean."""
     return score_predictions(test, trivial_answers(training, len(test))[0])[MAIN_SCORE[test.task]]
 
 
 def confusion(dataset: Dataset, predicted: np.ndarray) -> pd.DataFrame:
-    """How often each true class (a row) was taken for each class (a column)."""
+    """The confusion matrix, with a row for each true class and a column for each predicted one."""
     classes, true, guessed = _class_numbers(dataset, predicted)
     counts = np.bincount(true * len(classes) + guessed, dataset.weights, len(classes) ** 2)
     return pd.DataFrame(counts.reshape(len(classes), -1), index=classes, columns=classes)
 
 
 def class_scores(model: Any, dataset: Dataset) -> pd.DataFrame:
-    """For each class: its rows, recall, precision, and AUC against all the others."""
+    """For each class: its number of rows, recall, precision, and one-against-rest AUC."""
     table = confusion(dataset, model.predict(dataset.inputs))
     right, truth = np.diag(table), dataset.targets.iloc[:, 0].to_numpy()
     probabilities = model.predict_proba(dataset.inputs)
@@ -129,6 +137,7 @@ def _ranks(scores: np.ndarray) -> np.ndarray:
 
 
 def _area(positive: np.ndarray, ranks: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The AUC for each set of `weights` (sets, rows)."""
     ups, downs = (_tally(ranks, own * weights, len(ranks)) for own in (positive, ~positive))
     wins = (ups * (downs.cumsum(axis=1) - downs / 2)).sum(axis=1)
     return _shares(wins, ups.sum(axis=1) * downs.sum(axis=1))
@@ -142,9 +151,9 @@ def _tally(codes: np.ndarray, weights: np.ndarray, count: int) -> np.ndarray:
 def _class_numbers(
     dataset: Dataset, predicted: np.ndarray
 ) -> tuple[list[Any], np.ndarray, np.ndarray]:
-    """The classes, and the place among them of each row's true and predicted one."""
+    """The list of classes, and the index in it of each row's true and predicted class."""
     truth = dataset.targets.to_numpy(object)[:, 0]
-    # With the known classes first, they are numbered in their own order.
+    # The known classes come first, so that factorize numbers them in their usual order.
     parts = (dataset.classes, truth, predicted)
     labels = np.concatenate([pd.Index(x).to_numpy(object) for x in parts])
     codes, classes = pd.factorize(labels, use_na_sentinel=False)
@@ -169,9 +178,10 @@ def _fit_of(truth: np.ndarray, predicted: np.ndarray, weights: np.ndarray) -> di
 
 
 def _known_mean(values: np.ndarray) -> np.ndarray:
-    """Of each row, without its NaNs."""
+    """The mean of each row, ignoring NaN."""
     return _shares(np.nansum(values, axis=1), np.isfinite(values).sum(axis=1))
 
 
 def _shares(parts: np.ndarray, wholes: np.ndarray) -> np.ndarray:
+    """parts / wholes, with NaN where the whole is 0."""
     return np.divide(parts, wholes, out=np.full(parts.shape, np.nan), where=wholes > 0)

@@ -31,6 +31,8 @@ from evoann.training.stopping import Stopping
 
 
 class GraphScorer(Scorer):
+    """Scores NEAT's genomes on rows, by running them all as one `Circuit`."""
+
     def __init__(self, graph: Graph, rows: Rows, n_jobs: int) -> None:
         super().__init__(graph.architecture, rows, n_jobs)
         self.graph = graph
@@ -49,6 +51,8 @@ class GraphScorer(Scorer):
 
 
 class GraphObjective(Objective):
+    """A table's problem for NEAT, whose genomes are graphs and not fixed vectors of weights."""
+
     def __init__(
         self,
         architecture: Architecture,
@@ -58,7 +62,10 @@ class GraphObjective(Objective):
         **options: Any,
     ) -> None:
         if architecture.recurrent or options.pop("start", None) is not None:
-            raise InputError("On a table, neat is feed-forward, and has no warm start.")
+            raise InputError(
+                "On a table, neat grows feed-forward networks from scratch. Leave out recurrent "
+                "and warm_start."
+            )
         super().__init__(architecture, rows, validation=validation, **options)
         self.graph = graph = Graph(architecture, init_scale=options.get("init_scale", 1.0))
         self.encoding, threads = graph, self.scorer.threads  # type: ignore[assignment]
@@ -88,7 +95,7 @@ def train(
     checkpoint: str | Path | None = None,
     **options: Any,
 ) -> Fit:
-    """Let `learner` spend a budget of passes on `rows`. `options` are those of `Objective`."""
+    """Train a network on rows that are already coded. `options` are those of `Objective`."""
     objective = objective_for(learner)(architecture, rows, **options)
     return solve(
         objective, learner, stopping, seed=seed, callbacks=callbacks, checkpoint=checkpoint
@@ -96,7 +103,7 @@ def train(
 
 
 def check_trainable(architecture: Architecture, learner: Learner, loss: Loss = "mse") -> None:
-    """Raise InputError if this learner cannot train this network on this loss, on any rows."""
+    """Raise InputError if `learner` cannot train this network on this loss, whatever the data."""
     row = Rows(np.zeros((1, architecture.n_inputs)), np.zeros((1, architecture.n_outputs)))
     check_match(objective_for(learner)(architecture, row, loss=loss), learner)
 
@@ -113,11 +120,13 @@ _TARGET_RANGE |= dict.fromkeys(("tanh", "softsign"), (-1.0, 1.0))
 
 @dataclass(frozen=True)
 class NetworkSetup:
+    """Makes the problem for a data set and a network's options, and the model after training."""
+
     network: NetworkOptions
     steps: int | None = None
     """How many time steps a row holds, if the data set has no time order that says so."""
     start: NetworkModel | None = None
-    """A model whose coding and weights training goes on from."""
+    """A model whose coding and weights training continues from."""
 
     def check(self, dataset: Dataset, learner: Learner) -> None:
         """Raise InputError if `learner` cannot train this network on `dataset`."""
@@ -134,7 +143,7 @@ class NetworkSetup:
                 "an array of (rows, steps, features)."
             )
         if network.costs is not None and network.loss != "mse":
-            raise InputError("Costs are a loss of their own. Give either costs or a loss.")
+            raise InputError("With costs, the loss is the mean cost. Give either costs or a loss.")
         if dataset.task == "regression":
             if misfit := _for_classes_only(network):
                 raise InputError(f"{misfit} is for classes, and this is a regression. Drop it.")
@@ -185,7 +194,7 @@ class NetworkSetup:
     def _record(
         self, fit: Fit, targets: TargetCoding, per_class: np.ndarray | None
     ) -> dict[str, Any]:
-        """What the network was trained to lower, as plain values. A user's own loss is None."""
+        """The loss, class weights, costs and chosen step, for saving. A custom loss is None."""
         loss, costs = self.network.loss, self.network.costs
         return {
             "loss": loss if isinstance(loss, str) else None,
@@ -195,7 +204,7 @@ class NetworkSetup:
         }
 
     def _design(self, dataset: Dataset) -> tuple[Coding, TargetCoding, Architecture]:
-        """The coding of the inputs and targets, and the network that lies between them."""
+        """The coding of the inputs, the coding of the targets, and the network's architecture."""
         network, steps = self.network, self.steps or dataset.steps
         counted = _counted(dataset)
         if not counted:
@@ -248,6 +257,7 @@ def _weightless() -> InputError:
 
 
 def _for_classes_only(network: NetworkOptions) -> str | None:
+    """The first option that makes sense only for classification, as a message words it."""
     if network.output in ("softmax", "threshold"):
         return f"A {network.output} output"
     if isinstance(network.loss, str) and network.loss != "mse":
@@ -257,12 +267,12 @@ def _for_classes_only(network: NetworkOptions) -> str | None:
 
 
 def _code_targets(dataset: Dataset, network: NetworkOptions) -> tuple[TargetCoding, Output]:
-    """The coding of the targets, and the output units that it suits."""
+    """The coding of the targets, and the activation of the output units."""
     output = network.output
     if output == "auto" and dataset.task == "regression":
         output = "linear"
     low, high = _TARGET_RANGE.get(output, (None, None))
-    # Losses that count mistakes cut a single output at 0.5. That is wrong for a unit that ranges
+    # Losses that count mistakes threshold a single output at 0.5. That is wrong for an output
     # from -1 to 1, so each class then gets a unit of its own.
     counts_mistakes = network.costs is not None or network.loss in ("error-rate", "f1")
     one_each = network.unit_per_class or output == "softmax" or (counts_mistakes and low == -1)
@@ -284,7 +294,7 @@ def _counted(dataset: Dataset) -> Dataset:
 def coded_rows(
     dataset: Dataset, coding: Coding, targets: TargetCoding, per_class: np.ndarray | None = None
 ) -> Rows | None:
-    """The coded rows, or None if none of them has any weight."""
+    """The coded rows, weighted also by their class's `per_class`. None if all weights are zero."""
     dataset = _counted(dataset)
     weights = dataset.weights
     if per_class is not None:
@@ -313,7 +323,7 @@ def class_weights(wanted: ClassWeight, classes: np.ndarray, totals: np.ndarray) 
 
 
 def cost_table(costs: Costs, classes: np.ndarray) -> np.ndarray:
-    """(true class, predicted class). A mistake that a mapping leaves out costs 1."""
+    """The costs as a matrix (true class, predicted class). A mistake that is not listed costs 1."""
     if not isinstance(costs, Mapping):
         if {len(costs), *map(len, costs)} != {len(classes)}:
             raise InputError(
@@ -327,7 +337,7 @@ def cost_table(costs: Costs, classes: np.ndarray) -> np.ndarray:
 
 
 def check_labels(weight: ClassWeight | None, costs: Costs | None, classes: np.ndarray) -> None:
-    """Refuse a label that is no class: it would silently have no effect."""
+    """Refuse a label that is not a class, since its weight or cost would have no effect."""
     labels = list(weight) if isinstance(weight, Mapping) else []
     if isinstance(costs, Mapping):
         labels += [*costs, *(label for row in costs.values() for label in row)]
@@ -338,5 +348,5 @@ def check_labels(weight: ClassWeight | None, costs: Costs | None, classes: np.nd
 
 
 def _by_text(values: Mapping[Any, Any]) -> dict[str, Any]:
-    """Flags and study files can only give labels as text."""
+    """Key a mapping by its labels' text, because flags and study files give labels as text."""
     return {level_text(label): value for label, value in values.items()}

@@ -71,7 +71,10 @@ def _learn(
     kept: np.ndarray,
     nets: np.ndarray,
 ) -> tuple[int, int]:
-    """Fill `kept` with the weights, and `nets` if it has room. Return epochs and stop reason."""
+    """Train one unit. Returns the number of epochs, and the stop reason's index in `_REASONS`.
+
+    The weights are written to `kept`. Unless `nets` is empty, it gets every step's net input.
+    """
     n_rows, n_inputs = inputs.shape
     weights, landmark, fewest = np.zeros(n_inputs + 1), np.zeros(n_inputs + 1), n_rows
     for epoch in range(1, max_epochs + 1):
@@ -92,7 +95,7 @@ def _learn(
         for j in range(n_inputs + 1):
             if mistakes <= fewest:
                 kept[j] = weights[j]
-            # Brent's method: a landmark that moves at each power of two meets any cycle.
+            # Brent's cycle detection: compare with the weights saved at the last power of two.
             repeats &= weights[j] == landmark[j]
             if epoch & (epoch - 1) == 0:
                 landmark[j] = weights[j]
@@ -105,10 +108,10 @@ def _learn(
 def learn(
     inputs: np.ndarray, pushes: np.ndarray, band: float, max_epochs: int, keep_best: bool
 ) -> Training:
-    """From zero weights, add push * input for each row whose output is not its push's sign.
+    """Train one unit from zero weights: add push * input for each row that it gets wrong.
 
-    `inputs` is float32 (rows, width). A push is the learning rate times the row's target.
-    The Hebb rule is one epoch with an infinite band, in which every row is added.
+    `inputs` is float32 (rows, width). A row's push is the learning rate times its target and its
+    weight. The Hebb rule is the case of one epoch and an infinite band, where every row is added.
     """
     weights = np.zeros(inputs.shape[1] + 1)
     epochs, reason = _learn(inputs, pushes, band, max_epochs, keep_best, weights, np.empty(0))
@@ -116,7 +119,7 @@ def learn(
 
 
 def replay(inputs: np.ndarray, pushes: np.ndarray, band: float, epochs: int) -> Steps:
-    """Every step of a `learn` that took `epochs`."""
+    """Repeat a call of `learn` that ran for `epochs`, and record every step."""
     n_rows, width = inputs.shape
     if epochs * n_rows * (width + 1) > MAX_TRACE_CELLS:
         raise InputError(
@@ -142,7 +145,7 @@ class LinearModel(TableModel):
     weights: np.ndarray
     """(units, coded inputs + 1), bias last. Two classes share a unit; more have one each."""
     positive: int = 1
-    """Of two classes, the one that the unit fires for."""
+    """With two classes, the index of the class for which the unit's output is 1."""
     band: float = 0.0
     epochs: int = 1
     stop_reason: StopReason = "converged"
@@ -161,7 +164,7 @@ class LinearModel(TableModel):
         return respond(self.nets(inputs), self.band)
 
     def predict(self, inputs: Inputs, *, warn: bool = False) -> np.ndarray:
-        """The class of the largest sum, or of one unit's sign, even within the undecided band."""
+        """The class with the largest sum, or for a single unit by its sign. The band is ignored."""
         nets = self.nets(inputs, warn=warn)
         if len(self.weights) > 1:
             return self.targets.classes[nets.argmax(axis=1)]
@@ -194,7 +197,7 @@ class LinearModel(TableModel):
 
 @dataclass(frozen=True)
 class _Examples:
-    """The coded rows in the order of teaching, and each unit's target for them."""
+    """The coded rows in training order, with each unit's targets (`marks`) and `pushes`."""
 
     model: LinearModel
     rows: np.ndarray
@@ -209,11 +212,12 @@ class _LinearMethod(TableReference):
     usual_polarity: ClassVar[Polarity]
 
     coding: Polarity | None = None
-    """Code categories and two-valued numbers as 0/1 or as -1/1. Default: numbers stay as given."""
+    """Whether to code categories and two-valued numbers as 0/1 (binary) or as -1/1 (bipolar). By
+    default, columns of -1, 0 and 1 stay as they are, and other numbers are standardised."""
     learning_rate: PositiveFloat = 1.0
-    """A factor on each change of the weights."""
+    """Each change of the weights is multiplied by this."""
     positive: Any = None
-    """Of two classes, the one whose target is 1. Default: the later in sorted order."""
+    """With two classes, the label whose target is 1. By default it is the later in sorted order."""
 
     @property
     def label(self) -> str:
@@ -240,7 +244,7 @@ class _LinearMethod(TableReference):
         return Trained(model, None, seconds)
 
     def trace(self, training: Dataset, seed: int = 0) -> pd.DataFrame:
-        """Every step of `fit`, one to a row. Rows and epochs count from 1."""
+        """A table with a row for each step of `fit`. Rows and epochs are numbered from 1."""
         return pd.concat(self._unit_traces(self._examples(training, seed)), ignore_index=True)
 
     def _unit_traces(self, examples: _Examples) -> Iterator[pd.DataFrame]:
@@ -305,7 +309,10 @@ class _LinearMethod(TableReference):
         return replace(coding, columns=tuple(columns))
 
     def _as_logic(self, column: NumberColumn, numbers: pd.Series) -> NumberColumn:
-        """Truth values are never standardised, so that weights can be followed by hand."""
+        """Code a column of truth values as 0/1 or -1/1 instead of standardising it.
+
+        The weights then match worked examples that are computed by hand.
+        """
         values = sorted(numbers.dropna().unique().astype(float).tolist())
         if self.coding and len(values) == 2:
             low, span = values[0], values[1] - values[0]
@@ -322,19 +329,20 @@ class _LinearMethod(TableReference):
         return -1
 
     def _schedule(self) -> tuple[float, int, bool]:
-        """The band, the most epochs, and whether to keep the best weights."""
+        """The arguments `band`, `max_epochs` and `keep_best` of `learn`."""
         raise NotImplementedError
 
 
 @settings
 class HebbMethod(_LinearMethod):
-    """One pass that adds target * input to the weights."""
+    """The Hebb rule: one pass over the rows, each of which adds target * input to the weights."""
 
     name: ClassVar[str] = "hebb"
     usual_polarity: ClassVar[Polarity] = "bipolar"
 
     target_coding: Polarity | None = None
-    """Whether targets are 1/0 or 1/-1. Default: as `coding`, or else bipolar."""
+    """Whether the targets are 1/0 (binary) or 1/-1 (bipolar). By default they follow `coding`, and
+    are bipolar if that is not set."""
 
     def _off(self) -> int:
         return 0 if (self.target_coding or self.coding) == "binary" else -1
@@ -345,19 +353,20 @@ class HebbMethod(_LinearMethod):
 
 @settings
 class PerceptronMethod(_LinearMethod):
-    """Adds target * input for each row that it gets wrong, until there is none."""
+    """The perceptron rule: add target * input for each misclassified row, until there are none."""
 
     name: ClassVar[str] = "perceptron"
     usual_polarity: ClassVar[Polarity] = "binary"
 
     band: NonNegativeFloat = 0.2
-    """A unit is undecided while its sum is within this distance of zero."""
+    """A weighted sum within this distance of zero is undecided, and counts as a mistake."""
     max_epochs: Annotated[int, Field(ge=1)] = 1000
-    """When to give up on classes that no line separates."""
+    """The largest number of passes over the rows."""
     keep: Literal["best", "last"] = "best"
-    """Without convergence: the weights of the epoch with the fewest mistakes, or of the last."""
+    """Which weights to keep if training does not converge: those of the epoch with the fewest
+    mistakes, or those of the last epoch."""
     shuffle: bool = True
-    """Whether to put the rows in a random order, once."""
+    """Whether to shuffle the rows once before training."""
 
     def _order(self, n_rows: int, seed: int) -> np.ndarray:
         return (
