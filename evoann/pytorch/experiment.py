@@ -20,7 +20,7 @@ from evoann.data.dataset import Dataset, dataset_of_labels
 from evoann.data.table_options import Splitting
 from evoann.data.targets import TargetCoding, target_names
 from evoann.errors import InputError, unknown_name
-from evoann.network.losses import DIFFERENTIABLE
+from evoann.network.forward import DIFFERENTIABLE
 from evoann.network.options import NetworkOptions
 from evoann.pytorch.model import TrainedModule
 from evoann.settings import grouped

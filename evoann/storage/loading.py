@@ -37,7 +37,7 @@ def load(source: Location) -> Any:
 
     Parameters
     ----------
-    source : str or path
+    source : str, path or binary file
         A file written by an estimator's `save`, or by a command's ``--out``.
 
     Returns

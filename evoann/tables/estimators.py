@@ -1,5 +1,7 @@
 """Networks as scikit-learn estimators, trained by any learner."""
 
+from __future__ import annotations
+
 import inspect
 import os
 import warnings
@@ -208,7 +210,7 @@ class NetworkEstimator(TableEstimator, FittedRun):
         return int(np.count_nonzero(self.genome_))
 
     @classmethod
-    def from_archive(cls, archive: Archive) -> "NetworkEstimator":
+    def from_archive(cls, archive: Archive) -> NetworkEstimator:
         """The fitted estimator for the contents of a model file. `evoann.load` calls this."""
         model = NetworkModel.from_archive(archive)
         kind = NetworkClassifier if model.targets.task == "classification" else NetworkRegressor
