@@ -286,7 +286,7 @@ def _cost_amount(answer: Answer, unit: str) -> str:
     if outcome == "equivalent":
         return f"as many {unit} (within a factor of {number(max(1 / low, high), 3)})"
     if outcome == "undecided":
-        if isnan(low):
+        if isnan(low) or 0 < 1e6 * low < high < inf:  # So wide an interval says nothing.
             return f"fewer {unit}"
         ends = f"{number(low, 2)} to {number(high, 2)}"
         ends = f"at least {number(low, 2)}" if high == inf else ends

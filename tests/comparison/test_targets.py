@@ -7,6 +7,7 @@ from scipy import stats
 import evoann
 from evoann.comparison.contests import find_contests
 from evoann.comparison.measures import measure
+from evoann.comparison.page import exhibits
 from evoann.comparison.plots.methods import Plots
 from evoann.comparison.pooling import pooled_table
 from evoann.comparison.printing import report_text
@@ -203,3 +204,12 @@ def test_a_list_of_sizes_is_stated_to_be_one_deep_network():
     assert "3 hidden layers of 4, 16 and 64 units (1,383 weights)" in " ".join(
         repr(results).split()
     )
+
+
+def test_a_problems_own_curve_is_drawn_beside_the_loss(study):
+    record = task_study(study, {"es": 50, "adam": 250})
+    record.datasets["task"].curves["episode_length"] = "Episode length"
+    record.curves["episode_length"] = record.curves["cost"] / 2
+    *_, lengths = exhibits(Report(record))[0].draw().axes
+    assert lengths.get_title("left") == "Episode length"
+    assert lengths.lines[0].get_ydata()[-1] == 500

@@ -254,12 +254,14 @@ def draw_cost_ratios(contest: Contest, ax: Axes | None = None) -> Figure:
         name = "lower level" if contest.info.is_solvable else "target"
         mark_level(ax, target_level(contest), name, "top")
     log_scale(ax, "y")
+    if len(known) == len(rows):  # Cut intervals so wide that they would flatten the estimates.
+        (bottom, top), sizes = ax.get_ylim(), [1, *known["estimate"]]
+        ax.set_ylim(max(bottom, min(sizes) / 30), min(top, max(sizes) * 30))
     if 0 < 3 * rows["target"].min() < rows["target"].max() and contest.info.loss_sign > 0:
         log_scale(ax, "x")
     ax.xaxis.set_inverted(contest.info.loss_sign > 0)
     across = f"Target {contest.judged_name}, harder to the right"
-    up = f"Evolution's {contest.info.unit.many} / gradients'"
-    name_panel(ax, contest, "Cost ratio by target", across, up)
+    name_panel(ax, contest, "Cost ratio by target", across, "Evolution's cost / gradients'")
     return figure
 
 
