@@ -7,6 +7,8 @@ from typing import Any, ClassVar
 
 from docutils import nodes
 from sphinx.application import Sphinx
+from sphinx.environment import BuildEnvironment
+from sphinx.util import logging
 from sphinx.util.docutils import SphinxDirective
 
 import evoann
@@ -17,6 +19,7 @@ release = evoann.__version__
 extensions = ["myst_parser", "numpydoc", "sphinx.ext.autodoc", "sphinx.ext.autosummary"]
 templates_path = ["_templates"]
 exclude_patterns = ["_build", "_templates"]
+smartquotes = False  # They would turn the two hyphens of a flag into a dash.
 
 myst_enable_extensions = ["dollarmath"]
 myst_dmath_allow_space = False  # So that prices in prose are not read as formulas.
@@ -24,6 +27,7 @@ myst_heading_anchors = 4
 
 default_role = "literal"  # Docstrings put names in single backticks.
 autosummary_ignore_module_all = False
+autosummary_imported_members = True
 autodoc_mock_imports = ["torch"]
 autodoc_typehints = "none"  # The docstrings give the types in words.
 autodoc_member_order = "groupwise"
@@ -76,6 +80,14 @@ def _skip_inherited(app: Sphinx, what: str, name: str, member: Any, *rest: Any) 
     return True if is_foreign or re.fullmatch(r"set_\w+_request", name) else None
 
 
+def _check_api(app: Sphinx, env: BuildEnvironment) -> None:
+    """Warn of a public name that has no page, since autosummary skips one silently."""
+    for name in evoann.__all__:
+        if f"generated/evoann.{name}" not in env.found_docs:
+            logging.getLogger(__name__).warning("evoann.%s has no page in the API.", name)
+
+
 def setup(app: Sphinx) -> None:
     app.add_directive("options", OptionsTable)
     app.connect("autodoc-skip-member", _skip_inherited)
+    app.connect("env-check-consistency", _check_api)
