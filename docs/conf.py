@@ -32,6 +32,7 @@ autodoc_mock_imports = ["torch"]
 autodoc_typehints = "none"  # The docstrings give the types in words.
 autodoc_member_order = "groupwise"
 numpydoc_show_class_members = False
+toc_object_entries_show_parents = "hide"
 
 html_theme = "pydata_sphinx_theme"
 html_title = f"evoann {release}"
