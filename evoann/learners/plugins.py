@@ -17,8 +17,8 @@ def load_plugins(paths: Any) -> None:
 def load_plugin(path: Path) -> None:
     """Run a Python file, which calls `register` or `register_operator`.
 
-    It is not imported as a module, so what it defines travels to workers by value, and they need
-    no copy of the file.
+    It is not imported as a module, so its functions and classes are pickled whole, and workers
+    need no copy of the file.
     """
     if not path.is_file():
         raise InputError(f"There is no plugin file {path}. Check the path.")

@@ -20,11 +20,24 @@ __all__ = ["Individual", "make_toolbox", "mutate_gaussian"]
 def make_toolbox(
     objective: Problem, strategy: Learner | None = None, seed: int | None = 0
 ) -> base.Toolbox:
-    """A toolbox for `eaSimple`, `eaMuPlusLambda` or, given a `strategy`, `eaGenerateUpdate`.
+    """Make a toolbox for DEAP's own loops: `eaSimple`, `eaMuPlusLambda` or `eaGenerateUpdate`.
 
     Individuals are arrays with a fitness that minimises the loss. `map(evaluate, individuals)`
     scores them all in one call of the kernel. `select`, `mate` and `mutate` hold the operators of
     `ga-classic`, which draw from the global `random`. Register others in their place.
+
+    Parameters
+    ----------
+    objective : Problem
+        What the individuals are scored on.
+    strategy : Learner, optional
+        A learner such as ``CMA()`` or ``ES()``, which then supplies `generate` and `update`.
+    seed : int, default 0
+        Seeds the first individuals and the strategy.
+
+    Returns
+    -------
+    deap.base.Toolbox
     """
     rng, toolbox, encoding = np.random.default_rng(seed), base.Toolbox(), objective.encoding
 

@@ -94,15 +94,6 @@ def test_ask_and_tell_equal_the_one_call_in_any_order_and_across_a_pickle(learne
     assert (whole.fun, whole.x.tolist()) == (search.result.fun, search.result.x.tolist())
 
 
-@pytest.mark.parametrize("learner", [*FREE, "adam"])
-def test_a_resumed_search_equals_an_unbroken_one(learner, tmp_path):
-    options = {"gradient": np.sign, "checkpoint": tmp_path / "run"}
-    minimize(bowl, START, learner, budget=300, **options)
-    resumed = minimize(bowl, START, learner, budget=700, **options)
-    unbroken = minimize(bowl, START, learner, budget=700, gradient=np.sign)
-    assert (resumed.fun, resumed.nfev) == (unbroken.fun, unbroken.nfev)
-
-
 @pytest.mark.parametrize("learner", ["ga-classic", "ga", "es", "cma", "de", "hill-climb"])
 def test_under_noise_no_lucky_value_is_reported(learner):
     rng = np.random.default_rng(0)

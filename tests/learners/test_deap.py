@@ -14,6 +14,7 @@ from evoann.compute.random import new_stream
 from evoann.errors import InputError
 from evoann.learners import CMA, ES, GA, OPERATORS, Adam, ClassicGA, register_operator
 from evoann.learners.evolution import operators
+from evoann.learners.evolution.seeding import own_random_from
 from evoann.learners.evolution.stock import STOCK, Slots
 from evoann.learners.toolbox import Individual, make_toolbox, mutate_gaussian
 from evoann.network.architecture import Architecture
@@ -208,3 +209,19 @@ def test_draws_from_the_global_generator_meanwhile_change_no_result(problem, lea
     finally:
         sys.setprofile(earlier)
     assert tools.selection.random is random
+
+
+@pytest.mark.parametrize("name", [name for slot in STOCK.values() for name in slot] + ["varAnd"])
+def test_deap_still_draws_through_the_name_random_that_seeding_replaces(name):
+    """`own_random_from` leans on this. If it fails, a new DEAP has changed how operators draw."""
+    function = getattr(tools, name, None) or getattr(algorithms, name)
+    drawn = {x for x in function.__code__.co_names if x in dir(random) and x != "random"}
+    before = function.__globals__["random"]
+    with own_random_from(np.random.default_rng(0)):
+        assert function.__globals__["random"] is not before
+    assert before is random
+    # A function imported by its own name, as in `from random import gauss`, would escape.
+    assert not any(
+        getattr(function.__globals__.get(x), "__self__", None) is random.random.__self__
+        for x in drawn
+    )

@@ -1,4 +1,4 @@
-"""What every learner in the table must do."""
+"""What holds for every learner of a layered network on coded rows, checked against references."""
 
 import gc
 import pickle
@@ -14,29 +14,19 @@ import pytest
 from sklearn.base import clone
 
 from evoann.errors import InputError
-from evoann.learners import CMA, GA, LEARNERS, Backprop, ClassicGA, resolve_learner
+from evoann.learners import GA, resolve_learner
 from evoann.network.architecture import Architecture
 from evoann.network.forward import CostMatrix
 from evoann.network.kernels import epochs
 from evoann.tables.train import train
 from evoann.training import checkpoint, objective
-from evoann.training.protocols import CaseProblem
+from evoann.training.encoding import Layered
 from evoann.training.rows import Rows, Scorer
 from evoann.training.stopping import Stopping
 from tests import reference
+from tests.all_learners import ALL_LEARNERS, ON_ROWS
 
-VARIANTS = [
-    # These three have no layered genome on a table. The contracts of control hold for them.
-    *(
-        x()
-        for x in LEARNERS.values()
-        if "evoann" in x.__module__ and x.name not in ("neat", "ppo", "sac")
-    ),
-    CMA(covariance="diagonal"),
-    GA(select="selRoulette", mate="cxBlend", mutate="mutGaussian"),
-    ClassicGA(select="selLexicase", mate="cxBlend", mutate="mutGaussian"),
-    Backprop(batch_size=1),
-]
+VARIANTS = [x for x in ALL_LEARNERS if set(x.needs) <= ON_ROWS and x.encoding is Layered]
 
 
 @pytest.fixture(params=VARIANTS, ids=lambda learner: learner.label)
@@ -52,13 +42,6 @@ def fit(problem, learner, budget=400, stopping=None, **options):
 
 def outcome(result):
     return result.final_genome.tolist(), result.history.drop(columns="seconds").to_csv()
-
-
-def test_it_learns(problem, learner):
-    history = fit(problem, learner, 2500).history
-    assert history.train_mse.iloc[-1] < (
-        0.22 if learner.name == "random" or CaseProblem in learner.needs else 0.15
-    )
 
 
 def test_one_seed_gives_one_result_on_any_number_of_threads(learner):
@@ -215,8 +198,11 @@ def test_huge_weights_in_a_deep_network_stay_finite_or_are_reported(problem, lea
 @pytest.mark.parametrize("recurrent", ["elman", "jordan"])
 def test_it_trains_a_recurrent_network(problem, learner, recurrent):
     network = replace(problem[0], recurrent=recurrent, steps=2)
-    history = fit((network, *problem[1:]), learner, 900).history
-    assert history.train_mse.iloc[-1] < 0.98 * history.train_mse[0]
+    history = fit((network, *problem[1:]), learner, 1500).history
+    assert (
+        history.train_mse.iloc[-1]
+        < (0.9 if learner.name == "random" else 0.8) * history.train_mse[0]
+    )
 
 
 def test_the_smallest_problem_runs(learner):

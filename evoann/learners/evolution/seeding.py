@@ -15,7 +15,8 @@ from evoann.learners.evolution import mutation
 
 _STOCK_MODULES = algorithms, tools.selection, tools.crossover, tools.mutation, mutation
 
-# A second copy of the module, since its functions are quicker to look up than a `Random`'s.
+# A second copy of the module `random`, with its own state. A `Random` object would serve too, but
+# looking up its methods slows ga-classic by up to a tenth.
 _spec: Any = random.__spec__
 _own_random = module_from_spec(_spec)
 _spec.loader.exec_module(_own_random)
@@ -29,9 +30,11 @@ if hasattr(os, "register_at_fork"):
 
 @contextmanager
 def own_random_from(rng: np.random.Generator) -> Iterator[None]:
-    """Lend the stock operators a generator of their own.
+    """While the block runs, let DEAP's operators draw from a private generator, seeded by `rng`.
 
-    Other threads, such as a Dask worker's, draw from the global one at any time.
+    They use the global `random`, from which other threads, such as a Dask worker's, may draw at any
+    time. So the name `random` is replaced inside DEAP's modules. tests/learners/test_deap.py fails
+    if a new DEAP no longer draws through that name.
     """
     with _lock:
         _own_random.seed(int(rng.integers(2**32)))
