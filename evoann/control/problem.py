@@ -349,8 +349,9 @@ class ControlProblem(ContinuousEpisodeProblem):
             return loss
         if -loss >= level and not self.watches:
             self._note_solved(now.cost)
-        if self.stops_when_solved and not now.is_final:
-            if -loss >= level and self._is_solved(now.genome, returns, level):
+        if not now.is_final:
+            is_candidate = self.stops_when_solved and -loss >= level
+            if is_candidate and self._is_solved(now.genome, returns, level):
                 self.stop_reason = "solved"
             self._check_for_dead_end(loss, level)
         return loss
