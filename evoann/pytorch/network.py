@@ -3,14 +3,16 @@
 import random
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from copy import deepcopy
+from functools import reduce
 from math import ceil, prod, sqrt
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 from torch.nn.modules.batchnorm import _NormBase
 from torch.overrides import TorchFunctionMode
 
@@ -20,7 +22,7 @@ from evoann.training.encoding import Encoding
 _USUAL_UNIT = 16
 """The learners' default steps suit a unit with this many weights."""
 _FIRST_SPREAD = 0.03
-_CACHE_NUMBERS = 2**21
+_CACHE_NUMBERS = 2**22
 """On a CPU, one call of the module may produce about this many numbers, over all its layers."""
 _SMALLEST_BLOCK = 256
 """Examples go through the module in blocks. A batch of up to this many is never divided."""
@@ -138,12 +140,43 @@ class _NumberCounter(TorchFunctionMode):
     """Counts the numbers that torch's functions return, as a measure of a module's memory."""
 
     count = 0
+    has_pooled = False
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = func(*args, **(kwargs or {}))
+        self.has_pooled |= func is functional.max_pool2d
         parts = result if isinstance(result, tuple) else (result,)
         self.count += sum(part.numel() for part in parts if isinstance(part, Tensor))
         return result
+
+
+class QuickPooling(TorchFunctionMode):
+    """Takes 2-D max pooling as the maximum of strided views, which gives the same values.
+
+    PyTorch's CPU kernel also finds where each maximum lies, which only a gradient needs. In a small
+    convolutional network, that takes longer than all the other layers together.
+    """
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        return (_max_pool if func is functional.max_pool2d else func)(*args, **(kwargs or {}))
+
+
+def _max_pool(
+    input: Tensor,
+    kernel_size: Any,
+    stride: Any = None,
+    padding: Any = 0,
+    dilation: Any = 1,
+    ceil_mode: bool = False,
+    return_indices: bool = False,
+) -> Tensor:
+    if padding != 0 or dilation != 1 or ceil_mode:
+        return functional.max_pool2d(input, kernel_size, stride, padding, dilation, ceil_mode)
+    sizes, steps = (np.broadcast_to(x, 2).tolist() for x in (kernel_size, stride or kernel_size))
+    for axis, size, step in zip((-2, -1), sizes, steps, strict=True):
+        first, *others = input.unfold(axis, size, step).unbind(-1)
+        input = reduce(torch.maximum, others, first) if others else first.clone()
+    return input
 
 
 class Network(Encoding):
@@ -203,6 +236,9 @@ class Network(Encoding):
         """The names of the buffers that training mode changes."""
         self.own_statistics = [x for x in self.trainee.named_buffers() if x[0] in self.statistics]
         self.example_numbers = (counter.count + inputs.numel()) // len(inputs)
+        pools_on_cpu = counter.has_pooled and self.device.type == "cpu"
+        self.forward_only = QuickPooling if pools_on_cpu else nullcontext
+        """Makes the context in which to run the module when no gradient is needed."""
         self.capacity = _CACHE_NUMBERS
         if self.device.type == "cuda":  # Numbers of 4 bytes that fill a sixteenth of its memory.
             self.capacity = torch.cuda.get_device_properties(self.device).total_memory // 64

@@ -157,14 +157,18 @@ class TorchObjective(DifferentiableProblem, CaseProblem):
         network, inputs = self.encoding, self.encoding.inputs(rows)
 
         def run(weights: dict[str, Tensor]) -> Tensor:
-            return of_outputs(functional_call(network.trainee, weights, (inputs,)), rows)
+            with network.forward_only():
+                outputs = functional_call(network.trainee, weights, (inputs,))
+            return of_outputs(outputs, rows)
 
         return vmap(run, randomness="same")(network.weights_of(genomes))
 
     def _alone(self, genomes: np.ndarray, rows: Tensor, of_outputs: Callable) -> Tensor:
         network = self.encoding
         network.load_trainee(genomes[0])
-        return of_outputs(network.trainee(network.inputs(rows)), rows)[None]
+        with network.forward_only():
+            outputs = network.trainee(network.inputs(rows))
+        return of_outputs(outputs, rows)[None]
 
     def _in_chunks(
         self, genomes: np.ndarray, cases: np.ndarray, of_outputs: Callable, seed: int
