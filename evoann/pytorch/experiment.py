@@ -17,6 +17,7 @@ import pandas as pd
 
 from evoann.compute.threads import thread_count
 from evoann.data.dataset import Dataset, dataset_of_labels
+from evoann.data.dependence import find_copies, joined_groups
 from evoann.data.table_options import Splitting
 from evoann.data.targets import TargetCoding, target_names
 from evoann.errors import InputError, unknown_name
@@ -182,6 +183,18 @@ def _dataset_for(problem: TorchProblem, network: Network, name: str) -> Dataset:
     )
 
 
+def _with_copies(dataset: Dataset, X: np.ndarray) -> Dataset:
+    """Keep the copies of an example on one side of every split, as a table's rows are kept."""
+    copies = find_copies(pd.DataFrame(X.reshape(len(X), -1), copy=False), dataset.targets)
+    if copies is None:
+        return dataset
+    note = (
+        f"Copies of an earlier example ({len(X) - copies.max() - 1:,} of {len(X):,}) are held out "
+        "together with that example."
+    )
+    return replace(dataset, groups=joined_groups(dataset.groups, copies), notes=(note,))
+
+
 @contextmanager
 def _torch_threads(n_jobs: int | None) -> Iterator[None]:
     """Hold torch to `n_jobs` threads, or to fewer if the user has set it so."""
@@ -227,7 +240,8 @@ class TorchExperiment(TableExperiment):
 
         splitting, scoring = grouped(settings, *cls.settings)
         network = Network(source.build, source.X[:4], source.device, seed=0)
-        dataset, width = _dataset_for(source, network, name), prod(network.output_shape)
+        dataset = _with_copies(_dataset_for(source, network, name), source.X)
+        width = prod(network.output_shape)
         if dataset.task == "classification":
             coding = TargetCoding.fit(
                 dataset.targets, dataset.task, width > 1, classes=dataset.classes

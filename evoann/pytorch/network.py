@@ -136,6 +136,21 @@ def _step_scales(module: nn.Module) -> np.ndarray:
     return np.concatenate(scales)
 
 
+def _places(module: nn.Module) -> dict[str, str]:
+    """For each attribute that holds a trainable parameter, the name of that parameter.
+
+    A layer that is used twice is listed once. `functional_call` would list it twice if it were
+    left to tie the weights, and would then fail to put the layer's own weights back.
+    """
+    names = {id(x): name for name, x in _trainable(module).items()}
+    return {
+        place: names[id(x)]
+        for prefix, layer in module.named_modules()
+        for place, x in layer.named_parameters(prefix, recurse=False, remove_duplicate=False)
+        if x.requires_grad
+    }
+
+
 class _NumberCounter(TorchFunctionMode):
     """Counts the numbers that torch's functions return, as a measure of a module's memory."""
 
@@ -212,7 +227,7 @@ class Network(Encoding):
             if isinstance(layer, _NormBase) and layer.training:
                 layer.track_running_stats = False
                 layer.running_mean = layer.running_var = layer.num_batches_tracked = None
-        self.parameters = _trainable(self.trainee)
+        self.parameters, self.places = _trainable(self.trainee), _places(self.trainee)
         self.sizes = [x.numel() for x in self.parameters.values()]
         self._try_out()
 

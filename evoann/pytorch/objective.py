@@ -111,21 +111,21 @@ class TorchObjective(DifferentiableProblem, CaseProblem):
         pick = "validation_loss" if len(validation) else "train_loss"
         self.figures = Figures(ROW_FIGURES, error="train_mse", pick=pick)
         self._loaded, self._measured = np.empty(0), dict[str, float]()
-        has_gradient = self._has_gradient()
+        no_gradient = self._why_no_gradient()
         self.is_vectorised = self._can_vmap()
         self.traits = Traits(
             budget=_AUTOMATIC_BUDGET,
             is_noisy=network.is_random,
-            is_piecewise_constant=False if has_gradient else None,
+            is_piecewise_constant=None if no_gradient else False,
             sigma=0.1,
             longest_full_covariance=64,
-            withheld={} if has_gradient else {DifferentiableProblem: "the loss has no gradient"},
+            withheld={DifferentiableProblem: no_gradient} if no_gradient else {},
         )
 
     def _on_device(self, values: np.ndarray) -> Tensor:
         return torch.tensor(values, device=self.encoding.device)
 
-    def _has_gradient(self) -> bool:
+    def _why_no_gradient(self) -> str | None:
         network, rows = self.encoding, self.mixed_rows[:4]
         with seeded(0, network.device), torch.enable_grad():
             outputs = network.trainee(network.inputs(rows))
@@ -135,10 +135,10 @@ class TorchObjective(DifferentiableProblem, CaseProblem):
                 raise InputError(f"loss(outputs, targets) fails: {error}") from error
             try:
                 self.criterion.losses(outputs, rows).sum().backward()
-            except RuntimeError:  # It counts mistakes, say, or it leaves torch for numpy.
-                return False
+            except RuntimeError as error:  # The loss counts mistakes, say, or it uses numpy.
+                return f"the loss has no gradient ({error})"
         network.trainee.zero_grad()
-        return True
+        return None
 
     def _can_vmap(self) -> bool:
         """Whether vmap can run the module and the loss, without falling back on a slow loop."""
@@ -157,8 +157,9 @@ class TorchObjective(DifferentiableProblem, CaseProblem):
         network, inputs = self.encoding, self.encoding.inputs(rows)
 
         def run(weights: dict[str, Tensor]) -> Tensor:
+            placed = {place: weights[name] for place, name in network.places.items()}
             with network.forward_only():
-                outputs = functional_call(network.trainee, weights, (inputs,))
+                outputs = functional_call(network.trainee, placed, (inputs,), tie_weights=False)
             return of_outputs(outputs, rows)
 
         return vmap(run, randomness="same")(network.weights_of(genomes))
