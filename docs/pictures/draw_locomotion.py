@@ -16,7 +16,7 @@ HERE, FOLDER = Path(__file__).parent, Path(sys.argv[1])
 for task in ("Hopper-v5", "HalfCheetah-v5", "LunarLander-v3", "Swimmer-v5"):
     if not (FOLDER / task).exists():
         evoann.compare(task, out=FOLDER / task)
-    figure = evoann.Results(FOLDER / task).plot_curves(error="validation")
+    figure = evoann.Results(FOLDER / task).plot_curves(error="validation", against="cost")
     figure.savefig(HERE / f"{task.partition('-')[0].lower()}.png", dpi=100)
 
 small = {"width": 320, "height": 200, "max_episode_steps": 150, "camera_name": "track"}

@@ -58,8 +58,7 @@ def eager_workers(monkeypatch):
     monkeypatch.setattr(in_python, "_SECONDS_TO_SHARE", -1e9)
 
 
-@pytest.mark.parametrize("learner", ["es", "ppo"])
-def test_every_environment_is_closed(learner):
+def test_every_environment_is_closed():
     made, closed = [], []
 
     class Tracked(Reach):
@@ -69,7 +68,8 @@ def test_every_environment_is_closed(learner):
         def close(self):
             closed.append(self)
 
-    fit(Tracked, learner=learner).score(2)
+    fit(Tracked, budget=1000).score(2)
+    evoann.compare(Tracked, learners=["es", "ppo"], budget=1000, repeats=1, n_jobs=1)
     assert made and sorted(map(id, made)) == sorted(map(id, closed))
 
 
