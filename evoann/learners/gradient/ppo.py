@@ -229,10 +229,8 @@ class PPOSearch(RolloutSearch):
                     widths.step(-by_width)
         if target := self._target_kl:
             now = outputs(self.network, actor.genome, seen)
-            log_ratios = surrogate(now, samples, widths.genome, self.choices, old, gains, *limits)[
-                0
-            ]
-            self._adapt_rate(log_ratios - old, target)
+            new = surrogate(now, samples, widths.genome, self.choices, old, gains, *limits)[0]
+            self._adapt_rate(new - old, target)
 
     @property
     def _target_kl(self) -> float | None:
