@@ -88,3 +88,15 @@ def test_ppo_lowers_its_rate_while_updates_exceed_the_target():
 
     assert distance(1e-9) < distance(None) / 20
     assert distance(1e3) == distance(None)
+
+
+@pytest.mark.parametrize("learner", ["ppo", "sac"])
+def test_a_warm_start_begins_from_the_given_actor(learner):
+    policy = Policy(4, budget=3000, n_jobs=1).fit("Pendulum-v1")
+    start, genomes = policy.genome_.copy(), []
+    policy.learner, policy.warm_start, policy.budget, policy.max_steps = learner, True, 50_000, 1
+    policy.callbacks = [lambda _, genome: genomes.append(genome)]
+    policy.fit("Pendulum-v1")
+    # sac's first updates are for its critics alone. ppo takes 80 steps of at most about 0.005.
+    assert np.abs(genomes[0] - start).max() <= (0 if learner == "sac" else 0.4)
+    assert np.corrcoef(genomes[0], start)[0, 1] > 0.95
