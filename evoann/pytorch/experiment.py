@@ -5,11 +5,12 @@ Every study imports this file, so it imports torch only inside functions.
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from math import prod
+from math import prod, sqrt
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -65,7 +66,7 @@ class TorchProblem:
         and their targets, and returns one number or one for each example. The targets are int64
         class numbers if there is a logit for each class, and else floats shaped like the outputs.
     device : str or torch.device, default "cpu"
-        Where the examples are kept and the module runs, such as "cuda".
+        Where the examples are kept and the module runs, such as "cuda". The GPU path is untested.
     groups : array of shape (examples,), optional
         A label for each example, such as its patient. Examples that share one stay on one side of
         every split.
@@ -222,6 +223,12 @@ class TorchExperiment(TableExperiment):
 
     @classmethod
     def accepts(cls, source: Any) -> bool:
+        torch = sys.modules.get("torch")  # Whoever has a module has imported torch.
+        if torch and isinstance(source, torch.nn.Module):
+            raise InputError(
+                "A PyTorch module needs examples. Give evoann.TorchProblem(build, X, y), where "
+                "build() returns a new module."
+            )
         return isinstance(source, TorchProblem)
 
     @classmethod
@@ -239,6 +246,10 @@ class TorchExperiment(TableExperiment):
         from evoann.pytorch.network import Network
 
         splitting, scoring = grouped(settings, *cls.settings)
+        if splitting.split in ("time", "given"):
+            raise InputError(
+                f"The split {splitting.split!r} needs a table. Use hold-out or k-fold."
+            )
         network = Network(source.build, source.X[:4], source.device, seed=0)
         dataset = _with_copies(_dataset_for(source, network, name), source.X)
         width = prod(network.output_shape)
@@ -304,7 +315,11 @@ class TorchExperiment(TableExperiment):
         from evoann.pytorch.objective import Criterion, TorchObjective
 
         problem, split = self.problem, self.parts(run.repeat).split
-        network = Network(problem.build, problem.X, problem.device, run.repeat.seed)
+        # Targets cannot be scaled down as a table's are, so the last layer's steps are scaled up.
+        size = 1.0
+        if self.dataset.task == "regression":
+            size = max(sqrt(np.square(problem.y[split.train], dtype=float).mean()), 1.0)
+        network = Network(problem.build, problem.X, problem.device, run.repeat.seed, size)
         criterion = Criterion(network, self.coding, self.dataset.targets, self.network.loss)
         return TorchObjective(network, criterion, split.train, split.validation, self._identity())
 

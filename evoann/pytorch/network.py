@@ -33,10 +33,13 @@ _generator_lock = threading.RLock()
 
 def device_named(name: Any) -> torch.device:
     try:
-        return torch.empty(0, device=name).device  # This turns "cuda" into "cuda:0".
+        device = torch.empty(0, device=name).device  # This turns "cuda" into "cuda:0".
     except (RuntimeError, AssertionError, TypeError, ImportError) as error:
         cause = str(error).partition("\n")[0]
         raise InputError(f"PyTorch cannot use the device {name!r}: {cause}") from None
+    if device.type not in ("cpu", "cuda"):
+        raise InputError(f"The device must be 'cpu' or a CUDA device, not {name!r}.")
+    return device
 
 
 @contextmanager
@@ -59,6 +62,11 @@ def seeded(seed: int, device: torch.device) -> Iterator[None]:
                 generator.set_state(state)
 
 
+def _copy_on(device: torch.device, module: nn.Module) -> nn.Module:
+    """`to` also packs a recurrent layer's copied weights together again, as cuDNN needs them."""
+    return deepcopy(module).to(device)
+
+
 def _fresh_module(build: Callable[[], Any], seed: int, sample: Tensor) -> tuple[nn.Module, Any]:
     """A module of our own from a seeded `build`, and the type in which it takes `sample`."""
     with seeded(seed, sample.device), torch.no_grad():
@@ -72,7 +80,7 @@ def _fresh_module(build: Callable[[], Any], seed: int, sample: Tensor) -> tuple[
             np.random.set_state(numpy_state)  # noqa: NPY002
         if not isinstance(module, nn.Module):
             raise InputError(f"build() must return an nn.Module, not {type(module).__name__}.")
-        module = deepcopy(module).to(sample.device)  # `build` may return one that the user keeps.
+        module = _copy_on(sample.device, module)  # `build` may return one that the user keeps.
         return module, _input_type(module, sample)
 
 
@@ -119,10 +127,11 @@ def _trainable(module: nn.Module) -> dict[str, nn.Parameter]:
     return {name: x for name, x in module.named_parameters() if x.requires_grad}
 
 
-def _step_scales(module: nn.Module) -> np.ndarray:
+def _step_scales(module: nn.Module, last_layer: list[str], target_size: float) -> np.ndarray:
     """For each weight, sqrt(16 / the number of weights of its unit, the bias included).
 
     Equal changes of the genes then move the net inputs of wide and narrow layers equally far.
+    The parameters of the last layer take steps that are `target_size` times as long.
     """
     scales = []
     for name, weights in _trainable(module).items():
@@ -132,7 +141,8 @@ def _step_scales(module: nn.Module) -> np.ndarray:
         unit = prod(matrices[0].shape[1:]) + 1 if matrices else _USUAL_UNIT
         if isinstance(layer, nn.Embedding | nn.EmbeddingBag):
             unit = 1  # Each output is one entry of the table.
-        scales.append(np.full(weights.numel(), sqrt(_USUAL_UNIT / unit), np.float32))
+        scale = sqrt(_USUAL_UNIT / unit) * (target_size if name in last_layer else 1)
+        scales.append(np.full(weights.numel(), scale, np.float32))
     return np.concatenate(scales)
 
 
@@ -151,15 +161,20 @@ def _places(module: nn.Module) -> dict[str, str]:
     }
 
 
-class _NumberCounter(TorchFunctionMode):
-    """Counts the numbers that torch's functions return, as a measure of a module's memory."""
+class _Tracer(TorchFunctionMode):
+    """Follows the calls that a module makes to torch's functions."""
 
     count = 0
+    """How many numbers they have returned, which is a measure of the module's memory."""
     has_pooled = False
+    last_parameters: frozenset[int] = frozenset()
+    """The ids of the parameters in the last call that had any."""
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = func(*args, **(kwargs or {}))
         self.has_pooled |= func is functional.max_pool2d
+        if parameters := frozenset(id(x) for x in args if isinstance(x, nn.Parameter)):
+            self.last_parameters = parameters
         parts = result if isinstance(result, tuple) else (result,)
         self.count += sum(part.numel() for part in parts if isinstance(part, Tensor))
         return result
@@ -204,7 +219,14 @@ class Network(Encoding):
 
     dtype = np.float32
 
-    def __init__(self, build: Callable[[], Any], X: np.ndarray, device: Any, seed: int) -> None:
+    def __init__(
+        self,
+        build: Callable[[], Any],
+        X: np.ndarray,
+        device: Any,
+        seed: int,
+        target_size: float = 1.0,
+    ) -> None:
         self.build, self.seed, self.device = build, seed, device_named(device)
         self.examples = torch.from_numpy(np.require(X, requirements="CW")).to(self.device)
         self.sample = self.examples[:4]
@@ -215,14 +237,8 @@ class Network(Encoding):
             raise InputError(
                 "The module's state_dict holds more than tensors, so it cannot be stored."
             )
-        self.scales = torch.from_numpy(_step_scales(self.result)).to(self.device)
-        self.start = self._genome_of(self.result)
-        self.n_genes = len(self.start)
-        # The scales have evened out the layers, so learners are shown units of the usual size.
-        units = ceil(self.n_genes / _USUAL_UNIT)
-        self.unit_bounds = np.linspace(0, self.n_genes, units + 1).round().astype(np.int64)
         self.first_buffers = {name: x.clone() for name, x in self.result.named_buffers()}
-        self.trainee = deepcopy(self.result)
+        self.trainee = _copy_on(self.device, self.result)
         for layer in self.trainee.modules():
             if isinstance(layer, _NormBase) and layer.training:
                 layer.track_running_stats = False
@@ -230,28 +246,39 @@ class Network(Encoding):
         self.parameters, self.places = _trainable(self.trainee), _places(self.trainee)
         self.sizes = [x.numel() for x in self.parameters.values()]
         self._try_out()
+        scales = _step_scales(self.result, self.last_layer, target_size)
+        self.scales = torch.from_numpy(scales).to(self.device)
+        self.start = self._genome_of(self.result)
+        self.n_genes = len(self.start)
+        # The scales have evened out the layers, so learners are shown units of the usual size.
+        units = ceil(self.n_genes / _USUAL_UNIT)
+        self.unit_bounds = np.linspace(0, self.n_genes, units + 1).round().astype(np.int64)
 
     @torch.no_grad()
     def _try_out(self) -> None:
         """Find the shape of the outputs, the memory used, and what else a run in training does."""
-        module, inputs = deepcopy(self.result), self.sample.to(self.input_type, copy=True)
+        module = _copy_on(self.device, self.result)
+        inputs = self.sample.to(self.input_type, copy=True)
         with seeded(0, self.device):
             before = self._generator_states()
-            with _NumberCounter() as counter:
+            with _Tracer() as tracer:
                 outputs = module(inputs)
             self.is_random = not torch.equal(before, self._generator_states())
         if not isinstance(outputs, Tensor) or outputs.shape[:1] != inputs.shape[:1]:
             raise InputError("The module must return one tensor, with a row for each example.")
         self.output_shape, self.output_type = outputs.shape[1:], outputs.dtype
+        self.last_layer = [
+            name for name, x in module.named_parameters() if id(x) in tracer.last_parameters
+        ]
         self.statistics = [
             name
             for name, x in module.named_buffers()
             if name in self.first_buffers and not torch.equal(x, self.first_buffers[name])
         ]
         """The names of the buffers that training mode changes."""
-        self.own_statistics = [x for x in self.trainee.named_buffers() if x[0] in self.statistics]
-        self.example_numbers = (counter.count + inputs.numel()) // len(inputs)
-        pools_on_cpu = counter.has_pooled and self.device.type == "cpu"
+        self.own_statistics = [x for x, _ in self.trainee.named_buffers() if x in self.statistics]
+        self.example_numbers = (tracer.count + inputs.numel()) // len(inputs)
+        pools_on_cpu = tracer.has_pooled and self.device.type == "cpu"
         self.forward_only = QuickPooling if pools_on_cpu else nullcontext
         """Makes the context in which to run the module when no gradient is needed."""
         self.capacity = _CACHE_NUMBERS
@@ -302,8 +329,12 @@ class Network(Encoding):
         for name, weights in self.weights_of(genome[None]).items():
             self.parameters[name].copy_(weights[0])
         # What one genome's run leaves in a layer of the user's own must not reach the next genome.
-        for name, buffer in self.own_statistics:
-            buffer.copy_(self.first_buffers[name])
+        self._reset(self.trainee, self.own_statistics)
+
+    def _reset(self, module: nn.Module, buffers: list[str]) -> None:
+        for name in buffers:
+            layer, _, attribute = name.rpartition(".")
+            setattr(module.get_submodule(layer), attribute, self.first_buffers[name].clone())
 
     @torch.no_grad()
     def load_result(self, genome: np.ndarray, training_rows: Tensor) -> None:
@@ -313,8 +344,7 @@ class Network(Encoding):
             module.get_parameter(name).copy_(weights[0])
         if not self.statistics:
             return
-        for name in self.statistics:
-            module.get_buffer(name).copy_(self.first_buffers[name])
+        self._reset(module, self.statistics)
         # Dropout stays off, so that the statistics are those of the inputs that predictions see.
         layers = [module.get_submodule(name.rpartition(".")[0]) for name in self.statistics]
         with _in_mode(module, layers), seeded(self.seed, self.device):

@@ -265,8 +265,9 @@ class TorchObjective(DifferentiableProblem, CaseProblem):
             # Probabilities flatten the squared error, and its mean over the classes does so again.
             rate = 0.5 * len(criterion.class_numbers)
         elif not criterion.classifies:
-            # Large targets call for large weights, and those steepen the loss.
-            rate /= max(float(criterion.targets[self.training].float().square().mean().sqrt()), 1)
+            # Large targets make a large loss, whose gradient grows in proportion.
+            start, cases = self.encoding.start[None], self.mixed_cases[:64]
+            rate /= max(float(self._mean_losses(start, cases, self.case_weights, seed=0)[0]), 1)
         return rate * min(batch_size / 32, 1) ** 0.75
 
     def result(self, genome: np.ndarray) -> Network:
