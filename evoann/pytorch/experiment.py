@@ -283,9 +283,10 @@ class TorchExperiment(TableExperiment):
         least_loss = info.least_loss
         if least_loss and self.dataset.task == "regression":
             least_loss *= float(y.var(axis=0, dtype=float).mean())  # A table's has variance 1.
+        task = f"{len(info.classes)} classes" if info.classes else "regression"
         return replace(
             info,
-            summary=f"{info.summary}, a PyTorch module with {self.n_weights:,} weights to train",
+            summary=f"{len(y):,} examples ({task}), and a module with {self.n_weights:,} weights",
             fingerprint=self.hashes["the data"],
             least_loss=least_loss,
         )

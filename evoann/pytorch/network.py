@@ -228,7 +228,7 @@ class Network(Encoding):
         target_size: float = 1.0,
     ) -> None:
         self.build, self.seed, self.device = build, seed, device_named(device)
-        self.examples = torch.from_numpy(np.require(X, requirements="CW")).to(self.device)
+        self.examples = torch.from_numpy(np.require(X, requirements=["C", "W"])).to(self.device)
         self.sample = self.examples[:4]
         self.result, self.input_type = _fresh_module(build, seed, self.sample)
         if not _trainable(self.result):
@@ -317,7 +317,7 @@ class Network(Encoding):
 
     def weights_of(self, genomes: np.ndarray) -> dict[str, Tensor]:
         """By name, the parameters (count, ...) that `genomes` (count, genes) stand for."""
-        genes = torch.from_numpy(np.require(genomes, np.float32, "CW")).to(self.device)
+        genes = torch.from_numpy(np.require(genomes, np.float32, ["C", "W"])).to(self.device)
         parts = (genes * self.scales).split(self.sizes, dim=1)
         return {
             name: part.reshape(len(genes), *x.shape).to(x.dtype)

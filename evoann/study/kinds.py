@@ -15,8 +15,8 @@ from evoann.training.experiment import Experiment
 
 KINDS: list[type[Experiment]] = [
     ProblemExperiment,
-    ControlExperiment,
     TorchExperiment,
+    ControlExperiment,
     TableExperiment,
 ]
 """The first kind that accepts a source gets it."""

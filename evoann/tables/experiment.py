@@ -80,7 +80,7 @@ _latest_parts: WeakKeyDictionary[Dataset, tuple[object, Parts]] = WeakKeyDiction
 
 @dataclass(frozen=True, eq=False)
 class TableExperiment(Experiment):
-    settings: ClassVar = (DataOptions, Splitting, NetworkOptions, Scoring)
+    settings: ClassVar[tuple[type, ...]] = (DataOptions, Splitting, NetworkOptions, Scoring)
 
     dataset: Dataset
     splitting: Splitting

@@ -302,6 +302,11 @@ def test_mistakes_are_named(problem, settings, message):
         evoann.fit(evoann.TorchProblem(**{"build": mlp, "X": X, "y": Y} | problem), **settings)
 
 
+def test_a_bare_module_is_sent_to_torch_problem():
+    with pytest.raises(evoann.InputError, match="TorchProblem"):
+        evoann.compare(mlp())
+
+
 def test_the_guides_example_runs_on_a_small_budget():
     guide = (Path(__file__).parents[2] / "docs" / "pytorch.md").read_text()
     code = "".join(re.findall(r"^```py\n(.*?)^```", guide, re.DOTALL | re.MULTILINE))
