@@ -12,7 +12,7 @@ from evoann.errors import InputError
 from evoann.network.architecture import Architecture
 from evoann.network.kernels import circuits
 from evoann.network.kernels.activations import CODES
-from evoann.network.kernels.plan import NO_ORDER, plan_for
+from evoann.network.kernels.layers import NO_ORDER, plan_for
 from evoann.network.names import Activation, Output
 
 if TYPE_CHECKING:

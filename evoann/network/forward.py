@@ -12,7 +12,7 @@ from evoann.errors import InputError, unknown_name
 from evoann.network.architecture import Architecture
 from evoann.network.circuit import Circuit
 from evoann.network.kernels import scoring
-from evoann.network.kernels.plan import plan_for
+from evoann.network.kernels.layers import plan_for
 from evoann.network.names import LossName
 
 # Below about this many multiplications, handing work to another thread costs more than it saves.

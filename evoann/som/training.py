@@ -11,7 +11,7 @@ import numpy as np
 from evoann.compute.compiling import kernel, routine
 from evoann.compute.matrix import FROM_ZERO, multiply
 from evoann.compute.memory import address, keep_alive
-from evoann.network.kernels.plan import padded
+from evoann.network.kernels.layers import padded
 from evoann.som.competition import match, present_rows
 from evoann.som.grid import Grid
 from evoann.som.map_options import MapOptions

@@ -9,7 +9,7 @@ from evoann.compute.threads import task_board
 from evoann.compute.vector import LANES
 from evoann.network.forward import useful_threads
 from evoann.network.kernels import epochs
-from evoann.network.kernels.plan import NO_ORDER, padded
+from evoann.network.kernels.layers import NO_ORDER, padded
 from evoann.training.rows import Scorer
 
 

@@ -16,7 +16,7 @@ from evoann.network.forward import (
     population_outputs,
     useful_threads,
 )
-from evoann.network.kernels.plan import NO_ORDER, plan_for
+from evoann.network.kernels.layers import NO_ORDER, plan_for
 from evoann.network.kernels.scoring import population_losses
 
 

@@ -8,7 +8,6 @@ import pytest
 import evoann
 from evoann.compute.compiling import kernel
 from evoann.learners import NEAT
-from evoann.learners.neat import breeding, species
 from evoann.learners.neat.genome import (
     ENABLED,
     INNOVATION,
@@ -17,7 +16,9 @@ from evoann.learners.neat.genome import (
     TARGET,
     WEIGHT,
     Graph,
+    cross,
 )
+from evoann.learners.neat.learner import distance
 from evoann.network.architecture import Architecture
 from evoann.network.circuit import Stepper
 from evoann.training.problem import Problem
@@ -99,7 +100,7 @@ def test_the_threshold_finds_the_number_of_species_and_the_best_is_never_lost(th
 def share_disabled(child, fitter, other, stream):
     count = 0
     for _ in range(4000):
-        breeding.cross(child, fitter, other, 0.75, stream)
+        cross(child, fitter, other, 0.75, stream)
         count += not child[0, ENABLED]
     return count / 4000
 
@@ -117,7 +118,7 @@ def test_crossover_and_distance_follow_the_paper():
     for (one, other), expected in zip(pairs, [231, 231, 0, 230], strict=True):
         by_number = np.full(7, np.nan)
         by_number[one[:, INNOVATION].astype(int)] = one[:, WEIGHT]
-        assert species.distance(one, by_number, other, weights) == expected
+        assert distance(one, by_number, other, weights) == expected
 
 
 def test_xor_takes_few_evaluations_and_few_nodes():

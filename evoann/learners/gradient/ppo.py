@@ -19,7 +19,7 @@ from evoann.learners.gradient.rollouts import Rollout, RolloutSearch
 from evoann.network.architecture import Architecture
 from evoann.network.forward import outputs
 from evoann.network.kernels.epochs import ADAM
-from evoann.network.kernels.losses import SQUARED_ERROR
+from evoann.network.kernels.layers import SQUARED_ERROR
 from evoann.network.options import Hidden
 from evoann.settings import settings
 from evoann.training.descent import Descent, PlainDescent, UpdateRule

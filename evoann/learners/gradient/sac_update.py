@@ -36,8 +36,16 @@ from evoann.network.kernels.epochs import (
     collect_gradient,
     take_step,
 )
-from evoann.network.kernels.layers import EVERY_STEP, backward, deltas_at, forward
-from evoann.network.kernels.plan import Block, block_in, padded, plan_for
+from evoann.network.kernels.layers import (
+    EVERY_STEP,
+    Block,
+    backward,
+    block_in,
+    deltas_at,
+    forward,
+    padded,
+    plan_for,
+)
 
 BLOCK_ROWS = 64
 # The logarithm of the policy's standard deviation is kept within these limits.

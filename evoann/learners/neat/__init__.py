@@ -1,1 +1,1 @@
-"""NEAT (Stanley and Miikkulainen, 2002). Each file names the section that it follows."""
+"""NEAT (Stanley and Miikkulainen, 2002). Section and equation numbers refer to that paper."""

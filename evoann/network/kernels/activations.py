@@ -1,4 +1,4 @@
-"""Each unit type's function and derivative, defined once, over (units, width) blocks."""
+"""The activation functions and their derivatives, on blocks of shape (units, width)."""
 
 from math import log
 from typing import Any, get_args
@@ -28,15 +28,16 @@ CODES = {name: code for code, name in enumerate(get_args(Output))}
 SIGMOID, TANH, RELU, SOFTSIGN, LINEAR, THRESHOLD, SOFTMAX = CODES.values()
 
 _LN_2 = log(2)
-# e**-36 is far below float32's precision beside 1, and its square is still a normal number.
+# In float32, 1 + e**-36 rounds to 1, and the square of e**-36 is not yet denormal.
 _LARGEST_EXPONENT = 36.0
 
 
 @inlined
 def exp_fraction(x: Vector, scale: float) -> tuple[Vector, Vector]:
-    """e**(scale * x) as (numerator, denominator), to 5e-7 of its value.
+    """e**(scale * x) as (numerator, denominator), with a relative error of 5e-7.
 
-    Library calls do not vectorise. Leaving the division undone lets sigmoid and tanh share it.
+    The math library's exp does not vectorise. Returning a fraction lets sigmoid and tanh do one
+    division instead of two.
     """
     limit = _LARGEST_EXPONENT / abs(scale)
     x = at_most(at_least(x, -limit), limit)
@@ -88,7 +89,7 @@ def activate(code: int, outputs: Floats, nets: Floats, units: int, width: int) -
 
 @inlined
 def _softmax(outputs: Floats, nets: Floats, size: int, width: int) -> None:
-    """For eight rows. It leaves `nets` less their largest, for the cross-entropy to read."""
+    """Softmax for 8 rows. It subtracts each row's maximum from `nets`, as cross-entropy needs."""
     largest, total = load(nets), filled(0.0)
     for i in range(width, size, width):
         largest = at_least(largest, load(nets + i))
@@ -105,7 +106,7 @@ def _softmax(outputs: Floats, nets: Floats, size: int, width: int) -> None:
 
 @routine
 def differentiate(code: int, deltas: Floats, outputs: Floats, units: int, width: int) -> None:
-    """Turn the loss's derivatives by the outputs into its derivatives by the net inputs."""
+    """Multiply `deltas` by the activation's derivative, which is computed from `outputs`."""
     size = units * width
     if code == SOFTMAX:
         for row in range(0, width, LANES):

@@ -1,4 +1,4 @@
-"""A network as a list of links, run in 32 lanes at once. A lane is a row, or an episode.
+"""Runs a network of any topology in 32 SIMD lanes at once. A lane is a row, or an episode.
 
 A circuit's `code` is its header, each node's number of links, and each link's source. Values lie
 in slots of 32 lanes: the inputs, a constant 1, the nodes, and then all of them one step earlier.
@@ -13,12 +13,11 @@ from evoann.compute.memory import Floats, address, aligned, borrowed, keep_alive
 from evoann.compute.threads import job, part, share
 from evoann.compute.vector import WIDE, at_least, at_most, filled_wide, load_wide, store
 from evoann.network.kernels.activations import activate
-from evoann.network.kernels.losses import block_loss, load_block
-from evoann.network.kernels.plan import Block, padded
+from evoann.network.kernels.layers import Block, block_loss, load_block, padded
 
 N_INPUTS, N_NODES, N_OUTPUTS, ACTIVATION, OUTPUT, IS_RECURRENT, HEADER = range(7)
 LARGEST_INPUT = 10.0
-"""In deviations: an observation far outside those seen must not swamp the others."""
+"""Scaled inputs are clipped to this many standard deviations, so that no outlier dominates."""
 _SKIPPED = -1
 
 
@@ -29,15 +28,15 @@ def slot_count(code: np.ndarray) -> int:
 
 @inlined
 def value_floats(code: np.ndarray) -> int:
-    """The memory that `run` needs, with room to align it."""
+    """The number of floats of memory that `run` needs, with room to align it."""
     return (2 * slot_count(code) + code[N_OUTPUTS] + 9) * WIDE
 
 
 @routine
 def run(code: np.ndarray, weights: Floats, own_lanes: bool, values: Floats) -> Floats:
-    """One step. With `own_lanes` each lane has its own weights, which lie link by link.
+    """Run one time step, and return the outputs. Their net inputs lie after the last slot.
 
-    Returns the outputs. Their net inputs lie after the last slot.
+    With `own_lanes`, each lane has its own weights, stored as (links, lanes).
     """
     slots, n_hidden = slot_count(code), code[N_NODES] - code[N_OUTPUTS]
     nodes, nets = values + (code[N_INPUTS] + 1) * WIDE, values + 2 * slots * WIDE
@@ -69,7 +68,7 @@ def run(code: np.ndarray, weights: Floats, own_lanes: bool, values: Floats) -> F
 
 @inlined
 def scale_inputs(scaling: np.ndarray, values: Floats) -> None:
-    """`scaling` (2, inputs) holds each one's mean, and 1 over its deviation."""
+    """Standardise and clip the inputs. `scaling` (2, inputs) has the means and 1 / deviations."""
     for i in range(scaling.shape[1]):
         scaled = (load_wide(values + i * WIDE) - scaling[0, i]) * scaling[1, i]
         store(values + i * WIDE, at_most(at_least(scaled, -LARGEST_INPUT), LARGEST_INPUT))
@@ -98,7 +97,10 @@ def act(
 def _without_zeros(
     code: np.ndarray, weights: np.ndarray, own: np.ndarray, kept: np.ndarray
 ) -> None:
-    """Write one genome's share of a population's circuit as `own`, with its weights in `kept`."""
+    """Extract one genome's circuit from a population's, by dropping the links of weight 0.
+
+    Its code is written to `own` and its weights to `kept`. Unused hidden nodes are marked skipped.
+    """
     first_source, link, count = HEADER + code[N_NODES], 0, 0
     first_node, n_hidden = code[N_INPUTS] + 1, code[N_NODES] - code[N_OUTPUTS]
     for i in range(HEADER):
@@ -129,9 +131,9 @@ def run_rows(
     losses: np.ndarray,
     results: np.ndarray,
 ) -> None:
-    """Feed-forward circuits with `weights` (genomes, links) on every row.
+    """Run a feed-forward circuit on every row, for each genome in `weights` (genomes, links).
 
-    It fills `losses` (genomes,), or if that is empty `results` (genomes, rows, outputs).
+    It fills `losses` (genomes,), or if that is empty, `results` (genomes, rows, outputs).
     """
     arguments = code, weights, examples, order, layers, loss, threads, losses, results
     share(board, threads, job(_rows_task, arguments), threads)

@@ -1,4 +1,4 @@
-"""Gradients over a batch of rows, and an epoch of steps along them."""
+"""Minibatch gradients, and epochs of gradient descent with momentum or Adam."""
 
 from typing import Any
 
@@ -10,16 +10,24 @@ from evoann.compute.memory import Floats, address, aligned, borrowed
 from evoann.compute.random import shuffle
 from evoann.compute.threads import job, part, share
 from evoann.compute.vector import for_vectors, if_above, magnitude, square_root, store
-from evoann.network.kernels.layers import EVERY_STEP, backward, deltas_at, fill, forward
-from evoann.network.kernels.losses import block_loss, load_block, output_deltas
-from evoann.network.kernels.plan import block_in
+from evoann.network.kernels.layers import (
+    EVERY_STEP,
+    backward,
+    block_in,
+    block_loss,
+    deltas_at,
+    fill,
+    forward,
+    load_block,
+    output_deltas,
+)
 
 STAY, MOMENTUM, ADAM = range(3)
 
 # The rows of an optimiser's state, each a genome padded to whole vectors.
 WEIGHTS, GRADIENT, MASK, VELOCITY, SQUARES, STATE_ROWS = range(6)
 
-# A batch draws on a thousand runs, so it is well mixed even if the table is sorted.
+# A stretch holds 1,024 random runs of rows, so batches are well mixed even if the table is sorted.
 _RUN, _STRETCH = 16, 16_384
 
 
@@ -47,7 +55,7 @@ def _gradient_task(index: int, thread: int, arguments: Any) -> None:
 
 @inlined
 def collect_gradient(layers: np.ndarray, sums: np.ndarray, chunks: int, gradient: Floats) -> None:
-    """Add the chunks' gradients in a fixed order, and close the gaps between units."""
+    """Sum the chunks' gradients in a fixed order, and remove the padding between units."""
     for depth in range(len(layers)):
         layer = layers[depth]
         for unit in range(layer.units):
@@ -69,7 +77,10 @@ def _add_chunks(read: Any, i: int, arguments: Any) -> None:
 def take_step(
     rule: int, settings: np.ndarray, state: np.ndarray, scale: float, weight_decay: float
 ) -> None:
-    """One step. `settings` is rate, momentum, Adam's second decay, and both decays' powers."""
+    """Update the weights in `state` by one step of momentum or Adam.
+
+    `settings` holds the learning rate, the momentum (Adam's beta1), beta2, beta1**t and beta2**t.
+    """
     rate, momentum, decay, size, floor = settings[0], settings[1], settings[2], state.shape[1], 0.0
     if rule == ADAM:
         for power in (3, 4):
@@ -88,7 +99,7 @@ def _update_genes(read: Any, i: int, arguments: Any) -> None:
     slope = read(gradient) * scale + read(weights) * weight_decay
     slope = if_above(read(state + (MASK * size + i)), 0.0, slope, 0.0)
     step = read(velocity) * momentum + slope
-    # Averages that decay for ever would become denormal numbers, which are very slow.
+    # Flush a tiny velocity to zero. It would decay to a denormal number, and those are very slow.
     step = if_above(1e-25, magnitude(step), 0.0, step)
     store(velocity, step)
     if rule == ADAM:
@@ -100,7 +111,10 @@ def _update_genes(read: Any, i: int, arguments: Any) -> None:
 
 @routine
 def _shuffle_rows(stream: np.ndarray, order: np.ndarray) -> None:
-    """A long table is shuffled in runs of rows, and then within stretches that fit in the cache."""
+    """Shuffle `order`. A long table is shuffled in two stages, to avoid cache misses.
+
+    First runs of `_RUN` consecutive rows are shuffled, and then the rows within each `_STRETCH`.
+    """
     if len(order) > _STRETCH:
         runs, filled = np.zeros(-(-len(order) // _RUN), np.int64), 0
         for i in range(len(runs)):
@@ -135,9 +149,11 @@ def descend(
     weight_decay: float,
     state: np.ndarray,
 ) -> tuple[float, int]:
-    """Take a step for each batch of the first `n_rows` rows, `epochs` times over.
+    """Run `epochs` epochs over the first `n_rows` rows, with one step for each batch.
 
-    An `order` is shuffled each time. `STAY` only leaves the summed gradient in the state.
+    Unless `order` is empty, it is shuffled before each epoch. The rule `STAY` takes no step, and
+    only leaves the summed gradient in `state`. Returns the last epoch's summed loss and the number
+    of epochs run, which is smaller if the loss stopped being finite.
     """
     batch, losses = np.zeros(3, np.int64), np.zeros(len(sums))
     examples = borrowed(inputs), borrowed(targets), borrowed(weights)

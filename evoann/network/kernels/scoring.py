@@ -1,4 +1,4 @@
-"""Whole populations forward: their losses, or their outputs."""
+"""The losses, or the outputs, of a whole population of layered networks."""
 
 from math import gcd
 from typing import Any
@@ -13,16 +13,18 @@ from evoann.compute.vector import LANES, are_equal, load
 from evoann.network.kernels.activations import SOFTMAX
 from evoann.network.kernels.layers import (
     LAST_TWO_STEPS,
+    SQUARED_ERROR,
+    block_in,
+    block_loss,
     first_nets,
     forward,
+    load_block,
     rerun_unit,
     run_mirrored,
 )
-from evoann.network.kernels.losses import SQUARED_ERROR, block_loss, load_block
-from evoann.network.kernels.plan import block_in
 
-# What has to be run again for a genome, after the one before it: layers from a depth up, and
-# before that up to two units of the layer below.
+# The fields of a `change`. To go from one genome to the next, recompute up to two units (_UNITS)
+# of the layer below _DEPTH, and then all layers from _DEPTH up.
 _DEPTH, _UNITS, _CHANGE_SIZE = 0, 1, 3
 
 
@@ -37,7 +39,10 @@ def _next_difference(first: Floats, second: Floats, at: int, stop: int) -> int:
 
 @routine
 def _find_change(layers: np.ndarray, genome: Floats, before: Floats, change: np.ndarray) -> None:
-    """Siblings differ in a unit or two of `layers`, and the block still holds the others."""
+    """Record in `change` what must be recomputed for `genome` after running the genome `before`.
+
+    Siblings often differ in only one or two units, and the block still holds the others' outputs.
+    """
     change[_DEPTH], change[_UNITS], change[_UNITS + 1] = 0, -1, -1
     for depth in range(len(layers)):
         layer, found = layers[depth], 0
@@ -113,11 +118,11 @@ def population_losses(
     scale: float,
     losses: np.ndarray,
 ) -> None:
-    """Each genome's summed loss on `batch` rows, times `scale`. A non-finite one becomes +inf.
+    """Each genome's summed loss on `batch` rows, times `scale`. A non-finite loss becomes +inf.
 
-    `pair_sum` is empty, or what each pair of genomes adds up to: net inputs are linear in the
-    weights, so one product then serves the first layer of both.
-    The rows are cut into chunks by their count alone, so threads never change a sum's order.
+    For mirrored sampling, `pair_sum` is the sum of the two genomes of every pair; else it is empty.
+    Net inputs are linear in the weights, so one matrix product then serves both first layers.
+    The chunks of rows depend only on `batch`, so the number of threads cannot change the rounding.
     """
     chunks = 1
     while chunks < 16 and chunks * 1024 <= batch:
