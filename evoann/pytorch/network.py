@@ -284,6 +284,10 @@ class Network(Encoding):
         self.capacity = _CACHE_NUMBERS
         if self.device.type == "cuda":  # Numbers of 4 bytes that fill a sixteenth of its memory.
             self.capacity = torch.cuda.get_device_properties(self.device).total_memory // 64
+        else:
+            # glibc keeps freed memory only up to twice the largest block that was ever freed. So
+            # free one now, or each generation's tensors would be paged in from the system anew.
+            np.empty(self.capacity, np.float32)
 
     def _generator_states(self) -> Tensor:
         on_gpu = [torch.cuda.get_rng_state(self.device)] if self.device.type == "cuda" else []
