@@ -21,7 +21,9 @@ KINDS: list[type[Experiment]] = [
 ]
 """The first kind that accepts a source gets it."""
 
-PROBLEM_SETTINGS = tuple(dict.fromkeys(x for kind in reversed(KINDS) for x in kind.settings))
+PROBLEM_SETTINGS: tuple[type, ...] = tuple(
+    dict.fromkeys(x for kind in reversed(KINDS) for x in kind.settings)
+)
 """The settings classes of all kinds. Where two declare one name, the docs show a table's."""
 
 
