@@ -67,8 +67,9 @@ def progress_bar(wanted: bool = True, always: bool = False) -> Iterator[Callable
     With `always`, it draws the bar anywhere, and leaves the last one standing.
     """
     draws = wanted and (always or sys.stderr.isatty() or "ipykernel" in sys.modules)
-    bar, shown_at = _bar(always) if draws else None, monotonic()
+    bar = _bar(always) if draws else None
     task = bar and bar.add_task("", total=None)
+    shown_at = -inf if draws else monotonic()  # A bar starts at once, and lines after a wait.
 
     def show(done: float, total: float | None, text: str) -> None:
         nonlocal shown_at
