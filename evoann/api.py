@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 from evoann.comparison.folder import REPORT_FILES, prepare_to_draw, write_report
 from evoann.comparison.results import Location, Results
@@ -20,6 +20,9 @@ from evoann.study.runner import estimate, run_plan
 from evoann.study.specification import STUDY_KEYS, Design, parse_study, read_study
 from evoann.study.store import FILE_NAME, Store
 from evoann.training.stopping import Stopping
+
+if TYPE_CHECKING:
+    from evoann import keywords
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +41,7 @@ def compare(
     scheduler: str | None = None,
     progress: bool = True,
     pdf: bool = False,
-    **settings: Any,
+    **settings: Unpack["keywords.Compare"],
 ) -> Results:
     """Run several learners on the same problem, and say whether evolution or gradients did better.
 

@@ -2,17 +2,19 @@
 
 import ast
 import inspect
+import re
 import textwrap
-from collections import abc
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import MISSING, Field, dataclass, fields
 from functools import cache, reduce
 from importlib import import_module
 from itertools import pairwise
 from operator import or_
-from types import NoneType, UnionType
+from types import GenericAlias, NoneType, UnionType
 from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
+
+from pydantic import BeforeValidator
 
 T = TypeVar("T", bound=Callable[..., Any])
 
@@ -25,21 +27,39 @@ class Option:
 
     name: str
     annotation: Any
-    """Its type, without pydantic's constraints."""
+    """The type of the validated value, without pydantic's constraints."""
+    accepted: Any
+    """The type of what a caller may pass, such as a list in place of a tuple."""
     default: Any
     """`inspect.Parameter.empty` if it has none."""
     help: str
 
     def parameter(self) -> inspect.Parameter:
-        kind = inspect.Parameter.KEYWORD_ONLY
-        return inspect.Parameter(self.name, kind, default=self.default, annotation=self.annotation)
+        kind, annotation = inspect.Parameter.KEYWORD_ONLY, _Source.of(self.accepted)
+        return inspect.Parameter(self.name, kind, default=self.default, annotation=annotation)
 
     def entry(self) -> str:
         """Its lines in the Parameters section of a numpy docstring."""
         has_default = self.default is not inspect.Parameter.empty
         default = f", default {self.default!r}" if has_default else ""
         text = textwrap.fill(self.help, 92, initial_indent="    ", subsequent_indent="    ")
-        return f"{self.name} : {type_text(self.annotation)}{default}\n{text}".rstrip()
+        shown = self.annotation if self.accepted is Any else self.accepted
+        return f"{self.name} : {type_text(shown)}{default}\n{text}".rstrip()
+
+
+class _Source(str):
+    """A type as it would be written in code, which a signature prints without quotes."""
+
+    __repr__ = str.__str__
+
+    @classmethod
+    def of(cls, annotation: Any) -> "_Source":
+        if get_origin(annotation) in (Union, UnionType):
+            return cls(" | ".join(map(cls.of, get_args(annotation))))
+        if annotation is NoneType:
+            return cls("None")
+        text = annotation if isinstance(annotation, str) else inspect.formatannotation(annotation)
+        return cls(re.sub(r"\b(collections|evoann|typing)\.(\w+\.)*", "", text))
 
 
 def default_of(item: Field) -> Any:
@@ -55,9 +75,8 @@ def options_of(*groups: type) -> list[Option]:
         for item in fields(group):
             texts = (_field_docs(x.__module__).get((x.__name__, item.name)) for x in group.__mro__)
             text = next(filter(None, texts), "")
-            found.setdefault(
-                item.name, Option(item.name, _plain(item.type), default_of(item), text)
-            )
+            types = _plain(item.type), _accepted(item.type)
+            found.setdefault(item.name, Option(item.name, *types, default_of(item), text))
     return list(found.values())
 
 
@@ -65,22 +84,53 @@ def documented(*groups: type, without: Iterable[str] = ()) -> Callable[[T], T]:
     """Spell out the options that a function, or a class's constructor, takes as `**settings`.
 
     Each field of `groups`, except those in `without`, joins the signature and the docstring's
-    Parameters. A parameter that the docstring already describes keeps its own text.
+    Parameters. A parameter that the docstring already describes keeps its own text. Editors and
+    type checkers cannot see that signature, so they read its copy in evoann/keywords.pyi.
     """
 
     def decorate(target: Any) -> Any:
         options = [x for x in options_of(*groups) if x.name not in without]
         function = vars(target)["__init__"] if inspect.isclass(target) else target
         signature = inspect.signature(function)
-        named = [x for x in signature.parameters.values() if x.kind is not x.VAR_KEYWORD]
+        named = [
+            x if x.annotation is x.empty else x.replace(annotation=_Source.of(x.annotation))
+            for x in signature.parameters.values()
+            if x.kind is not x.VAR_KEYWORD
+        ]
         if len(named) < len(signature.parameters):
             named += [x.parameter() for x in options if x.name not in signature.parameters]
-            function.__signature__ = signature.replace(parameters=named)
+            result = _Source.of(signature.return_annotation)
+            function.__signature__ = inspect.Signature(named, return_annotation=result)
         taken = {x.name for x in named}
         target.__doc__ = with_parameters(target.__doc__, [x for x in options if x.name in taken])
         return target
 
     return decorate
+
+
+def with_sections_of(base: type) -> Callable[[T], T]:
+    """Give a subclass the docstring of `base`, apart from its first line.
+
+    Where both have a section, such as Attributes, the entries of `base` come first.
+    """
+
+    def decorate(target: T) -> T:
+        own, shared = _sections(target.__doc__), _sections(base.__doc__)
+        description = shared.pop("").partition("\n\n")[2]
+        parts = [own.pop(""), description]
+        for title in ("Parameters", *_LATER_SECTIONS):
+            if entries := [x[title] for x in (shared, own) if title in x]:
+                parts.append("\n".join([title, "-" * len(title), *entries]))
+        target.__doc__ = "\n\n".join(filter(None, parts))
+        return target
+
+    return decorate
+
+
+def _sections(docstring: str | None) -> dict[str, str]:
+    """The text of a numpy docstring under each title. Its opening text has an empty title."""
+    opening, *rest = re.split(r"\n\n(.+)\n-{3,}\n", inspect.cleandoc(docstring or ""))
+    return {"": opening} | dict(zip(rest[::2], rest[1::2], strict=True))
 
 
 def with_parameters(docstring: str | None, options: Iterable[Option]) -> str:
@@ -103,12 +153,14 @@ def type_text(annotation: Any) -> str:
     if origin is Literal:
         listed = ", ".join(map(repr, arguments))
         return listed if len(arguments) == 1 else f"{{{listed}}}"
-    if origin in (tuple, list) and arguments[0] is not Any:
-        return f"{origin.__name__} of {type_text(arguments[0])}"
-    if origin is abc.Callable:
+    if origin in (tuple, list, Sequence, Iterable) and arguments[0] is not Any:
+        return f"{origin.__name__.lower()} of {type_text(arguments[0])}"
+    if origin is Callable:
         return "callable"
-    names = {NoneType: "None", Any: "object"}
-    return names.get(annotation) or getattr(origin or annotation, "__name__", str(annotation))
+    names = {NoneType: "None", Any: "object", Mapping: "dict"}
+    return names.get(origin or annotation) or getattr(
+        origin or annotation, "__name__", str(annotation)
+    )
 
 
 def _plain(annotation: Any) -> Any:
@@ -120,6 +172,25 @@ def _plain(annotation: Any) -> Any:
     if origin in (tuple, list, dict):
         return origin[tuple(map(_plain, arguments))]
     return annotation
+
+
+def _accepted(annotation: Any) -> Any:
+    """What a field takes. If a function converts it first, that is what the function takes."""
+    origin, arguments = get_origin(annotation), get_args(annotation)
+    if origin is Annotated:
+        for converter in (x.func for x in arguments if isinstance(x, BeforeValidator)):
+            (value,) = inspect.signature(converter).parameters.values()
+            if value.annotation is not value.empty:
+                return Any if value.annotation is object else value.annotation
+        return _accepted(arguments[0])
+    if origin in (Union, UnionType):
+        members = [_accepted(x) for x in arguments]
+        return Any if Any in members else reduce(or_, members)
+    if origin is list or (origin is tuple and arguments[-1] is ...):
+        return GenericAlias(Sequence, _accepted(arguments[0]))
+    if origin is dict:
+        return GenericAlias(Mapping, tuple(map(_accepted, arguments)))
+    return _plain(annotation)
 
 
 @cache

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import pandas as pd
 
@@ -22,6 +22,9 @@ from evoann.training import tuning
 from evoann.training.description import Unit
 from evoann.training.experiment import Assessment, Experiment, Repeat, Run
 from evoann.training.stopping import Stopping
+
+if TYPE_CHECKING:
+    from evoann import keywords
 
 Location = str | os.PathLike[str]
 
@@ -116,7 +119,7 @@ def fit(
     n_jobs: int | None = -1,
     progress: bool = False,
     plugins: Iterable[Location] = (),
-    **settings: Any,
+    **settings: Unpack["keywords.Fit"],
 ) -> Result:
     """Train one model on any problem, and score it on cases that training never saw.
 

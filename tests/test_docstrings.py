@@ -10,6 +10,7 @@ import evoann
 from evoann import learners
 from evoann.learners import LEARNERS, OPERATORS
 from evoann.study.specification import SHARED_SETTINGS
+from tests import keywords
 
 PUBLIC = dict.fromkeys(evoann.__all__, evoann)
 PUBLIC |= {name: learners for name in learners.__all__ if not name.isupper() or len(name) < 6}
@@ -50,6 +51,10 @@ def test_it_has_an_example_that_runs(public, tmp_path, monkeypatch):
 
 def test_compare_lists_every_setting_of_a_study():
     assert set(SHARED_SETTINGS) <= set(inspect.signature(evoann.compare).parameters)
+
+
+def test_editors_see_the_options_as_they_are_declared():
+    assert keywords.STUB.read_text() == keywords.stub_text(), "Run `python -m tests.keywords`."
 
 
 def test_a_problem_has_few_members():

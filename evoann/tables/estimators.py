@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import inspect
 import os
 import warnings
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
 import numpy as np
 import pandas as pd
@@ -15,7 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import accuracy_score, r2_score
 
 from evoann.data.table_options import DataOptions, Splitting
-from evoann.docstrings import documented
+from evoann.docstrings import documented, with_sections_of
 from evoann.learners import LEARNERS, Learner, resolve_learner
 from evoann.network.options import NetworkOptions
 from evoann.settings import picked, with_defaults
@@ -28,7 +27,8 @@ from evoann.training.history import FittedRun
 from evoann.training.monitor import Callback
 from evoann.training.stopping import Stopping
 
-T = TypeVar("T")
+if TYPE_CHECKING:
+    from evoann import keywords
 
 _ABOUT_TEST_ROWS = ("split", "folds", "test_fraction", "train_fraction")
 
@@ -100,7 +100,7 @@ class NetworkEstimator(TableEstimator, FittedRun):
         warm_start: bool = False,
         n_jobs: int | None = -1,
         random_state: Any = 0,
-        **settings: Any,
+        **settings: Unpack[keywords.NetworkEstimator],
     ) -> None:
         for name, value in with_defaults(settings, NetworkOptions, Stopping).items():
             setattr(self, name, value)
@@ -241,15 +241,7 @@ class NetworkEstimator(TableEstimator, FittedRun):
         return metric(np.asarray(y)[known], predicted[known].tolist(), sample_weight=weights)
 
 
-def _with_shared_sections(cls: type[T]) -> type[T]:
-    """Insert `NetworkEstimator`'s description, Parameters and Attributes before the Examples."""
-    summary, heading, examples = inspect.cleandoc(cls.__doc__ or "").partition("\n\nExamples\n")
-    shared = (NetworkEstimator.__doc__ or "").partition("\n\n")[2]
-    cls.__doc__ = f"{summary}\n\n{shared}{heading}{examples}"
-    return cls
-
-
-@_with_shared_sections
+@with_sections_of(NetworkEstimator)
 class NetworkClassifier(ClassifierMixin, NetworkEstimator):
     """A neural network classifier, trained by evolution or by backpropagation.
 
@@ -307,7 +299,7 @@ class NetworkClassifier(ClassifierMixin, NetworkEstimator):
         return self._score(accuracy_score, X, y, sample_weight)
 
 
-@_with_shared_sections
+@with_sections_of(NetworkEstimator)
 class NetworkRegressor(RegressorMixin, NetworkEstimator):
     """A neural network regressor for one or more targets, trained by evolution or backpropagation.
 

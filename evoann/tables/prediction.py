@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 import pandas as pd
@@ -29,6 +29,11 @@ from evoann.storage.folders import check_file
 from evoann.storage.loading import model_of
 from evoann.storage.writing import write_csv
 from evoann.training.learner import Learner
+
+if TYPE_CHECKING:
+    from evoann import keywords
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -157,9 +162,6 @@ def _is_plain(value: object) -> bool:
     return value is None or isinstance(value, str | int | float | np.integer | np.floating)
 
 
-log = logging.getLogger(__name__)
-
-
 def table_for(
     model: Any,
     data: Any,
@@ -267,7 +269,7 @@ def predict(
     *,
     out: str | os.PathLike[str] | None = None,
     ahead: bool | int = False,
-    **reading: Any,
+    **reading: Unpack["keywords.Predict"],
 ) -> pd.DataFrame:
     """Apply a saved or fitted model to a table.
 

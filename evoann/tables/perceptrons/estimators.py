@@ -1,21 +1,44 @@
 """The Hebb net and the perceptron as scikit-learn classifiers."""
 
 import warnings
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
 import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 
-from evoann.docstrings import documented
+from evoann.docstrings import documented, with_sections_of
 from evoann.settings import picked, with_defaults
 from evoann.storage.archive import Archive
 from evoann.tables.base_estimator import TableEstimator
 from evoann.tables.perceptrons.model import HebbMethod, LinearModel, PerceptronMethod
 
+if TYPE_CHECKING:
+    from evoann import keywords
+
 
 class _LinearClassifier(ClassifierMixin, TableEstimator):
-    """One layer of threshold units: one unit for two classes, and else one for each class."""
+    """One layer of threshold units: one unit for two classes, and else one for each class.
+
+    Parameters
+    ----------
+    trace : bool, default False
+        Whether to record every step of training in `trace_`.
+
+    Attributes
+    ----------
+    weights_ : ndarray
+        The weights on the coded inputs, with the bias last. Two classes share one unit, and the
+        shape is (inputs + 1,). With more, there is a row for each class.
+    weight_names_ : list of str
+        The name of each weight's input, and then "bias".
+    coef_, intercept_ : ndarray
+        The same weights in scikit-learn's layout.
+    classes_ : ndarray
+        The class labels.
+    trace_ : DataFrame or None
+        With `trace`, a row for each step: the inputs, the target, the change and the new weights.
+    """
 
     model_: LinearModel
     trace: bool
@@ -96,29 +119,11 @@ def _flat(values: np.ndarray) -> np.ndarray:
 
 
 @documented(HebbMethod)
+@with_sections_of(_LinearClassifier)
 class HebbClassifier(_LinearClassifier):
     """The Hebb net: a linear classifier trained in one pass over the rows.
 
     The weights start at zero, and each row adds ``learning_rate * target * input`` to them.
-
-    Parameters
-    ----------
-    trace : bool, default False
-        Whether to record every step of training in `trace_`.
-
-    Attributes
-    ----------
-    weights_ : ndarray
-        The weights on the coded inputs, with the bias last. Two classes share one unit, and the
-        shape is (inputs + 1,). With more, there is a row for each class.
-    weight_names_ : list of str
-        The name of each weight's input, and then "bias".
-    coef_, intercept_ : ndarray
-        The same weights in scikit-learn's layout.
-    classes_ : ndarray
-        The class labels.
-    trace_ : DataFrame or None
-        With `trace`, a row for each step: the inputs, the target, the change and the new weights.
 
     Examples
     --------
@@ -130,7 +135,9 @@ class HebbClassifier(_LinearClassifier):
     [2.0, 2.0, -2.0]
     """
 
-    def __init__(self, *, trace: bool = False, **settings: Any) -> None:
+    def __init__(
+        self, *, trace: bool = False, **settings: Unpack["keywords.HebbClassifier"]
+    ) -> None:
         self.__dict__.update(with_defaults(settings, HebbMethod))
         self.trace = trace
 
@@ -154,6 +161,7 @@ class HebbClassifier(_LinearClassifier):
 
 
 @documented(PerceptronMethod)
+@with_sections_of(_LinearClassifier)
 class PerceptronClassifier(_LinearClassifier):
     """The perceptron: a linear classifier that learns from its mistakes.
 
@@ -165,24 +173,11 @@ class PerceptronClassifier(_LinearClassifier):
     ----------
     shuffle : bool, default False
         Whether to shuffle the rows once before training. By default they keep their order.
-    trace : bool, default False
-        Whether to record every step of training in `trace_`.
     random_state : int, Generator or None, default 0
         The seed for `shuffle`.
 
     Attributes
     ----------
-    weights_ : ndarray
-        The weights on the coded inputs, with the bias last. Two classes share one unit, and the
-        shape is (inputs + 1,). With more, there is a row for each class.
-    weight_names_ : list of str
-        The name of each weight's input, and then "bias".
-    coef_, intercept_ : ndarray
-        The same weights in scikit-learn's layout.
-    classes_ : ndarray
-        The class labels.
-    trace_ : DataFrame or None
-        With `trace`, a row for each step: the inputs, the target, the change and the new weights.
     converged_ : bool
         Whether training reached an epoch with no change.
     stop_reason_ : {"converged", "cycle", "epochs"}
@@ -207,7 +202,7 @@ class PerceptronClassifier(_LinearClassifier):
         shuffle: bool = False,
         trace: bool = False,
         random_state: Any = 0,
-        **settings: Any,
+        **settings: Unpack["keywords.PerceptronClassifier"],
     ) -> None:
         self.__dict__.update(with_defaults(settings, PerceptronMethod))
         self.shuffle, self.trace, self.random_state = shuffle, trace, random_state
