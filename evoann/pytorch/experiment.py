@@ -24,6 +24,7 @@ from evoann.data.targets import TargetCoding, target_names
 from evoann.errors import InputError, unknown_name
 from evoann.network.forward import DIFFERENTIABLE
 from evoann.network.options import NetworkOptions
+from evoann.plotting.text import counted
 from evoann.pytorch.model import TrainedModule
 from evoann.settings import grouped
 from evoann.tables.description import Scoring
@@ -53,13 +54,15 @@ class TorchProblem:
         Takes no arguments, and returns a new ``torch.nn.Module``. It is seeded for each repeat, so
         that all learners start from the same weights. The module takes a batch of `X`, and returns
         a row for each example: a logit for each class (or one logit for two classes), or the
-        predicted quantities. Parameters with ``requires_grad=False`` are not trained.
+        predicted quantities. A classifier may also end in a sigmoid or a softmax. Parameters with
+        ``requires_grad=False`` are not trained.
     X : array or tensor of shape (examples, ...)
         The inputs, which are not scaled. Integers reach the module as int64 if it takes them, as
         an embedding does, and otherwise as floats.
     y : array or tensor of shape (examples,) or (examples, ...)
         Integer, true/false or text labels make a classification, whose logits follow the sorted
-        labels. Floats make a regression, and are not scaled.
+        labels. Floats make a regression, and are not scaled. With a cross-entropy loss, floats
+        that are 0 or 1, or one-hot rows, are labels.
     loss : {"mse", "cross-entropy"} or callable, default None
         None stands for "mse", which for classes compares the softmax of the logits with one-hot
         targets. A function is called as PyTorch's losses are, with a batch of the module's outputs
@@ -78,7 +81,7 @@ class TorchProblem:
     build, loss, device, name
         As given.
     X, y, groups : ndarray
-        As given, as numpy arrays.
+        As numpy arrays.
 
     Examples
     --------
@@ -123,8 +126,8 @@ class TorchProblem:
         for title, values in (("y", self.y), ("groups", self.groups)):
             if values is not None and len(values) != len(self.X):
                 raise InputError(f"X has {len(self.X)} examples, and {title} has {len(values)}.")
-        if loss == "cross-entropy" and self.y.dtype.kind == "f":
-            raise InputError("Cross-entropy is for classes. Give y as integers or text.")
+        if self.y.dtype.kind == "f" and _is_cross_entropy(loss):
+            self.y = _labels_of(self.y)
 
     def __repr__(self) -> str:
         return f"TorchProblem({self.name!r}, X of shape {self.X.shape})"
@@ -159,13 +162,38 @@ def _checked_targets(y: np.ndarray) -> np.ndarray:
     return y.reshape(len(y), -1) if y.size > len(y) else y.ravel()
 
 
+def _is_cross_entropy(loss: Any) -> bool:
+    from torch import nn
+
+    functions = (
+        nn.functional.cross_entropy,
+        nn.functional.binary_cross_entropy,
+        nn.functional.binary_cross_entropy_with_logits,
+    )
+    classes = (nn.CrossEntropyLoss, nn.BCELoss, nn.BCEWithLogitsLoss)
+    return loss in ("cross-entropy", *functions) or isinstance(loss, classes)
+
+
+def _labels_of(y: np.ndarray) -> np.ndarray:
+    """The classes that floats stand for, as PyTorch's cross-entropies take them."""
+    if np.isin(y, (0, 1)).all():
+        if y.ndim == 1:
+            return y.astype(np.int64)
+        if (y.sum(axis=1) == 1).all():
+            return y.argmax(axis=1)
+    raise InputError(
+        "Cross-entropy is for classes, with one for each example. Give y as integers or text."
+    )
+
+
 def _dataset_for(problem: TorchProblem, network: Network, name: str) -> Dataset:
     """The targets as a table with no inputs, if they suit the module's outputs."""
     y, width = problem.y, prod(network.output_shape)
+    outputs = counted(width, "output")
     if y.dtype.kind == "f":
         if width != y[0].size:
             raise InputError(
-                f"The module has {width} outputs, and y has {y[0].size} for each example. Floats "
+                f"The module has {outputs}, and y has {y[0].size} for each example. Floats "
                 "make a regression. For classes, give y as integers or text."
             )
         return dataset_of_labels(y, "regression", name, problem.groups)
@@ -179,7 +207,7 @@ def _dataset_for(problem: TorchProblem, network: Network, name: str) -> Dataset:
         # As in PyTorch, a label is then the number of its logit, and some never occur.
         return replace(dataset, all_classes=np.arange(width))
     raise InputError(
-        f"The module has {width} outputs, and y has {count} classes. Give it a logit for each "
+        f"The module has {outputs}, and y has {count} classes. Give it a logit for each "
         "class. For a regression, give y as floats."
     )
 

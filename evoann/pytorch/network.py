@@ -2,6 +2,7 @@
 
 import random
 import threading
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from copy import deepcopy
@@ -22,6 +23,7 @@ from evoann.training.encoding import Encoding
 _USUAL_UNIT = 16
 """The learners' default steps suit a unit with this many weights."""
 _FIRST_SPREAD = 0.03
+_EMBEDDINGS = (nn.Embedding, nn.EmbeddingBag)
 _CACHE_NUMBERS = 2**22
 """On a CPU, one call of the module may produce about this many numbers, over all its layers."""
 _SMALLEST_BLOCK = 256
@@ -80,6 +82,8 @@ def _fresh_module(build: Callable[[], Any], seed: int, sample: Tensor) -> tuple[
             np.random.set_state(numpy_state)  # noqa: NPY002
         if not isinstance(module, nn.Module):
             raise InputError(f"build() must return an nn.Module, not {type(module).__name__}.")
+        if isinstance(module, torch.jit.ScriptModule):
+            raise InputError("build() must return a plain nn.Module, without torch.jit.")
         module = _copy_on(sample.device, module)  # `build` may return one that the user keeps.
         return module, _input_type(module, sample)
 
@@ -139,7 +143,7 @@ def _step_scales(module: nn.Module, last_layer: list[str], target_size: float) -
         # A bias moves as the matrix beside it does.
         matrices = [x for x in (weights, *layer.parameters(recurse=False)) if x.ndim > 1]
         unit = prod(matrices[0].shape[1:]) + 1 if matrices else _USUAL_UNIT
-        if isinstance(layer, nn.Embedding | nn.EmbeddingBag):
+        if isinstance(layer, _EMBEDDINGS):
             unit = 1  # Each output is one entry of the table.
         scale = sqrt(_USUAL_UNIT / unit) * (target_size if name in last_layer else 1)
         scales.append(np.full(weights.numel(), scale, np.float32))
@@ -161,6 +165,23 @@ def _places(module: nn.Module) -> dict[str, str]:
     }
 
 
+def _padding_rows(module: nn.Module) -> dict[str, tuple[int, Tensor]]:
+    """By parameter, the index and the values of an embedding's `padding_idx` row.
+
+    No gradient changes that row, so evolution must not either. If another layer shares the
+    parameter, gradients do reach it.
+    """
+    owners = Counter(_places(module).values())
+    return {
+        name: (layer.padding_idx, layer.weight[layer.padding_idx].detach().clone())
+        for name, count in owners.items()
+        if isinstance(layer := module.get_submodule(name.rpartition(".")[0]), _EMBEDDINGS)
+        and layer.padding_idx is not None
+        and count == 1
+        and module.get_parameter(name) is layer.weight
+    }
+
+
 class _Tracer(TorchFunctionMode):
     """Follows the calls that a module makes to torch's functions."""
 
@@ -169,12 +190,16 @@ class _Tracer(TorchFunctionMode):
     has_pooled = False
     last_parameters: frozenset[int] = frozenset()
     """The ids of the parameters in the last call that had any."""
+    probabilities: Tensor | None = None
+    """The result of the last sigmoid or softmax."""
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = func(*args, **(kwargs or {}))
         self.has_pooled |= func is functional.max_pool2d
         if parameters := frozenset(id(x) for x in args if isinstance(x, nn.Parameter)):
             self.last_parameters = parameters
+        if getattr(func, "__name__", "") in ("sigmoid", "sigmoid_", "softmax"):
+            self.probabilities = result
         parts = result if isinstance(result, tuple) else (result,)
         self.count += sum(part.numel() for part in parts if isinstance(part, Tensor))
         return result
@@ -245,6 +270,7 @@ class Network(Encoding):
                 layer.running_mean = layer.running_var = layer.num_batches_tracked = None
         self.parameters, self.places = _trainable(self.trainee), _places(self.trainee)
         self.sizes = [x.numel() for x in self.parameters.values()]
+        self.padding_rows = _padding_rows(self.trainee)
         self._try_out()
         scales = _step_scales(self.result, self.last_layer, target_size)
         self.scales = torch.from_numpy(scales).to(self.device)
@@ -267,6 +293,10 @@ class Network(Encoding):
         if not isinstance(outputs, Tensor) or outputs.shape[:1] != inputs.shape[:1]:
             raise InputError("The module must return one tensor, with a row for each example.")
         self.output_shape, self.output_type = outputs.shape[1:], outputs.dtype
+        self.gives_probabilities = tracer.probabilities is not None and torch.equal(
+            tracer.probabilities.flatten(), outputs.flatten()
+        )
+        """Whether the module ends in a sigmoid or a softmax."""
         self.last_layer = [
             name for name, x in module.named_parameters() if id(x) in tracer.last_parameters
         ]
@@ -323,10 +353,13 @@ class Network(Encoding):
         """By name, the parameters (count, ...) that `genomes` (count, genes) stand for."""
         genes = torch.from_numpy(np.require(genomes, np.float32, ["C", "W"])).to(self.device)
         parts = (genes * self.scales).split(self.sizes, dim=1)
-        return {
+        weights = {
             name: part.reshape(len(genes), *x.shape).to(x.dtype)
             for (name, x), part in zip(self.parameters.items(), parts, strict=True)
         }
+        for name, (index, row) in self.padding_rows.items():
+            weights[name][:, index] = row
+        return weights
 
     @torch.no_grad()
     def load_trainee(self, genome: np.ndarray) -> None:

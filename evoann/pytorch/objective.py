@@ -29,6 +29,7 @@ class Criterion:
     def __init__(self, network: Network, coding: TargetCoding, targets: Any, loss: Any) -> None:
         self.loss, self.output_shape = loss, network.output_shape
         self.classifies = coding.task == "classification"
+        self.gets_probabilities = self.classifies and network.gives_probabilities
         self.has_softmax = self.classifies and coding.width > 1
         values = coding.class_numbers(targets) if self.has_softmax else targets.to_numpy()
         if self.classifies and not self.has_softmax:
@@ -40,9 +41,17 @@ class Criterion:
         """Class numbers (examples,) if each class has a logit, or else (examples, outputs)."""
         self.class_numbers = torch.arange(coding.width, device=network.device)
 
+    def _logits(self, outputs: Tensor, n_rows: int) -> Tensor:
+        """(rows, outputs). A classifier's own last sigmoid or softmax is undone."""
+        outputs = outputs.reshape(n_rows, -1)
+        if not self.gets_probabilities:
+            return outputs
+        limits = torch.finfo(outputs.dtype)
+        return outputs.clamp(limits.tiny).log() if self.has_softmax else outputs.logit(limits.eps)
+
     def answers(self, outputs: Tensor, n_rows: int) -> Tensor:
         """(rows, outputs): the probabilities of the classes, or the quantities."""
-        outputs = outputs.reshape(n_rows, -1)
+        outputs = self._logits(outputs, n_rows)
         if self.has_softmax:
             # On a CPU, softmax is slow along a short last axis.
             return outputs.T.softmax(0).T
@@ -66,7 +75,7 @@ class Criterion:
             if losses.numel() == 1:
                 return losses.reshape(1).expand(len(rows))
             return losses.reshape(len(rows), -1).mean(1)
-        logits = outputs.reshape(len(rows), -1)
+        logits = self._logits(outputs, len(rows))
         if self.has_softmax:
             return -logits.T.log_softmax(0).gather(0, targets[None])[0]
         return functional.softplus(logits * (1 - 2 * targets))[:, 0]

@@ -235,6 +235,40 @@ def test_what_one_genome_leaves_in_a_buffer_does_not_reach_the_next():
     assert objective.gradient(start)[0] == objective.gradient(start)[0]
 
 
+@pytest.mark.parametrize("loss", [None, "cross-entropy"])
+@pytest.mark.parametrize(("last", "y"), [(nn.Sigmoid(), Y > 0), (nn.Softmax(1), Y)])
+def test_a_last_sigmoid_or_softmax_is_not_applied_twice(last, y, loss):
+    def build():
+        return nn.Linear(4, 3 if y is Y else 1)
+
+    plain = objective_of(build, X, y, loss=loss)
+    ending = objective_of(lambda: nn.Sequential(build(), last, nn.Flatten()), X, y, loss=loss)
+    genomes, rows = plain.encoding.initial_genomes(rng, 3), np.arange(20)
+    assert ending.evaluate(genomes) == pytest.approx(plain.evaluate(genomes), rel=1e-4)
+    assert ending.answers(genomes[0], rows) == pytest.approx(plain.answers(genomes[0], rows), 1e-4)
+    assert ending.is_vectorised
+
+
+@pytest.mark.parametrize(
+    ("y", "loss"),
+    [(np.eye(3)[Y], nn.CrossEntropyLoss()), (1.0 * (X[:, 0] > 0), nn.BCEWithLogitsLoss())],
+)
+def test_floats_under_a_cross_entropy_are_classes(y, loss):
+    problem = evoann.TorchProblem(lambda: nn.Linear(4, y[0].size), X, y, loss=loss)
+    assert evoann.fit(problem, learner="lbfgs", budget=60).scores.loc["test", "accuracy"] > 0.85
+    with pytest.raises(evoann.InputError, match="is for classes"):
+        evoann.TorchProblem(mlp, X, y / 2, loss=loss)
+
+
+def test_evolution_leaves_the_padding_of_an_embedding_as_gradients_do():
+    def build():
+        return nn.Sequential(nn.Embedding(6, 2, padding_idx=1), nn.Flatten(), nn.Linear(10, 3))
+
+    result = evoann.fit(evoann.TorchProblem(build, TOKENS, Y), learner="ga", budget=100)
+    is_zero = (result.estimator.state_dict()["0.weight"] == 0).all(dim=1)
+    assert is_zero.tolist() == [False, True, False, False, False, False]
+
+
 def test_each_repeat_has_its_own_first_weights():
     starts = [objective_of(mlp, repeat=repeat).encoding.start.tolist() for repeat in (0, 0, 1)]
     assert starts[0] == starts[1] != starts[2]
