@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from functools import cached_property
-from typing import TYPE_CHECKING, Literal
+import inspect
+from collections.abc import Callable
+from functools import cached_property, wraps
+from typing import TYPE_CHECKING, Literal, ParamSpec, cast
 
 import pandas as pd
 
@@ -11,11 +13,62 @@ from evoann.comparison.contests import Contest, Where, featured, matching_contes
 from evoann.comparison.measures import Question
 from evoann.comparison.report import Report
 from evoann.comparison.targets import Target
+from evoann.docstrings import Option, with_parameters
 from evoann.study.record import StudyRecord
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+
+P = ParamSpec("P")
+
+_SHARED_PARAMETERS = (
+    Option(
+        "question",
+        Question,
+        "score",
+        "The score, or the cost to the target in the problem's unit or in CPU seconds.",
+    ),
+    Option(
+        "learner", str, None, "Whose results to show. By default, the learner with the best score."
+    ),
+    Option(
+        "dataset",
+        str,
+        None,
+        "The data set to show. A plot of a single one shows the first by default.",
+    ),
+    Option(
+        "where",
+        dict,
+        None,
+        'Values of swept settings, such as ``{"hidden": 16}``. By default, the last of each.',
+    ),
+    Option(
+        "ax",
+        "matplotlib.axes.Axes",
+        None,
+        "The axes to draw on. A plot with several panels then draws only its first.",
+    ),
+)
+_RETURNS = "\n\nReturns\n-------\nmatplotlib.figure.Figure"
+
+
+def _plot(method: Callable[P, Figure]) -> Callable[P, Figure]:
+    """Add what all plots share: the fonts that a user's names need, and parts of the docstring."""
+
+    @wraps(method)
+    def plot(*arguments: P.args, **keywords: P.kwargs) -> Figure:
+        from evoann.plotting.style import fit_fonts
+
+        figure, ax = method(*arguments, **keywords), keywords.get("ax")
+        fit_fonts(cast("Axes | None", ax) or figure)
+        return figure
+
+    names = inspect.signature(method).parameters
+    text = with_parameters(method.__doc__, [x for x in _SHARED_PARAMETERS if x.name in names])
+    plot.__doc__ = text.replace("\n\nExamples\n", f"{_RETURNS}\n\nExamples\n")
+    return plot
 
 
 class Plots:
@@ -26,17 +79,9 @@ class Plots:
     def _report(self) -> Report:
         return Report(self.record)
 
+    @_plot
     def plot_answers(self, *, dataset: str | None = None, where: Where | None = None) -> Figure:
         """Plot each problem's answers on score, cost and seconds, with 95% intervals.
-
-        Parameters
-        ----------
-        dataset, where : optional
-            The data set and the swept values to show. See `Results`.
-
-        Returns
-        -------
-        matplotlib.figure.Figure
 
         Examples
         --------
@@ -48,6 +93,7 @@ class Plots:
 
         return overview.draw_answers(featured(self._matching(dataset, where)))
 
+    @_plot
     def plot_curves(
         self,
         *,
@@ -72,12 +118,6 @@ class Plots:
             Show only this x axis. "passes" means cost; "epochs" and "steps" mean generations.
         show : str, default "loss"
             "accuracy" in a classification, or "episode_length" in a control task.
-        dataset, where, ax : optional
-            The data set, the swept values and the axes to draw on. See `Results`.
-
-        Returns
-        -------
-        matplotlib.figure.Figure
 
         Examples
         --------
@@ -88,11 +128,9 @@ class Plots:
         from evoann.comparison.plots import curves
 
         contests = featured(self._matching(dataset, where))
-        return _with_fonts(
-            curves.draw_curves(contests, curves.chosen_views(contests, error, against, show), ax),
-            ax,
-        )
+        return curves.draw_curves(contests, curves.chosen_views(contests, error, against, show), ax)
 
+    @_plot
     def plot_cost_to_target(
         self,
         *,
@@ -110,12 +148,6 @@ class Plots:
             A training loss to reach. By default, the target of the answer.
         against : {"cost", "seconds"}, optional
             Show only this x axis.
-        dataset, where, ax : optional
-            The data set, the swept values and the axes to draw on. See `Results`.
-
-        Returns
-        -------
-        matplotlib.figure.Figure
 
         Examples
         --------
@@ -126,23 +158,13 @@ class Plots:
         from evoann.comparison.plots import curves
 
         level = None if target is None else Target(train_loss=target)
-        return _with_fonts(
-            curves.draw_race([self._contest(dataset, where)], against, level, ax), ax
-        )
+        return curves.draw_race([self._contest(dataset, where)], against, level, ax)
 
+    @_plot
     def plot_cost_ratios(
         self, *, dataset: str | None = None, where: Where | None = None, ax: Axes | None = None
     ) -> Figure:
         """Plot evolution's cost over the gradients' cost, for easy and hard targets.
-
-        Parameters
-        ----------
-        dataset, where, ax : optional
-            The data set, the swept values and the axes to draw on. See `Results`.
-
-        Returns
-        -------
-        matplotlib.figure.Figure
 
         Examples
         --------
@@ -152,21 +174,13 @@ class Plots:
         """
         from evoann.comparison.plots import curves
 
-        return _with_fonts(curves.draw_cost_ratios(self._contest(dataset, where), ax), ax)
+        return curves.draw_cost_ratios(self._contest(dataset, where), ax)
 
+    @_plot
     def plot_scores(
         self, *, dataset: str | None = None, where: Where | None = None, ax: Axes | None = None
     ) -> Figure:
         """Plot each repeat's score as a dot, with the best learner on top.
-
-        Parameters
-        ----------
-        dataset, where, ax : optional
-            The data set, the swept values and the axes to draw on. See `Results`.
-
-        Returns
-        -------
-        matplotlib.figure.Figure
 
         Examples
         --------
@@ -176,8 +190,9 @@ class Plots:
         """
         from evoann.comparison.plots import scores
 
-        return _with_fonts(scores.draw_scores(self._contest(dataset, where), ax), ax)
+        return scores.draw_scores(self._contest(dataset, where), ax)
 
+    @_plot
     def plot_differences(
         self,
         *,
@@ -190,17 +205,6 @@ class Plots:
 
         A dot is filled if the lead is clear after the correction for the number of pairs.
 
-        Parameters
-        ----------
-        question : {"score", "passes", "seconds"}, default "score"
-            The score, or the cost to the target in the problem's unit or in CPU seconds.
-        dataset, where, ax : optional
-            The data set, the swept values and the axes to draw on. See `Results`.
-
-        Returns
-        -------
-        matplotlib.figure.Figure
-
         Examples
         --------
         >>> import evoann
@@ -209,8 +213,9 @@ class Plots:
         """
         from evoann.comparison.plots import scores
 
-        return _with_fonts(scores.draw_differences(self._contest(dataset, where), question, ax), ax)
+        return scores.draw_differences(self._contest(dataset, where), question, ax)
 
+    @_plot
     def plot_ranks(
         self,
         *,
@@ -220,17 +225,6 @@ class Plots:
         ax: Axes | None = None,
     ) -> Figure:
         """Plot mean ranks over several problems. A bar joins learners that do not differ.
-
-        Parameters
-        ----------
-        question : {"score", "passes", "seconds"}, default "score"
-            The score, or the cost to the target in the problem's unit or in CPU seconds.
-        dataset, where, ax : optional
-            The data set, the swept values and the axes to draw on. See `Results`.
-
-        Returns
-        -------
-        matplotlib.figure.Figure
 
         Examples
         --------
@@ -242,19 +236,11 @@ class Plots:
         """
         from evoann.comparison.plots import overview
 
-        return _with_fonts(overview.draw_ranking(self._matching(dataset, where), question, ax), ax)
+        return overview.draw_ranking(self._matching(dataset, where), question, ax)
 
+    @_plot
     def plot_profiles(self, *, dataset: str | None = None, where: Where | None = None) -> Figure:
         """Plot interquartile means and performance profiles over several control tasks.
-
-        Parameters
-        ----------
-        dataset, where : optional
-            The data set and the swept values to show. See `Results`.
-
-        Returns
-        -------
-        matplotlib.figure.Figure
 
         Examples
         --------
@@ -268,6 +254,7 @@ class Plots:
 
         return overview.draw_profiles(featured(self._matching(dataset, where)))
 
+    @_plot
     def plot_sweep(
         self,
         *,
@@ -290,12 +277,6 @@ class Plots:
             The mean score, the median final training loss, or the median CPU seconds.
         method : str, optional
             The learner whose heat map is drawn. By default, the first that was swept.
-        dataset, where, ax : optional
-            The data set, the swept values and the axes to draw on. See `Results`.
-
-        Returns
-        -------
-        matplotlib.figure.Figure
 
         Examples
         --------
@@ -308,23 +289,13 @@ class Plots:
         from evoann.comparison.plots import sweeps
 
         contests = self._conditions(dataset, where)
-        return _with_fonts(
-            sweeps.draw_sweep(contests, setting=setting, show=show, method=method, ax=ax), ax
-        )
+        return sweeps.draw_sweep(contests, setting=setting, show=show, method=method, ax=ax)
 
+    @_plot
     def plot_learning_curves(
         self, *, dataset: str | None = None, where: Where | None = None, ax: Axes | None = None
     ) -> Figure:
         """Plot the training and validation scores of a sweep over `train_fraction`.
-
-        Parameters
-        ----------
-        dataset, where, ax : optional
-            The data set, the swept values and the axes to draw on. See `Results`.
-
-        Returns
-        -------
-        matplotlib.figure.Figure
 
         Examples
         --------
@@ -339,8 +310,9 @@ class Plots:
 
         contests = self._conditions(dataset, where)
         trials = pd.concat([contest.trained for contest in contests])
-        return _with_fonts(draw_learning_curves(trials, legend_of(contests), ax), ax)
+        return draw_learning_curves(trials, legend_of(contests), ax)
 
+    @_plot
     def plot_generations(
         self,
         *,
@@ -355,12 +327,6 @@ class Plots:
         ----------
         learner : str, optional
             By default, the first learner that has a population.
-        dataset, where, ax : optional
-            The data set, the swept values and the axes to draw on. See `Results`.
-
-        Returns
-        -------
-        matplotlib.figure.Figure
 
         Examples
         --------
@@ -370,23 +336,13 @@ class Plots:
         """
         from evoann.comparison.plots import populations
 
-        return _with_fonts(
-            populations.draw_generations(self._contest(dataset, where), learner, ax), ax
-        )
+        return populations.draw_generations(self._contest(dataset, where), learner, ax)
 
+    @_plot
     def plot_diversity(
         self, *, dataset: str | None = None, where: Where | None = None, ax: Axes | None = None
     ) -> Figure:
         """Plot the spread of each population's genes against cost.
-
-        Parameters
-        ----------
-        dataset, where, ax : optional
-            The data set, the swept values and the axes to draw on. See `Results`.
-
-        Returns
-        -------
-        matplotlib.figure.Figure
 
         Examples
         --------
@@ -396,8 +352,9 @@ class Plots:
         """
         from evoann.comparison.plots import populations
 
-        return _with_fonts(populations.draw_diversity(self._contest(dataset, where), ax), ax)
+        return populations.draw_diversity(self._contest(dataset, where), ax)
 
+    @_plot
     def plot_confusion(
         self,
         *,
@@ -408,17 +365,6 @@ class Plots:
     ) -> Figure:
         """Plot test rows by true and predicted class, summed over the repeats.
 
-        Parameters
-        ----------
-        learner : str, optional
-            By default, the learner with the best score.
-        dataset, where, ax : optional
-            The data set, the swept values and the axes to draw on. See `Results`.
-
-        Returns
-        -------
-        matplotlib.figure.Figure
-
         Examples
         --------
         >>> import evoann
@@ -427,10 +373,9 @@ class Plots:
         """
         from evoann.comparison.plots import scores
 
-        return _with_fonts(
-            scores.draw_predictions(self._contest(dataset, where), "confusion", learner, ax=ax), ax
-        )
+        return scores.draw_predictions(self._contest(dataset, where), "confusion", learner, ax=ax)
 
+    @_plot
     def plot_residuals(
         self,
         *,
@@ -444,16 +389,8 @@ class Plots:
 
         Parameters
         ----------
-        learner : str, optional
-            By default, the learner with the best score.
         target : str, optional
             Which predicted column to show, if there are several. By default, the first.
-        dataset, where, ax : optional
-            The data set, the swept values and the axes to draw on. See `Results`.
-
-        Returns
-        -------
-        matplotlib.figure.Figure
 
         Examples
         --------
@@ -463,13 +400,11 @@ class Plots:
         """
         from evoann.comparison.plots import scores
 
-        return _with_fonts(
-            scores.draw_predictions(
-                self._contest(dataset, where), "residuals", learner, target, ax
-            ),
-            ax,
+        return scores.draw_predictions(
+            self._contest(dataset, where), "residuals", learner, target, ax
         )
 
+    @_plot
     def plot_forecast(
         self,
         *,
@@ -483,16 +418,8 @@ class Plots:
 
         Parameters
         ----------
-        learner : str, optional
-            By default, the learner with the best score.
         target : str, optional
             Which predicted column to show, if there are several. By default, the first.
-        dataset, where, ax : optional
-            The data set, the swept values and the axes to draw on. See `Results`.
-
-        Returns
-        -------
-        matplotlib.figure.Figure
 
         Examples
         --------
@@ -502,24 +429,15 @@ class Plots:
         """
         from evoann.comparison.plots import scores
 
-        return _with_fonts(
-            scores.draw_predictions(self._contest(dataset, where), "forecast", learner, target, ax),
-            ax,
+        return scores.draw_predictions(
+            self._contest(dataset, where), "forecast", learner, target, ax
         )
 
+    @_plot
     def plot_champion(
         self, *, dataset: str | None = None, where: Where | None = None, ax: Axes | None = None
     ) -> Figure:
         """Draw the best network that `neat` grew.
-
-        Parameters
-        ----------
-        dataset, where, ax : optional
-            The data set, the swept values and the axes to draw on. See `Results`.
-
-        Returns
-        -------
-        matplotlib.figure.Figure
 
         Examples
         --------
@@ -529,21 +447,13 @@ class Plots:
         """
         from evoann.comparison.plots import populations
 
-        return _with_fonts(populations.draw_champion(self._contest(dataset, where), ax), ax)
+        return populations.draw_champion(self._contest(dataset, where), ax)
 
+    @_plot
     def plot_species(
         self, *, dataset: str | None = None, where: Where | None = None, ax: Axes | None = None
     ) -> Figure:
         """Plot the size of each species by generation, in the run that grew the champion.
-
-        Parameters
-        ----------
-        dataset, where, ax : optional
-            The data set, the swept values and the axes to draw on. See `Results`.
-
-        Returns
-        -------
-        matplotlib.figure.Figure
 
         Examples
         --------
@@ -553,21 +463,13 @@ class Plots:
         """
         from evoann.comparison.plots import populations
 
-        return _with_fonts(populations.draw_species(self._contest(dataset, where), ax), ax)
+        return populations.draw_species(self._contest(dataset, where), ax)
 
+    @_plot
     def plot_sizes(
         self, *, dataset: str | None = None, where: Where | None = None, ax: Axes | None = None
     ) -> Figure:
         """Plot each trial's loss against its number of links, where `neat` took part.
-
-        Parameters
-        ----------
-        dataset, where, ax : optional
-            The data set, the swept values and the axes to draw on. See `Results`.
-
-        Returns
-        -------
-        matplotlib.figure.Figure
 
         Examples
         --------
@@ -577,7 +479,7 @@ class Plots:
         """
         from evoann.comparison.plots import populations
 
-        return _with_fonts(populations.draw_sizes(self._contest(dataset, where), ax), ax)
+        return populations.draw_sizes(self._contest(dataset, where), ax)
 
     def _matching(self, dataset: str | None, where: Where | None) -> list[Contest]:
         return matching_contests(self._report.contests, dataset, where)
@@ -589,11 +491,3 @@ class Plots:
 
     def _contest(self, dataset: str | None, where: Where | None) -> Contest:
         return self._conditions(dataset, where)[-1]
-
-
-def _with_fonts(figure: Figure, ax: Axes | None) -> Figure:
-    """Give a user's names the fonts that they need, since the caller may save them in any way."""
-    from evoann.plotting.style import fit_fonts
-
-    fit_fonts(ax or figure)
-    return figure
