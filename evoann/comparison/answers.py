@@ -22,6 +22,7 @@ from evoann.comparison.targets import (
     OTHER_PROGRESS,
     Target,
     level_text,
+    progress_is_logarithmic,
     race,
     target_level,
     target_text,
@@ -191,8 +192,8 @@ def tally_sentences(
         "cost": ("evolution spends less", "gradients spend less", "both spend the same"),
     }
     unclear = {
-        "score": "neither family clearly scores better",
-        "cost": "neither clearly spends less",
+        "score": "it is unclear which family scores better",
+        "cost": "it is unclear which family spends less",
     }
     sentences = []
     for question, decided in claims.items():
@@ -202,7 +203,8 @@ def tally_sentences(
             if places:
                 clauses.append(f"{claim} {where(places)}")
         if clauses:
-            sentences.append(capitalised("; ".join(clauses)) + ".")
+            opening = "To reach the target, " if question == "cost" else ""
+            sentences.append(capitalised(opening + "; ".join(clauses)) + ".")
     return sentences
 
 
@@ -307,10 +309,11 @@ def target_sentences(contest: Contest) -> list[str]:
             return []
         side = "weaker family" if contest.has_both_families else "weakest learner"
         best = "better family" if contest.has_both_families else "best learner"
+        scale = ", on a log scale" if progress_is_logarithmic(contest) else ""
         sentences.append(
-            f"In each repeat the target is the {contest.judged_name} at which the {side} has made "
-            f"95% of its progress, and at least halfway to what the {best} reached. Its median is "
-            f"{level_text(contest, target_level(contest))}."
+            f"Each repeat has its own target: 95% of the way from the start to the {side}'s best "
+            f"{contest.judged_name}, but at least halfway to the {best}'s{scale}. The median "
+            f"target is {level_text(contest, target_level(contest))}."
         )
     if not contest.has_both_families:
         return sentences
@@ -320,12 +323,15 @@ def target_sentences(contest: Contest) -> list[str]:
             of_all = counted(len(reached[family]), "repeat")
             sentences.append(f"{FAMILY_NAMES[family]} missed the target in {missed} of {of_all}.")
     ratios = [row for row in cost_ratios(contest) if 0 < row["estimate"] < inf]
-    if len({row["estimate"] for row in ratios}) > 1:
+    # The hardest targets often have intervals so wide that their estimates say nothing.
+    ratios = [row for row in ratios if row["outcome"] != "undecided"]
+    if len({number(row["estimate"], 2) for row in ratios}) > 1:
         lowest, *_, highest = sorted(ratios, key=lambda row: row["estimate"])
-        first, second = (level_text(contest, row["target"]) for row in (lowest, highest))
+        easier, harder = sorted([lowest, highest], key=lambda row: row["progress"])
+        first, second = (level_text(contest, row["target"]) for row in (easier, harder))
         sentences.append(
-            f"The ratio of costs depends on the target: evolution spends from "
-            f"{number(lowest['estimate'], 2)} times as many {contest.info.unit.many} as gradients "
-            f"(to reach {first}) to {number(highest['estimate'], 2)} times (to reach {second})."
+            f"The ratio of costs depends on the target: evolution spends "
+            f"{number(easier['estimate'], 2)} times as many {contest.info.unit.many} as gradients "
+            f"to reach {first}, and {number(harder['estimate'], 2)} times to reach {second}."
         )
     return sentences

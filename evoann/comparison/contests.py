@@ -94,7 +94,10 @@ class Contest:
 
     @property
     def judged_name(self) -> str:
-        return f"validation {self.info.loss}" if self.validates else self.training_name
+        """The name of one level of that loss. A function's target is a value, not a best value."""
+        if self.validates:
+            return f"validation {self.info.loss}"
+        return self.info.loss if self.info.training_loss else self.training_name
 
     @property
     def training_name(self) -> str:

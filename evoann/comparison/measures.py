@@ -38,6 +38,8 @@ def text_of(scale: Scale, value: float) -> str:
         return "never" if value == inf else whole(value) if value >= 10 else number(value, 2)
     if scale.column == "seconds":
         return "never" if value == inf else number(value, 2)
+    if scale.is_unitless and scale.form == "plain" and abs(value) < 1:
+        return f"{value:z.3f}"
     return percent(value) if scale.form == "share" else number(value)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import combinations
+from math import inf
 from typing import NamedTuple
 
 import pandas as pd
@@ -123,9 +124,11 @@ def _contest_exhibits(contest: Contest) -> Iterator[Exhibit]:
         if contest.score.column == "solved":
             caption = "The share of repeats that solved the problem."
         yield Exhibit("Scores", caption, partial(scores.draw_scores, contest))
-    if any(row["estimate"] >= 0 for row in cost_ratios(contest)):
-        caption = "The answer on cost for easier and harder targets, with 95% intervals. A "
-        caption += "triangle is a bound: one family never got there."
+    if ratios := [row["estimate"] for row in cost_ratios(contest) if row["estimate"] >= 0]:
+        caption = "The answer on cost for easier and harder targets, with 95% intervals. Above 1, "
+        caption += "evolution spends more."
+        if 0 in ratios or inf in ratios:
+            caption += " A triangle is a bound: one family never got there."
         yield Exhibit("Cost ratio", caption, partial(curves.draw_cost_ratios, contest))
     for name in contest.info.plots[:1] if contest.learners else ():
         if name in PREDICTION_PLOTS:

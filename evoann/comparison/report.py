@@ -124,7 +124,7 @@ class Report:
         """For example "on iris and wine", "with hidden = 4" or "under 3 of the 6 conditions"."""
         count, total, swept = len(contests), len(self.contests), len(self.contests[0].conditions)
         if count == total > 2 or swept > 1:
-            share = f"{'each' if count == total else count} of the {total}"
+            share = f"all {total}" if count == total else f"{count} of the {total}"
             return f"under {share} conditions" if swept else f"on {share} problems"
         if len(self.record.datasets) == 1:
             return f"with {listed([x.setting for x in contests], most=6)}"

@@ -73,6 +73,7 @@ def cautions(contest: Contest) -> list[str]:
     found = [*contest.info.caveats, *_still_improving(contest)]
     for label, trials in contest.by_learner(contest.trials).items():
         found += _troubles(contest, label, trials)
+    found += _warnings(contest)
     if elsewhere := len(contest.finished) - len(contest.timed(contest.finished)):
         found.append(
             f"Seconds are those of {contest.processor} alone. They leave out "
@@ -99,13 +100,21 @@ def _troubles(contest: Contest, label: str, trials: pd.DataFrame) -> list[str]:
         found.append(f"{label}'s {contest.score.name} is NaN or infinite in {lost} {of_all}.")
     if (one_class := np.sum(trials.get("one_class", 0))) and contest.info.is_held_out:
         found.append(f"{label} predicted one class for every test row in {one_class} {of_all}.")
-    if warnings := [text for text in trials.get("warning", []) if text]:
-        found.append(f"{label}, in {len(warnings)} {of_all}: {warnings[0]}")
     return found
 
 
+def _warnings(contest: Contest) -> list[str]:
+    """Each learner's first warning. Learners with the same one share a line."""
+    concerned: dict[str, list[str]] = {}
+    for label, trials in contest.by_learner(contest.trials).items():
+        if texts := [text for text in trials.get("warning", []) if text]:
+            share = f"{len(texts)} of {counted(len(trials), 'trial')}"
+            concerned.setdefault(texts[0], []).append(f"{label} ({share})")
+    return [f"{listed(learners, most=6)}: {text}" for text, learners in concerned.items()]
+
+
 def _still_improving(contest: Contest) -> list[str]:
-    found, best = [], champions(contest)
+    best = champions(contest)
     best = best[best.index.isin(contest.trained.index)]
     if contest.validates:
         improved_at = best["picked_cost"]
@@ -115,16 +124,23 @@ def _still_improving(contest: Contest) -> list[str]:
     is_late = (improved_at > _LATE * best["budget"]) & ~best["solved"]
     if contest.info.least_loss:
         is_late &= best[contest.judged_loss] > contest.info.least_loss
+    shares = {}
     for family in FAMILIES:
         own = is_late[best["family"] == family]
         if own.sum() > len(own) / 2:
-            found.append(
-                f"{FAMILY_NAMES[family]} {'was' if family == 'evolution' else 'were'} still "
-                f"improving when the budget ran out: in {own.sum()} of "
-                f"{counted(len(own), 'repeat')} the best result came in its last fifth. A larger "
-                "budget may change the answer."
-            )
-    return found
+            shares[family] = f"{own.sum()} of {counted(len(own), 'repeat')}"
+    if not shares:
+        return []
+    if len(shares) == 1:
+        [(family, when)] = shares.items()
+        subject = "Evolution was" if family == "evolution" else "Gradients were"
+    else:
+        subject = "Both families were"
+        when = listed([f"{x} for {FAMILY_NAMES[name].lower()}" for name, x in shares.items()])
+    return [
+        f"{subject} still improving when the budget ran out: the best result came in the last "
+        f"fifth of the budget in {when}. A larger budget may change the answer."
+    ]
 
 
 def _no_better_than_baselines(contest: Contest) -> list[str]:

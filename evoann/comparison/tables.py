@@ -18,7 +18,6 @@ from evoann.plotting.text import (
     counted,
     listed,
     number,
-    percent,
     short,
     text_table,
     whole,
@@ -183,8 +182,8 @@ def _meanings(contest: Contest, is_alone: bool) -> dict[str, str]:
         mean = f"the share of {repeats} that solved it."
     picked = "of the weights that validation picked" if contest.validates else "at the end of a run"
     return {
-        "Best of": "in each repeat, a family takes the score of the learner that is ahead in "
-        f"{contest.judged_name}, and the cost of the learner that reaches the target first.",
+        "Best of": "in each repeat, a family takes the score of its learner with the best "
+        f"{contest.judged_name}, and the cost of its first learner to reach the target.",
         headings.score: mean,
         headings.reached: f"the repeats that reached {target}.",
         "Solved": "the repeats that solved the problem.",
@@ -194,7 +193,7 @@ def _meanings(contest: Contest, is_alone: bool) -> dict[str, str]:
         headings.seconds: "the same in CPU seconds.",
         headings.training: f"the median, {picked}.",
         headings.validation: f"the median, {picked}.",
-        "Picked at": "the median cost at which validation found those weights.",
+        "Picked at": f"the median of the {unit} spent when validation found those weights.",
         "Seconds in all": "the median CPU seconds of a whole run.",
         **TROUBLES,
         TRIVIAL: f"the score of {info.baseline if is_alone else 'learning nothing'}.",
@@ -304,7 +303,9 @@ def _mean_text(scores: Measure, label: str) -> str:
     text = text_of(scale, scores.centres[label])
     if np.isnan(deviation) or scale.column == "solved" or scale.form == "ratio":
         return text
-    return f"{text} ± {percent(deviation)[:-1] if scale.form == 'share' else number(deviation, 2)}"
+    if scale.form == "share" or scale.is_unitless:
+        return f"{text} ± {text_of(scale, deviation).removesuffix('%')}"
+    return f"{text} ± {number(deviation, 2)}"
 
 
 def _loss_text(contest: Contest, loss: float) -> str:

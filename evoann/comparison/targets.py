@@ -42,7 +42,7 @@ def shared_targets(contest: Contest, progress: float = PROGRESS) -> pd.Series:
     better family's lowest loss. The target is NaN in a repeat where neither side made progress.
     """
     start, weaker, better = losses = _losses(contest)
-    in_logarithms = contest.info.falls_by_factors and (better >= 0).all() and (start > 0).all()
+    in_logarithms = progress_is_logarithmic(contest)
     if in_logarithms:  # Sixteen digits below the start, a value is as good as zero.
         start, weaker, better = (np.log(x.clip(start * np.finfo(float).eps)) for x in losses)
     targets = start - progress * np.maximum(start - weaker, (start - better) / 2 / PROGRESS)
@@ -50,6 +50,11 @@ def shared_targets(contest: Contest, progress: float = PROGRESS) -> pd.Series:
     # Rounding must not put the hardest target just below the loss that defines it.
     targets = targets.mask(np.isclose(targets, losses.weaker, rtol=1e-12, atol=0), losses.weaker)
     return targets.where(better < start)
+
+
+def progress_is_logarithmic(contest: Contest) -> bool:
+    start, _, better = _losses(contest)
+    return bool(contest.info.falls_by_factors and (better >= 0).all() and (start > 0).all())
 
 
 @lru_cache(maxsize=64)

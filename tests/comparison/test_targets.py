@@ -148,6 +148,17 @@ def test_a_family_that_is_still_improving_is_named(study):
     assert "Gradients" not in said
 
 
+def test_a_warning_that_learners_share_is_given_once(study):
+    def late(trial):
+        trial["picked_cost"] = 1000.0
+
+    record = study(change=late)
+    record.trials["warning"] = "Raise the budget."
+    improving, shared = Report(record).parts[0].cautions
+    assert improving.startswith("Both families were still improving")
+    assert shared == "ga (10 of 10 trials) and adam (10 of 10 trials): Raise the budget."
+
+
 def test_caveats_and_the_test_rows_are_stated_beside_the_answer(study):
     printed = text(study(info={"caveats": ["'id' is left out."], "tested_on": "New patients."}))
     assert printed.index("'id' is left out.") < printed.index("Family")

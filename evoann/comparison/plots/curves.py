@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.legend import Legend
 
 from evoann.comparison.answers import cost_ratios
 from evoann.comparison.contests import Contest, Trace
 from evoann.comparison.plots.looks import (
-    Side,
+    LEVEL_LINE,
     axis_name,
     drawn_learners,
     legend_of,
@@ -177,14 +178,17 @@ def _draw_view(ax: Axes, contest: Contest, view: View) -> list[np.ndarray]:
 
 
 def _mark_levels(ax: Axes, contest: Contest) -> None:
-    info, level = contest.info, target_level(contest)
-    # Losses have passed below the line by its end, and returns have not reached it at its start.
-    side: Side = "end" if info.loss_sign > 0 else "start"
+    """Draw the solved level and the target, with a key where the curves leave room."""
+    info, level, lines = contest.info, target_level(contest), {}
     if info.solved_at is not None and info.score_is_loss:
-        mark_level(ax, info.solved_at, f"solved at {tick_text(info.solved_at)}", side)
+        lines[f"solved at {tick_text(info.solved_at)}"] = ax.axhline(info.solved_at, **LEVEL_LINE)
     if not np.isnan(level):
         name = "lower level" if info.is_solvable else "target"
-        mark_level(ax, level, f"{name} {level_text(contest, level)}", side)
+        look = LEVEL_LINE | {"linestyle": ":"} if lines else LEVEL_LINE
+        lines[f"{name} {level_text(contest, level)}"] = ax.axhline(level, **look)
+    if lines:  # Not ax.legend, which may already name the learners.
+        style: dict[str, Any] = {"fontsize": 8, "labelcolor": INK, "edgecolor": "none"}
+        ax.add_artist(Legend(ax, list(lines.values()), list(lines), loc="best", **style))
 
 
 def draw_race(
@@ -252,7 +256,7 @@ def draw_cost_ratios(contest: Contest, ax: Axes | None = None) -> Figure:
     ax.axhline(1, color=MUTED, linewidth=0.9, zorder=1)
     if not contest.races_to_solve:
         name = "lower level" if contest.info.is_solvable else "target"
-        mark_level(ax, target_level(contest), name, "top")
+        mark_level(ax, target_level(contest), name)
     log_scale(ax, "y")
     if len(known) == len(rows):  # Cut intervals so wide that they would flatten the estimates.
         (bottom, top), sizes = ax.get_ylim(), [1, *known["estimate"]]

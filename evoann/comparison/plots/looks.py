@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from itertools import cycle
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -25,9 +25,8 @@ from evoann.plotting.style import (
 from evoann.plotting.text import capitalised
 from evoann.study.record import StudyRecord
 
-Side = Literal["start", "end", "top"]
-
 MOST_LINES = len(PALETTE)
+LEVEL_LINE: dict[str, Any] = {"color": INK, "lw": 0.8, "linestyle": (0, (4, 3)), "zorder": 1.5}
 FAMILY_COLOURS = {"evolution": "#d55e00", "gradient": "#0072b2"}
 
 # Evolution has warm colours, and gradients have cool ones.
@@ -105,20 +104,12 @@ def name_panel(ax: Axes, contest: Contest, title: str, x: str = "", y: str = "")
             ax.set_title(plain_text(name, letters), loc="right", color=MUTED, size=8.5, pad=8, y=1)
 
 
-def mark_level(ax: Axes, level: float, name: str, side: Side) -> None:
-    """Draw a dashed line at a target, named at its start or end. A vertical one is at its top."""
-    look: dict[str, Any] = {"color": INK, "linewidth": 0.8, "linestyle": (0, (4, 3)), "zorder": 1.5}
-    text: dict[str, Any] = {"textcoords": "offset points", "color": INK, "size": 8}
+def mark_level(ax: Axes, level: float, name: str) -> None:
+    """Draw a vertical dashed line at a level, with its name at the top."""
+    ax.axvline(level, **LEVEL_LINE)
+    text: dict[str, Any] = {"textcoords": "offset points", "color": INK, "size": 8, "va": "top"}
     text["bbox"] = {"facecolor": "white", "alpha": 0.8, "linewidth": 0, "pad": 1}
-    if side == "top":
-        ax.axvline(level, **look)
-        ax.annotate(name, (level, 1), (3, -1), ax.get_xaxis_transform(), va="top", **text)
-    else:
-        ax.axhline(level, **look)
-        across, offset, alignment = (0, 4, "left") if side == "start" else (1, -4, "right")
-        ax.annotate(
-            name, (across, level), (offset, 4), ax.get_yaxis_transform(), ha=alignment, **text
-        )
+    ax.annotate(name, (level, 1), (3, -1), ax.get_xaxis_transform(), **text)
 
 
 def log_axis(ax: Axes, low: float, high: float) -> None:

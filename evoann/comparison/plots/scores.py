@@ -44,9 +44,9 @@ def draw_scores(contest: Contest, ax: Axes | None = None) -> Figure:
         low, high = ax.dataLim.intervalx
         # A baseline that lies far away would squeeze the learners together.
         if low - (high - low) <= contest.baseline <= high + (high - low):
-            mark_level(ax, contest.baseline, "trivial", "top")
+            mark_level(ax, contest.baseline, "trivial")
     if contest.info.solved_at is not None:
-        mark_level(ax, contest.info.solved_at, "solved", "top")
+        mark_level(ax, contest.info.solved_at, "solved")
         ax.margins(x=0.12)
     name_panel(ax, contest, "Scores", capitalised(scale.name))
     return figure
