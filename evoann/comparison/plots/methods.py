@@ -13,7 +13,6 @@ from evoann.comparison.contests import Contest, Where, featured, matching_contes
 from evoann.comparison.measures import Question
 from evoann.comparison.report import Report
 from evoann.comparison.targets import Target
-from evoann.docstrings import Option, with_parameters
 from evoann.study.record import StudyRecord
 
 if TYPE_CHECKING:
@@ -22,36 +21,18 @@ if TYPE_CHECKING:
 
 P = ParamSpec("P")
 
-_SHARED_PARAMETERS = (
-    Option(
-        "question",
-        Question,
-        "score",
-        "The score, or the cost to the target in the problem's unit or in CPU seconds.",
-    ),
-    Option(
-        "learner", str, None, "Whose results to show. By default, the learner with the best score."
-    ),
-    Option(
-        "dataset",
-        str,
-        None,
-        "The data set to show. A plot of a single one shows the first by default.",
-    ),
-    Option(
-        "where",
-        dict,
-        None,
-        'Values of swept settings, such as ``{"hidden": 16}``. By default, the last of each.',
-    ),
-    Option(
-        "ax",
-        "matplotlib.axes.Axes",
-        None,
-        "The axes to draw on. A plot with several panels then draws only its first.",
-    ),
-)
-_RETURNS = "\n\nReturns\n-------\nmatplotlib.figure.Figure"
+_SHARED_PARAMETERS = {
+    "question": """{"score", "passes", "seconds"}, default "score"
+    The score, or the cost to the target in the problem's unit or in CPU seconds.""",
+    "learner": """str, optional
+    By default, the learner with the best score.""",
+    "dataset": """str, optional
+    The data set to show. A plot of a single one shows the first by default.""",
+    "where": """dict, optional
+    Values of swept settings, such as ``{"hidden": 16}``. By default, the last of each.""",
+    "ax": """matplotlib.axes.Axes, optional
+    The axes to draw on. A plot with several panels then draws only its first.""",
+}
 
 
 def _plot(method: Callable[P, Figure]) -> Callable[P, Figure]:
@@ -65,9 +46,13 @@ def _plot(method: Callable[P, Figure]) -> Callable[P, Figure]:
         fit_fonts(cast("Axes | None", ax) or figure)
         return figure
 
-    names = inspect.signature(method).parameters
-    text = with_parameters(method.__doc__, [x for x in _SHARED_PARAMETERS if x.name in names])
-    plot.__doc__ = text.replace("\n\nExamples\n", f"{_RETURNS}\n\nExamples\n")
+    head, heading, examples = (inspect.getdoc(method) or "").partition("\n\nExamples\n")
+    if "\nParameters\n" not in head:
+        head += "\n\nParameters\n----------"
+    for name in inspect.signature(method).parameters:
+        if name in _SHARED_PARAMETERS and f"\n{name} : " not in head:
+            head += f"\n{name} : {_SHARED_PARAMETERS[name]}"
+    plot.__doc__ = f"{head}\n\nReturns\n-------\nmatplotlib.figure.Figure{heading}{examples}"
     return plot
 
 
