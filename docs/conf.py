@@ -71,7 +71,8 @@ class OptionsTable(SphinxDirective):
 def _row(option: Option) -> str:
     default = "" if option.default is inspect.Parameter.empty else f"`{option.default!r}`"
     meaning = option.help.replace("|", r"\|").replace("*", r"\*").replace("<", r"\<")
-    return f"| `{option.name}` | {default} | {meaning} *Type: {type_text(option.annotation)}.* |"
+    kind = type_text(option.annotation if option.accepted is Any else option.accepted)
+    return f"| `{option.name}` | {default} | {meaning} *Type: {kind}.* |"
 
 
 def _skip_inherited(app: Sphinx, what: str, name: str, member: Any, *rest: Any) -> bool | None:

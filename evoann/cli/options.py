@@ -111,16 +111,21 @@ def flags(
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
         signature = inspect.signature(command)
         parameters = {x.name: x for x in signature.parameters.values() if x.kind != x.VAR_KEYWORD}
+        forms = {}
         for position, (title, groups) in enumerate(panels.items(), start=2):
             panel = Group(title, sort_key=position)
             for option in options_of(*groups):
                 if option.name not in parameters and option.name not in without:
-                    parameters[option.name] = _flag(option, MAIN if option.name in main else panel)
+                    # A plain number needs no text form, as with the `hidden` of `rules`.
+                    if option.name in _TEXT_FORMS and option.annotation is not int:
+                        forms[option.name] = _TEXT_FORMS[option.name]
+                    group = MAIN if option.name in main else panel
+                    parameters[option.name] = _flag(option, forms.get(option.name), group)
 
         @wraps(command)
         def run(*arguments: Any, **given: Any) -> None:
-            for name in given.keys() & _TEXT_FORMS.keys():
-                given[name] = _TEXT_FORMS[name].parse(given[name])
+            for name in given.keys() & forms.keys():
+                given[name] = forms[name].parse(given[name])
             command(*arguments, **given)
 
         vars(run)["__signature__"] = signature.replace(parameters=list(parameters.values()))
@@ -130,8 +135,8 @@ def flags(
     return decorate
 
 
-def _flag(option: Option, panel: Group) -> inspect.Parameter:
-    if form := _TEXT_FORMS.get(option.name):
+def _flag(option: Option, form: _TextForm | None, panel: Group) -> inspect.Parameter:
+    if form:
         shown = Parameter(name=form.flag, help=form.help, group=panel, show_default=False)
         annotation = Annotated[form.annotation | None, shown]
         return option.parameter().replace(annotation=annotation, default=None)

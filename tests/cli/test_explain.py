@@ -24,6 +24,11 @@ def table(tmp_path, monkeypatch):
     return frame
 
 
+def test_the_hidden_units_of_rules_are_one_number(cli, table):
+    flags = "--ignore", "leak", "--hidden", 3, "--restarts", 1, "--json"
+    assert json.loads(cli("rules", "data.csv", *flags).out)["rows"] == 60
+
+
 def test_rules_writes_a_model_that_names_the_rule(cli, table, tmp_path):
     result = json.loads(cli("rules", "data.csv", "--ignore", "leak", "--restarts", 2, "--json").out)
     assert (result["rows"], result["n_rules"], result["fidelity"]) == (60, 1, 1)
