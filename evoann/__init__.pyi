@@ -1,4 +1,6 @@
 # The public names. lazy_loader reads this list, and imports each name on first use.
+from . import errors as errors
+from . import learners as learners
 from .api import compare as compare
 from .api import report as report
 from .api import run as run

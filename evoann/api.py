@@ -208,7 +208,8 @@ def report(*folders: Location, out: Location | None = None, pdf: bool = False) -
     """
     if not folders or (len(folders) > 1 and out is None):
         raise InputError(
-            "Name one folder of results, or several shards and --out to merge them in."
+            "Name one folder of results. To merge several shards, name them all, and give the "
+            "merged folder with --out."
         )
     if out is None:
         results = Results(folders[0])
@@ -219,7 +220,7 @@ def report(*folders: Location, out: Location | None = None, pdf: bool = False) -
 
 
 def _default_folder(plan: Plan) -> Path:
-    """The first of NAME, NAME-2, ... that holds no results of other data."""
+    """The first of NAME, NAME-2, ... that does not hold results for different data."""
 
     def is_free(folder: Path) -> bool:
         if not (folder / FILE_NAME).is_file():

@@ -189,13 +189,17 @@ def _check_outputs(
     out: Location | None, checkpoint: Location | None, data: Any, n_candidates: int
 ) -> None:
     if checkpoint and n_candidates > 1:
-        raise InputError("--checkpoint follows one fit. Give one value for each setting.")
+        raise InputError(
+            "--checkpoint saves a single run, but several candidates would be trained. Give one "
+            "value for each setting, and leave out --tune."
+        )
     if checkpoint and out and Path(checkpoint).resolve() == Path(out).resolve():
-        raise InputError("--checkpoint and --out are one file. Give each its own.")
+        raise InputError("--checkpoint and --out name the same file. Give each its own.")
     refuse_inputs([checkpoint], [data])
     if out:
         check_file(Path(out), "model", [data])
 
 
 def _layers_text(hidden: Any) -> str:
+    """Hidden layers as `--hidden` takes them, such as 16,8."""
     return ",".join(map(str, hidden if isinstance(hidden, tuple | list) else [hidden])) or "0"

@@ -127,7 +127,7 @@ def _defaults(groups: tuple[type, ...]) -> dict[str, Any]:
 
 
 def in_plain_words(error: pydantic.ValidationError, cls: Any = None) -> InputError:
-    """Pydantic's first complaint, reworded. Given the class, it suggests a name for a typo."""
+    """Pydantic's first error, reworded. Given the class, it suggests a name for a typo."""
     fault = error.errors()[0]
     cause = fault.get("ctx", {}).get("error")
     if isinstance(cause, InputError):

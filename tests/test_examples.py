@@ -3,6 +3,7 @@
 import re
 import runpy
 import shlex
+import subprocess
 import sys
 from pathlib import Path
 from types import ModuleType
@@ -60,4 +61,9 @@ def test_a_script_runs_and_prints(script, capsys):
 
 
 def test_every_public_name_loads():
-    assert all(callable(getattr(evoann, name)) for name in dir(evoann))
+    assert all(callable(getattr(evoann, name)) for name in evoann.__all__)
+
+
+def test_the_modules_that_the_docs_name_need_no_import_of_their_own():
+    code = "import evoann; evoann.errors.GuessWarning; evoann.learners.GA()"
+    subprocess.run([sys.executable, "-c", code], check=True)

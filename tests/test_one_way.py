@@ -80,3 +80,11 @@ def test_a_grown_network_lists_its_nodes_and_links():
     model = evoann.fit("xor", learner="neat", budget=3000).estimator
     assert (model.nodes_["kind"] == "hidden").sum() == model.n_hidden_
     assert model.links_["weight"].tolist() == model.genome_.tolist()
+
+
+@pytest.mark.parametrize("entry", [evoann.fit, evoann.compare])
+@pytest.mark.parametrize("members", [{}, {"encoding": [0.0, 0.0]}])
+def test_a_problem_without_an_encoding_is_told_how_to_get_one(entry, members):
+    problem = type("Mine", (evoann.Problem,), members)()
+    with pytest.raises(evoann.InputError, match=r"Mine needs an `encoding`: evoann\.Vector"):
+        entry(problem)

@@ -90,7 +90,7 @@ def resolve_learner(learner: str | Learner, **changes: Any) -> Learner:
     if isinstance(learner, Learner):
         return learner.with_settings(**changes) if changes else learner
     if not isinstance(learner, str):
-        raise InputError(f"A learner is a name or an instance such as GA(), not {learner!r}.")
+        raise InputError(f"A learner must be a name or an instance such as GA(), not {learner!r}.")
     if learner not in LEARNERS:
         raise unknown_name("learner", learner, LEARNERS)
     arguments = {name: changes.pop(name) for name in list(changes) if "." in name}

@@ -76,7 +76,7 @@ def _register_search(toolbox: base.Toolbox, search: Search) -> None:
         return list(generated[1])
 
     def update(population: list[Individual]) -> None:
-        # The search needs the order of generation, and a caller may have sorted its list.
+        # Use the individuals in the order they were generated: DEAP may have sorted `population`.
         genomes, individuals = generated
         search.tell(genomes, np.array([one.fitness.values[0] for one in individuals]))
 

@@ -24,7 +24,7 @@ _MANIFEST = "evoann.json"
 _adapter: Callable[[type], TypeAdapter] = cache(TypeAdapter)
 
 T = TypeVar("T")
-Location = str | os.PathLike[str] | IO[bytes]
+PathOrStream = str | os.PathLike[str] | IO[bytes]
 
 
 class NewerFormatError(InputError):
@@ -41,7 +41,7 @@ class Archive:
     version: int = FORMAT_VERSION
 
 
-def write_archive(archive: Archive, destination: Location) -> None:
+def write_archive(archive: Archive, destination: PathOrStream) -> None:
     """Write `archive`. A path is replaced whole or not at all; equal archives give equal bytes."""
     if isinstance(destination, str | os.PathLike):
         with atomic_path(Path(destination)) as draft, draft.open("wb") as stream:
@@ -56,7 +56,7 @@ def write_archive(archive: Archive, destination: Location) -> None:
             bundle.writestr(zipfile.ZipInfo(f"{name}.npy"), buffer.getvalue())
 
 
-def read_archive(source: Location) -> Archive:
+def read_archive(source: PathOrStream) -> Archive:
     """Read what `write_archive` wrote. A damaged, foreign or newer file raises InputError."""
     if isinstance(source, str | os.PathLike):
         with Path(source).open("rb") as stream:
@@ -88,7 +88,7 @@ def restored(cls: type[T], stored: object) -> T:
     return _adapter(cls).validate_python(stored)
 
 
-def name_of(source: Location) -> str:
+def name_of(source: PathOrStream) -> str:
     is_path = isinstance(source, str | os.PathLike)
     return str(source if is_path else getattr(source, "name", "The file"))
 

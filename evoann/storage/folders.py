@@ -12,7 +12,7 @@ from evoann.errors import InputError
 
 log = logging.getLogger(__name__)
 
-# How each kind of file that evoann writes begins. Its suffix is never trusted.
+# How each kind of file that evoann writes begins. A file is recognised by this, not by its suffix.
 _SIGNATURES = {
     "model": rb'(?s)PK\x03\x04.{26}evoann\.json\{"version": \d+, "kind": "(?!checkpoint)',
     "animation": rb"(?s)GIF89a.*\xfe\x06evoann",
@@ -47,8 +47,8 @@ def check_file(path: Path, kind: str, inputs: Iterable[object] = ()) -> None:
         _check_writable(path.parent)
     elif path.is_file() and not _begins_with(path, _SIGNATURES[kind]):
         raise InputError(
-            f"{path} would be overwritten, and is no {kind} that evoann wrote. "
-            "Move it, or choose another --out."
+            f"{path} would be overwritten. evoann replaces only its own earlier {kind}, and this "
+            "file is something else. Move it, or choose another --out."
         )
 
 
@@ -66,7 +66,7 @@ def check_folder(folder: Path, names: Sequence[str], inputs: Iterable[object] = 
         existing = [path for path in paths if path.exists()]
         if existing:
             raise InputError(
-                f"{existing[0]} would be overwritten, and is no part of an earlier result. "
+                f"{existing[0]} would be overwritten, and it is not part of an earlier result. "
                 "Move it, or choose another --out."
             )
 
@@ -81,7 +81,7 @@ def refuse_inputs(outputs: Iterable[object], inputs: Iterable[object]) -> None:
 
 @contextmanager
 def holding(folder: Path, name: str = "") -> Iterator[None]:
-    """Wait until no other run holds `folder`, or the file `name` in it, and then hold it.
+    """Lock `folder`, or the file `name` in it. If another run has the lock, wait for it.
 
     The folder is made if it does not exist.
     """

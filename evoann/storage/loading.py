@@ -1,10 +1,10 @@
-"""Loading a saved model or estimator. A file names its kind, so it cannot choose what code runs."""
+"""Loading a saved model or estimator. A file names only its kind, never a class to import."""
 
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
 from evoann.errors import InputError
-from evoann.storage.archive import Archive, Location, name_of, read_archive, refusing_damage
+from evoann.storage.archive import Archive, PathOrStream, name_of, read_archive, refusing_damage
 
 
 class _Classes(NamedTuple):
@@ -29,7 +29,7 @@ _KINDS = {
 }
 
 
-def load(source: Location) -> Any:
+def load(source: PathOrStream) -> Any:
     """Load a saved model as a fitted estimator.
 
     Loading never runs code from the file. Parameters that were functions, such as callbacks or a
@@ -64,7 +64,7 @@ def load(source: Location) -> Any:
     return _build(read_archive(source), name_of(source), "estimator")
 
 
-def load_model(source: Location) -> Any:
+def load_model(source: PathOrStream) -> Any:
     """The model in that file, without the scikit-learn estimator around it."""
     return _build(read_archive(source), name_of(source), "model")
 

@@ -1,4 +1,4 @@
-"""A single fit on a table: its one split, and its scores on each part of that."""
+"""A single fit on a table: how its rows are split, and the scores on each part."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ from evoann.data.columns import level_text
 from evoann.data.dataset import Dataset
 from evoann.data.splits import Split, choose_scheme, hold_out_rows, make_split
 from evoann.data.table_options import Splitting
-from evoann.plotting.text import counted, error_text, number
+from evoann.plotting.text import counted, error_text, layers_text, number
 from evoann.tables.scores import (
     MAIN_SCORE,
     class_scores,
@@ -79,7 +79,7 @@ def assess(model: Any, training: Dataset, validation: Dataset | None, test: Data
             paragraphs.append(("Confusion: a column for each predicted class", counts))
     subject = counted(facts["weights"], "weight")
     if "hidden" in facts:
-        subject += f" (hidden layers: {_layers_text(facts['hidden'])})"
+        subject += f" ({layers_text(facts['hidden'])})"
     return Assessment(model, table, facts, subject, paragraphs)
 
 
@@ -96,7 +96,3 @@ def _baselines(training: Dataset, judged: Dataset) -> dict[str, float]:
 
 def _headed(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.rename(columns=lambda name: _HEADINGS.get(name, name.replace("_", " ")))
-
-
-def _layers_text(hidden: Any) -> str:
-    return ",".join(map(str, hidden if isinstance(hidden, tuple | list) else [hidden])) or "0"

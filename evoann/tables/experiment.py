@@ -145,7 +145,7 @@ class TableExperiment(Experiment):
 
     @property
     def baselines(self) -> Sequence[Reference]:
-        """What a forecast must beat."""
+        """The naive forecasts that join a study of a time series."""
         if not (self.dataset.ordering and self.dataset.ordering.history):
             return []
         if self.dataset.task == "regression":
@@ -245,8 +245,8 @@ class TableExperiment(Experiment):
         weights, fewer = row_weights(test), []
         blocks = jackknife_blocks(self.dataset, parts.split.test, self.study_splitting.split)
         if blocks is not None and len(np.unique(blocks[weights > 0])) > 1:
-            # All repeats draw on the same rows, so their spread misses the luck of having these
-            # rows at all. A jackknife over blocks of rows measures it.
+            # All repeats use the same table, so their spread misses the variance that comes from
+            # sampling that table. A jackknife over blocks of rows estimates it.
             fewer = [weights * (blocks != at) for at in range(BLOCKS)]
         scores, *left_out = columns([weights, *fewer], predicted, shares)
         (trivial,) = columns([weights], *trivial_answers(parts.training, len(test), table))
@@ -277,7 +277,7 @@ class TableExperiment(Experiment):
 
 
 def _scores(trained: Trained, parts: Parts, predicted: np.ndarray) -> dict[str, Any]:
-    """`predicted` is the model's answer on the test rows."""
+    """A trial's columns other than its test scores. `predicted` is for the test rows."""
     (_, training, validation, test), model = parts, trained.model
     scores: dict[str, Any] = {
         "n_train": len(training),
@@ -322,7 +322,7 @@ def _errors(fit: Fit, solved: bool) -> dict[str, float]:
 def prediction_text(test: Dataset, predicted: np.ndarray) -> str:
     """JSON columns with a row for each test row and target.
 
-    Of a large test set they hold an even sample, or a forecast's latest rows.
+    For a large test set they hold evenly spaced rows, or the latest rows of a forecast.
     """
     names = list(test.targets.columns)
     count = min(len(test), max(MAX_PREDICTIONS // len(names), 1))

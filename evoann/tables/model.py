@@ -299,6 +299,6 @@ class NetworkModel(TableModel):
 
 
 def _numbered(hashes: np.ndarray) -> pd.Index:
-    """Number equal hashes apart, since only some copies of a row may be held out."""
+    """Add a count to repeated hashes to make them unique, since a row may have copies."""
     counts = pd.Series(hashes).groupby(hashes).cumcount().to_numpy(np.int64)
     return pd.Index((counts << 32) + hashes)

@@ -82,7 +82,7 @@ class LastValue(TableReference):
     def check(self, dataset: Dataset) -> None:
         if not (dataset.ordering and dataset.ordering.history):
             raise InputError(
-                f"{self.label} is a forecast. It needs --order, --window and a horizon."
+                f"{self.label} is a forecast. It needs --order, --window and a horizon above 0."
             )
 
     def fit(

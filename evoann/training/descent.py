@@ -14,7 +14,10 @@ from evoann.training.rows import Scorer
 
 
 class UpdateRule(NamedTuple):
-    """`kind` is STAY, MOMENTUM or ADAM. `decay` is that of Adam's mean squares."""
+    """How a gradient changes the weights: `kind` is MOMENTUM, ADAM, or STAY for no change.
+
+    For Adam, `momentum` is beta1 and `decay` is beta2.
+    """
 
     kind: int = epochs.STAY
     rate: float = 0.0
@@ -23,7 +26,7 @@ class UpdateRule(NamedTuple):
 
 
 class Descent:
-    """Starts from `genome`. Rows are shuffled each epoch if there is an `rng`."""
+    """Mini-batch gradient descent from `genome`. With an `rng`, rows are shuffled each epoch."""
 
     def __init__(
         self,
@@ -44,7 +47,7 @@ class Descent:
         self.order, self.stream = NO_ORDER, np.zeros(1, np.uint64)
         if rng and batch_size < scorer.n_rows:
             self.order, self.stream = np.arange(scorer.n_rows, dtype=np.int64), new_stream(rng)
-        # The chunks depend on the work alone, so threads never change a sum's order.
+        # The number of chunks does not depend on the threads, so neither does the order of a sum.
         plan = scorer.plan
         chunks = min(useful_threads(16, scorer.network, batch_size), batch_size // plan.block_rows)
         chunks = 1 << max(chunks.bit_length() - 1, 0)
@@ -62,7 +65,10 @@ class Descent:
         return self.state[epochs.GRADIENT, : self.scorer.network.n_genes]
 
     def run(self, loss: int, n_rows: int, count: int) -> tuple[float, int]:
-        """Run `count` epochs, or up to divergence. Returns the last's summed loss, and how many."""
+        """Run `count` epochs, or fewer if they diverge.
+
+        Returns the summed loss of the last epoch, and the number of epochs that were run.
+        """
         scorer, plan = self.scorer, self.scorer.plan
         return epochs.descend(
             task_board(len(self.memory[0])), plan.layers, plan.block_rows, *self.memory,
@@ -72,7 +78,7 @@ class Descent:
 
 
 class PlainDescent:
-    """The same rules on a plain vector, whose gradient comes from elsewhere."""
+    """Momentum or Adam in numpy, on a vector whose gradient the caller computes."""
 
     def __init__(self, genome: np.ndarray, rule: UpdateRule) -> None:
         self.genome, self.rule, self.steps = genome.copy(), rule, 0

@@ -52,9 +52,9 @@ class Repeats:
     """
 
     dependence: Literal["independent", "same split", "resampled", "serial"] = "independent"
-    """Independent repeats differ by their seeds alone, and no sample of cases limits what they
-    show. The others share one sample: they split it in the same way, split it anew each time, or
-    test on consecutive periods of it."""
+    """Independent repeats differ only by their seeds, as on a function or a control task. The
+    others share one finite sample of cases: they all split it in the same way, split it anew each
+    time, or test on consecutive periods of it."""
     noun: str = "seed"
     """What one repeat is called: a seed, a split, a fold or a period."""
     summary: str = ""
@@ -62,7 +62,8 @@ class Repeats:
     cases: int = 0
     """The size of the shared sample."""
     periods: int | None = None
-    """How many periods serial repeats cycle through. Repeats on one period count once."""
+    """The number of test periods that serial repeats cycle through. Repeats that test on the same
+    period count as one observation."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,9 +79,9 @@ class ProblemInfo:
     """Whether the score is measured on cases or episodes that training never used."""
     score_is_loss: bool = False
     """Whether the score is the loss times `loss_sign`, as a return or a function's value is.
-    A trial's `baseline_score` then tells where progress in the loss begins."""
+    Progress in the loss is then measured from a trial's `baseline_score`."""
     baseline: str = "the starting point"
-    """What gets the `baseline_score`, by learning nothing."""
+    """The name of what `baseline_score` is the score of, such as "a random policy"."""
     margin: float | None = None
     """The largest lead in score that counts as equivalent. None is 2% of the score's range."""
     is_solvable: bool = False

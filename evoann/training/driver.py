@@ -13,7 +13,7 @@ import numpy as np
 from evoann.errors import InputError
 from evoann.storage.folders import holding
 from evoann.training.checkpoint import Checkpoint
-from evoann.training.encoding import Layered
+from evoann.training.encoding import Encoding, Layered
 from evoann.training.history import Fit
 from evoann.training.learner import Learner
 from evoann.training.monitor import Callback, Monitor, StopError
@@ -30,7 +30,7 @@ from evoann.training.search import DivergedError
 from evoann.training.stopping import Stopping
 
 MEMORY_LIMIT = 8 * 2**30
-"""Bytes that one run's population may need."""
+"""The most bytes that the genomes of one run may take."""
 
 _USES: dict[type[Problem], str] = {
     DifferentiableProblem: "follows gradients",
@@ -42,6 +42,11 @@ _USES: dict[type[Problem], str] = {
 
 def check_match(problem: Problem, learner: Learner) -> None:
     """Raise InputError unless `problem` offers what `learner` needs, and the run fits in memory."""
+    if not isinstance(getattr(problem, "encoding", None), Encoding):
+        raise InputError(
+            f"{type(problem).__name__} needs an `encoding`: evoann.Vector(x0), or an instance of "
+            "your own subclass of evoann.training.encoding.Encoding."
+        )
     advice = "Use a learner that needs only losses, such as ga, es or cma."
     for protocol in learner.needs:
         if not offers(problem, protocol):
@@ -61,14 +66,17 @@ def check_match(problem: Problem, learner: Learner) -> None:
 
 
 def seed_of(random_state: Any) -> int:
-    """None gives a fresh seed, and leaves numpy's own state alone."""
+    """An integer seed for `random_state`. None gives a fresh one, without using `numpy.random`."""
     if random_state is None or isinstance(random_state, np.random.Generator):
         return int(np.random.default_rng(random_state).integers(2**32))
     if isinstance(random_state, np.random.RandomState):
         return int(random_state.randint(2**31))
     if isinstance(random_state, int | np.integer) and random_state >= 0:
         return int(random_state)
-    raise InputError(f"random_state is a whole number from 0, or None, not {random_state!r}.")
+    raise InputError(
+        "random_state must be an integer of 0 or more, a numpy generator or None, not "
+        f"{random_state!r}."
+    )
 
 
 def solve(
@@ -80,14 +88,15 @@ def solve(
     callbacks: Sequence[Callback] = (),
     checkpoint: str | Path | None = None,
 ) -> Fit:
-    """Let `learner` spend a budget on `problem`. With a `checkpoint` file, go on from it."""
+    """Run `learner` on `problem` until a stopping rule is met. It resumes from a `checkpoint`."""
     check_match(problem, learner)
     stopping = stopping or Stopping()
     budget = problem.traits.budget if stopping.budget == "auto" else stopping.budget
     problem.budget.limit = inf if budget is None else budget
     watchers, rng = active_watchers.get(), np.random.default_rng(seed)
     with ExitStack() as stack:
-        stack.enter_context(watching())  # A run that the user's code starts is not this run.
+        # Our watchers must not follow a nested run, which the user's code may start.
+        stack.enter_context(watching())
         if checkpoint is not None:
             path, unused = Path(checkpoint).resolve(), problem.for_run(seed or 0)
             stack.enter_context(holding(path.parent, path.name))
@@ -107,7 +116,7 @@ def solve(
 
 
 def _run(monitor: Monitor, checkpoint: Checkpoint | None, watchers: Sequence[Watcher]) -> str:
-    """Step until something ends the search, and name what did."""
+    """Take steps until the search ends, and return the reason."""
 
     def after_steps(count: int) -> int:
         allowed = monitor.after_steps(count)

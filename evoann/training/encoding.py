@@ -1,4 +1,4 @@
-"""What a genome is: how to make one, and how its genes group."""
+"""Encodings: how genomes are drawn and decoded, and which of their genes belong together."""
 
 from typing import Any, NamedTuple
 
@@ -19,7 +19,8 @@ class Ranges(NamedTuple):
     grid: np.ndarray
     """The distance between genes that stand for consecutive whole numbers, or 0."""
     unit: np.ndarray
-    """A step of 1, or else the gene's own scale if that is longer or the box is narrower."""
+    """The change in a gene that moves its number by 1. It is capped at half the width of the box,
+    and is at least 1."""
 
 
 class Encoding:

@@ -48,7 +48,7 @@ class Repeat(NamedTuple):
 
 
 class Run(NamedTuple):
-    """One learner's turn on an experiment."""
+    """The settings of one run of one learner on an experiment."""
 
     learner: Learner
     stopping: Stopping
@@ -89,7 +89,7 @@ class Tested(NamedTuple):
 
 
 class Assessment(NamedTuple):
-    """What `fit` tells of the one model that it trained."""
+    """What `fit` reports about the model that it trained."""
 
     model: Any
     scores: pd.DataFrame
@@ -97,7 +97,7 @@ class Assessment(NamedTuple):
     facts: dict[str, Any]
     """Everything, as plain values for JSON."""
     subject: str
-    """What was trained, such as "81 weights (hidden units: 16)"."""
+    """What was trained, such as "81 weights (1 hidden layer of 16 units)"."""
     paragraphs: Sequence[str | tuple[str, pd.DataFrame]]
     """What to print: sentences, and tables with their titles."""
 
@@ -172,7 +172,10 @@ class Experiment:
         return ()
 
     def identity(self, method: Any) -> object:
-        """Everything that decides a trial of `method`, other than that method, limits and seeds."""
+        """The data and settings that decide a trial of `method`, which are hashed into its key.
+
+        The caller adds the method itself, the stopping rules and the seeds.
+        """
         raise NotImplementedError
 
     def check(self, run: Run, is_tuned: bool = False) -> None:
@@ -218,9 +221,9 @@ class Experiment:
         raise NotImplementedError
 
     def assess(self, trained: Trained, run: Run) -> Assessment:
-        """Score a single fit's model, in as much detail as one model deserves."""
+        """Score a single fit's model. This gives more detail than `test`, such as each class."""
         raise NotImplementedError
 
     def estimator(self, model: Any) -> Any:
-        """The object that users work with, around a model of this experiment."""
+        """Wrap a model in the object that users work with, such as an estimator or a `Policy`."""
         return estimator_of(model.to_archive())

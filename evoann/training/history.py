@@ -17,7 +17,8 @@ from evoann.training.search import Search
 
 _POPULATION = ("population_best", "population_mean", "population_worst", "diversity")
 
-# Marks grow geometrically: gradients do in tens of passes what evolution does in thousands.
+# A mark is a cost at which the history is recorded. Marks grow geometrically, since gradients do
+# in tens of passes what evolution does in thousands.
 _MARKS_PER_DOUBLING = 6
 
 
@@ -34,7 +35,11 @@ def cost_marks(up_to: float) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Fit:
-    """A run's outcome. `genome` is the one picked, decoded, at row `picked` of `history`."""
+    """The outcome of a run.
+
+    `genome` is the decoded genome that the run returns, and `picked` is its row in `history`.
+    `final_genome` is the one that the search had at its end.
+    """
 
     genome: np.ndarray
     final_genome: np.ndarray
@@ -47,9 +52,9 @@ class Fit:
     steps: int
     stop_reason: str
     cpu_share: float
-    """CPU seconds of the calling thread for each of `seconds`."""
+    """The run's CPU seconds divided by its wall-clock seconds, at most 1."""
     species: np.ndarray | None = None
-    """Where a search has them: rows of generation, species and size."""
+    """The sizes of NEAT's species, as rows of (generation, species, size)."""
 
     def facts(self, label: str) -> dict[str, Any]:
         """How the learner called `label` trained, as the plain values that a model keeps."""
@@ -91,7 +96,7 @@ class Snapshot(Mapping[str, float]):
         self._keys, self._measured = (*history_columns(search), "budget"), dict[str, float]()
 
     def detach(self) -> None:
-        """Copy what the search may change in place, for a reader who keeps this for later."""
+        """Copy the arrays that the search changes in place, since a callback may keep this."""
         self._population, self._all_losses = copy(self._population), copy(self._all_losses)
 
     def __getitem__(self, column: str) -> float:
@@ -154,7 +159,7 @@ def _spread(population: np.ndarray) -> float:
 
 
 class FittedRun:
-    """What the estimators and `Policy` tell of the run that trained them."""
+    """The fitted attributes that the network estimators and `Policy` share."""
 
     def _fitted(self) -> Any:
         """The trained model. It raises if there is none yet."""

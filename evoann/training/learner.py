@@ -68,7 +68,7 @@ class Learner:
     search: ClassVar[type[Search]]
     family: ClassVar[Family] = "search"
     encoding: ClassVar[Any] = Layered
-    """How its genomes stand for a network."""
+    """The class that encodes a network as one of its genomes."""
     tuning_space: ClassVar[dict[str, tuple[Any, ...]]] = {}
     """Candidate values of the settings that are worth tuning."""
 

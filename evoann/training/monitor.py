@@ -1,4 +1,4 @@
-"""What happens between steps: the clock, the history, the pick and the stopping rules."""
+"""What happens between steps: the clock, the history, the best genome and the stopping rules."""
 
 from collections.abc import Callable, Mapping, Sequence
 from math import inf
@@ -15,8 +15,8 @@ from evoann.training.stopping import Stopping
 Callback = Callable[[Mapping[str, float], np.ndarray], object]
 """Called after every step with the history's figures and the genome. Return True to stop."""
 
-_UNWATCHED_SECONDS = 1e-3
-_MOST_IDLE_STEPS = 1000
+_UNWATCHED_SECONDS = 1e-3  # A quick search may take this many seconds' steps between checks.
+_MOST_IDLE_STEPS = 1000  # A search that spends nothing for this many steps has converged.
 
 
 class StopError(Exception):

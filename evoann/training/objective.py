@@ -1,4 +1,4 @@
-"""The problem of training a network on coded rows. A learner has no other way to those rows."""
+"""The problem of training a network on coded rows. Learners see the rows only through it."""
 
 from math import inf, nan
 from typing import Any
@@ -143,7 +143,7 @@ class Objective(DifferentiableProblem, CaseProblem):
         mirrored: bool = False,
     ) -> np.ndarray:
         batch = np.ascontiguousarray(batch, np.int64).ravel()
-        # Read as unsigned, a negative row number is too large as well.
+        # Read as unsigned, a negative number is huge, so one comparison checks both ends.
         if not len(batch) or batch.view(np.uint64).max() >= self.n_cases:
             raise InputError(f"A batch holds row numbers from 0 to {self.n_cases - 1}.")
         if weights is not None:
@@ -191,12 +191,12 @@ class Objective(DifferentiableProblem, CaseProblem):
 
     def steady_rate(self, batch_size: int) -> float:
         network = self.architecture
-        # Outputs that saturate flatten the squared error about tenfold, so they take a higher rate.
+        # Sigmoid and softmax outputs make the MSE's gradient about ten times smaller.
         if network.output in ("sigmoid", "softmax"):
             rate = 2.0 if self.loss == "mse" else 0.4
         else:
             rate = 0.15
-        # A wide layer steepens the loss, unless the units above it saturate.
+        # The curvature of the loss grows with a unit's fan-in, unless that unit saturates.
         is_unbounded = network.activation in ("relu", "linear")
         widest = max(
             x.unit_genes for x in (network.layers if is_unbounded else network.layers[-1:])

@@ -86,9 +86,9 @@ class Traits:
     """Whether evaluations may run in threads that a library starts, as envpool's do. CPU seconds
     are then those of the whole process, and not of the run's own thread."""
     late_genes: tuple[int, ...] = ()
-    """Genes that are better left nearly alone in the first generations."""
+    """The indices of genes that should mutate only slightly in the first generations."""
     is_warm: bool = False
-    """Whether the first genome has been trained already, so that a learner must not alter it."""
+    """Whether the first genome has been trained already, so that learners must start from it."""
     longest_full_covariance: int = 1000
     """With more genes than this, CMA-ES would spend far longer on a full covariance matrix than
     on evaluations."""
@@ -121,7 +121,7 @@ class Figures(NamedTuple):
 
 
 class Status(NamedTuple):
-    """What a problem has found out for itself during a run."""
+    """What a problem has learnt during a run, from its own validation and tests."""
 
     champion: np.ndarray | None = None
     """The candidate to return, if the problem knows a better one than the search does."""
@@ -130,8 +130,8 @@ class Status(NamedTuple):
     rejections: int = 0
     """How many candidates with a good loss have failed the problem's own test of a solution."""
     dead_ends: int = 0
-    """How often validation has shown the search to be stuck short of a known solved level. A
-    search may start afresh whenever this rises: the run still returns its best genome."""
+    """How many times validation has found the search stuck below the task's solved level. A search
+    may restart whenever this count rises. The run still returns its best genome."""
     scored: list[tuple[np.ndarray, float]] | None = None
     """A few candidates that the run has scored, the best one last, each with its loss. They are
     scored again before stored work is reused. Without them, storing a run costs two evaluations."""

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from evoann.training.monitor import Monitor
 
 FIRST_STEPS = 5
-"""Watchers see each of this many first steps. Later, a quick search reports several at once."""
+"""Watchers are called after every step up to this one. Later, one call may cover several."""
 _DRAW_SECONDS, _LINE_SECONDS = 0.1, 30
 
 
@@ -33,7 +33,7 @@ class Watcher:
 
 
 class StopWatchedRun(BaseException):
-    """A watcher raises this to abandon a run. It is no Exception, so it is no failed trial."""
+    """Raised by a watcher to end a run. `except Exception` does not count it as a failure."""
 
 
 active_watchers: ContextVar[tuple[Watcher, ...]] = ContextVar("active_watchers", default=())
@@ -64,7 +64,7 @@ def progress_bar(wanted: bool = True, always: bool = False) -> Iterator[Callable
     """Give a function `show(done, total, text)`, which writes to standard error.
 
     In a terminal or a notebook it draws a bar. Elsewhere it prints the text every 30 seconds.
-    With `always`, it draws the bar anywhere, and leaves the last one standing.
+    With `always`, it draws the bar anywhere, and leaves the finished bar on the screen.
     """
     draws = wanted and (always or sys.stderr.isatty() or "ipykernel" in sys.modules)
     bar = _bar(always) if draws else None
@@ -103,7 +103,7 @@ def _bar(stays: bool) -> Any:
 
 @contextmanager
 def progress_callbacks(unit: str, wanted: bool) -> Iterator[tuple[Callable[..., None], ...]]:
-    """Give the training callbacks that move a bar while the block runs: one, or none."""
+    """Give a tuple with a training callback that moves a bar. It is empty unless `wanted`."""
     if not wanted:
         yield ()
         return

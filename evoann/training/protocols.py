@@ -87,7 +87,10 @@ class DifferentiableProblem(Problem):
         loss = float(self.losses(candidates)[0])
         slope = np.asarray(self.derivative(candidates[0]), float)
         if slope.shape != genome.shape:
-            raise InputError(f"The gradient has the shape {slope.shape}, and x {genome.shape}.")
+            raise InputError(
+                f"The gradient has the shape {slope.shape}. It must have the shape of the "
+                f"candidate, {genome.shape}."
+            )
         if not (np.isfinite(loss) and np.isfinite(slope).all()):
             return inf, np.zeros_like(slope)
         return loss, slope * self.encoding.slopes(genome)
@@ -111,7 +114,7 @@ class DifferentiableProblem(Problem):
         return _FullSteps(self, genome, rule)
 
     def steady_rate(self, batch_size: int) -> float:
-        """Return a learning rate at which descent without momentum is brisk and does not diverge.
+        """Return a high learning rate at which descent without momentum does not diverge.
 
         Parameters
         ----------
@@ -138,7 +141,7 @@ class _FullSteps(PlainDescent):
             if loss == inf:
                 return loss, done
             self.step(slope)
-            if ranges := self.problem.encoding.ranges:  # A step ends at a bound that it meets.
+            if ranges := self.problem.encoding.ranges:  # Projected gradient descent.
                 self.genome = self.genome.clip(ranges.low, ranges.high)
         return loss, epochs
 
@@ -227,13 +230,13 @@ class EpisodeProblem(Problem):
         raise NotImplementedError
 
     def training_rewards(self, rewards: np.ndarray) -> np.ndarray:
-        """The rewards to train on. They lose a survival bonus that has trapped the run."""
+        """The rewards to train on: `rewards`, minus the survival bonus if that is withheld."""
         raise NotImplementedError
 
     def note_episodes(self, returns: list[float], lengths: list[int]) -> None:
-        """Record training episodes that have ended: the returns that the task paid, and steps."""
+        """Record finished training episodes: their returns, with any bonus, and their lengths."""
         raise NotImplementedError
 
 
 class ContinuousEpisodeProblem(EpisodeProblem):
-    """A control task whose actions are all numbers from a range, and none of them a choice."""
+    """A control task whose actions are all continuous."""

@@ -48,7 +48,9 @@ class Scorer:
         self.n_rows = len(self.inputs)
         weights = np.ones(self.n_rows) if rows.weights is None else np.asarray(rows.weights, float)
         if not 0 < self.n_rows == len(self.targets) or weights.shape != (self.n_rows,):
-            raise InputError("Inputs, targets and weights need the same number of rows, from 1.")
+            raise InputError(
+                "Inputs, targets and weights need the same number of rows, and at least one."
+            )
         if not (np.isfinite(self.inputs).all() and np.isfinite(self.targets).all()):
             raise InputError(
                 "Coded inputs and targets must be finite. Fill or drop missing values."
@@ -58,7 +60,7 @@ class Scorer:
         self.weights = (weights / weights.mean()).astype(np.float32)
 
     def mean_of_sum(self, loss: Loss, n_rows: int) -> float:
-        """The factor from a kernel's sum to the loss: MSE is also a mean over the outputs."""
+        """The factor that turns a kernel's sum into a mean. MSE averages over outputs too."""
         return 1 / (n_rows * self.network.n_outputs if loss == "mse" else n_rows)
 
     def losses(

@@ -15,7 +15,7 @@ P = TypeVar("P", bound=Problem)
 
 
 class DivergedError(Exception):
-    """The genome has left the finite numbers. This ends a search."""
+    """The genome or its loss is no longer finite. This ends a search."""
 
 
 class Search(Generic[P]):

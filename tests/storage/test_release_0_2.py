@@ -84,9 +84,10 @@ def test_a_checkpoint_of_ppo_goes_on_to_the_same_policy(tmp_path):
     assert steps[0] == 4
 
 
-def test_a_network_predicts_as_it_did(tmp_path):
-    evoann.predict(FILES / "network.evoann", TABLE_FILE, out=tmp_path / "now.csv")
-    now, then = pd.read_csv(tmp_path / "now.csv"), pd.read_csv(FILES / "network-predictions.csv")
+@pytest.mark.parametrize("kind", ["network", "grown", "map", "rules", "perceptron"])
+def test_a_model_predicts_as_it_did(kind, tmp_path):
+    evoann.predict(FILES / f"{kind}.evoann", TABLE_FILE, out=tmp_path / "now.csv")
+    now, then = pd.read_csv(tmp_path / "now.csv"), pd.read_csv(FILES / f"{kind}-predictions.csv")
     pd.testing.assert_frame_equal(now, then, atol=1e-5)
 
 

@@ -32,9 +32,9 @@ _LARGEST_GAP = 3.0
 
 _FIRST_BATCH, _LARGEST_BATCH, _GENERATIONS_TO_DOUBLE = 16, 128, 100
 _MOST_BATCHES_IN_A_TABLE = 1024
-_PASSES_BETWEEN_SURVEYS = 20
-_EVEN_SHARE = 0.1
-_PLACES_PER_ROW = 4
+_PASSES_BETWEEN_SURVEYS = 20  # A survey measures every row's error, to refill the pool of rows.
+_EVEN_SHARE = 0.1  # The share of that pool that goes to all rows equally, whatever their errors.
+_PLACES_PER_ROW = 4  # The size of the pool, as a multiple of the number of rows.
 
 
 @kernel
@@ -148,7 +148,7 @@ class MirroredStrategy:
         if self.traits.has_few_generations:
             share = min((self.generation + 1) / _GENERATIONS_TO_FREE_LATE_GENES, 1) ** 2
             self.state[_SCALE, list(self.traits.late_genes)] = share * self.late_scales
-            # Orthogonal directions waste no evaluation on one that has been tried.
+            # Orthogonal directions overlap less than random ones, which helps a small population.
             orthogonalise(draws := self.rng.standard_normal((pairs, n_genes)))
             self.draws = draws.astype(np.float32)
             self.offsets = np.arange(pairs) * n_genes
@@ -166,12 +166,12 @@ class MirroredStrategy:
         if self.traits.has_few_generations:
             noise = self.draws.ravel()
             # Wide mutations get past poor local optima at first, and narrow ones refine the
-            # result. Ranks keep one wild loss from deciding a whole step.
+            # result. Ranks keep one extreme loss from deciding a whole step.
             least_sigma /= sqrt(1 + generation / _GENERATIONS_TO_NARROW)
             losses, averaging = centred_ranks(losses), 0.3
         rate = self.learner.learning_rate / sqrt(1 + generation / _GENERATIONS_TO_SLOW)
         shrinkage = min(self.decay * rate * rate, 1)
-        # If it takes wide mutations to see a slope, it takes long steps to follow it.
+        # A large sigma means a coarse loss, so the learning rate grows with it.
         rate *= min(max(self.sigma / _SMOOTH_SIGMA / 2, 1), _LARGEST_RATE_FACTOR)
         averaging = max(averaging / sqrt(1 + generation / 100), 2 / (generation + 1))
         self.typical_gap, ties = _update(
@@ -217,7 +217,10 @@ def _draw_batch(pool: np.ndarray, stream: np.ndarray, size: int) -> np.ndarray:
 
 
 class ESSearch(Search[Problem]):
-    """Rows that the network already gets right say least about a pair, so they are drawn least."""
+    """One run of `es`. On a table, batches favour the rows with large errors.
+
+    A row that the network already gets right says little about which genome of a pair is better.
+    """
 
     def __init__(self, learner: "ES", objective: Problem, rng: np.random.Generator) -> None:
         super().__init__(learner, objective, rng)
@@ -276,7 +279,7 @@ class ESSearch(Search[Problem]):
     def _batch_size(self, n_rows: int) -> int:
         size = self.learner.batch_size
         if size == "auto" and self.is_smooth:
-            # The batch doubles each time that the run becomes four times as old.
+            # The batch doubles each time that the number of generations grows fourfold.
             age = 1 + self.strategy.generation // _GENERATIONS_TO_DOUBLE
             grown = min(_FIRST_BATCH << (age.bit_length() - 1) // 2, _LARGEST_BATCH)
             least = n_rows // _MOST_BATCHES_IN_A_TABLE // _FIRST_BATCH * _FIRST_BATCH

@@ -16,7 +16,7 @@ from evoann.training.learner import Family
 from evoann.training.search import P, Search
 
 _SUCCESS_RATE, _PACE, _GROWTH = 0.1, 0.02, 2.0
-# A small mutation does not change a piecewise constant loss, so those take longer ones.
+# A small mutation does not change a piecewise constant loss, so mutations are this much longer.
 _PLATEAU_SCALE = 4.0
 
 
@@ -75,7 +75,7 @@ class GASearch(Search[P]):
             self.successor_losses[:], losses = losses, losses[self.n_elite :]
             self.mothers_losses = self.successor_losses[0]
         surplus = np.count_nonzero(losses <= self.mothers_losses) / len(losses) - _SUCCESS_RATE
-        # Mutations grow if more than a tenth of the children match their mothers, and else shrink.
+        # Mutations grow if over a tenth of the children are no worse than their mothers.
         self.step_size = operators.adapted_step(self.step_size, surplus, _PACE, self.longest_step)
         self.successor_losses[self.n_elite :] = losses
         self.population, self.losses = self.successors, self.successor_losses

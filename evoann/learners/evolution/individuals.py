@@ -9,7 +9,7 @@ import numpy as np
 from deap import base
 
 
-class Loss(base.Fitness):
+class LossFitness(base.Fitness):
     """A fitness that minimises. Its accessors skip DEAP's general weighting, which is slow."""
 
     weights = (-1.0,)
@@ -28,28 +28,28 @@ class Loss(base.Fitness):
         self.wvalues = ()
 
 
-class Score(base.Fitness):
+class ScoreFitness(base.Fitness):
     weights = (1.0,)
 
 
 class Individual(array):
-    """Genes in one block of memory, which clones at once and reaches the kernel unconverted.
+    """A DEAP individual in one block of memory, so that it is cheap to clone and to score.
 
     Unlike numpy's, its slices are copies, so crossovers that swap slices lose no genes.
     """
 
     __slots__ = ("fitness",)
-    fitness: Loss
+    fitness: LossFitness
 
     @classmethod
     def of(cls, genome: np.ndarray) -> "Individual":
         individual = cls(genome.dtype.char, genome.tobytes())
-        individual.fitness = Loss()
+        individual.fitness = LossFitness()
         return individual
 
     def __deepcopy__(self, memo: Any = None) -> "Individual":
         twin = Individual(self.typecode, self)
-        twin.fitness = fitness = Loss.__new__(Loss)
+        twin.fitness = fitness = LossFitness.__new__(LossFitness)
         fitness.wvalues = self.fitness.wvalues
         return twin
 
@@ -77,15 +77,15 @@ def genomes_of(individuals: Sequence[Any], dtype: Any) -> np.ndarray:
 
 
 class ListIndividual(list[float]):
-    """What users' operators are given, since they may do to it all that a list allows."""
+    """The individual that users' operators get. It is a list, so any list method works on it."""
 
     def __init__(self, genes: Iterable[float] = (), fitness: Any = None) -> None:
         super().__init__(genes)
-        self.fitness = Loss() if fitness is None else fitness
+        self.fitness = LossFitness() if fitness is None else fitness
 
 
 def individuals_of(
-    population: np.ndarray, values: np.ndarray, fitness: type[base.Fitness] = Loss
+    population: np.ndarray, values: np.ndarray, fitness: type[base.Fitness] = LossFitness
 ) -> list[ListIndividual]:
     """Each genome with its fitness, from `values` (count,) or (count, cases)."""
     pairs = zip(population.tolist(), values.reshape(len(values), -1).tolist(), strict=True)
@@ -105,7 +105,7 @@ def _errors_by_case(count: int) -> type[base.Fitness]:
 
 def scored_individuals(population: np.ndarray, losses: np.ndarray) -> list[ListIndividual]:
     """Individuals with a positive score that is higher for a lower loss, as roulettes need."""
-    # Near-identical siblings need the spread stretched: the best scores five times the median.
+    # Siblings have nearly equal losses, so rescale them: the best scores five times the median.
     excess = np.minimum(losses, 1e30) - min(losses.min(), 1e30)
     scores = 1 / (1 + 4 * excess / (np.median(excess) or excess.max() or 1))
-    return individuals_of(population, scores, Score)
+    return individuals_of(population, scores, ScoreFitness)

@@ -17,7 +17,7 @@ _NOISE = noise_table(1)
 def mutate_gaussian(individual: Any, mu: float, sigma: float, indpb: float) -> tuple[Any]:
     """Like `deap.tools.mutGaussian`: add N(mu, sigma) to each gene with chance `indpb`, in place.
 
-    It is seeded by the global `random`. `individual` is a list, or an array of either kind.
+    It is seeded by the global `random`. `individual` is a list, an `array.array` or an ndarray.
     """
     is_list = isinstance(individual, list)
     if isinstance(individual, array):
@@ -34,7 +34,7 @@ def mutate_gaussian(individual: Any, mu: float, sigma: float, indpb: float) -> t
 def _add_noise(
     genes: np.ndarray, mu: float, sigma: float, rate: float, noise: np.ndarray, seed: int
 ) -> None:
-    """The gaps between mutated genes are geometric, so the others cost nothing."""
+    """Jump from one mutated gene to the next by a geometric draw, which skips all the others."""
     stream, gene, mean_gap = np.full(1, seed, np.uint64), -1, -1 / log1p(-min(rate, 1.0))
     while rate > 0:
         gene += 1 + int(min(-log(random_share(stream)) * mean_gap, len(genes)))

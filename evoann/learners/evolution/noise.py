@@ -13,5 +13,5 @@ def noise_table(n_genes: int) -> np.ndarray:
 @lru_cache(maxsize=4)
 def _table(size: int) -> np.ndarray:
     half = np.random.default_rng(size).standard_normal(size // 2, np.float32)
-    # Each value comes with its negative, so that many slices add up to no drift.
+    # Each value comes with its negative, so the table's mean is exactly 0 and causes no drift.
     return np.concatenate([half, -half])

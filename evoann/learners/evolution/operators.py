@@ -62,8 +62,8 @@ def follow_selection(
     """Update `motion`: rows CENTRE, VELOCITY and MOMENTUM_STEP. The elite take no part.
 
     The selection differential is the mean of the chosen parents minus the mean of their
-    generation. It averages several parents' mutations, each shrunk by the averaging, so the step
-    is several times its length.
+    generation. It is an average of several mutations, so it is much shorter than any of them.
+    `gain` scales it back up.
     """
     size, n_genes = population.shape
     centre, velocity, step = motion[CENTRE], motion[VELOCITY], motion[MOMENTUM_STEP]
@@ -150,5 +150,5 @@ def mutate_units(
 
 
 def adapted_step(step: float, surplus: float, pace: float, longest: float) -> float:
-    """Lengthen the step by the `surplus` of successes over their target share, or shorten it."""
+    """step * exp(pace * surplus), where `surplus` is the success rate minus its target."""
     return min(max(step * exp(pace * surplus), 1e-3), longest)

@@ -1,4 +1,4 @@
-"""DEAP's stock operators and users' own: found by name, and put in a GA's slots."""
+"""DEAP's stock operators and users' own: how they are found by name, and applied in a GA."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -104,7 +104,7 @@ def register_operator(name: str, function: Callable[..., Any]) -> None:
 
 
 def resolve_operator(slot: str, operator: Operator) -> "partial[Any]":
-    """The function that `operator` stands for, with all but its individuals filled in."""
+    """The function that `operator` stands for, with every argument bound but the individuals."""
     arguments = dict(operator) if isinstance(operator, dict) else {"name": operator}
     wanted = arguments.pop("name", None)
     name: Any = wanted
@@ -146,16 +146,21 @@ class OperatorSlots(Learner):
             if not (operator := getattr(self, slot)):
                 continue
             resolve_operator(slot, operator)
-            for name in self.changes().keys() & unused:
+            if ignored := self.changes().keys() & unused:
                 raise InputError(
-                    f"{name} is a setting of evoann's own {slot} operator, now replaced. "
-                    f"Give yours its own arguments: {slot}={{'name': ..., 'argument': ...}}."
+                    f"{min(ignored)} is a setting of evoann's own {slot} operator, which you have "
+                    "replaced. Give your operator its arguments as "
+                    f"{slot}={{'name': ..., 'argument': ...}}."
                 )
             space = {name: x for name, x in self.tuning_space.items() if name not in unused}
             vars(self)["tuning_space"] = space
 
     def with_settings(self, **values: Any) -> Self:
-        """A key such as `mutate.sigma` is an argument of that slot's operator, or DEAP's usual."""
+        """A validated copy with some settings changed.
+
+        A key such as `mutate.sigma` sets an argument of that slot's operator. If the slot is empty,
+        it gets DEAP's selTournament, cxTwoPoint or mutGaussian.
+        """
         for key in [key for key in values if key.partition(".")[0] in STOCK and "." in key]:
             slot, _, argument = key.partition(".")
             operator = values.get(slot) or getattr(self, slot) or _USUAL[slot]
@@ -179,14 +184,14 @@ class Slots:
         are_stock = all(map(_is_stock, self.operators.values()))
         self.seeded = partial(own_random_from if are_stock else global_random_from, rng)
         self.on_candidates: set[str] = set()
-        """The slots whose operators see a function's own numbers, and not the genes for them."""
+        """The slots whose operators are given the decoded point `x` instead of the genes."""
         self.limits: list[tuple[np.ndarray, np.ndarray]] = []
         """The genes that stand for each `low` and `up` that such an operator was given."""
         if objective.encoding.ranges:
             self._read_bounds(given)
 
     def _read_bounds(self, given: dict[str, Operator]) -> None:
-        """DEAP's operators work on genes, which are scaled, unless the user has given bounds."""
+        """Choose the operators that see `x`: the user's own, and those given `low` or `up`."""
         encoding = self.objective.encoding
         for slot in self.operators.keys() - {"select"}:
             chosen, keywords = given[slot], self.operators[slot].keywords
@@ -216,7 +221,7 @@ class Slots:
         else:
             individuals = scored_individuals(population, losses)
         positions = {id(individual): i for i, individual in enumerate(individuals)}
-        # Half a population at a time, so that operators that only rank still leave the worst out.
+        # Select half a population at a time. Asked for all of it, selBest would drop nobody.
         half, chosen = len(individuals) // 2, []
         with self.seeded(), _naming_faults(select):
             for _ in range(0, count, half):
