@@ -36,7 +36,7 @@ def resumed(name, folder, /, **changes):
 def test_a_checkpoint_goes_on_from_where_it_was(name, tmp_path, caplog):
     model, costs = resumed(name, tmp_path)
     errors = model.history_.train_mse
-    assert ("cannot show which settings" in caplog.text) == (name in ("es", "cma", "ga-classic"))
+    assert ("cannot show which settings" in caplog.text) == (name in ("es", "ga-classic"))
     assert costs[0] > 140 and model.history_.cost[0] == 0 and model.cost_ > 290
     if name in ("ga-classic", "cma"):  # They draw other random numbers now.
         assert errors.is_monotonic_decreasing
