@@ -44,7 +44,7 @@ _MODULES |= dict.fromkeys(["predict", "export"], "models") | {"rules": "explain"
 
 
 def _shown(default: object) -> str | None:
-    if default in (None, (), {}):
+    if default is False or default in (None, (), {}):
         return None
     return ",".join(map(str, default)) if isinstance(default, tuple) else str(default)
 

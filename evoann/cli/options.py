@@ -4,7 +4,7 @@ import inspect
 import json
 from collections.abc import Callable, Iterable, Mapping
 from functools import wraps
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple, get_args, get_origin
 
 from cyclopts import Group, Parameter
 from pydantic import NonNegativeInt
@@ -117,7 +117,7 @@ def flags(
             for option in options_of(*groups):
                 if option.name not in parameters and option.name not in without:
                     # A plain number needs no text form, as with the `hidden` of `rules`.
-                    if option.name in _TEXT_FORMS and option.annotation is not int:
+                    if option.name in _TEXT_FORMS and option.annotation != int | None:
                         forms[option.name] = _TEXT_FORMS[option.name]
                     group = MAIN if option.name in main else panel
                     parameters[option.name] = _flag(option, forms.get(option.name), group)
@@ -140,8 +140,11 @@ def _flag(option: Option, form: _TextForm | None, panel: Group) -> inspect.Param
         shown = Parameter(name=form.flag, help=form.help, group=panel, show_default=False)
         annotation = Annotated[form.annotation | None, shown]
         return option.parameter().replace(annotation=annotation, default=None)
+    annotation, members = option.annotation, get_args(option.annotation)
+    if members and all(get_origin(x) is Literal for x in members):  # Help would say CHOICE|CHOICE.
+        annotation = Literal[tuple(choice for x in members for choice in get_args(x))]
     shown = Parameter(help=option.help, group=panel)
-    return option.parameter().replace(annotation=Annotated[option.annotation, shown])
+    return option.parameter().replace(annotation=Annotated[annotation, shown])
 
 
 SetFlag = Annotated[
