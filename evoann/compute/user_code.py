@@ -21,14 +21,21 @@ _MOST_LIBRARY_OBJECTS = 2
 """How many library objects in a row are searched. A logger, say, leads to the whole process."""
 
 
+def package_of(module: object) -> str:
+    """The top-level package of a `__module__`. For Cython's own types, that is not text."""
+    if module is None or isinstance(module, str):
+        return (module or "__main__").partition(".")[0]
+    return "builtins"
+
+
 def is_evoann(module: str | None) -> bool:
-    return (module or "").partition(".")[0] == "evoann"
+    return package_of(module) == "evoann"
 
 
 @functools.cache
 def is_users(module: str | None) -> bool:
     """Whether `module` is neither evoann, the standard library nor an installed package."""
-    package = (module or "__main__").partition(".")[0]
+    package = package_of(module)
     if package in ("__main__", "evoann"):
         return package == "__main__"
     location = Path(getattr(sys.modules.get(package), "__file__", None) or "")

@@ -142,11 +142,16 @@ def draw_entropy(value: object) -> list[int]:
     return [int(generator.random() * 2**53) for generator in generators_in(value)]
 
 
-def reseed(value: object, entropy: Sequence[int]) -> None:
+def reseed(value: object, entropy: Sequence[int], parent: int) -> None:
     """Give each generator that the user's code in `value` holds a new state, from `entropy`.
 
     Every worker gets a copy of such a generator in the same state, and would repeat its draws.
+    The user's code may also have seeded the global generators alike in every worker, so those are
+    reseeded too, in any process but the one whose id is `parent`.
     """
+    if os.getpid() != parent:
+        random.seed()
+        np.random.seed()  # noqa: NPY002
     for number, generator in enumerate(generators_in(value)):
         seeds = np.random.SeedSequence([*entropy, number])
         if isinstance(generator, np.random.Generator):
@@ -156,11 +161,7 @@ def reseed(value: object, entropy: Sequence[int]) -> None:
 
 
 def _call_reseeded(call: Callable[[], T], entropy: Sequence[int], parent: int) -> T:
-    if os.getpid() != parent:
-        # A module that seeds the global generators on import does so alike in every worker.
-        random.seed()
-        np.random.seed()  # noqa: NPY002
-    reseed(call, entropy)
+    reseed(call, entropy, parent)
     return call()
 
 

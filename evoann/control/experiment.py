@@ -47,7 +47,7 @@ from evoann.training.experiment import (
 )
 from evoann.training.fingerprint import fingerprint
 from evoann.training.history import Fit
-from evoann.training.learner import Learner
+from evoann.training.learner import Learner, plain_settings
 from evoann.training.protocols import EpisodeProblem
 
 _ODD_ACTIVATIONS = ("tanh", "softsign", "linear")
@@ -155,7 +155,8 @@ class ControlExperiment(Experiment):
             numbers.append("bonus_withheld_from")
         judge, tested_on, notes = task.for_testing().simulator, "", []
         if task.has_steps and task.is_noisy:
-            tested_on = f"Each policy is tested on {self._test_episodes} new episodes in {judge}."
+            where = "evoann's compiled version of the task" if task.is_compiled else judge
+            tested_on = f"Each policy is tested on {self._test_episodes} new episodes in {where}."
         if task.simulator != judge:
             notes.append(f"Training, validation and the curves ran in {task.simulator}.")
         if task.options:
@@ -314,7 +315,7 @@ class ControlExperiment(Experiment):
         if is_unsolved and fit.steps < _FEWEST_GENERATIONS:
             noun = "rounds of updates" if learner.family == "gradient" else "generations"
             problem.warn(
-                f"The budget gave {learner.label} fewer than {_FEWEST_GENERATIONS} {noun}, which "
+                f"The budget allowed fewer than {_FEWEST_GENERATIONS} {noun}, which "
                 "is too few to learn much. Raise the budget."
             )
         history = fit.history.drop(columns="selection_loss")
@@ -322,7 +323,11 @@ class ControlExperiment(Experiment):
             history[name] = -history[name]
         circuit, genome = problem.encoding.champion(fit.genome)
         (hidden, activation), is_layered = self._layers(run), isinstance(problem.encoding, Layered)
-        chosen = {x: getattr(self.options, x) for x in ("recurrent", "bias")}
+        limits = {x: getattr(run.stopping, x) for x in ("budget", "max_seconds", "max_steps")}
+        if run.repeat.is_compared:  # A trial's automatic budget is not that of a single policy.
+            limits["budget"] = fit.budget if fit.budget < inf else None
+        used = {"hidden": hidden, "activation": activation, "random_state": run.repeat.seed}
+        arguments = vars(self.options) | limits | used | {"learner": learner}
         facts = fit.facts(learner.label) | {
             "seed": run.repeat.seed,
             "episodes": problem.episodes,
@@ -331,8 +336,7 @@ class ControlExperiment(Experiment):
             "simulator": task.simulator,
             "network": layers_text(hidden) if is_layered else "grown",
             "warnings": problem.warnings,
-            "settings": chosen
-            | {"hidden": hidden, "activation": activation, "learner": learner.name},
+            "settings": {"learner": learner.name} | plain_settings(arguments),
         }
         for name in ("cost_to_solve", "episodes_to_solve", "bonus_withheld_from"):
             facts[name] = None if isnan(value := getattr(problem, name, nan)) else float(value)

@@ -1,8 +1,10 @@
 """Tasks that are not compiled: Gymnasium environments, vector environments and a user's game."""
 
 import logging
+import os
+import sys
 from collections.abc import Callable, Iterator
-from copy import copy
+from contextlib import closing, suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from importlib.metadata import version
@@ -12,7 +14,14 @@ from typing import Any, Self
 import numpy as np
 
 from evoann.compute.vector import WIDE
-from evoann.compute.workers import in_parts, why_not_portable, worker_count, workers_share_memory
+from evoann.compute.workers import (
+    draw_entropy,
+    in_parts,
+    reseed,
+    why_not_portable,
+    worker_count,
+    workers_share_memory,
+)
 from evoann.control.kernels import episodes
 from evoann.control.simulators import (
     Copies,
@@ -30,6 +39,7 @@ from evoann.network.circuit import Stepper
 from evoann.network.kernels.circuits import value_floats
 from evoann.network.names import Output
 from evoann.training.description import Unit
+from evoann.training.fingerprint import holds_code
 from evoann.training.protocols import Environments
 
 log = logging.getLogger(__name__)
@@ -60,17 +70,23 @@ class PythonTask(Task):
         # A worker makes its own environment for each batch, which must be worth the time.
         is_slow = self._seconds_each * len(players) > _SECONDS_TO_SHARE + 4 * self._seconds_to_make
         if jobs > 1 and self._seconds > _SECONDS_BEFORE_WORKERS and is_slow and self._is_portable:
-            parts = in_parts(partial(self._play_and_close, policies, limit), [players, seeds], jobs)
-            return Episodes.joined(parts)
+            play = partial(self._play_in_worker, os.getpid(), policies, limit)
+            return Episodes.joined(in_parts(play, [players, seeds], jobs))
         start = perf_counter()
         found = self.play_here(policies, limit, players, seeds)
         seconds = perf_counter() - start
         self._seconds, self._seconds_each = self._seconds + seconds, seconds / len(players)
         return found
 
-    def _play_and_close(self, *arguments: Any) -> Episodes:
+    def _play_in_worker(
+        self, parent: int, policies: Policies, limit: int, players: np.ndarray, seeds: np.ndarray
+    ) -> Episodes:
         with self:
-            return self.play_here(*arguments)
+            self._prepare_worker([int(players[0]), int(seeds[0])], parent)
+            return self.play_here(policies, limit, players, seeds)
+
+    def _prepare_worker(self, entropy: list[int], parent: int) -> None:
+        """Called in a worker before each batch. The arguments are those of `reseed`."""
 
     @cached_property
     def _is_portable(self) -> bool:
@@ -138,7 +154,7 @@ class GymnasiumTask(PythonTask):
     def __init__(self, stock: Stock, name: str | None = None, options: Any = None) -> None:
         self.stock, self.is_named, self.options = stock, bool(name), options or {}
         start = perf_counter()
-        with stock.lent() as environment:
+        with closing(stock), stock.lent() as environment:
             self._seconds_to_make = perf_counter() - start
             self._read(environment, name)
 
@@ -191,8 +207,8 @@ class GymnasiumTask(PythonTask):
         return f"Gymnasium {version('gymnasium')}{engine}"
 
     def for_testing(self) -> Self:
-        task = copy(self)
-        task._twin = None
+        task = object.__new__(type(self))  # `copy` would register the entries again.
+        vars(task).update(vars(self), _twin=None)
         return task
 
     def identity(self) -> object:
@@ -200,6 +216,13 @@ class GymnasiumTask(PythonTask):
 
     def close(self) -> None:
         self.stock.close()
+
+    def _prepare_worker(self, entropy: list[int], parent: int) -> None:
+        # An environment that seeds a generator in its constructor would otherwise repeat the same
+        # draws in every batch.
+        if not self._twin:
+            with self.stock.lent() as environment:
+                reseed(environment, [*entropy, *draw_entropy(environment)], parent)
 
     def environments(self, count: int, limit: int | None = None, jobs: int = 1) -> Environments:
         if self._twin:
@@ -247,24 +270,46 @@ class GymnasiumTask(PythonTask):
         """The environment's entry in Gymnasium's registry, if it has one."""
         if not hasattr(self._spec, "id"):
             return None
-        from gymnasium.envs.registration import load_env_creator, registry
+        from gymnasium import registry
 
-        entry: Any = registry.get(self._spec.id)
-        if entry and str(entry.entry_point).startswith("__main__:"):
-            # A worker has another __main__, so the class itself must travel.
-            return replace(entry, entry_point=load_env_creator(str(entry.entry_point)))
-        return entry
+        return _portable_entry(registry[self._spec.id]) if self._spec.id in registry else None
 
-    def __getstate__(self) -> tuple[dict[str, Any], Any]:
-        return vars(self), self._entry()
+    @cached_property
+    def _other_entries(self) -> list[Any]:
+        """The rest of the registry, because the user's code may make any environment in it."""
+        if "gymnasium" not in sys.modules or not holds_code(self.identity()):
+            return []
+        found = []
+        for entry in sys.modules["gymnasium"].registry.values():
+            maker = entry.entry_point
+            module, name = getattr(maker, "__module__", ""), getattr(maker, "__name__", "")
+            # A worker that lacks this module should fail only if it needs this entry.
+            if name and getattr(sys.modules.get(module), name, None) is maker:
+                entry = replace(entry, entry_point=f"{module}:{name}")
+            with suppress(AttributeError):  # Its entry point in __main__ does not exist.
+                found.append(_portable_entry(entry))
+        return [entry for entry in found if not why_not_portable(entry)]
 
-    def __setstate__(self, state: tuple[dict[str, Any], Any]) -> None:
+    def __getstate__(self) -> tuple[dict[str, Any], list[Any]]:
+        return vars(self), [*self._other_entries, self._entry()]
+
+    def __setstate__(self, state: tuple[dict[str, Any], list[Any]]) -> None:
         """A worker has not seen what the user's script registered, so register it there too."""
         vars(self).update(state[0])
-        if entry := state[1]:
+        if entries := list(filter(None, state[1])):
             from gymnasium import registry
 
-            registry[entry.id] = entry
+            registry.update({entry.id: entry for entry in entries})
+
+
+def _portable_entry(entry: Any) -> Any:
+    """A worker has another __main__, so an entry point in that module must travel as an object."""
+    from gymnasium.envs.registration import load_env_creator
+
+    names = ("entry_point", "vector_entry_point")
+    points = {name: str(getattr(entry, name)) for name in names}
+    loaded = {k: load_env_creator(x) for k, x in points.items() if x.startswith("__main__:")}
+    return replace(entry, **loaded) if loaded else entry
 
 
 def _layers(environment: Any) -> Iterator[Any]:

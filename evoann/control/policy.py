@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, Self
 
 import numpy as np
@@ -21,8 +21,6 @@ from evoann.training.driver import seed_of
 from evoann.training.experiment import Repeat, Run
 from evoann.training.history import FittedRun
 from evoann.training.stopping import Stopping
-
-_STORED = ("hidden", "recurrent", "activation", "bias", "learner")
 
 
 @dataclass(eq=False)
@@ -245,7 +243,10 @@ class Policy(FittedRun):
         Policy
         """
         model = Controller.from_archive(archive)
-        stored = {name: model.training["settings"][name] for name in _STORED}
+        known = {field.name for field in fields(cls)} - {"checkpoint", "callbacks"}
+        stored = {name: x for name, x in model.training["settings"].items() if name in known}
+        if isinstance(learner := stored["learner"], dict):
+            stored["learner"] = resolve_learner(learner["name"], **learner["settings"])
         stored["task_options"] = model.training.get("task_options") or None
         return cls(**stored)._holding(model, None)
 

@@ -1,7 +1,8 @@
 """The control problem: the loss is minus a policy's return, and every step is billed."""
 
+import json
 import logging
-from dataclasses import replace
+from dataclasses import asdict, replace
 from math import ceil, inf, nan, sqrt
 from typing import Any, NamedTuple
 from zlib import crc32
@@ -458,8 +459,16 @@ class ControlProblem(ContinuousEpisodeProblem):
         ).returns
 
     def identity(self) -> dict[str, object]:
-        network = repr(self.encoding.architecture)
-        return {"the task": self.task.identity(), "the network": network, "the seed": self.seed}
+        task, network = self.task, asdict(self.encoding.architecture)
+        return {
+            "the task": task.name,
+            "task_options": json.dumps(dict(task.options), sort_keys=True),
+            "the task's step limit": task.step_limit,
+            "the task's solved level": task.solved_at,
+            "the task's definition": task.identity(),
+            **{f"the network's {name}": str(value) for name, value in network.items()},
+            "the seed": self.seed,
+        }
 
     def state(self) -> dict[str, np.ndarray]:
         names = [

@@ -23,8 +23,9 @@ _BAD_INPUTS = (
     "Fix the environment."
 )
 _ENDLESS = (
-    f"An episode did not end, so all episodes are cut off after {STEP_CAP:,} steps. To choose the "
-    "limit yourself, wrap the environment in gymnasium.wrappers.TimeLimit."
+    "An episode did not end in {waited:,} steps, so the environment counts as endless, and its "
+    f"episodes are cut off after {STEP_CAP:,} steps. To choose the limit yourself, wrap the "
+    "environment in gymnasium.wrappers.TimeLimit."
 )
 
 
@@ -198,7 +199,7 @@ class SimulatedProblem(ControlProblem):
     def _settle_limit(self, steps: int, has_ended: bool) -> None:
         if not has_ended:
             self.step_limit, self.is_limit_settled = STEP_CAP, True
-            self.warn(_ENDLESS)
+            self.warn(_ENDLESS.format(waited=longest_episode(self.budget)))
         elif steps > self.step_limit:
             self.step_limit = min(2 * steps, LONGEST_EPISODE)  # Other episodes may be longer still.
 
@@ -216,8 +217,8 @@ class SimulatedProblem(ControlProblem):
         return min(max(int(5 * self.episode_length / self.watched_length), 5), 20)
 
     def identity(self) -> dict[str, object]:
-        options = self._bonus_setting, self.short_episodes
-        return super().identity() | {"survival_bonus or short_episodes": options}
+        options = {"survival_bonus": self._bonus_setting, "short_episodes": self.short_episodes}
+        return super().identity() | options
 
     def state(self) -> dict[str, np.ndarray]:
         names = (

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from copy import deepcopy
 from functools import partial
 from importlib.util import find_spec
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ from evoann.control.task import Task
 from evoann.data.sources import is_built_in
 from evoann.errors import InputError
 
-_STEPS_COMPARED = 20
+_STEPS_COMPARED = 200
 
 
 def is_task(source: Any) -> bool:
@@ -73,8 +74,7 @@ def task_of(source: Any, options: Mapping[str, Any] | None = None) -> Task:
         stock = Stock(partial(_copy_of, source))
     with stock.lent() as environment:
         is_vector = hasattr(environment, "single_action_space")
-    with (VectorTask if is_vector else GymnasiumTask)(stock, None, options) as task:
-        return task
+    return (VectorTask if is_vector else GymnasiumTask)(stock, None, options)
 
 
 def _named_task(name: str, options: dict[str, Any]) -> Task:
@@ -84,8 +84,7 @@ def _named_task(name: str, options: dict[str, Any]) -> Task:
         return BUILT_IN[name]
     if name in BUILT_IN and not _has_version(name):
         raise InputError(f"{name} takes no task options.")
-    with GymnasiumTask(Stock(partial(make_gymnasium, name, **options)), name, options) as task:
-        return task
+    return GymnasiumTask(Stock(partial(make_gymnasium, name, **options)), name, options)
 
 
 class _Lent(Stock):
@@ -123,17 +122,35 @@ def _check_copies(environment: Any) -> None:
             seen, reward, *ends = step(environment, actions.action(row))
             found.append(np.append(observations.inputs(seen), reward))
             if any(ends):
-                break
+                first_observation(environment, len(found))
         return np.concatenate(found)
 
     stock = Stock(partial(deepcopy, original))
     with stock.lent() as copied:
+        lost = _differing_attributes(original, copied)
         own, again, theirs = trajectory(original), trajectory(original), trajectory(copied)
+        # What still differs after the same steps is a setting, and not the state of an episode.
+        lost &= _differing_attributes(original, copied)
     stock.close()
     is_repeatable = np.array_equal(own, again, equal_nan=True)
-    if is_repeatable and not np.array_equal(own, theirs, equal_nan=True):
+    if is_repeatable and (lost or not np.array_equal(own, theirs, equal_nan=True)):
+        names = f" ({', '.join(sorted(lost))})" if lost else ""
         raise InputError(
-            f"A copy of this {type(original).__name__} behaves differently, because copying loses "
-            "changes made after it was created. Give a function that makes the environment and "
-            "then changes it."
+            f"A copy of this {type(original).__name__} loses the changes that were made after it "
+            f"was created{names}. Give a function that makes the environment and then changes it."
         )
+
+
+def _differing_attributes(original: Any, copied: Any) -> set[str]:
+    """The names of the numbers, and tuples of numbers, that two environments disagree on."""
+
+    def numbers(environment: Any) -> dict[str, Any]:
+        return {
+            name: value
+            for name, value in vars(environment).items()
+            if all(isinstance(x, Real) for x in (value if isinstance(value, tuple) else [value]))
+        }
+
+    own, theirs = numbers(original), numbers(copied)
+    shared = own.keys() & theirs.keys() - {"isopen"}  # That one says whether it has a window.
+    return {x for x in shared if not np.array_equal(own[x], theirs[x], equal_nan=True)}

@@ -46,6 +46,9 @@ class Space:
             )
         # Many environments write the largest float32 or integer to mean that there is no bound.
         huge = 1e30 if "float" in str(space.dtype) else 2**31 - 3
+        if kind == "box":  # An integer box remembers which of its bounds were given as infinite.
+            low = np.where(getattr(space, "bounded_below", True), low, -np.inf)
+            high = np.where(getattr(space, "bounded_above", True), high, np.inf)
         ends = (np.broadcast_to(end, space.shape).ravel().tolist() for end in (low, high))
         low, high = (tuple(x if abs(x) < huge else None for x in end) for end in ends)
         return cls(kind, tuple(map(int, space.shape)), low, high, str(space.dtype))

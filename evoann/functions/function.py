@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from math import inf, nan, sqrt
 from time import perf_counter
@@ -34,6 +34,7 @@ _LEADERS = 10
 _STATE = (
     "candidates", "calls", "invalid", "gradients", "seconds", "lowest", "lowest_point", "recent",
     "retested_at", "first_points", "first_values", "leaders", "trail", "kept", "has_sine_genes",
+    "sample", "worst",
 )  # fmt: skip
 _TRANSPOSE = (
     "With vectorized=True the function gets an array of shape (count, len(x0)), with one point in "
@@ -156,6 +157,8 @@ class Function(DifferentiableProblem):
         self.recent, self.retested_at = np.empty(0), 0
         self.first_points, self.first_values = np.empty((0, n)), np.empty(0)
         """The first two calls."""
+        self.sample, self.worst = np.empty((0, n + 1)), np.empty((0, n + 1))
+        """Rows of a point and its loss: calls 4, 8, 16 and so on, and the highest finite value."""
         self.leaders = np.full(_LEADERS, inf)
         """The lowest values so far, in order."""
         self.trail = np.empty((0, 2))
@@ -210,10 +213,13 @@ class Function(DifferentiableProblem):
     def status(self) -> Status:
         is_hopeless = self.invalid == self.calls >= _HOPELESS_CALLS
         champion = None if self.traits.is_noisy else self.lowest_point
-        scored: list[Any] = list(zip(self.first_points, self.first_values, strict=True))
-        if champion is not None and self.value < inf:
-            scored.append((champion, self.lowest))
-        return Status(champion, "no finite value" if is_hopeless else "", scored=scored)
+        return Status(champion, "no finite value" if is_hopeless else "", scored=self._scored())
+
+    def _scored(self) -> Iterator[tuple[np.ndarray, float]]:
+        yield from ((row[:-1], row[-1]) for row in (*self.sample, *self.worst))
+        yield from zip(self.first_points, self.first_values, strict=True)
+        if not self.traits.is_noisy and self.value < inf:
+            yield self.lowest_point, self.lowest
 
     def evaluate(self, genomes: np.ndarray, mirrored: bool = False) -> np.ndarray:
         if self.candidates and self.traits.is_noisy and self.budget.was_cut_short:
@@ -279,9 +285,14 @@ class Function(DifferentiableProblem):
         if len(self.first_values) < 2:
             self.first_points = np.vstack([self.first_points, points[:2]])[:2]
             self.first_values = np.append(self.first_values, losses[:2])[:2]
+        while (call := 4 << len(self.sample)) <= self.calls:
+            at = max(call - 1 - self.calls, -len(values))
+            self.sample = np.vstack([self.sample, np.append(points[at], losses[at])])
         if not is_valid.any():
             return
-        best = losses.argmin()
+        best, worst = losses.argmin(), np.where(is_valid, values, -inf).argmax()
+        if not len(self.worst) or losses[worst] > self.worst[0, -1]:
+            self.worst = np.append(points[worst], losses[worst])[None]
         if self.traits.is_noisy:
             count = max(FRESH_EVALUATIONS, len(values))
             self.recent = np.append(self.recent, values[is_valid])[-count:]

@@ -36,8 +36,9 @@ def begin_study(plan: Plan, store: Store, command: str) -> None:
             others = reuse.check_experiment(trials, others)
     if reuse.by_source:
         log.warning(
-            "Trials of %s are reused without a replay, since your code is noisy or slow. A change "
-            "outside its source text and variables, such as in a file that it reads, goes unseen.",
+            "Trials of %s are reused without a replay that confirms them, since your code is noisy "
+            "or slow. Its source text and variables are the same. If you have changed something "
+            "else, such as a file that it reads, use another folder.",
             ", ".join(dict.fromkeys(reuse.by_source)),
         )
     if labels := list(dict.fromkeys(place["learner"] for _, place in others)):
@@ -74,6 +75,8 @@ class _Reuse:
         self.store, self.finished = store, store.finished_keys()
         self.outdated: set[str] = set()
         self.by_source: list[str] = []
+        self.sampled: set[int] = set()
+        """The experiments on which all of one trial's candidates have been scored again."""
 
     def check_experiment(self, trials: list[Trial], others: list[Entry]) -> list[Entry]:
         """Check one experiment's trials. Returns those of `others` that may stay in the study."""
@@ -122,6 +125,9 @@ class _Reuse:
         with self.store.refusing_damage():
             stream = io.BytesIO(self.store.read("evidence", key))
             evidence = Evidence.from_archive(read_archive(stream))
+        if id(trial.experiment) in self.sampled:
+            evidence = evidence.shortened()
+        self.sampled.add(id(trial.experiment))
         if not with_steps:
             evidence = replace(evidence, steps=evidence.steps[:0], covers_learner=True)
         try:

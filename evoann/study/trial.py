@@ -3,6 +3,7 @@
 import io
 import json
 import math
+import os
 import pickle
 import traceback
 from collections.abc import Callable, Sequence
@@ -141,7 +142,7 @@ def failure(recipe: Recipe, cause: str) -> Outcome:
 def pack(trial: Trial) -> bytes:
     """The recipe, for a worker. Functions and classes of a script or a plugin are sent whole."""
     code = loaded_code(trial.recipe.code(trial.experiment))
-    return cloudpickle.dumps((trial.recipe, code))
+    return cloudpickle.dumps((trial.recipe, code, os.getpid()))
 
 
 def check_portable(trials: Sequence[Trial]) -> None:
@@ -158,7 +159,7 @@ def run_packed(
 ) -> Outcome:
     """`run_trial` in a worker. `entropy` reseeds the random generators of the user's code."""
     try:
-        recipe, code = pickle.loads(packed)
+        recipe, code, parent = pickle.loads(packed)
     except (ImportError, AttributeError) as error:
         raise WorkerMismatchError(
             f"A worker lacks your code ({error}). Install it there."
@@ -170,7 +171,7 @@ def run_packed(
             "Install the same there, or restart Python if you have edited a module."
         )
     OPERATORS.update(recipe.operators)
-    reseed(recipe.code(experiment), [*entropy, crc32(recipe.key.encode())])
+    reseed(recipe.code(experiment), [*entropy, crc32(recipe.key.encode())], parent)
     return run_trial(recipe, experiment, report)
 
 

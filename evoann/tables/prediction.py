@@ -28,7 +28,7 @@ from evoann.storage.archive import restored
 from evoann.storage.folders import check_file
 from evoann.storage.loading import model_of
 from evoann.storage.writing import write_csv
-from evoann.training.learner import Learner
+from evoann.training.learner import plain_settings
 
 if TYPE_CHECKING:
     from evoann import keywords
@@ -144,22 +144,9 @@ def with_identifiers(
 def storable_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
     """An estimator's arguments as a model file holds them. Functions and objects are left out."""
     stored = dict(settings)
-    learner = stored.get("learner")
-    # Only a built-in learner is sure to exist wherever the file is loaded.
-    if isinstance(learner, Learner) and type(learner).__module__.startswith("evoann."):
-        changes = learner.changes()
-        stored["learner"] = {"name": learner.name, "settings": changes} if changes else learner.name
     if isinstance(weights := stored.get("class_weight"), Mapping):
         stored["class_weight"] = {level_text(label): x for label, x in weights.items()}
-    return {name: value for name, value in stored.items() if _is_plain(value)}
-
-
-def _is_plain(value: object) -> bool:
-    if isinstance(value, dict):
-        return all(isinstance(key, str) and _is_plain(item) for key, item in value.items())
-    if isinstance(value, list | tuple):
-        return all(map(_is_plain, value))
-    return value is None or isinstance(value, str | int | float | np.integer | np.floating)
+    return plain_settings(stored)
 
 
 def table_for(

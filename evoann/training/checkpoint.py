@@ -165,8 +165,9 @@ class Checkpoint:
             raise self.refusal(found.change, "Undo the change, or name another file to start anew.")
         if found.by_source:
             log.warning(
-                "Resuming %s without a replay, since your code is noisy or slow. A change outside "
-                "its source text and variables, such as in a file that it reads, would go unseen.",
+                "Resuming %s without a replay that confirms it, since your code is noisy or slow. "
+                "If you have changed something outside its source text and variables, such as a "
+                "file that it reads, name another checkpoint.",
                 self.path,
             )
         return not found.by_source
@@ -393,8 +394,7 @@ class _EarlierFormat(Watcher):
             "It is from an earlier evoann, which may have split the same table differently: "
             "today's keeps related rows together. To split rows one by one, pass "
             "--independent-rows (independent_rows=True). Otherwise give the same data and network, "
-            "or finish it "
-            f"with the evoann that wrote it. {self._anew()}",
+            f"or finish it with the evoann that wrote it. {self._anew()}",
         )
 
     def _anew(self) -> str:

@@ -22,6 +22,7 @@ from evoann.compute.user_code import (
     is_evoann,
     is_users,
     is_users_function,
+    package_of,
     reachable,
     variables_of,
 )
@@ -37,7 +38,7 @@ def fingerprint(value: object) -> str:
 
 
 def holds_code(value: object) -> bool:
-    """Whether `fingerprint` leaves out a part of `value`."""
+    """Whether `value` has a part that could change without changing its fingerprint."""
     hasher = _Hasher(reads_arrays=False)
     hasher.digest(value)
     return hasher.left_out
@@ -67,12 +68,22 @@ def loaded_code(value: object) -> dict[str, set[CodeType]]:
 
 
 def agree(stored: Any, now: Any) -> bool:
-    """Whether values are equal, but for the rounding of another processor or batch size."""
+    """Whether values are equal, but for the rounding of another processor or batch size.
+
+    They must agree to five digits. A large constant that they all share does not count as digits.
+    """
     stored, now = np.asarray(stored, float), np.asarray(now, float)
     if stored.shape != now.shape:
         return False
-    scale = min(np.abs(stored[np.isfinite(stored)]).max(initial=0), 1)
-    return bool(np.allclose(stored, now, rtol=1e-5, atol=1e-12 * scale, equal_nan=True))
+    is_finite = np.isfinite(stored)
+    if not np.array_equal(stored[~is_finite], now[~is_finite], equal_nan=True):
+        return False
+    stored, now = stored[is_finite], now[is_finite]
+    size = np.abs(stored)
+    spread = np.ptp(stored) if len(stored) > 1 else np.inf
+    is_single = not (np.frexp(stored)[0] * 2**24 % 1).any()  # They may be float32 values.
+    rounding = (1e-6 if is_single else 1e-13) * size + 1e-12 * min(size.max(initial=0), 1)
+    return bool(np.all(np.abs(now - stored) <= 1e-5 * np.minimum(size, spread) + rounding))
 
 
 class _Hasher:
@@ -145,9 +156,10 @@ class _Hasher:
             return [name]
         # A library's closure holds values that its name does not show.
         self.left_out |= bool(getattr(value, "__closure__", None))
-        package = module.partition(".")[0]
+        package = package_of(module)
         if package in _DATA_LIBRARIES:
             return [package, name]
+        self.left_out |= package not in _VERSIONED_LIBRARIES
         return [package, name, str(getattr(sys.modules.get(package), "__version__", ""))]
 
     def _leave_out(self) -> list[Any]:
@@ -157,6 +169,9 @@ class _Hasher:
 
 _DATA_LIBRARIES = {"numpy", "pandas", *sys.stdlib_module_names}
 """Their classes hold data, whose meaning does not change with the library's version."""
+_VERSIONED_LIBRARIES = {"deap", "envpool", "gymnasium", "scipy", "sklearn", "torch"}
+"""Their version says what their code does. Another installed package may be the user's own, edited
+and installed again under the same version."""
 
 
 def _attributes(value: Any) -> dict[str, Any]:

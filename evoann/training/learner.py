@@ -1,8 +1,11 @@
 """A learner: a dataclass of settings that starts a search."""
 
+from collections.abc import Mapping
 from dataclasses import fields
 from functools import partial
 from typing import Any, ClassVar, Literal, Self
+
+import numpy as np
 
 from evoann.settings import changes, settings
 from evoann.training.encoding import Layered
@@ -103,3 +106,22 @@ class Learner:
 
     def __sklearn_clone__(self) -> Self:
         return self.with_settings()
+
+
+def plain_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings that a file can hold. A learner becomes its name and its changed settings."""
+    stored = dict(settings)
+    learner = stored.get("learner")
+    # Only a built-in learner is sure to exist wherever the file is loaded.
+    if isinstance(learner, Learner) and type(learner).__module__.startswith("evoann."):
+        changes = learner.changes()
+        stored["learner"] = {"name": learner.name, "settings": changes} if changes else learner.name
+    return {name: value for name, value in stored.items() if _is_plain(value)}
+
+
+def _is_plain(value: object) -> bool:
+    if isinstance(value, dict):
+        return all(isinstance(key, str) and _is_plain(item) for key, item in value.items())
+    if isinstance(value, list | tuple):
+        return all(map(_is_plain, value))
+    return value is None or isinstance(value, str | int | float | np.integer | np.floating)

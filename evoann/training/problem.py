@@ -1,5 +1,6 @@
 """A problem scores genomes, and charges each evaluation to a budget."""
 
+from collections.abc import Iterable
 from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -132,9 +133,10 @@ class Status(NamedTuple):
     dead_ends: int = 0
     """How many times validation has found the search stuck below the task's solved level. A search
     may restart whenever this count rises. The run still returns its best genome."""
-    scored: list[tuple[np.ndarray, float]] | None = None
+    scored: Iterable[tuple[np.ndarray, float]] | None = None
     """A few candidates that the run has scored, the best one last, each with its loss. They are
-    scored again before stored work is reused. Without them, storing a run costs two evaluations."""
+    scored again before stored work is reused: the last three always, and the others if that is
+    quick. Without them, storing a run costs two evaluations."""
 
 
 class Problem:

@@ -2,8 +2,8 @@
 
 A run that involves such code leaves evidence: a few candidates with their losses, and a summary of
 its first steps. Before the run is reused, the candidates are scored again and the steps are
-replayed. None of that is billed. If the code gives other values each time, replaying proves
-nothing, and its source text and the values that it holds are compared instead.
+replayed. None of that is billed. If the code is noisy, a replay shows only a change that is far
+larger than the noise, so its source text and the values that it holds are compared too.
 """
 
 from collections.abc import Callable
@@ -26,7 +26,8 @@ from evoann.training.search import State, restore_numbers
 
 REPLAY_SECONDS = 0.25
 """Steps are replayed, and scores repeated, for about this long. Slow code gets only a few calls."""
-_MOST_REPEATS = 20
+_FEWEST_CANDIDATES = 3
+_FEWEST_REPLAYS, _MOST_REPLAYS = 8, 20
 
 Start = Callable[[], object]
 """Starts a stored run again from its beginning."""
@@ -47,6 +48,13 @@ class Evidence:
     losses: np.ndarray = field(default_factory=lambda: np.empty(0))
     state: State = field(default_factory=dict)
     """The problem's state when the candidates were scored."""
+
+    def shortened(self) -> "Evidence":
+        """The same with only its last three candidates: the run's first two, and its result."""
+        if len(self.candidates) <= _FEWEST_CANDIDATES:
+            return self
+        few = slice(-_FEWEST_CANDIDATES, None)
+        return replace(self, candidates=self.candidates[few], losses=self.losses[few])
 
     def to_archive(self) -> Archive:
         meta = {name: getattr(self, name) for name in ("source", "captured", "covers_learner")}
@@ -107,7 +115,8 @@ class Recorder(Watcher):
         covers_learner = not self.learner_has_code or len(evidence.steps) >= 2
         evidence = replace(evidence, captured=constant, covers_learner=covers_learner)
         if self.problem_has_code and (scored := problem.status.scored) is not None:
-            candidates, losses = (np.array([pair[side] for pair in scored]) for side in (0, 1))
+            pairs = list(scored)
+            candidates, losses = (np.array([pair[side] for pair in pairs]) for side in (0, 1))
             evidence = replace(evidence, candidates=candidates, losses=losses)
         elif self.problem_has_code and result is not None:
             state = {name: np.array(x) for name, x in problem.state().items()}
@@ -128,7 +137,22 @@ class Check(NamedTuple):
 
 
 def check(stored: Evidence, start: Start, compares_source: bool = True) -> Check:
-    """Replay a stored run, and say whether the user's code has changed since."""
+    """Replay a stored run, and say whether the user's code has changed since.
+
+    Only the last three candidates are scored, unless the code is quick enough for all of them.
+    """
+    began, others = working_seconds(), len(stored.candidates) - _FEWEST_CANDIDATES
+    if others <= 0:
+        return _check_all(stored, start, compares_source)
+    found = _check_all(stored.shortened(), start, compares_source)
+    seconds_each = (working_seconds() - began) / _FEWEST_CANDIDATES
+    if found != Check() or others * seconds_each > REPLAY_SECONDS:
+        return found
+    rest = replace(stored, candidates=stored.candidates[:others], losses=stored.losses[:others])
+    return _check_all(replace(rest, steps=rest.steps[:0]), start, compares_source)
+
+
+def _check_all(stored: Evidence, start: Start, compares_source: bool) -> Check:
     began, now = working_seconds(), _replayed(stored, start)
     if not agree(stored.losses, now.losses):
         found = Check(_other_value(stored.losses, now.losses))
@@ -138,13 +162,31 @@ def check(stored: Evidence, start: Start, compares_source: bool = True) -> Check
         return Check()
     else:
         return _by_source(stored, now, compares_source)
-    for _ in range(_MOST_REPEATS):  # A game that is won or lost often gives one value twice.
-        again = _replayed(stored, start)
-        if not (agree(now.losses, again.losses) and agree(now.steps, again.steps)):
-            return _by_source(stored, now, compares_source)
-        if working_seconds() - began > REPLAY_SECONDS:
-            break
-    return found
+    # The code has changed, or else it is noisy. It takes many replays to tell, because a game
+    # that is either won or lost often gives the same value twice.
+    replays = [now, _replayed(stored, start)]
+    while len(replays) < _MOST_REPLAYS and working_seconds() - began < REPLAY_SECONDS:
+        replays.append(_replayed(stored, start))
+    if all(agree(now.losses, x.losses) and agree(now.steps, x.steps) for x in replays):
+        return found
+    if _is_beyond_noise(stored.losses, np.array([x.losses for x in replays])):
+        return found
+    return _by_source(stored, now, compares_source)
+
+
+def _is_beyond_noise(stored: np.ndarray, replayed: np.ndarray) -> bool:
+    """Whether most `stored` losses lie far outside the range of their (replays, losses).
+
+    Far means twice the width of that range, which for normal noise is about nine deviations from
+    the mean.
+    """
+    if len(replayed) < _FEWEST_REPLAYS or replayed.shape[1:] != stored.shape:
+        return False
+    with np.errstate(invalid="ignore"):
+        low, high = replayed.min(axis=0), replayed.max(axis=0)
+        distance = np.maximum(low - stored, stored - high)
+        is_far = np.isfinite(stored) & (high > low) & (distance > 2 * (high - low))
+    return 2 * np.count_nonzero(is_far) > len(stored)
 
 
 def sample(start: Start) -> dict[str, Any]:
@@ -227,9 +269,13 @@ def _by_source(stored: Evidence, now: Evidence, compares_source: bool) -> Check:
 def _other_value(stored: np.ndarray, now: np.ndarray) -> str:
     if stored.shape != now.shape:
         return "the candidates have another size now"
-    pairs = zip(stored[::-1], now[::-1], strict=True)
-    then, value = next(pair for pair in pairs if not agree(*pair))
-    return f"a stored candidate had the loss {then:.6g}, and now has {value:.6g}"
+    with np.errstate(invalid="ignore"):
+        changes = np.abs(now - stored) / (np.abs(now) + np.abs(stored))
+    at = np.where(stored == now, 0, np.nan_to_num(changes, nan=1)).argmax()
+    digits = 6 if changes[at] > 1e-4 else 16
+    return (
+        f"a stored candidate had the loss {stored[at]:.{digits}g}, and now has {now[at]:.{digits}g}"
+    )
 
 
 def _scores(problem: Problem, evidence: Evidence) -> np.ndarray:

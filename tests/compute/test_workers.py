@@ -40,6 +40,11 @@ def drawn(function):
     return np.concatenate([np.concatenate(in_parts(function, [np.arange(6)], 2)) for _ in range(4)])
 
 
+def test_a_generator_may_be_held_by_one_of_its_methods():
+    draw = np.random.RandomState(0).rand
+    assert len(set(drawn(lambda rows: draw(len(rows))))) == 24
+
+
 def test_workers_do_not_repeat_the_draws_of_a_captured_generator():
     def captured():
         rng = np.random.default_rng(0)

@@ -6,11 +6,13 @@ import sys
 import tracemalloc
 from functools import partial
 
+import cloudpickle
 import gymnasium
 import joblib
 import numpy as np
 import pytest
 from gymnasium import spaces
+from gymnasium.envs.registration import EnvSpec
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
 from gymnasium.wrappers import NormalizeObservation, TimeLimit, TransformReward
 
@@ -292,11 +294,64 @@ def test_workers_can_make_what_a_script_registered(tmp_path):
     assert [float(line) > 3 for line in printed.split()] == [True, True]
 
 
+def test_a_worker_is_sent_the_ids_that_an_entry_point_makes(monkeypatch):
+    entries = {"Inner-v0": Reach, "Outer-v0": lambda: gymnasium.make("Inner-v0")}
+    for name, make in entries.items():
+        monkeypatch.setitem(gymnasium.registry, name, EnvSpec(name, make))
+    packed = cloudpickle.dumps(task_of("Outer-v0"))
+    for name in entries:
+        del gymnasium.registry[name]
+    assert fit(cloudpickle.loads(packed)).score(5) > -1
+
+
+def test_workers_do_not_repeat_the_draws_of_an_environments_own_generator(eager_workers):
+    class Private(Reach):
+        def __init__(self):
+            self.rng = np.random.default_rng(0)
+
+        def pay(self, action):
+            return self.rng.random()
+
+    policy = fit(Private, budget=200)
+    policy.n_jobs = 2
+    assert len({*policy.returns(6), *policy.returns(6, seed=1)}) == 12
+
+
+def test_an_environment_that_is_refused_is_closed():
+    closed = []
+
+    class Wordy(Reach):
+        observation_space = spaces.Text(3)
+
+        def close(self):
+            closed.append(self)
+
+    with pytest.raises(InputError, match="fixed size"):
+        fit(Wordy)
+    assert len(closed) == 1
+
+
+def test_a_checkpoints_refusal_names_the_setting(tmp_path):
+    fit(Reach, budget=300, checkpoint=tmp_path / "run")
+    for name, value in {"short_episodes": False, "survival_bonus": 1, "bias": False}.items():
+        with pytest.raises(InputError, match=f"{name} was .*, and is now {value}"):
+            fit(Reach, checkpoint=tmp_path / "run", **{name: value})
+
+
+def test_a_trials_policy_has_the_trials_settings():
+    learner = ES(sigma=0.3)
+    results = evoann.compare(Reach, learners=[learner], budget=600, repeats=1, n_jobs=1)
+    policy = results.model()
+    assert (policy.learner, policy.budget) == (learner, 600)
+    genome = policy.genome_
+    np.testing.assert_array_equal(policy.fit(Reach).genome_, genome)
+
+
 def test_an_id_needs_no_version_and_its_entry_point_may_wrap(monkeypatch):
     def make():
         return TransformReward(Reach(), lambda reward: reward + 1)
 
-    entry = gymnasium.envs.registration.EnvSpec("Wrapped-v2", make, max_episode_steps=10)
+    entry = EnvSpec("Wrapped-v2", make, max_episode_steps=10)
     monkeypatch.setitem(gymnasium.registry, entry.id, entry)
     assert evoann.fit("Wrapped", budget=4000, n_jobs=1).estimator.score(5) > 9
 

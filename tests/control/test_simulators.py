@@ -67,6 +67,13 @@ def test_an_instance_that_copying_would_change_is_refused():
         Policy().fit(lander)
 
 
+def test_a_change_that_random_steps_do_not_show_is_refused_too():
+    hopper = gymnasium.make("Hopper-v5")
+    hopper.unwrapped._healthy_state_range = (-50.0, 50.0)
+    with pytest.raises(InputError, match="_healthy_state_range"):
+        task_of(hopper)
+
+
 def test_a_saved_policy_keeps_its_options(tmp_path):
     options = {"continuous": True, "max_episode_steps": 20}
     policy = Policy(budget=2000, task_options=options, n_jobs=1).fit("LunarLander-v3")

@@ -4,6 +4,7 @@ import os
 import sys
 from dataclasses import dataclass, field
 from functools import partial
+from types import ModuleType
 
 import numpy as np
 import pytest
@@ -65,6 +66,9 @@ EDITS = {
     "a default factory": (configured(3), configured(9)),
     "a partial's argument": (partial(bowl, floor=0), partial(bowl, floor=100)),
     "only near the minimum": (partial(bowl, floor=0), partial(bowl, floor=0.01)),
+    "the weight of a penalty": [
+        partial(lambda x, weight: bowl(x) + weight * max(x[0] - 3.2, 0), weight=x) for x in (9, 99)
+    ],
     "text that no replay reaches": (
         lambda x: bowl(x) + (x[0] > 1e6),
         lambda x: bowl(x) + (x[0] > 1e7),
@@ -146,6 +150,26 @@ def test_a_noisy_function_is_judged_by_its_source_and_says_so(trained, caplog):
     trained(noisy(3))
     assert not trained(noisy(3)) and "without a replay" in caplog.text
     assert trained(noisy(3.1)) == {"cma", "de"}
+
+
+def test_a_change_far_beyond_the_noise_is_seen(trained, monkeypatch):
+    rng = np.random.default_rng(0)
+
+    def function(x):
+        return from_environment(x) + rng.normal(0, 0.1)
+
+    for centre, expected in (("3", {"cma", "de"}), ("3", set()), ("5", {"cma", "de"})):
+        monkeypatch.setenv("CENTRE", centre)
+        assert trained(function) == expected
+
+
+def test_an_installed_package_may_change_under_one_version(trained, tmp_path, monkeypatch):
+    package = ModuleType("installed_bowl")
+    package.__file__ = str(tmp_path / "site-packages" / "installed_bowl.py")
+    monkeypatch.setitem(sys.modules, package.__name__, package)
+    for centre, expected in ((3, {"cma", "de"}), (3, set()), (5, {"cma", "de"})):
+        exec(f"def f(x): return ((x - {centre}) ** 2).sum()", vars(package))
+        assert trained(package.f) == expected
 
 
 @pytest.mark.parametrize("by_name", [False, True])

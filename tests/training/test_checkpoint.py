@@ -63,6 +63,8 @@ EDITS = {
     "a partial's argument": (partial(bowl, floor=0), partial(bowl, floor=100)),
     "only near the minimum": (partial(bowl, floor=0), partial(bowl, floor=0.01)),
     "only far from the minimum": (bowl, lambda x: bowl(x) + (bowl(x) > 1)),
+    "neither at the start nor at the end": (bowl, lambda x: bowl(x) + (0.01 < bowl(x) < 3)),
+    "on top of a large constant": (lambda x: 1e8 + bowl(x), lambda x: 1e8 + bowl(x, 5)),
 }
 
 
