@@ -27,7 +27,7 @@ from evoann.control.simulators import (
     Copies,
     Pool,
     Stock,
-    Vector,
+    VectorCopies,
     envpool_twin,
     first_observation,
     step,
@@ -96,7 +96,11 @@ class PythonTask(Task):
 
 
 def play_together(
-    copies: Pool | Vector, policies: Policies, limit: int, players: np.ndarray, seeds: np.ndarray
+    copies: Pool | VectorCopies,
+    policies: Policies,
+    limit: int,
+    players: np.ndarray,
+    seeds: np.ndarray,
 ) -> Episodes:
     """One episode in each of the first `len(players)` copies. All policies act in one call."""
     circuit, count = policies.circuit, len(players)
@@ -349,10 +353,10 @@ class VectorTask(GymnasiumTask):
     def simulator(self) -> str:  # type: ignore[override]
         return f"envpool {version('envpool')}" if self._is_pool else super().simulator
 
-    def adapter(self, vector: Any, limit: int) -> Pool | Vector:
+    def adapter(self, vector: Any, limit: int) -> Pool | VectorCopies:
         if self._is_pool:  # It keeps the seeds that it was made with.
             return Pool(self, lambda seeds: vector, self.n_copies)
-        return Vector(self, vector, limit)
+        return VectorCopies(self, vector, limit)
 
     def environments(self, count: int, limit: int | None = None, jobs: int = 1) -> Environments:
         return _Interruptible(self, limit or self.step_limit)

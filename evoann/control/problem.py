@@ -13,6 +13,7 @@ from evoann.compute.threads import thread_count
 from evoann.control.survey import Survey, scaling_of, survey
 from evoann.control.task import Episodes, Policies, Task
 from evoann.network.kernels.circuits import LARGEST_INPUT
+from evoann.plotting.text import layers_text
 from evoann.training.description import Scale
 from evoann.training.encoding import Layered
 from evoann.training.history import Snapshot
@@ -460,13 +461,14 @@ class ControlProblem(ContinuousEpisodeProblem):
 
     def identity(self) -> dict[str, object]:
         task, network = self.task, asdict(self.encoding.architecture)
+        network["hidden"] = layers_text(network["hidden"])
         return {
             "the task": task.name,
             "task_options": json.dumps(dict(task.options), sort_keys=True),
             "the task's step limit": task.step_limit,
             "the task's solved level": task.solved_at,
             "the task's definition": task.identity(),
-            **{f"the network's {name}": str(value) for name, value in network.items()},
+            **{f"the network's {name}": value for name, value in network.items()},
             "the seed": self.seed,
         }
 

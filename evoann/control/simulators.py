@@ -151,7 +151,7 @@ class Pool:
         self.pool = None  # Its threads end when the last reference to it goes.
 
 
-class Vector:
+class VectorCopies:
     """A Gymnasium vector environment, in any of its three autoreset modes.
 
     It always steps all its environments. The steps of those whose episode has already ended are

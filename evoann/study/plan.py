@@ -177,14 +177,14 @@ def _stages(study: Study) -> list[_Stage]:
 
 def _check_sweep(sweep: dict[str, list[Any]], words: list[str]) -> None:
     check_names(sweep, [*SHARED_SETTINGS, *words])
-    for name in {"repeats", "tune", "score", "margin"} & set(sweep):
-        raise InputError(f"{name} cannot be swept. Give it one value.")
+    if fixed := {"repeats", "tune", "score", "margin"} & set(sweep):
+        raise InputError(f"{min(fixed)} cannot be swept. Give it one value.")
     budgets = sweep.get("budget", [])
     if len(budgets) > 1 and {"auto", "none"} & set(map(cell, budgets)):
         raise InputError("A swept budget takes numbers only.")
-    for word in {"dataset", "learner", "repeat", "key", "step", *RESULT_COLUMNS} & set(words):
+    if taken := {"dataset", "learner", "repeat", "key", "step", *RESULT_COLUMNS} & set(words):
         raise InputError(
-            f"{{{word}}} in a source would hide a column of results. Use another word."
+            f"{{{min(taken)}}} in a source would hide a column of results. Use another word."
         )
 
 

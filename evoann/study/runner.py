@@ -31,9 +31,9 @@ from evoann.compute.workers import (
 from evoann.errors import InputError
 from evoann.study.plan import Plan
 from evoann.study.reuse import begin_study
-from evoann.study.store import Outcome, Store
+from evoann.study.store import Store, TrialOutcome
 from evoann.study.trial import (
-    Report,
+    OnProgress,
     Trial,
     WorkerMismatchError,
     check_portable,
@@ -123,8 +123,8 @@ def _usable_workers(trials: Sequence[Trial], n_jobs: int | None) -> int:
 
 
 def _run_trials(
-    trials: Sequence[Trial], jobs: int, report: Report | None
-) -> Generator[Outcome | None]:
+    trials: Sequence[Trial], jobs: int, report: OnProgress | None
+) -> Generator[TrialOutcome | None]:
     """Yield None once the workers have started, and then each trial's outcome as it ends.
 
     The study goes on if a worker process dies.
@@ -147,7 +147,7 @@ def _run_trials(
             jobs = 1
 
 
-def _start(trials: Iterable[Trial], jobs: int, report: Report | None) -> Iterable[Outcome]:
+def _start(trials: Iterable[Trial], jobs: int, report: OnProgress | None) -> Iterable[TrialOutcome]:
     here = [partial(run_trial, one.recipe, one.experiment, report) for one in trials]
     if jobs == 1:
         return (call() for call in here)
@@ -162,7 +162,7 @@ def _packed(trial: Trial) -> tuple[bytes, list[int]]:
     return pack(trial), draw_entropy(trial.recipe.code(trial.experiment))
 
 
-def _alone(trial: Trial, jobs: int, report: Report | None) -> Outcome:
+def _alone(trial: Trial, jobs: int, report: OnProgress | None) -> TrialOutcome:
     try:
         (outcome,) = _start([trial], jobs, report)
     except BrokenExecutor:
@@ -171,8 +171,8 @@ def _alone(trial: Trial, jobs: int, report: Report | None) -> Outcome:
 
 
 def _run_on_dask(
-    trials: Sequence[Trial], address: str, report: Report | None
-) -> Generator[Outcome | None]:
+    trials: Sequence[Trial], address: str, report: OnProgress | None
+) -> Generator[TrialOutcome | None]:
     """Like `_run_trials`, on the workers of the Dask scheduler at `address`.
 
     joblib's Dask backend would train on this machine whenever the cluster has only one thread.
@@ -253,13 +253,13 @@ class _Tally:
     def done(self) -> int:
         return self.total - len(self.waiting)
 
-    def add(self, outcome: Outcome) -> None:
+    def add(self, outcome: TrialOutcome) -> None:
         self.store.add(outcome)
         del self.waiting[outcome.key]
         self.failed += not outcome.ok
 
     @contextmanager
-    def reporting(self, wanted: bool) -> Iterator[Report | None]:
+    def reporting(self, wanted: bool) -> Iterator[OnProgress | None]:
         if not wanted:
             yield None
             return
@@ -345,7 +345,7 @@ def _estimate(
     total: int,
     pending: Sequence[Trial],
     jobs: int,
-    keep: Callable[[Outcome], None],
+    keep: Callable[[TrialOutcome], None],
     most_seconds: float,
 ) -> Estimate:
     """Start one trial of each kind in this process, and extend its pace to the whole study.
@@ -378,7 +378,7 @@ def _estimate(
 
 
 def _trial_seconds(
-    trial: Trial, repeats_for_a_job: float, keep: Callable[[Outcome], None]
+    trial: Trial, repeats_for_a_job: float, keep: Callable[[TrialOutcome], None]
 ) -> float:
     timer = _Timer(len(trial.recipe.candidates) or 1, repeats_for_a_job)
     try:

@@ -62,7 +62,7 @@ def unpack_curve(content: bytes) -> Curve:
     return dict(zip(names, np.frombuffer(numbers, "<f8").reshape(len(names), -1), strict=True))
 
 
-class Outcome(NamedTuple):
+class TrialOutcome(NamedTuple):
     """The results of one trial, in the form in which they are stored."""
 
     key: str
@@ -124,7 +124,7 @@ class Store:
             database.execute("INSERT INTO study VALUES (?)", [json.dumps(description)])
             database.executemany("INSERT INTO plan (key, place) VALUES (?, ?)", rows)
 
-    def add(self, outcome: Outcome) -> None:
+    def add(self, outcome: TrialOutcome) -> None:
         key, scores, provenance, curve, *files = outcome
         texts = [
             json.dumps(part, default=lambda number: number.item()) for part in (scores, provenance)

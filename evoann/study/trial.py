@@ -22,7 +22,7 @@ from evoann.learners import OPERATORS
 from evoann.storage.archive import write_archive
 from evoann.study.environment import processor_name, versions
 from evoann.study.methods import cell
-from evoann.study.store import Outcome
+from evoann.study.store import TrialOutcome
 from evoann.training.description import is_reference
 from evoann.training.experiment import Experiment, Reference, Repeat, Run, Trained
 from evoann.training.fingerprint import loaded_code
@@ -33,7 +33,7 @@ from evoann.training.replay import Recorder
 from evoann.training.stopping import Stopping
 from evoann.training.tuning import Candidate, applied, tune
 
-Report = Callable[[str, float], None]
+OnProgress = Callable[[str, float], None]
 """Takes a running trial's key, and the share of it that is done."""
 
 _REPORT_SECONDS = 1
@@ -74,8 +74,8 @@ class WorkerMismatchError(InputError):
 
 @one_blas_thread()
 def run_trial(
-    recipe: Recipe, experiment: Experiment, report: Report | None = None, *watchers: Watcher
-) -> Outcome:
+    recipe: Recipe, experiment: Experiment, report: OnProgress | None = None, *watchers: Watcher
+) -> TrialOutcome:
     """Train and test. An error becomes a failed outcome, so that the other trials go on."""
     recorder = _FirstRunRecorder()
     if recipe.code(experiment):
@@ -122,7 +122,7 @@ class _FirstRunRecorder(Recorder):
 class _Reporter(Watcher):
     """Reports a trial's progress once a second. A shorter trial never reports."""
 
-    def __init__(self, recipe: Recipe, report: Report) -> None:
+    def __init__(self, recipe: Recipe, report: OnProgress) -> None:
         self.key, self.report, self.reported_at = recipe.key, report, monotonic()
         self.runs, self.runs_ended = len(recipe.candidates) or 1, 0
 
@@ -135,8 +135,10 @@ class _Reporter(Watcher):
         self.runs_ended += 1
 
 
-def failure(recipe: Recipe, cause: str) -> Outcome:
-    return Outcome(recipe.key, _facts(recipe, "failed") | {"error": cause}, _provenance(recipe))
+def failure(recipe: Recipe, cause: str) -> TrialOutcome:
+    return TrialOutcome(
+        recipe.key, _facts(recipe, "failed") | {"error": cause}, _provenance(recipe)
+    )
 
 
 def pack(trial: Trial) -> bytes:
@@ -155,8 +157,8 @@ def check_portable(trials: Sequence[Trial]) -> None:
 
 
 def run_packed(
-    packed: bytes, entropy: list[int], experiment: Experiment, report: Report | None = None
-) -> Outcome:
+    packed: bytes, entropy: list[int], experiment: Experiment, report: OnProgress | None = None
+) -> TrialOutcome:
     """`run_trial` in a worker. `entropy` reseeds the random generators of the user's code."""
     try:
         recipe, code, parent = pickle.loads(packed)
@@ -175,7 +177,7 @@ def run_packed(
     return run_trial(recipe, experiment, report)
 
 
-def _train_and_test(recipe: Recipe, experiment: Experiment) -> Outcome:
+def _train_and_test(recipe: Recipe, experiment: Experiment) -> TrialOutcome:
     run = Run(recipe.method, recipe.stopping, recipe.repeat)
     tuned_curve: dict[str, np.ndarray] = {}
     tuned_scores: dict[str, float] = {}
@@ -191,7 +193,7 @@ def _train_and_test(recipe: Recipe, experiment: Experiment) -> Outcome:
         scores["tuned_settings"] = json.dumps(trained.chosen, default=cell)
     if trained.fit:
         scores |= _run_scores(trained.fit)
-    return Outcome(
+    return TrialOutcome(
         recipe.key,
         scores | tested.scores | tuned_scores,
         _provenance(recipe) | {"data": experiment.info.fingerprint},
