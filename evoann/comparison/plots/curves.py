@@ -109,7 +109,7 @@ def _draw_views(contest: Contest, cells: list[tuple[Axes, View]]) -> None:
         low, high = min(ax.dataLim.x0 for ax in axes), max(ax.dataLim.x1 for ax in axes)
         for ax in others:
             ax.sharex(first)
-        if contest.info.cost_axis == "linear":
+        if contest.info.cost_axis == "linear" and against == "cost":
             first.set_xlim(0, high * 1.02)
             first.locator_params(axis="x", nbins=4)
         else:
