@@ -108,7 +108,7 @@ def test_a_missing_marker_does_not_round_the_identifiers_of_a_frame():
 
 
 @pytest.mark.parametrize(
-    "times", ["58:30 59:59 1:00:05", "12:30 15:10 1:00:05", "58:30 59:59 01:00:05"]
+    "times", ["58:30 59:59 1:00:05", "12:30 15:10 1:00:05", "58:30 59:59 01:00:05", "18:30 19:10.5"]
 )
 def test_minutes_beside_hours_are_refused(times):
     text = "n,time\n" + "".join(f"1,{time}\n" for time in times.split())
@@ -123,6 +123,7 @@ def test_minutes_beside_hours_are_refused(times):
         (["09:30", "10:15:36"], [9.5, 10.26]),
         (["9:30 PM", "1:00:36 AM"], [21.5, 1.01]),
         (["26:30", "7:15", "-1:30"], [26.5, 7.25, -1.5]),
+        (["58:30.0", "1:00:36.0", "0:01.8"], [0.975, 1.01, 0.0005]),
         (["0:58:30", "1200:00:00"], [0.975, 1200]),
     ],
 )

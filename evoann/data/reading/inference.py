@@ -184,8 +184,8 @@ class TypeInference:
             raise InputError(f"{cells.locate(np.isinf(values))} is infinite. {_REMEDY}")
         if numerals.unit == CLOCK_UNIT and (doubtful := doubtful_times(cells.texts)).any():
             raise InputError(
-                f"{cells.locate(doubtful)} is ambiguous: other times in the column have three "
-                "parts, so this one may be minutes and seconds, or hours and minutes. Write every "
+                f"{cells.locate(doubtful)} is ambiguous: other times in the column have seconds, "
+                "so this one may be minutes and seconds, or hours and minutes. Write every "
                 "time as h:mm:ss, or leave the column out with --ignore."
             )
         if numerals.unit:

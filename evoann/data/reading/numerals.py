@@ -23,9 +23,11 @@ _SIGN_GROUPS = ("bracket", "sign", "late_sign", "late_bracket", "last_sign")
 _ACCOUNTING_ZERO = re.compile(r"[$€£¥₹] ?-|- ?[$€£¥₹]")
 _CLOCK = re.compile(
     r"""(?P<minus>-)? (?P<hours>\d{1,3}|\d{4,6}(?=:\d\d:)) : (?P<minutes>[0-5]\d)
-    (?::(?P<seconds>[0-5]\d(?:\.\d+)?))? \ ?(?P<half>[ap]m)?""",
+    (?::(?P<seconds>[0-5]\d(?:[.,]\d+)?))? \ ?(?P<half>[ap]m)?""",
     re.IGNORECASE | re.VERBOSE,
 )
+# Only seconds are written with a fraction, so 58:30.5 is minutes and seconds.
+_STOPWATCH = re.compile(r"(?P<minutes>\d{1,3}):(?P<seconds>[0-5]\d[.,]\d+)")
 _DOTTED_CLOCK = re.compile(r"([01]\d|2[0-3])\.[0-5]\d\.[0-5]\d")
 _INFINITY = re.compile(r"[+-]?(inf|infinity|∞)", re.IGNORECASE)
 _SIGNS = str.maketrans(
@@ -87,13 +89,14 @@ def _read_other(text: str) -> Numeral:
         return Numeral(math.inf, math.inf)
     if _ACCOUNTING_ZERO.fullmatch(text):
         return Numeral(0, 0, text.strip("- "))
-    if not (clock := _CLOCK.fullmatch(text)):
+    if not (clock := _CLOCK.fullmatch(text) or _STOPWATCH.fullmatch(text)):
         return _NO_NUMERAL
-    hours = int(clock["hours"])
-    if clock["half"]:
-        hours = hours % 12 + (12 if clock["half"].lower() == "pm" else 0)
-    value = hours + int(clock["minutes"]) / 60 + float(clock["seconds"] or 0) / 3600
-    value = -value if clock["minus"] else value
+    parts = clock.groupdict()
+    hours, seconds = int(parts.get("hours", 0)), float((parts["seconds"] or "0").replace(",", "."))
+    if half := parts.get("half"):
+        hours = hours % 12 + (12 if half.lower() == "pm" else 0)
+    value = hours + int(parts["minutes"]) / 60 + seconds / 3600
+    value = -value if parts.get("minus") else value
     return Numeral(value, value, CLOCK_UNIT)
 
 
@@ -134,12 +137,14 @@ def are_codes(texts: list[str]) -> bool:
 
 
 def doubtful_times(texts: list[str]) -> np.ndarray:
-    """Mark times such as 58:30 that stand beside one such as 1:00:05, and so may be minutes.
+    """Mark times such as 58:30 that stand beside 1:00:05 or 59:10.5, and so may be minutes.
 
     Times of day are not in doubt. They have AM or PM, or all have two-digit hours below 24.
     """
     clocks = [_CLOCK.fullmatch(text) for text in texts]
     is_short = np.array([bool(x and not x["seconds"] and not x["half"]) for x in clocks])
+    if any(map(_STOPWATCH.fullmatch, texts)):
+        return is_short
     found = list(filter(None, clocks))
     has_seconds = any(x["seconds"] for x in found)
     are_times_of_day = all(x["half"] or (len(x["hours"]) == 2 and x["hours"] < "24") for x in found)
