@@ -1,6 +1,6 @@
 """Constraints in scipy's forms: how far points violate them, and moving points onto equalities."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -31,7 +31,11 @@ class Constraints:
 
     def __init__(self, given: Any, vector: Vector) -> None:
         self.vector = vector
-        listed = given if isinstance(given, list | tuple) else [given]
+        listed = (
+            given
+            if isinstance(given, Iterable) and not isinstance(given, Mapping | str)
+            else [given]
+        )
         self.parts = [_constraint(one, vector.x0) for one in listed]
         self.low = np.concatenate([part.low for part in self.parts])
         self.high = np.concatenate([part.high for part in self.parts])

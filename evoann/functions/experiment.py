@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from math import inf
+from math import inf, isclose
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -161,7 +161,15 @@ def _has_converged(problem: Function) -> bool:
     if not len(earlier):
         return False
     gain = earlier[0] - problem.lowest
+    if not _is_stuck(problem):
+        # In a wide box the first random points are far worse than x0, and would inflate the gain.
+        gain = np.fmin(gain, problem.start_value - problem.lowest)
     return earlier[-1] - problem.lowest < 1e-5 * gain + 1e-3 * min(abs(problem.lowest), gain)
+
+
+def _is_stuck(problem: Function) -> bool:
+    """Whether no point was better than x0 by more than a rounding error."""
+    return problem.calls > 2 and isclose(problem.lowest, problem.start_value, rel_tol=1e-14)
 
 
 def _outcome(problem: Function, reason: str, estimate: Estimate | None) -> tuple[int, str]:
@@ -184,16 +192,18 @@ def _outcome(problem: Function, reason: str, estimate: Estimate | None) -> tuple
         return status, f"{message} The target was not reached."
     if problem.traits.is_noisy and problem.calls:
         return 0, message  # Noise hides whether a search has converged.
-    is_stuck = problem.lowest == problem.start_value and problem.calls > 2
+    is_stuck = _is_stuck(problem)
     if reason == "converged" and not is_stuck:
         return 0, message
-    # A wrong gradient makes a line search close in on x0, which is no minimum.
-    if _has_converged(problem) and not (is_stuck and problem.gradients):
+    # A wrong gradient makes a line search close in on x0, and a bound can push long steps back
+    # onto it. In both cases the values agree although x0 is no minimum.
+    vector = problem.encoding
+    is_on_bound = ((vector.x0 == vector.low) | (vector.x0 == vector.high)).any()
+    if _has_converged(problem) and not (is_stuck and (problem.gradients or is_on_bound)):
         return 0, f"{message} The search had converged."
     if is_stuck:
         return status, f"{message} No point was better than x0."
     message += " The search has not converged."
-    vector = problem.encoding
     if (np.abs(problem.lowest_point - vector.x0) > 10 * vector.scale)[vector.scale < 0.1].any():
         message += (
             " Steps follow the size of x0, which seems too small: start from 0, or give bounds."

@@ -188,10 +188,14 @@ def _as_callback(callback: Callable[..., object], problem: Function) -> Callback
             if names == ["intermediate_result"]:
                 now = OptimizeResult(x=x, fun=problem.value, nfev=problem.calls, nit=record["step"])
                 return callback(intermediate_result=now)
-            if "convergence" in names:  # As in scipy, above 1 once the values agree within 1%.
+            if "convergence" in names or (takes_two and names[:1] in (["x"], ["xk"])):
+                # As in scipy, this is above 1 once the values agree within 1%.
                 spread = record["population_worst"] - record["population_best"]
                 size = 0.01 * abs(record["population_mean"])
-                return callback(x, convergence=size / spread if spread else inf)
+                convergence = size / spread if spread else inf
+                if "convergence" in names:
+                    return callback(x, convergence=convergence)
+                return callback(x, convergence)
             return callback(record, x) if takes_two else callback(x)
         except StopIteration:
             return True

@@ -175,3 +175,21 @@ def test_a_comparison_stores_each_trials_best_point(tmp_path):
     point, trial = results.model("cma", repeat=1).x, results.trial("cma", repeat=1)
     assert point == pytest.approx([2, 2], abs=0.01)
     assert (trial["test_value"], trial["baseline_score"]) == (bowl(point, 4), 32)
+
+
+@pytest.mark.parametrize("collect", [set, iter])
+def test_constraints_may_come_in_any_collection(collect):
+    constraints = collect([LinearConstraint([[1, 1]], ub=2)])
+    result = minimize(bowl, [0, 0], constraints=constraints, budget=800)
+    assert result.x == pytest.approx([1, 1], abs=0.05)
+
+
+def test_a_callback_that_names_x_first_gets_it_first():
+    seen = []
+    minimize(bowl, [0, 0], budget=30, callback=lambda xk, val: seen.append((xk.shape, float(val))))
+    assert {shape for shape, _ in seen} == {(2,)}
+
+
+def test_a_search_that_a_bound_pushes_back_onto_x0_has_not_converged():
+    result = minimize(bowl, [0, 0], "es", bounds=(0, 1e7), budget=3000)
+    assert result.success == (result.fun < 1e-3)
