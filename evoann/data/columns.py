@@ -214,13 +214,9 @@ class Spread(NamedTuple):
     """The distance from the mean at which cells are clipped. Infinite if none are."""
 
 
-def measure_spread(values: np.ndarray, clipped: np.ndarray | None = None) -> Spread:
-    """Describe `values` (rows, columns), leaving out the far cells of the `clipped` columns.
-
-    By default those are the columns that `wild_columns` finds.
-    """
+def measure_spread(values: np.ndarray, clipped: np.ndarray) -> Spread:
+    """Describe `values` (rows, columns), leaving out the far cells of the `clipped` columns."""
     spread = _plain_spread(values)
-    clipped = wild_columns(values) if clipped is None else clipped
     if len(clipped):
         cells = values[:, clipped]
         low, high = _fences(cells)

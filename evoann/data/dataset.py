@@ -172,7 +172,7 @@ def load_dataset(
     """
     options = options or DataOptions()
     table = load_table(source, options)
-    index, table = index_levels(table), with_index_columns(table, options.placing)
+    index, table = index_levels(table, options), with_index_columns(table, options.placing)
     if table.empty:
         raise InputError("The table is empty. It needs rows and columns to learn from.")
     predicted = choose_targets(table, options, need_target)
@@ -246,6 +246,17 @@ def with_guesses(dataset: Dataset, groups: np.ndarray | None = None) -> Dataset:
     is_whole = _truth_table(dataset, None, None, notes)
     return replace(
         dataset, truth_table=is_whole, notes=tuple(notes.lines), guesses=tuple(notes.guesses)
+    )
+
+
+def with_clipped_inputs(dataset: Dataset) -> Dataset:
+    """Check the inputs for wild cells without looking at a target, as clustering must."""
+    notes, no_targets = Notes(), pd.DataFrame(index=dataset.inputs.index)
+    return replace(
+        dataset,
+        coding=choose_clipping(dataset.inputs, no_targets, "regression", dataset.coding, notes),
+        notes=(*dataset.notes, *notes.lines),
+        guesses=(*dataset.guesses, *notes.guesses),
     )
 
 

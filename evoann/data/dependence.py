@@ -26,6 +26,7 @@ _MEASUREMENTS = 4
 """So many measured inputs can tell rows apart. Fewer may only describe a category."""
 _STANDARD_ERRORS = 3
 _FOLDS = 5
+_PLACE = "\0place"  # A name that no other column has.
 
 # These bound the cost on large tables.
 _SAMPLE_ROWS, _ROWS_IN_TIME, _PAIRS, _FIRST_ROWS = 20_000, 5000, 1000, 100
@@ -350,6 +351,50 @@ def _waves(days: np.ndarray, periods: tuple[float, ...]) -> np.ndarray:
     """The sines and cosines of the first three harmonics of each period."""
     angles = 2 * np.pi * np.outer(days, np.outer(1 / np.array(periods), [1, 2, 3]))
     return np.hstack([np.sin(angles), np.cos(angles)])
+
+
+def has_gradual_effect(
+    column: pd.Series, others: pd.DataFrame, targets: pd.DataFrame, task: PredictionTask
+) -> bool:
+    """Whether a smooth function of `column` explains a part of the target that `others` do not.
+
+    A row number can explain much too, if the table was put together batch by batch. But then the
+    target moves in steps. So the function must fit better than the best single step, and its
+    errors must not be correlated between neighbouring values of the column.
+    """
+    sample = _Sample(others.iloc[:, : _COLUMNS - 1].assign(**{_PLACE: column}), targets, task)
+    rows = np.flatnonzero(sample.of(column).head(_ROWS_IN_TIME).notna())
+    if len(rows) < _FEWEST_LEVELS:
+        return False
+    numbers = sample.of(column).iloc[rows]
+    order = np.argsort(numbers.to_numpy(float), kind="stable")
+    rows, line, count = rows[order], _standardised(numbers)[order], len(rows)
+    inputs, is_number = sample.inputs_without(_PLACE, rows)
+    wanted, bends = sample.targets[rows], _bends(inputs[:, is_number])
+    folds = np.arange(count) % _FOLDS
+    plain = _unexplained(inputs, bends, wanted, folds)
+    change = np.square(np.cumsum(plain - plain.mean(axis=0), axis=0)).sum(axis=1).argmax()
+    step = (np.arange(count) > change)[:, None]
+    stepped = _unexplained(np.hstack([inputs, 10 * (step - step.mean())]), bends, wanted, folds)
+    waves = np.outer((np.arange(count) + 0.5) / count, np.arange(1, min(count // 30, 25) + 1))
+    curves = np.hstack([line**2, line**3, np.cos(np.pi * waves)])
+    curves -= curves.mean(axis=0)
+    # A curve could follow blocks of classes, so a class gets a straight line only.
+    sizes = [0] if task == "classification" else [0, 2, curves.shape[1]]
+    # The factor of 10 keeps the ridge penalty from shrinking these terms in a short table.
+    terms = np.hstack([inputs, 10 * line, line * inputs])
+    fits = {
+        size: _unexplained(np.hstack([terms, 10 * curves[:, :size]]), bends, wanted, folds)
+        for size in sizes
+    }
+    size, errors = min(fits.items(), key=lambda fit: np.linalg.norm(fit[1]))
+    before, with_step, after = (np.square(x).sum() / count for x in (plain, stepped, errors))
+    if after >= min(before - max(0.02, 10 * after / count), with_step):
+        return False
+    # Fitting k terms to n rows lowers the autocorrelation by about k / n.
+    threshold = max(_STANDARD_ERRORS / np.sqrt(count), 0.05) - size / count
+    # The second bound allows for the error of the fit itself, on a curve with no noise.
+    return bool((errors[1:] * errors[:-1]).sum() / count < max(threshold * after, 2e-3))
 
 
 def find_copies(inputs: pd.DataFrame, targets: pd.DataFrame) -> np.ndarray | None:

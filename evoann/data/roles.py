@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from evoann.data.dependence import has_gradual_effect
 from evoann.data.guesses import Notes, choose_placing
-from evoann.data.kinds import column_kind, find_columns, words_of
+from evoann.data.kinds import all_numbers, column_kind, find_columns, words_of
 from evoann.data.sources import Source, load_table
 from evoann.data.table_options import DataOptions, PredictionTask
 from evoann.data.timeline import index_levels, is_time_of_day, with_index_columns
@@ -19,18 +20,18 @@ from evoann.errors import InputError
 MAX_CLASSES = 1000
 
 _COMMONEST = 3
-_FEWEST_FOR_COPY = 30  # In fewer rows, an input may match the target by chance.
+_FEWEST_FOR_EVIDENCE = 30  # In fewer rows, an input may match or sort the target by chance.
 _FIRST_ROWS = 100  # Checking these first rules out most columns without reading a long table.
 
 _TARGET_NAME = re.compile(r"y|(the )?(class|target|label)(es|s)?( (label|name|variable|value))?")
 _CLASS_NAME = re.compile(r"(.* )?(class|label)(es|s)?( (name|id|code))?")
-_IDENTIFIER_NAME = re.compile(
-    r"(.* )?(id|uuid|guid|identifier)|id .*|rowid|rownames|idx|index|unnamed 0|row|key|"
-)
+# These four settle only what the cells cannot. See `_numbers_the_rows`.
+_ID_NAME = re.compile(r"(.* )?(id|uuid|guid|identifier)|id .*|rowid|rownames|unnamed 0")
 _NUMBERING_NAME = re.compile(r"(.* )?(no|nr|num|number|index|key)")
 _CASE_NAME = re.compile(
     r"(serial|sample|specimen|patient|subject|participant|respondent|record|case|obs|observation|"
-    r"customer|client|student|employee|user|order|invoice|transaction)( ?(id|no|nr|num|number))?"
+    r"customer|client|student|employee|user|order|invoice|transaction|row|idx|index|key)"
+    r"( ?(id|no|nr|num|number))?"
 )
 _MEASURE_NAME = re.compile(
     r"(.* )?([xt]\d*|age|years?|months?|weeks?|days?|hours?|minutes?|seconds?|time|dose|size|"
@@ -123,11 +124,17 @@ def check_targets(targets: pd.DataFrame, task: PredictionTask) -> None:
 
 
 def unusable_columns(
-    inputs: pd.DataFrame, targets: pd.DataFrame, task: PredictionTask, forced: list[str]
+    inputs: pd.DataFrame,
+    targets: pd.DataFrame,
+    task: PredictionTask,
+    forced: list[str],
+    is_ordered: bool = False,
 ) -> dict[str, str]:
     """The columns that should not be trained on, each with the reason.
 
     A column in `forced` is never taken for an identifier, a row number or a copy of the target.
+    If the table `is_ordered` by a time column, a row number is left out even if the target follows
+    it, since it only repeats that order.
     """
     reasons, leaks = {}, {}
     for name, column in inputs.items():
@@ -137,8 +144,13 @@ def unusable_columns(
             reasons[name] = "identifier"
         elif column_kind(column) == "text":
             reasons[name] = "free text"
-        elif name not in forced and _counts_rows(name, column, targets, task):
+        elif name not in forced and _numbers_the_rows(name, column, targets, task):
             leaks[name] = "row number"
+    if leaks and not is_ordered:
+        usable = inputs.drop(columns=[*reasons, *leaks])
+        for name in list(leaks):
+            if _is_quantity(inputs[name], usable, targets, task):
+                del leaks[name]
     target_words = set(words_of(" ".join(map(str, targets))).split()) - {"column"}
     named_alike = [name for name in inputs if target_words.intersection(words_of(name).split())]
     for name in copies_of_target(inputs[named_alike], targets, task):
@@ -156,7 +168,7 @@ def copies_of_target(
     if targets.shape[1] != 1:
         return []
     labelled = np.flatnonzero(targets.iloc[:, 0].notna())
-    if len(labelled) < _FEWEST_FOR_COPY:
+    if len(labelled) < _FEWEST_FOR_EVIDENCE:
         return []
 
     def pattern(values: Any) -> np.ndarray:
@@ -178,6 +190,7 @@ def _is_constant(column: pd.Series) -> bool:
 
 
 def _whole_numbers(column: pd.Series) -> np.ndarray | None:
+    """The cells that are not missing, if they are all whole numbers."""
     if column_kind(column) != "numeric":
         return None
     values = np.asarray(column.values, dtype=np.float64)
@@ -189,55 +202,87 @@ def _whole_numbers(column: pd.Series) -> np.ndarray | None:
 
 
 def _is_identifier(name: str, column: pd.Series) -> bool:
-    kind, words = column_kind(column), words_of(name)
-    named = _IDENTIFIER_NAME.fullmatch(words)
-    if kind in ("text", "categorical"):
-        share = column.nunique() / max(column.count(), 1)
-        if kind == "text" and column.dropna().head(200).astype(str).str.len().mean() > 40:
-            return False
-        return bool((share == 1 and column.count() >= 10) or (named and share > 0.5))
-    names_cases = _CASE_NAME.fullmatch(words)
-    if not (named or names_cases or _NUMBERING_NAME.fullmatch(words)):
+    """Whether a column is short text that never repeats, or is headed "id" and rarely repeats."""
+    kind, is_named = column_kind(column), not name.strip() or _ID_NAME.fullmatch(words_of(name))
+    if kind not in ("text", "categorical"):
+        values = _whole_numbers(column) if is_named else None
+        return values is not None and _counts_or_differs(values, 0.5)
+    if kind == "text" and column.dropna().head(200).astype(str).str.len().mean() > 40:
         return False
-    values = _whole_numbers(column)
-    if values is None:
+    share = column.nunique() / max(column.count(), 1)
+    return bool((share == 1 and column.count() >= 10) or (is_named and share > 0.5))
+
+
+def _counts_or_differs(values: np.ndarray, share: float) -> bool:
+    """Whether over `share` of the values differ, or a fifth do and they count up in steps of 1."""
+    distinct = len(np.unique(values)) / len(values)
+    return bool(
+        distinct > share or (distinct > 0.2 and np.mean(np.abs(np.diff(values)) == 1) > 0.9)
+    )
+
+
+def _numbers_the_rows(
+    name: str, column: pd.Series, targets: pd.DataFrame, task: PredictionTask
+) -> bool:
+    """Whether whole numbers look like a numbering of the rows. `_is_quantity` can overrule this.
+
+    The cells decide, except in two cases that they cannot tell apart. Random serial numbers look
+    like amounts, and ages from 1 to 90 with a class that changes at 18 look like row numbers in a
+    table sorted by class. Only there does the heading count.
+    """
+    words, values = words_of(name), _whole_numbers(column)
+    if values is None or len(values) < 2:
         return False
-    share = len(np.unique(values)) / len(values)
-    if names_cases and (share > 0.9 or (share > 0.2 and (np.diff(values) >= 0).all())):
+    if _CASE_NAME.fullmatch(words):
+        is_sorted = (np.diff(values) >= 0).all()
+        return _counts_or_differs(values, 0.2 if is_sorted else 0.9)
+    if _NUMBERING_NAME.fullmatch(words) and _counts_or_differs(values, 1):
         return True
-    counts_up = len(values) > 1 and np.mean(np.abs(np.diff(values)) == 1) > 0.9 and share > 0.2
-    # A "Reynolds number" or "price index" is a quantity, unless it counts the rows.
-    return bool(counts_up or (named and share > 0.5))
-
-
-def _counts_rows(name: str, column: pd.Series, targets: pd.DataFrame, task: PredictionTask) -> bool:
-    """Whether a column numbers the rows, although its name does not say so."""
-    words = words_of(name)
-    if len(column) < 8 or _MEASURE_NAME.fullmatch(words):
-        return False
-    values = _whole_numbers(column)
-    if values is None or len(values) < len(column):
+    if len(values) < max(8, 0.9 * len(column)) or _MEASURE_NAME.fullmatch(words):
         return False
     if any(len(pd.unique(part)) < len(part) for part in (values[:_FIRST_ROWS], values)):
         return False
-    in_file_order = column.is_monotonic_increasing or column.is_monotonic_decreasing
-    dense = np.ptp(values) < 1.5 * len(values)
-    if dense and in_file_order and values.min() in (0, 1):
+    steps, gaps = np.diff(values), np.diff(np.sort(values))
+    is_long = len(values) >= _FEWEST_FOR_EVIDENCE
+    is_sorted = (steps > 0).all() or (steps < 0).all()
+    is_consecutive = np.median(gaps) == 1
+    if is_consecutive and is_sorted and (is_long or values.min() in (0, 1)):
         return True
-    nameless = re.fullmatch(r"(column )?\d+", words)
-    suspect = dense or (nameless and in_file_order)
-    return bool(suspect) and _sorts_target(np.argsort(values), targets, task)
+    is_regular = is_consecutive or (is_long and (is_sorted or np.ptp(gaps) == 0))
+    return bool(is_regular) and _sorts_target(column, targets, task)
 
 
-def _sorts_target(order: np.ndarray, targets: pd.DataFrame, task: PredictionTask) -> bool:
-    """Whether the rows, taken in `order`, are sorted by a target."""
-    for _, column in targets.items():
-        target = column.iloc[order].dropna()
+def _is_quantity(
+    column: pd.Series, others: pd.DataFrame, targets: pd.DataFrame, task: PredictionTask
+) -> bool:
+    """Whether the target follows a column gradually, as it might an age or a year."""
+    if targets.empty or (task == "regression" and not all_numbers(targets)):
+        return False
+    if _sorts_target(column, targets, task):
+        return False
+    return has_gradual_effect(column, others, targets, task)
+
+
+def _sorts_target(column: pd.Series, targets: pd.DataFrame, task: PredictionTask) -> bool:
+    """Whether a column looks as if it was numbered after the rows were sorted by a target.
+
+    Each class then has one stretch of the numbers. A numeric target only rises or only falls, and
+    does so in uneven steps, unlike a curve without noise.
+    """
+    places = column.to_numpy(np.float64, na_value=np.nan)
+    order = np.argsort(places)[: column.count()]
+    for _, target in targets.items():
+        rows = order[target.notna().to_numpy()[order]]
         if task == "classification":
-            if np.count_nonzero(np.diff(pd.factorize(target)[0])) < target.nunique():
+            classes, labels = pd.factorize(target.iloc[rows])
+            if np.count_nonzero(np.diff(classes)) < len(labels):
                 return True
-        elif target.is_monotonic_increasing or target.is_monotonic_decreasing:
-            return True
+        elif column_kind(target) == "numeric" and len(rows) > 2:
+            slopes = np.diff(target.to_numpy(np.float64)[rows]) / np.diff(places[rows]).clip(1)
+            # Between the sorted values of a random sample, this ratio is about 1.
+            is_uneven = np.abs(np.diff(slopes)).mean() > 0.5 * np.abs(slopes).mean()
+            if is_uneven and ((slopes >= 0).all() or (slopes <= 0).all()):
+                return True
     return False
 
 
@@ -307,11 +352,19 @@ def column_uses(
     uses |= dict.fromkeys(targets, "target")
     coded = [name for name in (*options.code, *options.cuts) if name in table]
     forced = find_columns(table, [*options.forced, *coded])
-    reasons = unusable_columns(table.drop(columns=list(uses)), table[targets], task, forced)
+    inputs = table.drop(columns=list(uses))
+    reasons = unusable_columns(inputs, table[targets], task, forced, bool(options.order))
     if options.window == 1:
         # Keep constants, or a change during the test period would decide the network's width.
         # With longer windows, the coding drops those that are constant in the training rows.
         reasons = {name: why for name, why in reasons.items() if why not in ("constant", "empty")}
+    announce_left_out(table, reasons, notes)
+    uses |= {name: f"left out: {reason}" for name, reason in reasons.items()}
+    return {name: uses.get(name, "input") for name in table}
+
+
+def announce_left_out(table: pd.DataFrame, reasons: dict[str, str], notes: Notes) -> None:
+    """Tell the user which columns `unusable_columns` found, in one sentence for each reason."""
     for reason in dict.fromkeys(reasons.values()):
         names = [name for name in reasons if reasons[name] == reason]
         finding = f"Left out of training ({reason}): {', '.join(map(repr, names))}."
@@ -319,8 +372,6 @@ def column_uses(
             notes.add(finding)
         else:
             notes.guess(finding, _keeping_setting(table[names[0]]), names[0])
-    uses |= {name: f"left out: {reason}" for name, reason in reasons.items()}
-    return {name: uses.get(name, "input") for name in table}
 
 
 def with_group(uses: dict[str, str], subjects: pd.Series | None) -> dict[str, str]:
@@ -406,7 +457,7 @@ def inspect(data: Source, **settings: Any) -> Inspection:
     """
     options = DataOptions(**settings)
     table = load_table(data, options)
-    index, table = index_levels(table), with_index_columns(table, options.placing)
+    index, table = index_levels(table, options), with_index_columns(table, options.placing)
     targets = choose_targets(table, options, needed=False)
     attrs, table.attrs = table.attrs, {}  # pandas would copy them in every later operation
     task = choose_task(table[targets], options.task, needed=False)

@@ -9,6 +9,8 @@ import pandas as pd
 from pandas import offsets
 
 from evoann.data.kinds import Kind, column_kind
+from evoann.data.reading.inference import TypeInference
+from evoann.data.reading.read_options import ReadOptions
 from evoann.errors import InputError
 
 Note = Callable[[str], None]
@@ -57,8 +59,8 @@ def with_index_columns(table: pd.DataFrame, wanted: Iterable[object]) -> pd.Data
     return (table.reset_index(sorted(names)) if names else table).reset_index(drop=True)
 
 
-def index_levels(table: pd.DataFrame) -> dict[str, pd.Series]:
-    """Each level of a frame's index, which may hold its dates or its subjects, by a name for it."""
+def index_levels(table: pd.DataFrame, options: ReadOptions) -> dict[str, pd.Series]:
+    """The levels of a frame's index by name. They may hold its dates or its subjects."""
     if isinstance(table.index, pd.RangeIndex):
         return {}
     levels = {}
@@ -68,8 +70,17 @@ def index_levels(table: pd.DataFrame) -> dict[str, pd.Series]:
             level = level.to_timestamp()
         unnamed = "row index" if table.index.nlevels == 1 else f"index level {place + 1}"
         label = unnamed if name is None else str(name)
-        levels[label] = pd.Series(level, name=label)
+        levels[label] = _with_dates(pd.Series(level, name=label), options)
     return levels
+
+
+def _with_dates(level: pd.Series, options: ReadOptions) -> pd.Series:
+    """An index level as dates, if it holds them as text or as `datetime.date` objects."""
+    if level.dtype.kind != "O":
+        return level
+    inference = TypeInference(ReadOptions(day_first=options.day_first))
+    typed = inference.type_frame(level.to_frame(), optional=[level.name])[level.name]
+    return typed if typed.dtype.kind == "M" else level
 
 
 def numbers_as_dates(numbers: np.ndarray) -> pd.Series | None:

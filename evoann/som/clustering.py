@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from evoann.data.dataset import Dataset, load_dataset
+from evoann.data.dataset import Dataset, load_dataset, with_clipped_inputs
 from evoann.data.reading.table import Request
 from evoann.data.sources import Source, load_with_cells, source_name
 from evoann.data.table_options import DataOptions
@@ -282,6 +282,7 @@ def cluster(
         check_folder(Path(out), CLUSTER_FILES, [data])
     table = load_with_cells(data, roles, Request(cells=None if out else ()))
     dataset = load_dataset(table.values, roles, name=source_name(data), need_target=False)
+    dataset = with_clipped_inputs(dataset)
     if not roles.target and (kept_out := list(dataset.targets)):
         log.info("Kept out of training, as the target: %s.", ", ".join(map(repr, kept_out)))
     clustering = Clustering(dataset, *fit_som(dataset, options, seed, n_jobs), options, seed)

@@ -1,25 +1,27 @@
 """The self-organizing map as a scikit-learn clusterer and transformer."""
 
-import logging
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import ClusterMixin, TransformerMixin
 
-from evoann.data.dataset import Dataset
-from evoann.data.kinds import all_numbers, type_columns
-from evoann.data.roles import unusable_columns
+from evoann.data.dataset import Dataset, with_clipped_inputs
+from evoann.data.guesses import Notes
+from evoann.data.kinds import all_numbers, find_columns, type_columns
+from evoann.data.roles import announce_left_out, unusable_columns
 from evoann.data.sources import as_pandas
+from evoann.data.table_options import CodingOptions, DataOptions
 from evoann.docstrings import documented
 from evoann.errors import InputError
-from evoann.settings import picked, with_defaults
+from evoann.settings import check_names, picked, with_defaults
 from evoann.som.map_options import CommonMapOptions, MapOptions
 from evoann.som.model import Placement, SomModel, TrainedMap
 from evoann.storage.archive import Archive
 from evoann.tables.base_estimator import TableEstimator
 
-log = logging.getLogger(__name__)
+_DATA_SETTINGS = ("clip", "rare", "numeric", "categorical")
 
 
 @documented(CommonMapOptions)
@@ -35,6 +37,10 @@ class SelfOrganizingMap(ClusterMixin, TransformerMixin, TableEstimator):
     ----------
     n_clusters : int, optional
         The number of clusters. If it is not given, it is found from the data.
+    data : dict, optional
+        Settings that overrule the guesses about columns: `clip`, `rare`, `numeric` and
+        `categorical`. For example, ``{"clip": {"amount": False}}`` keeps a column's far cells, and
+        ``{"numeric": "id"}`` keeps a column that looks like an identifier.
     n_jobs : int or None, default -1
         The number of threads, or -1 for one on each core. The result does not depend on it.
     random_state : int, RandomState or None, default 0
@@ -83,6 +89,7 @@ class SelfOrganizingMap(ClusterMixin, TransformerMixin, TableEstimator):
         shape: tuple[int, int] | str | None = None,
         *,
         n_clusters: int | None = None,
+        data: dict[str, Any] | None = None,
         n_jobs: int | None = -1,
         random_state: Any = 0,
         **settings: Any,
@@ -90,6 +97,7 @@ class SelfOrganizingMap(ClusterMixin, TransformerMixin, TableEstimator):
         self.__dict__.update(with_defaults(settings, CommonMapOptions))
         self.shape = shape
         self.n_clusters = n_clusters
+        self.data = data
         self.n_jobs = n_jobs
         self.random_state = random_state
 
@@ -111,10 +119,15 @@ class SelfOrganizingMap(ClusterMixin, TransformerMixin, TableEstimator):
         table = self._table(X := as_pandas(X))
         if table.empty:
             raise InputError("X is empty. It needs rows and columns to learn from.")
-        if isinstance(X, pd.DataFrame) or not all_numbers(table):
-            dataset = _without_identifiers(type_columns(table))
+        check_names(self.data or {}, _DATA_SETTINGS)
+        data = DataOptions(**self.data or {})
+        if isinstance(X, pd.DataFrame) or not all_numbers(table) or data.forced:
+            dataset = _without_identifiers(type_columns(table, data), data)
         else:
             dataset = Dataset(inputs=table, targets=pd.DataFrame(), task="regression")
+        clip = {find_columns(table, [name])[0]: wanted for name, wanted in data.clip.items()}
+        coding = CodingOptions(clip=clip, rare=data.rare)
+        dataset = with_clipped_inputs(replace(dataset, coding=coding))
         self._trained: Any = TrainedMap(dataset, options, self._seed(), self.n_jobs)
         if options.clusters:  # So that `fit` itself refuses a number that the map cannot give.
             self._trained.clustered()
@@ -244,13 +257,13 @@ class SelfOrganizingMap(ClusterMixin, TransformerMixin, TableEstimator):
         return np.r_[tuple(parts[name] for name in coding.names)]
 
 
-def _without_identifiers(table: pd.DataFrame) -> Dataset:
+def _without_identifiers(table: pd.DataFrame, options: DataOptions) -> Dataset:
     """Constant columns stay, so that `weights_` has one for each column of measurements."""
     targets = pd.DataFrame(index=table.index)
-    reasons = unusable_columns(table, targets, "regression", [])
-    left_out = [name for name, reason in reasons.items() if reason not in ("constant", "empty")]
-    for name in left_out:
-        log.info("Left out of training (%s): %r.", reasons[name], name)
+    reasons = unusable_columns(table, targets, "regression", find_columns(table, options.forced))
+    reasons = {name: why for name, why in reasons.items() if why not in ("constant", "empty")}
+    announce_left_out(table, reasons, Notes())
+    left_out = list(reasons)
     if len(left_out) == table.shape[1]:
         raise InputError("X holds only identifiers and free text. Give columns of measurements.")
     ids = table[[name for name in left_out if reasons[name] != "free text"]]

@@ -49,8 +49,14 @@ class MapCoding:
 
     @classmethod
     def fit(
-        cls, inputs: pd.DataFrame, scale: bool = True, n_jobs: int | None = 1, rare: int = 5
+        cls,
+        inputs: pd.DataFrame,
+        scale: bool = True,
+        n_jobs: int | None = 1,
+        options: CodingOptions | None = None,
     ) -> Self:
+        """Of the `options`, a map follows only `clip` and `rare`."""
+        options = options or CodingOptions()
         kinds: dict[str, Any] = dict.fromkeys(inputs, "numeric")
         if all_numbers(inputs):
             values = inputs.to_numpy(np.float64, na_value=np.nan)
@@ -58,10 +64,11 @@ class MapCoding:
             kinds = {x: kind for x in inputs if (kind := column_kind(inputs[x])) in _NUMBER_KINDS}
             columns = [as_numbers(inputs[name], kind) for name, kind in kinds.items()]
             values = np.array(columns).reshape(len(kinds), len(inputs)).T
-        numbers, unit = _fit_numbers(values, kinds, scale, n_jobs)
+        is_clipped = np.array([options.clip.get(name, False) for name in kinds], bool)
+        numbers, unit = _fit_numbers(values, kinds, is_clipped, scale, n_jobs)
         categories, heights, start = [], [], len(numbers)
         for name in (name for name in inputs if name not in kinds):
-            column, height = _fit_category(name, inputs[name], start, rare)
+            column, height = _fit_category(name, inputs[name], start, options.rare)
             categories.append(column)
             heights.append(height)
             start += column.width
@@ -80,7 +87,7 @@ class MapCoding:
     def transform(self, inputs: Inputs, n_jobs: Any = 1, warn: bool = False) -> np.ndarray:
         """float32 (rows, width), with NaN for missing cells and for unseen categories."""
         if not self._categories:
-            return self._numbers.transform(inputs, n_jobs=n_jobs)
+            return self._numbers.transform(inputs, warn=warn, n_jobs=n_jobs)
         if not isinstance(inputs, pd.DataFrame):
             inputs = pd.DataFrame(inputs, columns=self.coding.names).infer_objects()
         if lacking := [name for name in self.coding.kinds if name not in inputs]:
@@ -88,7 +95,9 @@ class MapCoding:
         self.coding.check_size(len(inputs))
         rows = np.empty((len(inputs), self.coding.width), np.float32)
         if self._numbers.columns:
-            rows[:, : self._numbers.width] = self._numbers.transform(inputs, n_jobs=n_jobs)
+            rows[:, : self._numbers.width] = self._numbers.transform(
+                inputs, warn=warn, n_jobs=n_jobs
+            )
         for column, height in zip(self._categories, self.heights, strict=True):
             table = column.table * np.float32(height)
             table[~table.any(axis=1)] = np.nan
@@ -127,11 +136,15 @@ class MapCoding:
 
 
 def _fit_numbers(
-    values: np.ndarray, kinds: dict[str, Any], scale: bool, n_jobs: int | None
+    values: np.ndarray,
+    kinds: dict[str, Any],
+    is_clipped: np.ndarray,
+    scale: bool,
+    n_jobs: int | None,
 ) -> tuple[list[NumberColumn], float]:
     """Without `scale`, columns are centred and divided by one common unit, to suit float32."""
     refuse_infinities(values, list(kinds))
-    spread = _measure(values, n_jobs)
+    spread = _measure(values, is_clipped, n_jobs)
     if (largest := np.maximum(-spread.low, spread.high)).max(initial=0) > 1e300:
         name = list(kinds)[largest.argmax()]
         raise InputError(f"Column {name!r} holds numbers beyond 1e300. Scale it down.")
@@ -155,14 +168,15 @@ def _fit_numbers(
     return columns, unit
 
 
-def _measure(values: np.ndarray, n_jobs: int | None) -> Spread:
+def _measure(values: np.ndarray, is_clipped: np.ndarray, n_jobs: int | None) -> Spread:
     """Measure a large table a few columns at a time, so that it is never copied whole."""
     if values.size < _SMALL_TABLE:
-        return measure_spread(values)
+        return measure_spread(values, np.flatnonzero(is_clipped))
     parts: list[Any] = [values[:, at : at + _BLOCK] for at in range(0, values.shape[1], _BLOCK)]
 
     def measure_part(at: int) -> None:
-        parts[at] = measure_spread(parts[at])
+        clipped = np.flatnonzero(is_clipped[at * _BLOCK : (at + 1) * _BLOCK])
+        parts[at] = measure_spread(parts[at], clipped)
 
     run_chunks(measure_part, len(parts), n_jobs)
     return Spread(*map(np.concatenate, zip(*parts, strict=True)))

@@ -294,7 +294,7 @@ class TrainedMap:
     def __init__(
         self, dataset: Dataset, options: MapOptions, seed: int, n_jobs: int | None
     ) -> None:
-        space = MapCoding.fit(dataset.inputs, options.scale, n_jobs, dataset.coding.rare)
+        space = MapCoding.fit(dataset.inputs, options.scale, n_jobs, dataset.coding)
         self._rows: Any = space.transform(dataset.inputs, n_jobs)
         fitted, found = fit_map(self._rows, options, seed, n_jobs)
         self.options, self.found = options, _in_units(found, space)

@@ -18,7 +18,7 @@ from sklearn.metrics import adjusted_rand_score, silhouette_score
 from sklearn.mixture import GaussianMixture
 
 from evoann import SelfOrganizingMap
-from evoann.data.dataset import load_dataset
+from evoann.data.dataset import load_dataset, with_clipped_inputs
 from evoann.data.table_options import DataOptions
 from evoann.som.map_coding import MapCoding
 
@@ -40,10 +40,14 @@ FCPS = ("hepta", "lsun", "chainlink", "target", "twodiamonds", "engytime")
 
 def scores(source: object, target: object) -> dict[str, float]:
     options = DataOptions(target=target or (), task="classification")
-    dataset = load_dataset(source, options, need_target=False)
+    dataset = with_clipped_inputs(load_dataset(source, options, need_target=False))
     truth = pd.factorize(dataset.targets.iloc[:, 0])[0]
     some = slice(None, None, len(dataset) // 2500 + 1)
-    rows = MapCoding.fit(dataset.inputs).transform(dataset.inputs)[some].astype(float)
+    rows = (
+        MapCoding.fit(dataset.inputs, options=dataset.coding)
+        .transform(dataset.inputs)[some]
+        .astype(float)
+    )
     rows, counts = np.where(np.isnan(rows), np.nanmean(rows, axis=0), rows), range(2, 13)
     cuts = (KMeans(count, n_init=3, random_state=0).fit_predict(rows) for count in counts)
     mixtures = (

@@ -66,6 +66,8 @@ def test_a_few_whole_numbers_need_a_task():
         ("PassengerId", SHUFFLE * 977),
         ("Sample Number", np.arange(N) % 20),
         ("serial", np.arange(N) * 10),
+        ("Kennung", np.arange(N) * 10),
+        ("番号", np.where(np.arange(N) == 7, np.nan, np.arange(N) + 700)),
         ("PATIENTID", np.arange(N) ** 2),
         ("Order Number", SHUFFLE * 7 + 1000),
         ("record", np.where(np.arange(N) == 7, np.nan, np.arange(N))),
@@ -86,7 +88,7 @@ def test_identifiers_are_left_out(name, values, rows):
     [
         ("age", np.arange(N) + 18),
         ("x1", np.arange(N)),
-        ("income", np.arange(N) ** 2 + 900),
+        ("income", np.arange(N) // 20 * 10_000 + SHUFFLE**2),
         ("concentration", np.arange(N) + 1),
         ("order", SHUFFLE % 4),
         ("score", SHUFFLE),

@@ -137,6 +137,8 @@ def test_copies_do_not_make_an_ordinary_column_a_subject(rng):
         lambda table: table.assign(fecha=np.arange(N) * 0.5),
         lambda table: table.set_index("fecha").rename_axis(None),
         lambda table: table.set_index("fecha").to_period("D"),
+        lambda table: table.set_index(table.pop("fecha").dt.date),
+        lambda table: table.set_index(table.pop("fecha").dt.strftime("%d.%m.%Y")),
     ],
 )
 def test_walks_are_split_by_time_wherever_the_time_is(rng, change):
@@ -240,3 +242,62 @@ def test_no_name_changes_the_split(make, names):
     renamed = table.rename(columns=dict(zip(table.columns.drop("y")[::-1], names, strict=False)))
     before, after = (make_split(load_dataset(x)).test.tolist() for x in (table, renamed))
     assert before == after
+
+
+COUNT = np.arange(N)
+GRADUAL = {
+    "line": lambda rng, other: COUNT / 200 + other + rng.normal(0, 0.5, N),
+    "exact curve": lambda rng, other: np.exp(COUNT / 200),
+    "waves": lambda rng, other: np.sin(COUNT / 20) + other + rng.normal(0, 0.2, N),
+    "product": lambda rng, other: (COUNT / 200 - 1.5) * other + rng.normal(0, 0.2, N),
+    "class": lambda rng, other: rng.random(N) < COUNT / N,
+}
+IN_BATCHES = {
+    "unrelated": lambda rng, other: other + rng.normal(0, 0.5, N),
+    "sorted quantity": lambda rng, other: np.sort(rng.normal(size=N)),
+    "batches": lambda rng, other: rng.normal(size=40).repeat(15) + rng.normal(0, 0.5, N),
+    "sorted classes": lambda rng, other: labelled(COUNT // 200),
+    "nearly sorted classes": lambda rng, other: (COUNT < 250) ^ (rng.random(N) < 0.15),
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "start"), [("Alter", 0), ("año", 1400), ("index", 1), ("№", 5001)]
+)
+@pytest.mark.parametrize("kind", [*GRADUAL, *IN_BATCHES])
+def test_the_target_decides_whether_a_count_is_a_row_number(rng, name, start, kind):
+    other = rng.normal(size=N)
+    y = (GRADUAL | IN_BATCHES)[kind](rng, other)
+    dataset = load_dataset(pd.DataFrame({name: COUNT + start, "other": other, "y": y}))
+    assert (name in dataset.inputs) == (kind in GRADUAL)
+
+
+def test_sorted_numbers_with_gaps_are_left_out_only_if_they_sort_the_target(rng):
+    numbers = np.sort(rng.choice(10**6, N, replace=False))
+    table = pd.DataFrame({"Kunde": numbers, "other": rng.normal(size=N)})
+    assert "Kunde" not in load_dataset(table.assign(y=labelled(COUNT // 200))).inputs
+    assert "Kunde" in load_dataset(table.assign(y=numbers * 0.3)).inputs
+
+
+def test_a_map_says_what_it_clips_and_can_be_told_not_to(rng):
+    table = spoilt(rng).drop(columns="y").assign(other=rng.normal(size=N))
+    with pytest.warns(GuessWarning, match="123456"):
+        clipping = evoann.SelfOrganizingMap("4x4", clustering="wins").fit(table)
+    with pytest.warns(GuessWarning, match="clips them"):
+        clipping.predict(table)
+    with pytest.warns(GuessWarning, match="123456"):
+        found = evoann.cluster(table, shape="4x4", clustering="wins")
+    assert "123456" in found.dataset.notes[-1]
+    kept = {"clip": {"net pay": False}}
+    with warnings.catch_warnings(action="error", category=GuessWarning):
+        som = evoann.SelfOrganizingMap("4x4", clustering="wins", data=kept).fit(table)
+        evoann.cluster(table, shape="4x4", clustering="wins", **kept)
+    assert clipping.weights_.max() < 50 < som.weights_.max()
+
+
+def test_a_map_says_what_it_leaves_out_and_can_be_told_not_to(rng):
+    table = pd.DataFrame({"Lfd": COUNT + 1001, "other": rng.normal(size=N)})
+    with pytest.warns(GuessWarning, match="'Lfd'"):
+        assert evoann.SelfOrganizingMap("3x3").fit(table).weights_.shape == (3, 3, 1)
+    som = evoann.SelfOrganizingMap("3x3", data={"numeric": "Lfd"}).fit(table)
+    assert som.weights_.shape == (3, 3, 2)
