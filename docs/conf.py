@@ -6,6 +6,7 @@ from pkgutil import resolve_name
 from typing import Any, ClassVar
 
 from docutils import nodes
+from docutils.utils.math.latex2mathml import tex2mathml
 from sphinx.application import Sphinx
 from sphinx.environment import BuildEnvironment
 from sphinx.util import logging
@@ -35,6 +36,7 @@ toc_object_entries_show_parents = "hide"
 
 html_theme = "pydata_sphinx_theme"
 html_title = f"evoann {release}"
+html_math_renderer = "mathml"  # MathJax would need a network to show the formulas.
 html_static_path = ["_static"]
 html_css_files = ["manual.css"]
 html_sidebars = {page: [] for page in ("architecture", "benchmarks", "changelog")}
@@ -75,6 +77,11 @@ def _row(option: Option) -> str:
     return f"| `{option.name}` | {default} | {meaning} *Type: {kind}.* |"
 
 
+def _write_mathml(writer: Any, node: nodes.Element) -> None:
+    writer.body.append(tex2mathml(node.astext(), as_block=isinstance(node, nodes.math_block)))
+    raise nodes.SkipNode
+
+
 def _skip_inherited(app: Sphinx, what: str, name: str, member: Any, *rest: Any) -> bool | None:
     """Leave out what classes inherit from scikit-learn and Python, which document it themselves."""
     module = getattr(member, "__module__", None) or "builtins"
@@ -90,6 +97,7 @@ def _check_api(app: Sphinx, env: BuildEnvironment) -> None:
 
 
 def setup(app: Sphinx) -> None:
+    app.add_html_math_renderer("mathml", (_write_mathml, None), (_write_mathml, None))
     app.add_directive("options", OptionsTable)
     app.connect("autodoc-skip-member", _skip_inherited)
     app.connect("env-check-consistency", _check_api)
