@@ -57,6 +57,7 @@ class Memetic(GA):
     }
 
     population: Population = 20
+    """The number of genomes in a generation."""
     epochs: PositiveInt = 10
     """The number of epochs of Adam after each generation."""
     learning_rate: PositiveFloat = 0.01
