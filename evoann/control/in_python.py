@@ -226,7 +226,8 @@ class GymnasiumTask(PythonTask):
         # draws in every batch.
         if not self._twin:
             with self.stock.lent() as environment:
-                reseed(environment, [*entropy, *draw_entropy(environment)], parent)
+                layers = list(_layers(environment))
+                reseed(layers, [*entropy, *draw_entropy(layers)], parent)
 
     def environments(self, count: int, limit: int | None = None, jobs: int = 1) -> Environments:
         if self._twin:

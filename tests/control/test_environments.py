@@ -312,7 +312,7 @@ def test_workers_do_not_repeat_the_draws_of_an_environments_own_generator(eager_
         def pay(self, action):
             return self.rng.random()
 
-    policy = fit(Private, budget=200)
+    policy = fit(lambda: TimeLimit(TimeLimit(TimeLimit(Private(), 10), 10), 10), budget=200)
     policy.n_jobs = 2
     assert len({*policy.returns(6), *policy.returns(6, seed=1)}) == 12
 
