@@ -1,7 +1,7 @@
 """The experiment for a control task, with a random and an idle policy beside the learners."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import inf, isnan, nan
@@ -224,12 +224,11 @@ class ControlExperiment(Experiment):
 
     def prepare(self, run: Run) -> Prepared:
         self.check(run)
-        try:
-            problem = self._problem(run)
-        except BaseException:
-            self.task.close()
-            raise
-        return Prepared(problem, lambda fit: self._controller(problem, run, fit), problem.close)
+        with ExitStack() as stack:
+            stack.enter_context(self.task)
+            problem = stack.enter_context(closing(self._problem(run)))
+            close = stack.pop_all().close
+        return Prepared(problem, lambda fit: self._controller(problem, run, fit), close)
 
     def _budget(self, run: Run) -> float:
         if run.stopping.budget != "auto":

@@ -39,7 +39,7 @@ from evoann.network.circuit import Stepper
 from evoann.network.kernels.circuits import value_floats
 from evoann.network.names import Output
 from evoann.training.description import Unit
-from evoann.training.fingerprint import holds_code
+from evoann.training.fingerprint import Unreadable, holds_code
 from evoann.training.protocols import Environments
 
 log = logging.getLogger(__name__)
@@ -332,7 +332,8 @@ def _layers(environment: Any) -> Iterator[Any]:
 class VectorTask(GymnasiumTask):
     """A Gymnasium vector environment or an envpool pool, which runs its copies in its own way.
 
-    There may be only one such object, which training and validation then take turns to use.
+    There may be only one such object, which training and validation then take turns to use. For
+    the same reason, only one thread at a time may be inside `with task:`.
     """
 
     n_copies: int
@@ -349,6 +350,24 @@ class VectorTask(GymnasiumTask):
                 raise InputError("The envpool pool must be synchronous. Leave out its batch_size.")
             self._set_limit(environment.config["max_episode_steps"])
             self.survival_bonus = environment.config.get("healthy_reward", 0.0)
+            self.name = self.name.removesuffix("GymnasiumEnvPool")
+            ignored = ("num_threads", "base_path")
+            self._contents: Any = {k: x for k, x in environment.config.items() if k not in ignored}
+        else:
+            self._contents = [type(layer) for layer in _layers(environment)], Unreadable()
+
+    def identity(self) -> object:
+        return super().identity(), self.n_copies, self._contents
+
+    def __enter__(self) -> Self:
+        self.stock.lock.acquire()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        try:
+            self.close()
+        finally:
+            self.stock.lock.release()
 
     @property
     def simulator(self) -> str:  # type: ignore[override]

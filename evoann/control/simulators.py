@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from importlib.util import find_spec
+from threading import RLock
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,7 @@ class Stock:
     """
 
     def __init__(self, make: Callable[[], Any]) -> None:
-        self.make = make
+        self.make, self.lock = make, RLock()
         self._idle: list[Any] = []
         self._lent: dict[int, Any] = {}
 

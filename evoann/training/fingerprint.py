@@ -28,6 +28,10 @@ from evoann.compute.user_code import (
 )
 
 
+class Unreadable:
+    """Stands in an identity for something that cannot be hashed, so that a replay checks it."""
+
+
 def fingerprint(value: object) -> str:
     """A hash of settings and data that is the same in every process.
 
@@ -121,7 +125,7 @@ class _Hasher:
             if holds_code(function):  # Its arguments may be counters or logs.
                 return self._leave_out()
             return [function, value.args, value.keywords]
-        if is_users(kind.__module__) or isinstance(value, AnyGenerator):
+        if is_users(kind.__module__) or isinstance(value, AnyGenerator | Unreadable):
             return self._leave_out()
         if is_evoann(kind.__module__):
             return [kind, _attributes(value)]

@@ -244,6 +244,27 @@ def test_a_vector_environment_gives_the_true_final_observation(mode):
     assert copies.step(still)[0].ravel().tolist() == [0.5, 1]
 
 
+def test_threads_take_turns_with_a_vector_environment():
+    def returns():
+        vector = SyncVectorEnv([Reach] * 4)
+        results = evoann.compare(vector, learners=["es", "ppo"], budget=1500, repeats=2)
+        return results.trials["test_return"].tolist()
+
+    with joblib.parallel_config("sequential"):
+        alone = returns()
+    with joblib.parallel_config("threading", n_jobs=2):
+        assert returns() == alone
+
+
+def test_a_vector_environment_with_other_options_is_trained_anew(tmp_path):
+    def returns(gravity, out):
+        vector = gymnasium.make_vec("Pendulum-v1", 4, g=gravity, max_episode_steps=5)
+        results = evoann.compare(vector, learners=["es"], budget=400, repeats=1, n_jobs=1, out=out)
+        return results.trials["test_return"].tolist()
+
+    assert returns(2.0, tmp_path) != returns(20.0, tmp_path) == returns(20.0, None)
+
+
 def test_gymnasiums_own_vectorised_cart_pole_trains():
     vector = gymnasium.make_vec("CartPole-v1", 16, "vector_entry_point")
     assert fit(vector, budget=60_000).score(20, task="CartPole-v1") > 150

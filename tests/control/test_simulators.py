@@ -11,6 +11,7 @@ from evoann.control.task import Policies
 from evoann.network.architecture import Architecture
 from evoann.network.circuit import circuit_of
 from evoann.training import monitor
+from evoann.training.fingerprint import fingerprint
 
 envpool = pytest.importorskip("envpool")
 pytest.importorskip("mujoco")
@@ -91,3 +92,9 @@ def test_cpu_seconds_include_envpools_thread(monkeypatch):
         "LunarLander-v3", learners=["es"], budget=500, repeats=1, n_jobs=1, task_options=options
     )
     assert results.trials.set_index("learner").loc["es", "seconds"] > 0
+
+
+def test_pools_with_other_options_have_other_fingerprints():
+    pools = [envpool.make_gymnasium("Hopper-v5", ctrl_cost_weight=x) for x in (0.1, 0.1, 0.2)]
+    first, same, other = (fingerprint(task_of(pool).identity()) for pool in pools)
+    assert first == same != other
