@@ -136,6 +136,7 @@ def flags(
 
 
 def _flag(option: Option, form: _TextForm | None, panel: Group) -> inspect.Parameter:
+    annotation: Any
     if form:
         shown = Parameter(name=form.flag, help=form.help, group=panel, show_default=False)
         annotation = Annotated[form.annotation | None, shown]

@@ -15,6 +15,7 @@ from evoann.comparison.measures import Measure, measure
 from evoann.comparison.plots import curves, overview, scores, sweeps
 from evoann.comparison.plots.looks import MOST_LINES, learner_colours
 from evoann.comparison.report import OVERVIEW_KEY, POOLED_KEY, Report, Section, lead_text
+from evoann.comparison.statistics import fewest_problems
 from evoann.comparison.tables import column_key, score_key, score_table
 from evoann.comparison.targets import race
 from evoann.comparison.verdicts import topic
@@ -87,9 +88,8 @@ def _study_exhibits(report: Report) -> Iterator[Exhibit]:
     if len(chosen) < 2:
         return
     if any(part.answers for part in report.parts if part.contest in chosen):
-        caption = (
-            "Each problem's answers, with 95% intervals. Scores in the grey band are equivalent."
-        )
+        caption = "Each problem's answers, with 95% intervals. Scores in the grey band are "
+        caption += "equivalent. A triangle is a bound: one family never reached the target."
         yield Exhibit("Answers", caption, partial(overview.draw_answers, chosen))
     if len(report.pooled):
         caption = "Left: interquartile means. Right: the share of all runs whose normalised return "
@@ -98,7 +98,8 @@ def _study_exhibits(report: Report) -> Iterator[Exhibit]:
     if any(len(contest.trained) for contest in chosen):
         caption = "The share of all trials that have reached their problem's target."
         yield Exhibit("Cost to the target", caption, partial(curves.draw_race, chosen))
-    for verdict, ranking in report.rankings[:1]:
+    if report.rankings and len(chosen) >= fewest_problems():  # With fewer, no ranks can differ.
+        verdict, ranking = report.rankings[0]
         caption = "Rank 1 is best. Learners joined by a bar are not clearly different."
         draw = partial(overview.draw_ranks, report.record, ranking, verdict.topic)
         yield Exhibit("Ranks", caption, draw)

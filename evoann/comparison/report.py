@@ -22,7 +22,8 @@ from evoann.training.description import Scale
 OVERVIEW_KEY = (
     "Each cell names the better family and gives an estimate with its 95% interval. Score: "
     "evolution's lead, which is negative if it is behind. Cost and Seconds: what evolution spends "
-    "to reach the target, divided by what gradients spend."
+    "to reach the target, divided by what gradients spend. If one family never reached it, only a "
+    "bound is known."
 )
 POOLED_KEY = (
     "IQM: the interquartile mean, which is the mean of the middle half of the normalised returns "

@@ -122,6 +122,9 @@ def _still_improving(contest: Contest) -> list[str]:
         traces = contest.traces(best)
         improved_at = [x["cost"][np.fmin(x["train_loss"], np.inf).argmin()] for x in traces]
     is_late = (improved_at > _LATE * best["budget"]) & ~best["solved"]
+    # A tie in validation goes to the later weights, so a flat curve is picked late too.
+    curves = (x[contest.judged_loss] for x in contest.traces(best))
+    is_late &= np.array([np.unique(x[~np.isnan(x)]).size > 1 for x in curves], bool)
     if contest.info.least_loss:
         is_late &= best[contest.judged_loss] > contest.info.least_loss
     shares = {}

@@ -268,7 +268,8 @@ def to_latex(contests: Sequence[Contest]) -> str:
 
 
 def _latex(text: str) -> str:
-    return text.translate(str.maketrans(_LATEX))
+    escaped = text.translate(str.maketrans(_LATEX))
+    return re.sub(r"(?<!\S)-(?=\d)", "$-$", escaped)  # A minus sign, and not a hyphen.
 
 
 def _tabular(table: pd.DataFrame, best: set[tuple[int, str]]) -> str:

@@ -8,6 +8,7 @@ import pytest
 import evoann
 from evoann.comparison.folder import REPORT_FILES, write_report
 from evoann.comparison.page import notebook_html
+from evoann.comparison.page import exhibits
 from evoann.comparison.report import Report
 
 NAMES = ["=1+1", "<script>alert(1)</script>", '"><img src=x>', "$x^$", "{{ 7 * 7 }}", "中文"]
@@ -83,7 +84,7 @@ def test_the_notebook_fragment_brings_no_style_and_no_script(awkward):
             {"merits": {"es": 0.8}, "hidden": ["2", "4", "8"]},
             "against-hidden table-hidden-2-curves table-hidden-4-curves table-hidden-8-curves",
         ),
-        ({"datasets": "abc"}, "a-curves answers b-curves c-curves cost-to-the-target ranks"),
+        ({"datasets": "abc"}, "a-curves answers b-curves c-curves cost-to-the-target"),
         ({"change": lambda trial: trial.update(status="failed", error="x")}, ""),
     ],
 )
@@ -95,6 +96,10 @@ def test_each_kind_of_study_gets_a_few_figures(study, options, figures, tmp_path
     assert (tmp_path / "report.html").read_text(encoding="utf-8").count("<img") == len(
         figures.split()
     )
+
+
+def test_ranks_are_shown_once_there_are_enough_problems_to_tell_learners_apart(study):
+    assert "Ranks" in [x.name for x in exhibits(Report(study(repeats=1, datasets="abcdef")))]
 
 
 def test_pdfs_come_on_request_and_never_outlive_their_report(study, tmp_path):

@@ -148,6 +148,12 @@ def test_a_family_that_is_still_improving_is_named(study):
     assert "Gradients" not in said
 
 
+def test_a_flat_curve_is_not_still_improving(study):
+    record = study(change=lambda trial: trial.update(picked_cost=1000.0))
+    record.curves["validation_loss"] = 0.5
+    assert "still improving" not in " ".join(Report(record).parts[0].cautions)
+
+
 def test_a_warning_that_learners_share_is_given_once(study):
     def late(trial):
         trial["picked_cost"] = 1000.0
