@@ -7,8 +7,7 @@ import pytest
 
 import evoann
 from evoann.comparison.folder import REPORT_FILES, write_report
-from evoann.comparison.page import notebook_html
-from evoann.comparison.page import exhibits
+from evoann.comparison.page import exhibits, notebook_html
 from evoann.comparison.report import Report
 
 NAMES = ["=1+1", "<script>alert(1)</script>", '"><img src=x>', "$x^$", "{{ 7 * 7 }}", "中文"]
