@@ -19,7 +19,8 @@ def export(model: Any, out: str | os.PathLike[str]) -> dict[str, list[dict[str, 
     Parameters
     ----------
     model : str, path or estimator
-        A model file, or a fitted `NetworkClassifier`, `NetworkRegressor` or `Policy`.
+        A model file, the result of `fit`, or a fitted `NetworkClassifier`, `NetworkRegressor` or
+        `Policy`.
     out : str or path
         The ONNX file to write.
 

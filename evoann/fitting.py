@@ -17,9 +17,12 @@ from evoann.plotting.text import counted, number, one_line
 from evoann.settings import picked
 from evoann.storage.archive import write_archive
 from evoann.storage.folders import check_file, refuse_inputs
+from evoann.storage.loading import model_of
 from evoann.study.kinds import PROBLEM_SETTINGS, kind_of, own_settings, refuse_unused
+from evoann.study.specification import Design
 from evoann.training import tuning
 from evoann.training.description import Unit
+from evoann.training.driver import seed_of
 from evoann.training.experiment import Assessment, Experiment, Repeat, Run
 from evoann.training.stopping import Stopping
 
@@ -68,6 +71,10 @@ class Result:
     def model(self) -> Any:
         """The plain data inside `estimator`, as a model file holds it."""
         return self._assessment.model
+
+    def _fitted(self) -> Any:
+        """As on an estimator, so that `predict` and `export` take a result too."""
+        return model_of(self.estimator)
 
     @property
     def scores(self) -> pd.DataFrame:
@@ -165,10 +172,14 @@ def fit(
     True
     """
     load_plugins(plugins)
-    kind, space = kind_of(data), space or {}
-    name = kind.name_of(data)
+    kind = kind_of(data)
+    name, chosen = kind.name_of(data), resolve_learner(learner or kind.default_learner)
+    space, seed = _search_space(space or {}, chosen), seed_of(seed, "seed")
+    tune = Design(tune=tune).tune
+    if "score" in settings:
+        raise InputError("score is for comparisons. fit reports every score, so leave it out.")
     refuse_unused([*settings, *space.keys() & {"hidden"}], {name: kind}, Stopping)
-    chosen, stopping = resolve_learner(learner or kind.default_learner), picked(Stopping, settings)
+    stopping = picked(Stopping, settings)
     _check_outputs(out, checkpoint, data, len(tuning.fit_candidates(chosen, space, tune, seed)))
     experiment = kind.load(data, name, own_settings(kind, settings), {})
     candidates = tuning.fit_candidates(chosen, space, tune, seed, experiment.tuning_space(chosen))
@@ -183,6 +194,17 @@ def fit(
         write_archive(assessment.model.to_archive(), out)
     assert trained.fit is not None
     return Result(assessment, experiment, trained.fit.unit, search=search)
+
+
+def _search_space(space: Mapping[str, Any], learner: Learner) -> dict[str, list[Any]]:
+    """A list of values for each setting. As in a study, a name may begin with its learner's."""
+    lists = {}
+    for name, values in space.items():
+        is_one = isinstance(values, str | Mapping) or not isinstance(values, Iterable)
+        if not (listed := [values] if is_one else list(values)):
+            raise InputError(f"space gives {name} no values. List some, or remove it.")
+        lists[name.removeprefix(f"{learner.name}.")] = listed
+    return lists
 
 
 def _check_outputs(

@@ -88,3 +88,32 @@ def test_a_problem_without_an_encoding_is_told_how_to_get_one(entry, members):
     problem = type("Mine", (evoann.Problem,), members)()
     with pytest.raises(evoann.InputError, match=r"Mine needs an `encoding`: evoann\.Vector"):
         entry(problem)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"seed": -1}, "seed must be an integer"),
+        ({"tune": -1}, "Bad value -1 for tune"),
+        ({"space": {"sigma": []}}, "space gives sigma no values"),
+        ({"score": "f1"}, "score is for comparisons"),
+    ],
+)
+def test_fit_names_a_bad_argument(arguments, message):
+    with pytest.raises(evoann.InputError, match=message):
+        evoann.fit("iris", **arguments)
+
+
+def test_fit_reads_a_space_as_a_study_does(pair):
+    search = evoann.fit(pair, space={"es.population": [8, 16], "sigma": "auto"}, budget=30).search
+    assert search[["population", "sigma"]].values.tolist() == [[8, "auto"], [16, "auto"]]
+
+
+def test_predict_takes_a_result_and_refuses_what_is_not_a_tables_model(pair):
+    result = evoann.fit(pair, budget=30)
+    predicted = evoann.predict(result, pair[0])["prediction"]
+    assert predicted.tolist() == result.estimator.predict(pair[0]).tolist()
+    with pytest.raises(evoann.InputError, match="solution, which cannot predict for a table"):
+        evoann.predict(evoann.fit(BOWL, budget=30), pair[0])
+    with pytest.raises(evoann.InputError, match="fitted estimators, not int"):
+        evoann.predict(3, pair[0])

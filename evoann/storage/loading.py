@@ -1,5 +1,6 @@
 """Loading a saved model or estimator. A file names only its kind, never a class to import."""
 
+import os
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
@@ -73,7 +74,13 @@ def model_of(source: Any) -> Any:
     """The model in `source`, which is a file, a fitted estimator, or the model itself."""
     if hasattr(source, "_fitted"):
         return source._fitted()
-    return source if hasattr(source, "to_archive") else load_model(source)
+    if hasattr(source, "to_archive"):
+        return source
+    if not isinstance(source, str | os.PathLike) and not hasattr(source, "read"):
+        raise InputError(
+            f"Give a model file or one of evoann's fitted estimators, not {type(source).__name__}."
+        )
+    return load_model(source)
 
 
 def estimator_of(archive: Archive) -> Any:

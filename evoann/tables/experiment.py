@@ -366,7 +366,7 @@ def load_pair(pair: tuple[Any, Any], options: DataOptions, *, name: str) -> Data
     X, y = map(as_pandas, pair)
     if np.ndim(X) != 2:
         raise InputError(
-            f"X has {np.ndim(X)} dimensions. Give it a row for each case and a column for each "
+            f"X has the shape {np.shape(X)}. Give it a row for each case and a column for each "
             "input, or use TorchProblem for images and sequences."
         )
     if len(X) != len(y):

@@ -266,7 +266,7 @@ def predict(
     Parameters
     ----------
     model : str, path or estimator
-        A model file, or a fitted estimator.
+        A model file, a fitted estimator, or the result of `fit`.
     data : str, path, DataFrame or array
         A file, a table in memory, or the name of a built-in data set.
     out : str or path, optional
@@ -298,8 +298,9 @@ def predict(
         raise InputError(
             f"Predictions are written as CSV. Give --out {Path(out).with_suffix('.csv')}."
         )
-    if (fitted := model_of(model)).kind == "policy":
-        raise InputError("This is a policy, which cannot predict for a table. Use play to run it.")
+    if not hasattr(fitted := model_of(model), "prediction_table"):
+        remedy = "Use play to run it" if fitted.kind == "policy" else "Open it with evoann.load"
+        raise InputError(f"This is a {fitted.kind}, which cannot predict for a table. {remedy}.")
     table = table_for(fitted, data, ReadOptions(**reading), every_row=True, cells=fitted.ids)
     values, cells = table.values, table.cells
     if ahead is not False:

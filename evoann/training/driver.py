@@ -65,7 +65,7 @@ def check_match(problem: Problem, learner: Learner) -> None:
         )
 
 
-def seed_of(random_state: Any) -> int:
+def seed_of(random_state: Any, name: str = "random_state") -> int:
     """An integer seed for `random_state`. None gives a fresh one, without using `numpy.random`."""
     if random_state is None or isinstance(random_state, np.random.Generator):
         return int(np.random.default_rng(random_state).integers(2**32))
@@ -74,8 +74,7 @@ def seed_of(random_state: Any) -> int:
     if isinstance(random_state, int | np.integer) and random_state >= 0:
         return int(random_state)
     raise InputError(
-        "random_state must be an integer of 0 or more, a numpy generator or None, not "
-        f"{random_state!r}."
+        f"{name} must be an integer of 0 or more, a numpy generator or None, not {random_state!r}."
     )
 
 

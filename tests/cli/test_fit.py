@@ -128,7 +128,7 @@ def test_export_lists_the_raw_columns(cli):
     [
         ("fit t.csv --out t.csv", "overwrite an input"),
         ("fit t.csv --out m --checkpoint t.csv", "overwrite an input"),
-        ("fit t.csv --out c --checkpoint c", "one file"),
+        ("fit t.csv --out c --checkpoint c", "the same file"),
         ("fit t.csv --out t.csv/m", "t.csv"),
         ("fit t.csv --out m --hidden 4,x", "for hidden"),
         ("fit t.csv --out m --set ga.population=5", "the learner is es"),
