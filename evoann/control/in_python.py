@@ -61,7 +61,7 @@ class PythonTask(Task):
     def play_here(
         self, policies: Policies, limit: int, players: np.ndarray, seeds: np.ndarray
     ) -> Episodes:
-        """`play`, in this thread."""
+        """Play the episodes that `play` was asked for, in this thread."""
         raise NotImplementedError
 
     def play(
@@ -151,7 +151,7 @@ def make_gymnasium(name: Any, **options: Any) -> Any:
 
 
 class GymnasiumTask(PythonTask):
-    """The environments that `make` returns. With a `name`, envpool may stand in for them."""
+    """A task whose environments come from `stock`. If it has an id, envpool may run it instead."""
 
     budgets = 1_000_000, 300_000
 
@@ -186,9 +186,8 @@ class GymnasiumTask(PythonTask):
             if getattr(layer, "update_running_mean", False):
                 self.warnings += (
                     f"{type(layer).__name__} changes as it runs, and a policy does not hold its "
-                    "statistics: scores depend on the order of episodes, and the policy will act "
-                    "differently in a new environment. Remove the wrapper; evoann scales "
-                    "observations itself.",
+                    "statistics. Scores will depend on the order of episodes, and will differ in a "
+                    "new environment. Remove the wrapper: evoann does its own scaling.",
                 )
 
     def _set_limit(self, limit: int | None) -> None:
@@ -244,8 +243,8 @@ class GymnasiumTask(PythonTask):
                 pool = Pool(self, partial(self._twin, 1), len(players[some]))
                 parts.append(play_together(pool, policies, limit, players[some], seeds[some]))
             return Episodes.joined(parts)
-        # Python steps one environment at a time, so more of them would gain little. One is also
-        # right for a simulator that keeps its state in a global.
+        # Episodes are played one after another in a single environment. Python would gain little
+        # from stepping several, and some simulators keep their state in a global variable.
         found = Episodes.blank(len(players), self.observations.size)
         inputs, action, scaling = self.observations.inputs, self.actions.action, policies.scaling
         with self.stock.lent() as environment:
@@ -340,7 +339,7 @@ class VectorTask(GymnasiumTask):
     _twin = None
     _is_portable = False
     turn: object = None
-    """Who used the environment last."""
+    """The `_Interruptible` that last reset the environment, or None if validation has used it."""
 
     def _read(self, environment: Any, name: str | None) -> None:
         super()._read(environment, name)
@@ -414,7 +413,7 @@ class _Interruptible:
             results = self.copies.step(outputs)
             self.latest[:] = results[0]
             return results
-        # The learner pays for a step, so one is taken.
+        # The learner is billed for this step, so one is really taken, to keep the count true.
         self.copies.reset(np.arange(self.count), np.arange(self.count))
         self.copies.step(outputs)
         never = np.zeros(self.count, bool)

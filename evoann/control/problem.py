@@ -145,7 +145,7 @@ class ControlProblem(ContinuousEpisodeProblem):
         return Status(self.champion, self.stop_reason, self.rejections, self.dead_ends)
 
     def warn(self, warning: str) -> None:
-        """Say it once. A study shows its trials' warnings beside the answer instead."""
+        """Log a warning once. In a study it is only recorded, and appears beside the answer."""
         if warning not in self.warnings:
             self.warnings.append(warning)
             if not self.watches:
@@ -359,7 +359,7 @@ class ControlProblem(ContinuousEpisodeProblem):
         return loss
 
     def _validation_size(self, affordable: float) -> float:
-        """The episodes in one validation, if a run affords so many in all."""
+        """The episodes in one validation, given the `affordable` episodes for all validations."""
         return affordable / 8
 
     def _watched_episodes(self, cost: float, is_owed: bool) -> int:
@@ -369,10 +369,10 @@ class ControlProblem(ContinuousEpisodeProblem):
     def _look_past_limit(
         self, policies: Policies, players: np.ndarray, seeds: np.ndarray, found: Episodes
     ) -> None:
-        """A task that declares no step limit finds it here."""
+        """A subclass may lengthen the guessed step limit here, if it has cut episodes off."""
 
     def _validation_returns(self, genome: np.ndarray, first: int) -> np.ndarray:
-        """Those of `n_selection` billed episodes, or of as many as the budget covers.
+        """The returns of `n_selection` billed episodes, or of as many as the budget covers.
 
         If episodes end early, the steps that they save go to more of them, up to 30 in all.
         """
@@ -394,8 +394,8 @@ class ControlProblem(ContinuousEpisodeProblem):
     def _is_solved(self, genome: np.ndarray, returns: np.ndarray, level: float) -> bool:
         """Whether the mean return is four standard errors above the solved level.
 
-        The usual validation episodes may be unluckily hard. Once they have left the question open
-        three times, new episodes are tried too.
+        The fixed validation episodes may happen to be hard. So after this test has failed three
+        times on them, new episodes are tried too.
         """
 
         def is_sure(returns: np.ndarray) -> bool:
@@ -424,7 +424,7 @@ class ControlProblem(ContinuousEpisodeProblem):
             self._attempt = np.array([[self.episodes, inf]])
 
     def _watch(self, now: Snapshot) -> float:
-        """The loss on the curve's episodes. Between measurements the last one stands."""
+        """The loss on the curve's episodes, or its last value if none are played now."""
         checksum, (latest, loss) = self._checksum(now.genome), self._judged[WATCHING]
         # The policy that is picked must have a value of its own, and not an earlier policy's.
         is_owed = now.is_final or not now.step or now["selection_loss"] <= self._picked[1]

@@ -1,5 +1,6 @@
 """Where a control task comes from: a name, an environment, a function that makes one, or a game."""
 
+import inspect
 import os
 import re
 from collections.abc import Mapping
@@ -24,7 +25,7 @@ _STEPS_COMPARED = 200
 
 
 def is_task(source: Any) -> bool:
-    """A name is a task if it is built in or is a Gymnasium id, and no file or table has it."""
+    """A name is a task if it is built in or a Gymnasium id, unless a file or table has it too."""
     if isinstance(source, str | os.PathLike):
         name = os.fspath(source)
         if Path(name).is_file() or is_built_in(name):
@@ -66,6 +67,7 @@ def task_of(source: Any, options: Mapping[str, Any] | None = None) -> Task:
     if isinstance(source, Task):
         return source
     if callable(source):
+        _check_arguments(source, options)
         stock = Stock(partial(source, **options) if options else source)
     elif hasattr(source, "num_envs"):
         stock = _Lent(source)
@@ -75,6 +77,22 @@ def task_of(source: Any, options: Mapping[str, Any] | None = None) -> Task:
     with stock.lent() as environment:
         is_vector = hasattr(environment, "single_action_space")
     return (VectorTask if is_vector else GymnasiumTask)(stock, None, options)
+
+
+def _check_arguments(make: Any, options: dict[str, Any]) -> None:
+    try:
+        signature = inspect.signature(make, follow_wrapped=False)
+    except (TypeError, ValueError):  # Some compiled functions have no signature.
+        return
+    try:
+        signature.bind(**options)
+    except TypeError as error:
+        name = getattr(make, "__name__", "The function")
+        raise InputError(
+            f"A function given as the problem must make an environment, and {name} cannot be "
+            f"called to do so: {error}. Pass its arguments in task_options. To minimise it "
+            "instead, give evoann.Function(function, x0)."
+        ) from None
 
 
 def _named_task(name: str, options: dict[str, Any]) -> Task:

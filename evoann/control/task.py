@@ -24,15 +24,16 @@ class Policies(NamedTuple):
     weights: np.ndarray
     """float32 (policies, links)."""
     scaling: np.ndarray
-    """float32 (2, inputs): each one's mean, and 1 over its deviation."""
+    """float32 (2, inputs): each input's mean, and 1 over its standard deviation."""
     bonus: float = 0.0
-    """The survival bonus that their fitness must earn: see `training_rewards`."""
+    """The survival bonus that is withheld from their fitness: see `training_rewards`."""
 
 
 def training_rewards(rewards: Any, bonus: float) -> Any:
-    """Pay a step's survival bonus only as far as the step has earned as much in other ways.
+    """The rewards with their survival bonus limited to what each step earned in other ways.
 
-    Standing still then earns nothing, and a step that earns the bonus keeps its true reward.
+    That is earned + clip(earned, 0, bonus), where earned = reward - bonus. Standing still then
+    earns nothing, and a step that earns at least as much as the bonus keeps its true reward.
     """
     earned = rewards - bonus
     return earned + np.minimum(np.maximum(earned, 0), bonus)

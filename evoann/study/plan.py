@@ -120,7 +120,7 @@ def _shared_setup(
         (stage.name, stage.condition, stage.stopping, experiment.identity(Learner()))
         for stage, experiment in zip(stages, experiments, strict=True)
     ]
-    source = source_hash(reachable(shared))
+    source = source_hash(reachable(shared), with_handlers=False)
     return fingerprint((shared, source, study.seed, tuned, study.space.get("hidden"), __version__))
 
 
@@ -242,16 +242,16 @@ def _trials(
         place = {"dataset": stage.name, "learner": entrant.label, **stage.condition}
         place |= {name: cell(value) for name, value in entrant.swept.items()}
         parts = [place["dataset"], experiment.identity(method), list(recipe)]
-        entries.append((place, recipe._replace(has_code=holds_code(parts)), _stem(parts, method)))
+        objects = list(reachable(parts))
+        source, whole = source_hash(objects, with_handlers=False), source_hash(objects)
+        handlers = "" if whole == source else whole
+        recipe = recipe._replace(has_code=holds_code(parts), handlers=handlers)
+        # A reference cannot be replayed, so all its text and its variables count as settings.
+        is_replayed = not isinstance(method, Reference)
+        code = (source, {}) if is_replayed else (whole, captured_values(reachable(method)))
+        entries.append((place, recipe, fingerprint([parts, *code])[:12]))
     repeats = None if stage.has_repeats else experiment.default_repeats
     for number in range(repeats or stage.design.repeats):
         for place, recipe, stem in entries:
             numbered = recipe._replace(repeat=Repeat(number, study.seed), key=f"{stem}-{number}")
             yield Trial(place | {"repeat": number}, experiment, numbered)
-
-
-def _stem(parts: list[object], method: Any) -> str:
-    """The part of a key that all repeats share."""
-    # A reference cannot be replayed, so the values that its code holds count as settings.
-    captured = captured_values(reachable(method)) if isinstance(method, Reference) else {}
-    return fingerprint([parts, source_hash(reachable(parts)), captured])[:12]

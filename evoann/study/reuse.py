@@ -96,7 +96,8 @@ class _Reuse:
         own = [entry for entry in others if _condition(entry[1]) == condition]
         if not has_changed and (stored or self._confirms(own, learners)):
             return others
-        # References and other learners cannot be replayed here, and nothing has vouched for them.
+        # References and other learners cannot be replayed here, and no replay has shown that the
+        # problem is unchanged. So their trials are not reused.
         self.outdated |= {trial.recipe.key for trial in trials} & self.finished
         return [entry for entry in others if entry not in own]
 
@@ -125,6 +126,8 @@ class _Reuse:
         with self.store.refusing_damage():
             stream = io.BytesIO(self.store.read("evidence", key))
             evidence = Evidence.from_archive(read_archive(stream))
+        if evidence.handlers not in ("", trial.recipe.handlers):
+            return Check("the `except` clauses of your code have changed")
         if id(trial.experiment) in self.sampled:
             evidence = evidence.shortened()
         self.sampled.add(id(trial.experiment))
@@ -132,7 +135,7 @@ class _Reuse:
             evidence = replace(evidence, steps=evidence.steps[:0], covers_learner=True)
         try:
             return check(evidence, partial(start_trial, trial), compares_source=False)
-        except Exception as error:  # Stored work must not be set aside for a passing failure.
+        except Exception as error:  # A temporary failure must not discard stored trials.
             raise InputError(
                 f"The stored trials of {trial.place['learner']} on {trial.place['dataset']} cannot "
                 f"be checked, since your code now raises {type(error).__name__}: {error}. "
@@ -151,9 +154,12 @@ def _samples(trials: list[Trial]) -> dict[str, dict[str, Any]]:
     for trial, *_ in _grouped(trials, lambda trial: stem_of(trial.recipe.key)):
         if trial.recipe.has_code and not is_reference(trial.recipe.method):
             try:
-                samples[stem_of(trial.recipe.key)] = sample(partial(start_trial, trial))
+                values = sample(partial(start_trial, trial))
             except Exception:  # The trials themselves will record this failure.
                 continue
+            if trial.recipe.handlers:
+                values["except clauses"] = trial.recipe.handlers
+            samples[stem_of(trial.recipe.key)] = values
     return samples
 
 

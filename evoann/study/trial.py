@@ -7,6 +7,7 @@ import os
 import pickle
 import traceback
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from time import monotonic
 from typing import Any, NamedTuple
 from zlib import crc32
@@ -52,7 +53,10 @@ class Recipe(NamedTuple):
     version: str = __version__
     key: str = ""
     has_code: bool = False
-    """Whether the method or the experiment involves code that the key cannot vouch for."""
+    """Whether the method or the experiment involves code that the key does not cover."""
+    handlers: str = ""
+    """A hash of that code's text with its `except` clauses, or empty if it has none. The key leaves
+    them out, because a trial that ended without any cannot be changed by adding some."""
 
     def code(self, experiment: Experiment) -> list[object]:
         """The parts of the trial in which the user's code may lie, if there is any."""
@@ -85,7 +89,8 @@ def run_trial(
     try:
         with watching(*watchers):
             outcome = _train_and_test(recipe, experiment)
-        return outcome._replace(evidence=_saved(recorder.evidence) if recorder.is_over else None)
+        evidence = replace(recorder.evidence, handlers=recipe.handlers)
+        return outcome._replace(evidence=_saved(evidence) if recorder.is_over else None)
     except Exception as error:
         outcome = failure(recipe, f"{type(error).__name__}: {error}")
         outcome.provenance["traceback"] = traceback.format_exc()

@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 KIND = "checkpoint"
 SECONDS_BETWEEN_SAVES = 5.0
 _BUDGET_FIELDS = ("spent", "reserve")
-"""Those that a run changes."""
+"""The fields of a `Budget` that a run changes."""
 
 Restart = Callable[[float | None], object]
 """Starts the run again from its beginning, with this budget and no checkpoint."""
@@ -61,7 +61,7 @@ class Checkpoint:
             self.save()  # An unwritable path fails now, not after hours.
 
     def after_steps(self, next_steps: int) -> None:
-        """Save every few seconds, and at a budget's last whole steps, for a larger one to use."""
+        """Save every few seconds, and near the budget's end, so that a larger budget can go on."""
         budget, now = self.monitor.problem.budget, monotonic()
         if budget.was_cut_short:
             return
@@ -181,7 +181,7 @@ class Checkpoint:
 def _facts(search: Search) -> dict[str, str]:
     """What must be as it was for a run to resume, under the names that a refusal uses.
 
-    Plain values stand as text, and others as "#" and a hash.
+    A number or text is given as it is, and any other value as "#" and its hash.
     """
 
     def shown(value: object) -> str:

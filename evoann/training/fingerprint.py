@@ -10,6 +10,7 @@ import linecache
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import fields, is_dataclass
 from functools import cached_property, lru_cache, partial
 from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
@@ -48,9 +49,13 @@ def holds_code(value: object) -> bool:
     return hasher.left_out
 
 
-def source_hash(objects: Iterable[Any]) -> str:
-    """A hash of the text of the user's functions among `objects`, without comments or layout."""
-    return fingerprint(sorted({_source(x.__code__) for x in filter(is_users_function, objects)}))
+def source_hash(objects: Iterable[Any], with_handlers: bool = True) -> str:
+    """A hash of the text of the user's functions among `objects`, without comments or layout.
+
+    Unless `with_handlers`, a `try` statement counts as the lines that run when nothing is raised.
+    """
+    functions = filter(is_users_function, objects)
+    return fingerprint(sorted({_source(x.__code__, with_handlers) for x in functions}))
 
 
 def captured_values(objects: Iterable[object]) -> dict[str, str]:
@@ -190,14 +195,22 @@ def _attributes(value: Any) -> dict[str, Any]:
     }
 
 
-def _source(code: CodeType) -> str:
+def _source(code: CodeType, with_handlers: bool = True) -> str:
     """The function's text. One that was typed at a prompt has none, and its bytecode stands in."""
     linecache.checkcache(code.co_filename)
     definitions = _definitions("".join(linecache.getlines(code.co_filename)))
     if nodes := definitions.get((code.co_name, code.co_firstlineno)):
+        if not with_handlers:
+            nodes = [_HandlerRemover().visit(deepcopy(node)) for node in nodes]
         return "\n".join(map(ast.unparse, nodes))
     constants = [_source(x) if isinstance(x, CodeType) else x for x in code.co_consts]
     return fingerprint([code.co_code, code.co_names, constants])
+
+
+class _HandlerRemover(ast.NodeTransformer):
+    def visit_Try(self, node: ast.Try) -> ast.Try | list[ast.stmt]:
+        self.generic_visit(node)
+        return node if node.finalbody else [*node.body, *node.orelse]
 
 
 @lru_cache(maxsize=32)

@@ -38,6 +38,8 @@ class Evidence:
     """What the user's code did in one run."""
 
     source: str = ""
+    handlers: str = ""
+    """In a study, the trial's `Recipe.handlers`."""
     captured: dict[str, str] = field(default_factory=dict)
     """Hashes of the variables that the code holds, less those that changed during the run."""
     covers_learner: bool = True
@@ -57,7 +59,8 @@ class Evidence:
         return replace(self, candidates=self.candidates[few], losses=self.losses[few])
 
     def to_archive(self) -> Archive:
-        meta = {name: getattr(self, name) for name in ("source", "captured", "covers_learner")}
+        names = "source", "handlers", "captured", "covers_learner"
+        meta = {name: getattr(self, name) for name in names}
         arrays = {name: getattr(self, name) for name in ("steps", "candidates", "losses")}
         return Archive("evidence", meta, arrays | {f"state.{k}": x for k, x in self.state.items()})
 
@@ -89,7 +92,9 @@ class Recorder(Watcher):
         self.records_steps = self.learner_has_code or (self.problem_has_code and follows_gradient)
         self.first = problem.encoding.decode(search.best[None].copy())[0]
         if self.has_code:
-            self.evidence = Evidence(source_hash(self.objects), captured_values(self.objects))
+            self.evidence = Evidence(
+                source_hash(self.objects), captured=captured_values(self.objects)
+            )
 
     @property
     def has_code(self) -> bool:
@@ -186,7 +191,7 @@ def _is_beyond_noise(stored: np.ndarray, replayed: np.ndarray) -> bool:
         low, high = replayed.min(axis=0), replayed.max(axis=0)
         distance = np.maximum(low - stored, stored - high)
         is_far = np.isfinite(stored) & (high > low) & (distance > 2 * (high - low))
-    return 2 * np.count_nonzero(is_far) > len(stored)
+    return bool(2 * np.count_nonzero(is_far) > len(stored))
 
 
 def sample(start: Start) -> dict[str, Any]:

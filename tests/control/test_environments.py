@@ -338,6 +338,11 @@ def test_workers_do_not_repeat_the_draws_of_an_environments_own_generator(eager_
     assert len({*policy.returns(6), *policy.returns(6, seed=1)}) == 12
 
 
+def test_a_function_of_a_vector_is_no_task():
+    with pytest.raises(InputError, match=r"evoann.Function\(function, x0\)"):
+        evoann.fit(lambda x: x.sum())
+
+
 def test_an_environment_that_is_refused_is_closed():
     closed = []
 

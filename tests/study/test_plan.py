@@ -82,7 +82,8 @@ def test_one_changed_cell_shares_no_key(plan, table):
 
 def test_each_data_set_has_its_own_options_and_name(plan, table):
     made = plan(data=[table, {"source": table, "target": "a", "repeats": 1}, "xor"])
-    schemes = {name: (x["task"], x["scheme"]) for name, x in made.description["datasets"].items()}
+    experiments = {trial.place["dataset"]: trial.experiment for trial in made.trials}
+    schemes = {name: (x.dataset.task, x.study_splitting.split) for name, x in experiments.items()}
     assert schemes == {
         "table": ("classification", "k-fold"),
         "table-2": ("regression", "k-fold"),

@@ -132,6 +132,37 @@ def test_counters_files_and_imports_do_not_prevent_reuse_or_merging(trained, tmp
     assert len(read_record(Store.merged(shards)).trials) == 4
 
 
+def test_a_first_try_keeps_the_trials_and_an_edited_handler_does_not(trained):
+    def function(x):
+        return bowl(x)
+
+    plain = function
+
+    def function(x):
+        try:
+            return bowl(x)
+        except OverflowError:
+            return 1e9
+
+    guarded = function
+
+    def function(x):
+        try:
+            return bowl(x)
+        except OverflowError:
+            return 0
+
+    assert trained(plain) and not trained(guarded)
+    assert trained(guarded, into=(store := Store())) and not trained(guarded, into=store)
+    assert trained(function, into=store) == {"cma", "de"}
+    shards = [Store(), Store(), Store()]
+    for shard, source, part in zip(shards, [plain, guarded, function], "121", strict=True):
+        trained(source, into=shard, shard=f"{part}/2")
+    assert len(read_record(Store.merged(shards[:2])).trials) == 4
+    with pytest.raises(InputError, match="except clauses"):
+        Store.merged(shards[1:])
+
+
 def noisy(centre):
     rng, calls = np.random.default_rng(), []
     return lambda x: calls.append(1) or bowl(x, centre) + rng.normal()
