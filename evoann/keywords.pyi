@@ -2,7 +2,7 @@
 # Do not edit. `python -m tests.keywords` writes this from the fields of the settings classes.
 # ruff: noqa: E501
 # fmt: off
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal, TypedDict
 
 from pydantic import JsonValue
@@ -157,7 +157,7 @@ class Compare(TypedDict, total=False):
     test_fraction: float | None
     validation_fraction: float
     train_fraction: float
-    hidden: Any
+    hidden: int | str | Iterable[int]
     activation: Literal['sigmoid', 'tanh', 'relu', 'softsign', 'linear', 'threshold']
     bias: bool
     init: Literal['glorot', 'uniform', 'normal']
@@ -246,7 +246,7 @@ class Fit(TypedDict, total=False):
     test_fraction: float | None
     validation_fraction: float
     train_fraction: float
-    hidden: Any
+    hidden: int | str | Iterable[int]
     activation: Literal['sigmoid', 'tanh', 'relu', 'softsign', 'linear', 'threshold']
     bias: bool
     init: Literal['glorot', 'uniform', 'normal']

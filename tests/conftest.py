@@ -1,4 +1,5 @@
 import json
+import signal
 from pathlib import Path
 from typing import NamedTuple
 
@@ -7,6 +8,9 @@ from hypothesis import settings
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("quick")
+
+# A shell's background jobs ignore Ctrl-C, and the tests that interrupt a run would never end.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 SHARED = Path(__file__).parents[2] / "shared"
 

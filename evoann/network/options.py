@@ -1,6 +1,6 @@
 """The settings of a network, and of the loss that it is trained to minimise."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Annotated, Any, Literal
 
 from pydantic import (
@@ -17,11 +17,10 @@ from evoann.network.names import Activation, Init, LossName, Output, Recurrence
 from evoann.settings import settings
 
 
-def _as_layers(value: Any) -> Any:
+def _as_layers(value: int | str | Iterable[int]) -> Any:
     """Let 16 stand for (16,), "16,8" for (16, 8), and 0 for no hidden layer."""
-    if isinstance(value, str):
-        value = [size.strip() for size in value.split(",")]
-    sizes = tuple(value) if hasattr(value, "__iter__") else (value,)
+    given = [size.strip() for size in value.split(",")] if isinstance(value, str) else value
+    sizes = tuple(given) if isinstance(given, Iterable) else (given,)
     return () if sizes in ((0,), ("0",)) else sizes
 
 

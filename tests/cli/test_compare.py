@@ -119,7 +119,7 @@ def test_a_mistake_exits_2_and_leaves_nothing(cli, tmp_path, words, message):
 
 @pytest.mark.skipif(os.name != "posix", reason="signals a process group")
 def test_ctrl_c_and_kill_9_lose_nothing(cli, tmp_path, no_page):
-    words = ["compare", "spirals:60", "--budget", "6000", "--repeats", "40", "--out"]
+    words = ["compare", "spirals:60", "--budget", "3000", "--repeats", "40", "--out"]
     for stop in (signal.SIGINT, signal.SIGKILL):
         before = stored_trials(tmp_path / "stopped")
         with subprocess.Popen(
@@ -127,7 +127,6 @@ def test_ctrl_c_and_kill_9_lose_nothing(cli, tmp_path, no_page):
             stderr=subprocess.PIPE,
             text=True,
             start_new_session=True,
-            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         ) as process:
             wait_until(lambda before=before: stored_trials(tmp_path / "stopped") > before + 10)
             os.killpg(process.pid, stop)

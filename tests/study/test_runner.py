@@ -89,8 +89,17 @@ def test_a_trial_has_one_thread_for_linear_algebra(study):
     assert seen == {1}
 
 
-def test_an_estimate_extends_a_brief_try_to_the_limit(plan, monkeypatch):
+@pytest.fixture
+def brief_timing(monkeypatch):
+    """Estimates look only briefly, and by the runs' own clocks, so that load cannot skew them."""
+    runs, begin = [], runner._Timer.begin
     monkeypatch.setattr(runner, "_MOST_TIMING_SECONDS", 0)
+    monkeypatch.setattr(runner._Timer, "begin", lambda *x: runs.append(x[1]) or begin(*x))
+    monkeypatch.setattr(runner, "working_seconds", lambda: sum(run.seconds for run in runs))
+
+
+@pytest.mark.usefixtures("brief_timing")
+def test_an_estimate_extends_a_brief_try_to_the_limit(plan):
     timed = estimate(plan(budget=None, max_seconds=1000), set(), jobs=2)
     assert (timed.trials, timed.to_run, timed.open_ended) == (4, 4, False)
     assert timed.seconds == pytest.approx(2000, rel=0.5)
@@ -107,6 +116,7 @@ def test_a_short_study_prints_no_estimate_and_runs_no_trial_twice(plan, capsys, 
     assert len(started) == 4 and not capsys.readouterr().err
 
 
+@pytest.mark.usefixtures("brief_timing")
 @pytest.mark.parametrize("jobs", [1, 2])
 def test_a_long_study_prints_its_time_and_then_progress_within_trials(plan, monkeypatch, jobs):
     """The trials would last for hours. The study is interrupted once it has shown both."""
@@ -121,7 +131,6 @@ def test_a_long_study_prints_its_time_and_then_progress_within_trials(plan, monk
     interrupted = []
     monkeypatch.setattr(sys, "stderr", Terminal())
     monkeypatch.setattr(progress, "_LINE_SECONDS", 0)
-    monkeypatch.setattr(runner, "_MOST_TIMING_SECONDS", 0)
     with pytest.raises(KeyboardInterrupt):
         study = plan(learners=["ga"], budget=None, max_seconds=3600)
         run_plan(study, Store(), jobs=jobs, progress=True)
