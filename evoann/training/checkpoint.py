@@ -17,7 +17,7 @@ import numpy as np
 from evoann.compute.user_code import is_evoann, is_users
 from evoann.errors import InputError
 from evoann.storage.archive import Archive, read_archive, refusing_damage, write_archive
-from evoann.training.fingerprint import fingerprint
+from evoann.training.fingerprint import captured_values, fingerprint
 from evoann.training.history import Snapshot
 from evoann.training.monitor import Monitor
 from evoann.training.progress import StopWatchedRun, Watcher
@@ -50,6 +50,7 @@ class Checkpoint:
         """Why the saved run ended, if it did so under the present limits."""
         self.facts, self.recorder = _facts(search), Recorder()
         self.recorder.begin(monitor)
+        self.callables: dict[str, object] = {}
         limit = monitor.problem.budget.limit
         self.first_budget = limit if limit < inf else None
         """A replay needs it, since a learner may plan its first steps by the budget."""
@@ -95,7 +96,7 @@ class Checkpoint:
         }
         meta = {
             "random": repr(monitor.search.rng.bit_generator.state),
-            "attributes": _pack_other_attributes(monitor.search, arrays),
+            "attributes": _pack_other_attributes(monitor.search, arrays, self.callables),
         }
         self.latest = Archive(KIND, meta, {name: np.array(x) for name, x in arrays.items()})
         self.remember_at = began + 20 * (monotonic() - began)  # At most 5% of the run's time.
@@ -231,8 +232,14 @@ def _with_columns(rows: np.ndarray, saved: list[str], wanted: tuple[str, ...]) -
     return padded[..., [saved.index(x) if x in saved else len(saved) for x in wanted]]
 
 
-def _pack_other_attributes(search: Search, arrays: State) -> dict[str, Any]:
-    """What a user's search keeps beside arrays and numbers, as JSON. Arrays go into `arrays`."""
+def _pack_other_attributes(
+    search: Search, arrays: State, callables: dict[str, object]
+) -> dict[str, Any]:
+    """What a user's search keeps beside arrays and numbers, as JSON. Arrays go into `arrays`.
+
+    Functions cannot be saved, so they must not change during the run. `callables` collects the
+    name and variables that each had when it was first seen.
+    """
     if not is_users(type(search).__module__) or type(search).state is not Search.state:
         return {}
     found = dict(vars(search))
@@ -242,7 +249,11 @@ def _pack_other_attributes(search: Search, arrays: State) -> dict[str, Any]:
             found |= _prefixed(name, vars(part))
     packed = {}
     for name, value in found.items():
-        is_given = name in ("learner", "objective", "rng") or callable(value)
+        is_given = name in ("learner", "objective", "rng")
+        if callable(value) and not is_given:
+            now = getattr(value, "__qualname__", ""), captured_values([value])
+            is_setting = any(value is x for x in search.learner.get_params().values())
+            is_given = is_setting or callables.setdefault(name, now) == now
         if not (is_given or f"search.{name}" in arrays or is_evoann(type(value).__module__)):
             try:
                 packed[name] = _pack(value, arrays)

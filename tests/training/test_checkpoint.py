@@ -226,6 +226,28 @@ def test_a_searchs_lists_are_saved_and_what_cannot_be_is_refused(run, tmp_path):
         run(bowl, learner=own_rng, checkpoint=tmp_path / "other")
 
 
+def test_state_that_hides_in_a_function_is_refused(run):
+    class Shrinking(Search):
+        def __init__(self, *arguments):
+            super().__init__(*arguments)
+            steps = []
+            self.constant = lambda: 1
+            self.next_size = lambda: steps.append(1) or 1 / len(steps)
+
+        def generate(self):
+            return self.best + self.rng.normal(0, self.next_size(), (5, len(self.best)))
+
+        def update(self, genomes, losses):
+            self.population, self.losses = genomes, losses
+
+    @settings
+    class Shrinker(Learner):
+        name, search = "shrinker", Shrinking
+
+    with pytest.raises(InputError, match=r"cannot save Shrinking\.next_size"):
+        run(bowl, learner=Shrinker())
+
+
 def test_a_users_problem_is_checked_by_its_losses(tmp_path):
     class Bowl(evoann.Problem):
         encoding = Vector([0.0, 0.0])
