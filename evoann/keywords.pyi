@@ -80,17 +80,17 @@ class Cluster(TypedDict, total=False):
     decimal: Literal['.', ','] | None
     thousands: str | None
     encoding: str | None
-    missing: Any
-    not_missing: Any
+    missing: str | float | Sequence[str | float]
+    not_missing: str | float | Sequence[str | float]
     day_first: bool | None
     merge_labels: bool
     tidy_rows: bool
-    categorical: Any
-    numeric: Any
-    ignore: Any
+    categorical: str | int | Sequence[str | int]
+    numeric: str | int | Sequence[str | int]
+    ignore: str | int | Sequence[str | int]
     clip: Mapping[str, bool]
     rare: int
-    target: Any
+    target: str | int | Sequence[str | int]
     task: Literal['classification', 'regression'] | None
     weight: str | int | None
     split_column: str | int | None
@@ -98,7 +98,7 @@ class Cluster(TypedDict, total=False):
     by_time: str | int | None
     independent_rows: bool
     truth_table: bool | None
-    order: Any
+    order: str | int | Sequence[str | int]
     series: str | int | None
     window: int | None
     horizon: int | None
@@ -123,14 +123,14 @@ class Compare(TypedDict, total=False):
     decimal: Literal['.', ','] | None
     thousands: str | None
     encoding: str | None
-    missing: Any
-    not_missing: Any
+    missing: str | float | Sequence[str | float]
+    not_missing: str | float | Sequence[str | float]
     day_first: bool | None
     merge_labels: bool
     tidy_rows: bool
-    categorical: Any
-    numeric: Any
-    ignore: Any
+    categorical: str | int | Sequence[str | int]
+    numeric: str | int | Sequence[str | int]
+    ignore: str | int | Sequence[str | int]
     numbers: Literal['standard', '0-1', 'raw', 'thermometer']
     categories: Literal['binary', 'bipolar', 'spaced', 'thermometer']
     code: Mapping[str, Literal['standard', '0-1', 'raw', 'thermometer', 'binary', 'bipolar', 'spaced', 'cycles']]
@@ -138,7 +138,7 @@ class Compare(TypedDict, total=False):
     levels: Mapping[str, Sequence[str]]
     clip: Mapping[str, bool]
     rare: int
-    target: Any
+    target: str | int | Sequence[str | int]
     task: Literal['classification', 'regression'] | None
     weight: str | int | None
     split_column: str | int | None
@@ -146,7 +146,7 @@ class Compare(TypedDict, total=False):
     by_time: str | int | None
     independent_rows: bool
     truth_table: bool | None
-    order: Any
+    order: str | int | Sequence[str | int]
     series: str | int | None
     window: int | None
     horizon: int | None
@@ -188,14 +188,14 @@ class ExplainModel(TypedDict, total=False):
     decimal: Literal['.', ','] | None
     thousands: str | None
     encoding: str | None
-    missing: Any
-    not_missing: Any
+    missing: str | float | Sequence[str | float]
+    not_missing: str | float | Sequence[str | float]
     day_first: bool | None
     merge_labels: bool
     tidy_rows: bool
-    categorical: Any
-    numeric: Any
-    ignore: Any
+    categorical: str | int | Sequence[str | int]
+    numeric: str | int | Sequence[str | int]
+    ignore: str | int | Sequence[str | int]
 
 class Fit(TypedDict, total=False):
     budget: float | Literal['auto'] | None
@@ -212,14 +212,14 @@ class Fit(TypedDict, total=False):
     decimal: Literal['.', ','] | None
     thousands: str | None
     encoding: str | None
-    missing: Any
-    not_missing: Any
+    missing: str | float | Sequence[str | float]
+    not_missing: str | float | Sequence[str | float]
     day_first: bool | None
     merge_labels: bool
     tidy_rows: bool
-    categorical: Any
-    numeric: Any
-    ignore: Any
+    categorical: str | int | Sequence[str | int]
+    numeric: str | int | Sequence[str | int]
+    ignore: str | int | Sequence[str | int]
     numbers: Literal['standard', '0-1', 'raw', 'thermometer']
     categories: Literal['binary', 'bipolar', 'spaced', 'thermometer']
     code: Mapping[str, Literal['standard', '0-1', 'raw', 'thermometer', 'binary', 'bipolar', 'spaced', 'cycles']]
@@ -227,7 +227,7 @@ class Fit(TypedDict, total=False):
     levels: Mapping[str, Sequence[str]]
     clip: Mapping[str, bool]
     rare: int
-    target: Any
+    target: str | int | Sequence[str | int]
     task: Literal['classification', 'regression'] | None
     weight: str | int | None
     split_column: str | int | None
@@ -235,7 +235,7 @@ class Fit(TypedDict, total=False):
     by_time: str | int | None
     independent_rows: bool
     truth_table: bool | None
-    order: Any
+    order: str | int | Sequence[str | int]
     series: str | int | None
     window: int | None
     horizon: int | None
@@ -271,14 +271,14 @@ class Inspect(TypedDict, total=False):
     decimal: Literal['.', ','] | None
     thousands: str | None
     encoding: str | None
-    missing: Any
-    not_missing: Any
+    missing: str | float | Sequence[str | float]
+    not_missing: str | float | Sequence[str | float]
     day_first: bool | None
     merge_labels: bool
     tidy_rows: bool
-    categorical: Any
-    numeric: Any
-    ignore: Any
+    categorical: str | int | Sequence[str | int]
+    numeric: str | int | Sequence[str | int]
+    ignore: str | int | Sequence[str | int]
     numbers: Literal['standard', '0-1', 'raw', 'thermometer']
     categories: Literal['binary', 'bipolar', 'spaced', 'thermometer']
     code: Mapping[str, Literal['standard', '0-1', 'raw', 'thermometer', 'binary', 'bipolar', 'spaced', 'cycles']]
@@ -286,7 +286,7 @@ class Inspect(TypedDict, total=False):
     levels: Mapping[str, Sequence[str]]
     clip: Mapping[str, bool]
     rare: int
-    target: Any
+    target: str | int | Sequence[str | int]
     task: Literal['classification', 'regression'] | None
     weight: str | int | None
     split_column: str | int | None
@@ -294,7 +294,7 @@ class Inspect(TypedDict, total=False):
     by_time: str | int | None
     independent_rows: bool
     truth_table: bool | None
-    order: Any
+    order: str | int | Sequence[str | int]
     series: str | int | None
     window: int | None
     horizon: int | None
@@ -309,14 +309,14 @@ class Predict(TypedDict, total=False):
     decimal: Literal['.', ','] | None
     thousands: str | None
     encoding: str | None
-    missing: Any
-    not_missing: Any
+    missing: str | float | Sequence[str | float]
+    not_missing: str | float | Sequence[str | float]
     day_first: bool | None
     merge_labels: bool
     tidy_rows: bool
-    categorical: Any
-    numeric: Any
-    ignore: Any
+    categorical: str | int | Sequence[str | int]
+    numeric: str | int | Sequence[str | int]
+    ignore: str | int | Sequence[str | int]
 
 class Prune(TypedDict, total=False):
     tolerance: float
@@ -328,14 +328,14 @@ class Prune(TypedDict, total=False):
     decimal: Literal['.', ','] | None
     thousands: str | None
     encoding: str | None
-    missing: Any
-    not_missing: Any
+    missing: str | float | Sequence[str | float]
+    not_missing: str | float | Sequence[str | float]
     day_first: bool | None
     merge_labels: bool
     tidy_rows: bool
-    categorical: Any
-    numeric: Any
-    ignore: Any
+    categorical: str | int | Sequence[str | int]
+    numeric: str | int | Sequence[str | int]
+    ignore: str | int | Sequence[str | int]
 
 class ReadTable(TypedDict, total=False):
     sheet: str | int | None
@@ -345,14 +345,14 @@ class ReadTable(TypedDict, total=False):
     decimal: Literal['.', ','] | None
     thousands: str | None
     encoding: str | None
-    missing: Any
-    not_missing: Any
+    missing: str | float | Sequence[str | float]
+    not_missing: str | float | Sequence[str | float]
     day_first: bool | None
     merge_labels: bool
     tidy_rows: bool
-    categorical: Any
-    numeric: Any
-    ignore: Any
+    categorical: str | int | Sequence[str | int]
+    numeric: str | int | Sequence[str | int]
+    ignore: str | int | Sequence[str | int]
 
 class Rules(TypedDict, total=False):
     max_rules: int | None
@@ -367,14 +367,14 @@ class Rules(TypedDict, total=False):
     decimal: Literal['.', ','] | None
     thousands: str | None
     encoding: str | None
-    missing: Any
-    not_missing: Any
+    missing: str | float | Sequence[str | float]
+    not_missing: str | float | Sequence[str | float]
     day_first: bool | None
     merge_labels: bool
     tidy_rows: bool
-    categorical: Any
-    numeric: Any
-    ignore: Any
+    categorical: str | int | Sequence[str | int]
+    numeric: str | int | Sequence[str | int]
+    ignore: str | int | Sequence[str | int]
     numbers: Literal['standard', '0-1', 'raw', 'thermometer']
     categories: Literal['binary', 'bipolar', 'spaced', 'thermometer']
     code: Mapping[str, Literal['standard', '0-1', 'raw', 'thermometer', 'binary', 'bipolar', 'spaced', 'cycles']]
@@ -382,7 +382,7 @@ class Rules(TypedDict, total=False):
     levels: Mapping[str, Sequence[str]]
     clip: Mapping[str, bool]
     rare: int
-    target: Any
+    target: str | int | Sequence[str | int]
     task: Literal['classification', 'regression'] | None
     weight: str | int | None
     split_column: str | int | None
@@ -390,7 +390,7 @@ class Rules(TypedDict, total=False):
     by_time: str | int | None
     independent_rows: bool
     truth_table: bool | None
-    order: Any
+    order: str | int | Sequence[str | int]
     series: str | int | None
     window: int | None
     horizon: int | None

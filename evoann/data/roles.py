@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,9 @@ from evoann.data.table_options import DataOptions, PredictionTask
 from evoann.data.timeline import index_levels, is_time_of_day, with_index_columns
 from evoann.docstrings import documented
 from evoann.errors import InputError
+
+if TYPE_CHECKING:
+    from evoann import keywords
 
 MAX_CLASSES = 1000
 
@@ -428,7 +431,7 @@ class Inspection:
 
 
 @documented(DataOptions)
-def inspect(data: Source, **settings: Any) -> Inspection:
+def inspect(data: Source, **settings: Unpack["keywords.Inspect"]) -> Inspection:
     """Describe each column of a table, and the use that training would make of it.
 
     Nothing is trained. Run it before `compare` or `fit`, with the same settings, to check that the

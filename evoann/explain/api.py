@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 import pandas as pd
@@ -24,6 +24,9 @@ from evoann.storage.loading import load_model
 from evoann.tables.model import NetworkModel
 from evoann.tables.prediction import table_for
 
+if TYPE_CHECKING:
+    from evoann import keywords
+
 
 @documented(ExplainOptions, ReadOptions)
 def explain_model(
@@ -37,7 +40,7 @@ def explain_model(
     out: str | os.PathLike[str] | None = None,
     learner: Any = None,
     seed: int = 0,
-    **settings: Any,
+    **settings: Unpack["keywords.ExplainModel"],
 ) -> Explanation:
     """Find which columns a trained network relies on, prune it, and imitate it with rules.
 
@@ -112,7 +115,7 @@ def prune(
     sample_weight: Any = None,
     learner: Any = None,
     seed: int = 0,
-    **settings: Any,
+    **settings: Unpack["keywords.Prune"],
 ) -> Any:
     """Remove as many of a network's links as its scores allow.
 

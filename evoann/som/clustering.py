@@ -5,7 +5,7 @@ import os
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 import pandas as pd
@@ -26,6 +26,9 @@ from evoann.som.model import Placement, SomModel, fit_som
 from evoann.som.profiles import profile_clusters
 from evoann.storage.folders import check_folder
 from evoann.tables.prediction import with_identifiers
+
+if TYPE_CHECKING:
+    from evoann import keywords
 
 MOST_SHOWN = 30
 """The most clusters or classes in a printed table. The files hold them all."""
@@ -238,7 +241,7 @@ def cluster(
     out: str | os.PathLike[str] | None = None,
     seed: int = 0,
     n_jobs: int = -1,
-    **settings: Any,
+    **settings: Unpack["keywords.Cluster"],
 ) -> Clustering:
     """Find and describe the clusters in a table, with a self-organizing map.
 

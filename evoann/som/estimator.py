@@ -1,7 +1,7 @@
 """The self-organizing map as a scikit-learn clusterer and transformer."""
 
 from dataclasses import replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
 import numpy as np
 import pandas as pd
@@ -20,6 +20,9 @@ from evoann.som.map_options import CommonMapOptions, MapOptions
 from evoann.som.model import Placement, SomModel, TrainedMap
 from evoann.storage.archive import Archive
 from evoann.tables.base_estimator import TableEstimator
+
+if TYPE_CHECKING:
+    from evoann import keywords
 
 _DATA_SETTINGS = ("clip", "rare", "numeric", "categorical")
 
@@ -92,7 +95,7 @@ class SelfOrganizingMap(ClusterMixin, TransformerMixin, TableEstimator):
         data: dict[str, Any] | None = None,
         n_jobs: int | None = -1,
         random_state: Any = 0,
-        **settings: Any,
+        **settings: Unpack["keywords.SelfOrganizingMap"],
     ) -> None:
         self.__dict__.update(with_defaults(settings, CommonMapOptions))
         self.shape = shape

@@ -2,17 +2,22 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Unpack
 
 from evoann.data.reading.read_options import ReadOptions
 from evoann.docstrings import documented
+
+if TYPE_CHECKING:
+    from evoann import keywords
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
 @documented(ReadOptions)
-def read_table(path: str | os.PathLike[str], **options: Any) -> "pd.DataFrame":
+def read_table(
+    path: str | os.PathLike[str], **options: Unpack["keywords.ReadTable"]
+) -> "pd.DataFrame":
     """Read a table from a file, in the same way as every evoann command.
 
     The file may be delimited text such as CSV, a workbook (xlsx, xls, xlsb or ods), Parquet, JSON

@@ -12,11 +12,11 @@ from evoann.settings import settings
 Kind = Literal["numeric", "categorical", "date", "text"]
 
 
-def _as_tuple(value: object) -> object:
+def _as_tuple(value: str | int | Sequence[str | int]) -> object:
     return (value,) if isinstance(value, str | int | float) else value
 
 
-def _as_texts(value: object) -> object:
+def _as_texts(value: str | float | Sequence[str | float]) -> object:
     values = _as_tuple(value)
     return tuple(str(item) for item in values) if isinstance(values, list | tuple) else values
 

@@ -3,7 +3,7 @@
 import os
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
 import numpy as np
 import pandas as pd
@@ -24,6 +24,9 @@ from evoann.settings import grouped
 from evoann.storage.folders import check_folder
 from evoann.tables.assessment import split_once
 from evoann.tables.scores import score_predictions, trivial_score
+
+if TYPE_CHECKING:
+    from evoann import keywords
 
 EXPORT_ENDINGS = (".txt", ".json", ".sql", ".csv", ".evoann")
 
@@ -132,7 +135,7 @@ def rules(
     test_fraction: float = 0.2,
     seed: int = 0,
     recurrent: str | None = None,
-    **settings: Any,
+    **settings: Unpack["keywords.Rules"],
 ) -> RuleAssessment:
     """Find IF-THEN rules that predict a table's classes, and score them on held-out rows.
 

@@ -1,7 +1,7 @@
 """IF-THEN rules from a pruned network, as a scikit-learn classifier."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
 import numpy as np
 import pandas as pd
@@ -18,6 +18,9 @@ from evoann.settings import picked, with_defaults
 from evoann.storage.archive import Archive
 from evoann.tables.base_estimator import TableEstimator
 from evoann.tables.estimators import NetworkClassifier
+
+if TYPE_CHECKING:
+    from evoann import keywords
 
 
 @documented(RuleOptions)
@@ -70,7 +73,7 @@ class RuleClassifier(ClassifierMixin, TableEstimator):
         cuts: Mapping[str, Sequence[float]] | None = None,
         *,
         random_state: Any = 0,
-        **settings: Any,
+        **settings: Unpack["keywords.RuleClassifier"],
     ) -> None:
         self.__dict__.update(with_defaults(settings, RuleOptions))
         self.cuts = cuts
