@@ -16,6 +16,7 @@ from evoann.data.table_options import DataOptions, PredictionTask
 from evoann.data.timeline import index_levels, is_time_of_day, with_index_columns
 from evoann.docstrings import documented
 from evoann.errors import InputError
+from evoann.settings import grouped
 
 if TYPE_CHECKING:
     from evoann import keywords
@@ -458,7 +459,7 @@ def inspect(data: Source, **settings: Unpack["keywords.Inspect"]) -> Inspection:
     >>> [(column["name"], column["use"]) for column in found.columns]
     [('x1', 'input'), ('x2', 'input'), ('y', 'target')]
     """
-    options = DataOptions(**settings)
+    (options,) = grouped(settings, DataOptions)
     table = load_table(data, options)
     index, table = index_levels(table, options), with_index_columns(table, options.placing)
     targets = choose_targets(table, options, needed=False)

@@ -157,8 +157,10 @@ def prune(
     >>> evoann.prune(model, X, y).n_links_ < model.n_links_
     True
     """
-    settings |= {"sample_weight": sample_weight, "learner": learner, "seed": seed}
-    return explain_model(model, X, y, **settings).pruned
+    found = explain_model(
+        model, X, y, sample_weight=sample_weight, learner=learner, seed=seed, **settings
+    )
+    return found.pruned
 
 
 def _network_of(model: Any) -> NetworkModel:

@@ -24,6 +24,7 @@ from evoann.data.sources import as_pandas, is_built_in, load_table
 from evoann.data.windows import Ordering, with_forecasts
 from evoann.docstrings import documented
 from evoann.errors import InputError
+from evoann.settings import grouped
 from evoann.storage.archive import restored
 from evoann.storage.folders import check_file
 from evoann.storage.loading import model_of
@@ -301,7 +302,8 @@ def predict(
     if not hasattr(fitted := model_of(model), "prediction_table"):
         remedy = "Use play to run it" if fitted.kind == "policy" else "Open it with evoann.load"
         raise InputError(f"This is a {fitted.kind}, which cannot predict for a table. {remedy}.")
-    table = table_for(fitted, data, ReadOptions(**reading), every_row=True, cells=fitted.ids)
+    (options,) = grouped(reading, ReadOptions)
+    table = table_for(fitted, data, options, every_row=True, cells=fitted.ids)
     values, cells = table.values, table.cells
     if ahead is not False:
         if not (ordering := fitted.ordering):

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Unpack
 
 from evoann.data.reading.read_options import ReadOptions
 from evoann.docstrings import documented
+from evoann.settings import grouped
 
 if TYPE_CHECKING:
     from evoann import keywords
@@ -62,4 +63,5 @@ def read_table(
     """
     from evoann.data.reading.table import Request, read
 
-    return read(Path(path).expanduser(), ReadOptions(**options), Request()).values
+    (reading,) = grouped(options, ReadOptions)
+    return read(Path(path).expanduser(), reading, Request()).values

@@ -17,7 +17,7 @@ def _as_tuple(value: str | int | Sequence[str | int]) -> object:
 
 
 def _as_texts(value: str | float | Sequence[str | float]) -> object:
-    values = _as_tuple(value)
+    values = (value,) if isinstance(value, str | int | float) else value
     return tuple(str(item) for item in values) if isinstance(values, list | tuple) else values
 
 
