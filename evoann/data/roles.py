@@ -300,7 +300,7 @@ def is_truth_table(inputs: pd.DataFrame) -> bool:
         return False
     combinations = 1
     for _, column in inputs.items():
-        levels = column.nunique(dropna=False)
+        levels = len(pd.unique(column.values))
         combinations *= levels
         if levels > 3 or 10 < len(inputs) < combinations:
             return False

@@ -169,9 +169,9 @@ def jackknife_blocks(dataset: Dataset, test: np.ndarray, scheme: str) -> np.ndar
 
 def _strata(dataset: Dataset) -> np.ndarray:
     """Each row's class, or its quantile of the first target."""
-    target = dataset.targets[dataset.targets.columns[0]]
+    _, target = next(dataset.targets.items())
     if dataset.task == "classification":
-        return pd.factorize(target)[0]
+        return pd.factorize(target.values)[0]
     ranks = np.argsort(np.argsort(np.asarray(target), kind="stable"))
     count = len(ranks) if dataset.groups is None else len(np.unique(dataset.groups))
     return ranks * min(_QUANTILES, max(count // 10, 1)) // len(ranks)

@@ -64,13 +64,14 @@ class Parts(NamedTuple):
     training: Dataset
     validation: Dataset | None
     test: Dataset
+    """The same object as `training`, if no rows are held out for a test."""
 
     @classmethod
     def of(cls, dataset: Dataset, split: Split) -> Self:
         training = dataset.take(split.train)
         validation = dataset.take(split.validation) if split.validation.size else None
-        is_one_part = np.array_equal(split.test, split.train)
-        test = training if is_one_part else dataset.take(split.test)
+        holds_out = split.test.size and not np.array_equal(split.test, split.train)
+        test = dataset.take(split.test) if holds_out else training
         return cls(split, training, validation, test)
 
 
@@ -214,10 +215,10 @@ class TableExperiment(Experiment):
         return reference.fit(parts.training, parts.validation, seed=repeat.seed, n_jobs=1)
 
     def assess(self, trained: Trained, run: Run) -> Assessment:
-        _, training, validation, test = self.parts(run.repeat)
+        split, training, validation, test = self.parts(run.repeat)
         found = assess(trained.model, training, validation, test)
         stated = list(self.dataset.guesses)
-        if test:
+        if split.test.size:
             stated.append(describe_test_rows(self.dataset, self.splitting.split))
         return found._replace(paragraphs=[*filter(None, stated), *found.paragraphs])
 

@@ -1,6 +1,7 @@
 """What happens between steps: the clock, the history, the best genome and the stopping rules."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from math import inf
 from time import perf_counter, process_time, thread_time
 
@@ -21,6 +22,9 @@ _MOST_IDLE_STEPS = 1000  # A search that spends nothing for this many steps has 
 
 class StopError(Exception):
     """A stopping rule was met. The argument is its name."""
+
+
+_headings = cache(pd.Index)  # Making an index of text takes longer than a small generation.
 
 
 class Monitor:
@@ -93,8 +97,8 @@ class Monitor:
             genome, row = self.picked_genome, self.picked_row
         rows = np.vstack([last_row, row, self.rows])
         rows = rows[np.unique(rows[:, 0], return_index=True)[1]]
-        columns = dict(zip(self.columns, rows.T, strict=True))
-        history = pd.DataFrame({**columns, "step": columns["step"].astype(int)}, copy=False)
+        history = pd.DataFrame(rows, columns=_headings(self.columns).copy(), copy=False)
+        history.isetitem(0, rows[:, 0].astype(int))  # The steps.
         wall, cpu = perf_counter() - self._began[0], self._cpu_time() - self._began[1]
         return Fit(
             genome=genome,
