@@ -89,6 +89,7 @@ class ControlProblem(ContinuousEpisodeProblem):
         self.dead_ends, self._attempt = 0, np.array([[0, inf]])  # Episodes, and validation losses.
         self._copies: list[Environments] = []
         self.step_limit = self.episode_length = task.step_limit
+        self.is_limit_settled = task.has_step_limit
         self.scaling = np.empty((2, 0), np.float32) if task.scaling is None else task.scaling
         if task.scaling is None and budget:
             found = survey(task, self.budget, seed, self.new_seeds)
@@ -366,10 +367,16 @@ class ControlProblem(ContinuousEpisodeProblem):
         """The episodes for a point of the curve at `cost`, or 0 to leave the point out."""
         return TEST_EPISODES
 
-    def _look_past_limit(
-        self, policies: Policies, players: np.ndarray, seeds: np.ndarray, found: Episodes
-    ) -> None:
-        """A subclass may lengthen the guessed step limit here, if it has cut episodes off."""
+    def _validate(self, policies: Policies, seeds: np.ndarray) -> np.ndarray:
+        """The returns of billed episodes from `seeds`. A subclass may play only the first few."""
+        return self._selection_episodes(policies, seeds, self.step_limit).returns
+
+    def _selection_episodes(self, policies: Policies, seeds: np.ndarray, limit: int) -> Episodes:
+        players = np.zeros(len(seeds), int)
+        found = self.task.play(policies, players, seeds, limit, self._episode_jobs)
+        self.budget.spent += found.cost
+        self.selection_spent += found.cost
+        return found
 
     def _validation_returns(self, genome: np.ndarray, first: int) -> np.ndarray:
         """The returns of `n_selection` billed episodes, or of as many as the budget covers.
@@ -384,12 +391,7 @@ class ControlProblem(ContinuousEpisodeProblem):
             if not (some := self._affordable(wanted, self.step_limit)):
                 return returns
             seeds = seeds_for(SELECTION, self.seed, first + len(returns), some)
-            players = np.zeros(some, int)
-            found = self.task.play(policies, players, seeds, self.step_limit, self._episode_jobs)
-            self.budget.spent += found.cost
-            self.selection_spent += found.cost
-            returns = np.append(returns, found.returns)
-            self._look_past_limit(policies, players, seeds, found)
+            returns = np.append(returns, self._validate(policies, seeds))
 
     def _is_solved(self, genome: np.ndarray, returns: np.ndarray, level: float) -> bool:
         """Whether the mean return is four standard errors above the solved level.
@@ -433,7 +435,10 @@ class ControlProblem(ContinuousEpisodeProblem):
             return loss
         seeds, players = seeds_for(WATCHING, self.seed, 0, count), np.zeros(count, int)
         policies = self.policies(now.genome[None])
-        found = self.task.play(policies, players, seeds, self.step_limit, self._episode_jobs)
+        if self.is_limit_settled:
+            found = self.task.play(policies, players, seeds, self.step_limit, self._episode_jobs)
+        else:
+            found = self.task.play_out(policies, seeds, self._episode_jobs)
         loss = -found.returns.mean() if np.isfinite(found.returns).all() else inf
         self._judged[WATCHING] = checksum, loss
         self.watching_spent += found.cost

@@ -52,8 +52,7 @@ class SimulatedProblem(ControlProblem):
 
     def _learn_from(self, found: Survey) -> None:
         task = self.task
-        self.moments, self.is_limit_settled = found.moments, task.has_step_limit
-        self._can_fail = found.can_fail
+        self.moments, self._can_fail = found.moments, found.can_fail
         if self.warm_start:
             (mean, scale), count = self.warm_start.scaling.astype(float), self.warm_start.cost
             self.moments = np.array([np.full(len(mean), count), mean, scale**-2])
@@ -66,7 +65,9 @@ class SimulatedProblem(ControlProblem):
             self.episode_length = found.first_steps
             self.step_limit = max(found.first_steps, STEP_CAP)
         elif found.first_end:
-            self._settle_limit(found.first_steps, found.first_end != "never")
+            has_ended = found.first_end != "never"
+            steps = found.first_steps if has_ended else longest_episode(self.budget)
+            self._settle_limit(steps, has_ended)
         for warning in task.warnings:
             self.warn(warning)
         if found.has_bad_rewards:
@@ -193,13 +194,35 @@ class SimulatedProblem(ControlProblem):
             first = np.flatnonzero(found.is_cut)[:1]
             again = self.task.play(policies, players[first], seeds[first], longest, 1)
             self.budget.spent += again.cost
-            self._settle_limit(int(again.steps[0]), not again.is_cut[0])
-            self._reserve_last_validation()
+            self._adapt_to(again)
+
+    def _validate(self, policies: Policies, seeds: np.ndarray) -> np.ndarray:
+        """While the limit is a guess, episodes start one at a time and run to their own end."""
+        if self.is_limit_settled:
+            return super()._validate(policies, seeds)
+        width = self.task.n_copies or 1
+        # If the episode proves endless, enough steps must be left to play it again under the cap.
+        spare = self.budget.limit - self.budget.spent - width * STEP_CAP
+        limit = max(int(min(longest_episode(self.budget), spare)) // width, self.step_limit)
+        found = self._selection_episodes(policies, seeds[:width], limit)
+        self._adapt_to(found)
+        return np.empty(0) if found.is_cut.any() and limit > STEP_CAP else found.returns
+
+    def _adapt_to(self, found: Episodes) -> None:
+        """Revise the limit after episodes that could pass it, and fit validation to the new one."""
+        before, budget, width = self.step_limit, self.budget, self.task.n_copies or 1
+        self._settle_limit(int(found.steps.max()), not found.is_cut.any())
+        if found.steps.max() > before:
+            steps = min(budget.limit / 5, budget.limit - budget.spent, 2**62)
+            rounds = max(int(steps) // (self.step_limit * width), 1)
+            self.n_selection = min(self.n_selection, rounds * width)
+            if budget.reserve:  # The last validation has none, and must not get one.
+                self._reserve_last_validation()
 
     def _settle_limit(self, steps: int, has_ended: bool) -> None:
         if not has_ended:
             self.step_limit, self.is_limit_settled = STEP_CAP, True
-            self.warn(_ENDLESS.format(waited=longest_episode(self.budget)))
+            self.warn(_ENDLESS.format(waited=steps))
         elif steps > self.step_limit:
             self.step_limit = min(2 * steps, LONGEST_EPISODE)  # Other episodes may be longer still.
 

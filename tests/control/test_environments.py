@@ -4,7 +4,9 @@ import logging
 import subprocess
 import sys
 import tracemalloc
+from contextlib import closing
 from functools import partial
+from types import SimpleNamespace
 
 import cloudpickle
 import gymnasium
@@ -19,10 +21,13 @@ from gymnasium.wrappers import NormalizeObservation, TimeLimit, TransformReward
 import evoann
 from evoann import InputError, NetworkFitness, Policy
 from evoann.control import in_python
+from evoann.control.simulated import SimulatedProblem
 from evoann.control.sources import task_of
 from evoann.control.survey import survey
 from evoann.control.task import training_rewards
 from evoann.learners import ES
+from evoann.network.architecture import Architecture
+from evoann.training.encoding import Layered
 from evoann.training.problem import Budget
 
 
@@ -85,6 +90,30 @@ def test_an_episode_that_ends_itself_late_is_not_cut(caplog):
     policy = fit(Late, budget=12_000, learner=ES(population=4))
     assert policy.score(2) == 100 == policy.history_["train_return"].iloc[-1]
     assert "did not end" not in caplog.text
+
+
+@pytest.mark.parametrize("is_last", [False, True])
+@pytest.mark.parametrize(("length", "expected"), [(1500, 1500), (None, 1000)])
+def test_validation_agrees_with_the_test_if_only_late_policies_last(
+    length, expected, is_last, caplog
+):
+    class Improving(Reach):
+        def pay(self, action):
+            return 1
+
+        def step(self, action):
+            seen, reward, _, has_ended, facts = super().step(action)
+            return seen, reward, has_ended, False, facts
+
+    encoding = Layered(Architecture(1, (), 1))
+    with closing(SimulatedProblem(task_of(Improving), encoding, 40_000, 0)) as problem:
+        Improving.length = length
+        problem.budget.spent = 36_000 if is_last else 10_000
+        genome = np.zeros(2, np.float32)
+        now = SimpleNamespace(genome=genome, step=1, is_final=is_last, cost=problem.budget.spent)
+        assert problem.measure("selection_loss", now) == -expected
+        assert problem.budget.spent <= 40_000
+    assert ("did not end" in caplog.text) == (length is None)
 
 
 def test_only_an_endless_episode_is_capped_and_that_is_said(caplog):
