@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from math import inf, isclose
+from math import inf, isclose, nan
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -151,20 +151,45 @@ class ProblemExperiment(Experiment):
         return model
 
 
-def _has_converged(problem: Function) -> bool:
-    """Whether ten values were close to the final one when four fifths of the calls had been made.
+def _tolerance(problem: Function) -> float:
+    """The largest difference from the final value that still counts as close.
 
-    Close means within 1e-5 of the whole gain, plus 1e-3 of the final value (or of the gain, if
-    that is smaller). A search that has gained nothing, as on a plateau, has not converged.
+    It is 1e-5 plus 1e-3 of the final value. If the whole gain is below 1, or below that value, the
+    term shrinks with it. A large gain widens nothing, as it only shows that the start was poor.
     """
-    earlier = problem.trail[problem.trail[:, 0] <= 0.8 * problem.calls, 1]
-    if not len(earlier):
-        return False
-    gain = earlier[0] - problem.lowest
+    gain = problem.trail[0, 1] - problem.lowest if len(problem.trail) else nan
     if not _is_stuck(problem):
         # In a wide box the first random points are far worse than x0, and would inflate the gain.
         gain = np.fmin(gain, problem.start_value - problem.lowest)
-    return earlier[-1] - problem.lowest < 1e-5 * gain + 1e-3 * min(abs(problem.lowest), gain)
+    return 1e-5 * np.fmin(gain, 1) + 1e-3 * np.fmin(abs(problem.lowest), gain)
+
+
+def _has_converged(problem: Function) -> bool:
+    """Whether ten values were close to the final one when four fifths of the calls had been made.
+
+    A search that has gained nothing, as on a plateau, has not converged.
+    """
+    earlier = problem.trail[problem.trail[:, 0] <= 0.8 * problem.calls, 1]
+    return len(earlier) > 0 and earlier[-1] - problem.lowest < _tolerance(problem)
+
+
+def _may_be_trapped(problem: Function) -> bool:
+    """Whether the bounds could have made the values agree, at a point that is no minimum.
+
+    Steps that are too long all end on a bound, and a log scale flattens any slope near its small
+    end. So there the gradient must promise no gain. Without one, the search must have looked just
+    inside each bound that it ends on.
+    """
+    vector, point, slope = problem.encoding, problem.lowest_point, problem.lowest_slope
+    is_on_bound = (point == [vector.low, vector.high]) & (vector.low < vector.high)
+    if np.isnan(slope).any():
+        near = 1e-3 * np.maximum(np.abs(point), vector.scale.clip(max=1))
+        return bool((problem.gaps > np.maximum(near, vector.is_whole))[is_on_bound].any())
+    step = 1e-3 * np.maximum(np.abs(point), np.abs(vector.x0))
+    step = np.maximum(step, 1e-3 * vector.scale.clip(max=1) * ~vector.is_log)
+    downhill = (point - np.sign(slope) * step).clip(vector.low, vector.high)
+    at = (is_on_bound.any(axis=0) | vector.is_log) & (downhill != point)
+    return bool(slope[at] @ (point - downhill)[at] > _tolerance(problem))
 
 
 def _is_stuck(problem: Function) -> bool:
@@ -192,14 +217,15 @@ def _outcome(problem: Function, reason: str, estimate: Estimate | None) -> tuple
         return status, f"{message} The target was not reached."
     if problem.traits.is_noisy and problem.calls:
         return 0, message  # Noise hides whether a search has converged.
-    is_stuck = _is_stuck(problem)
-    if reason == "converged" and not is_stuck:
+    is_stuck, may_be_trapped = _is_stuck(problem), _may_be_trapped(problem)
+    if reason == "converged" and not (is_stuck or may_be_trapped):
         return 0, message
     # A wrong gradient makes a line search close in on x0, and a bound can push long steps back
     # onto it. In both cases the values agree although x0 is no minimum.
     vector = problem.encoding
     is_on_bound = ((vector.x0 == vector.low) | (vector.x0 == vector.high)).any()
-    if _has_converged(problem) and not (is_stuck and (problem.gradients or is_on_bound)):
+    is_doubtful = may_be_trapped or (is_stuck and (problem.gradients or is_on_bound))
+    if _has_converged(problem) and not is_doubtful:
         return 0, f"{message} The search had converged."
     if is_stuck:
         return status, f"{message} No point was better than x0."

@@ -34,7 +34,7 @@ _LEADERS = 10
 _STATE = (
     "candidates", "calls", "invalid", "gradients", "seconds", "lowest", "lowest_point", "recent",
     "retested_at", "first_points", "first_values", "leaders", "trail", "kept", "has_sine_genes",
-    "sample", "worst",
+    "sample", "worst", "gaps", "lowest_slope",
 )  # fmt: skip
 _TRANSPOSE = (
     "With vectorized=True the function gets an array of shape (count, len(x0)), with one point in "
@@ -163,6 +163,10 @@ class Function(DifferentiableProblem):
         """The lowest values so far, in order."""
         self.trail = np.empty((0, 2))
         """Rows of `calls` and the highest of the leaders, whenever the calls have grown by 5%."""
+        self.gaps = np.full((2, n), inf)
+        """How close each number has come to its lower and its upper bound, without lying on it."""
+        self.lowest_slope = np.full(n, nan)
+        """The gradient at `lowest_point`, or NaN if it was not taken there."""
         self._kept = [np.empty((0, n + 1))]
 
     def for_run(self, seed: int) -> Self:
@@ -245,7 +249,11 @@ class Function(DifferentiableProblem):
     def derivative(self, candidate: np.ndarray) -> np.ndarray:
         assert self.slope is not None
         self.gradients += 1
-        return _floats(self.slope(candidate, *self.args), "The gradient")
+        is_lowest = np.array_equal(candidate, self.lowest_point)
+        slope = _floats(self.slope(candidate, *self.args), "The gradient")
+        if is_lowest and slope.size == candidate.size:
+            self.lowest_slope = slope.flatten()
+        return slope
 
     def losses(self, candidates: np.ndarray) -> np.ndarray:
         points, losses = self.screened(candidates)
@@ -300,6 +308,11 @@ class Function(DifferentiableProblem):
             return
         if losses[best] < self.lowest:
             self.lowest, self.lowest_point = float(losses[best]), points[best].copy()
+            self.lowest_slope = np.full(points.shape[1], nan)
+        if self.encoding.is_bounded:
+            with np.errstate(over="ignore", invalid="ignore"):
+                gaps = np.array([points - self.encoding.low, self.encoding.high - points])
+            self.gaps = np.minimum(self.gaps, gaps.min(axis=1, where=gaps > 0, initial=inf))
         if losses[best] < self.leaders[-1]:
             self.leaders = np.sort(np.concatenate([self.leaders, losses]))[:_LEADERS]
         is_due = not len(self.trail) or self.calls > 1.05 * self.trail[-1, 0]

@@ -83,7 +83,7 @@ class Vector(Encoding):
         across = ends[1] - ends[0]
         unit = np.where(self.is_log, 1, 1 / self.scale.clip(1e-300)).clip(max=across / 2).clip(1)
         self.ranges = Ranges(ends[0], ends[1], self.is_whole / self.scale.clip(0.5), unit)
-        self._is_bounded = bool(np.isfinite([low, high]).any())
+        self.is_bounded = bool(np.isfinite([low, high]).any())
         self._logs, self._wholes = np.flatnonzero(self.is_log), np.flatnonzero(self.is_whole)
         # How far from the start, in genes, random points lie: usually, and at most.
         self._near = np.select([self.is_log, is_box], [3, across], 1)
@@ -125,13 +125,13 @@ class Vector(Encoding):
         -------
         ndarray of shape (count, n)
         """
-        genes = self._reflected(genomes)[0] if self._is_bounded else genomes
+        genes = self._reflected(genomes)[0] if self.is_bounded else genomes
         points = self.x0 + self.scale * genes
         if len(at := self._logs):
             points[:, at] = self.x0[at] * 10 ** (np.sign(self.x0[at]) * genes[:, at])
         if len(at := self._wholes):
             points[:, at] = points[:, at].round() + 0.0  # Adding zero turns -0.0 into 0.0.
-        if self._is_bounded:
+        if self.is_bounded:
             np.minimum(np.maximum(points, self.low, out=points), self.high, out=points)
         return points
 

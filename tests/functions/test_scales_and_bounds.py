@@ -126,6 +126,28 @@ def test_lbfgs_steps_back_from_where_the_function_is_undefined(bounds, size):
     assert result.success and result.x == pytest.approx([1], abs=1e-6)
 
 
+@pytest.mark.parametrize(
+    ("learner", "start", "bounds", "budget"),
+    [
+        ("backprop", [100, 100], (1e-3, 1e3), 500),
+        ("backprop", [5e4, 5e4], (0, 1e5), 500),
+        ("cma", [5e5, 5e5], (0, 1e6), 500),
+        ("cma", [5e5] * 5, (0, 1e6), 500),
+        ("es", [5e4] * 3, (0, 1e5), 10_000),
+    ],
+)
+def test_values_that_agree_far_from_the_minimum_are_no_success(learner, start, bounds, budget):
+    result = minimize(bowl, start, learner, budget, bounds, gradient=slope)
+    assert result.success == (result.fun < 1e-3)
+
+
+@pytest.mark.parametrize("learner", ["cma", "rprop", "lbfgs"])
+@pytest.mark.parametrize("bounds", [(0, 2), (1e-4, 2)])
+def test_a_true_minimum_on_a_bound_is_a_success(learner, bounds):
+    result = minimize(bowl, [1, 1], learner, 1000, bounds, gradient=slope)
+    assert result.success and result.x == pytest.approx([2, 2])
+
+
 def test_lbfgs_with_a_wrong_gradient_is_no_success():
     assert not minimize(bowl, [1, 1], "lbfgs", gradient=lambda x: -slope(x)).success
 
