@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from math import prod, sqrt
+from math import prod
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -344,11 +344,10 @@ class TorchExperiment(TableExperiment):
         from evoann.pytorch.objective import Criterion, TorchObjective
 
         problem, split = self.problem, self.parts(run.repeat).split
-        # Targets cannot be scaled down as a table's are, so the last layer's steps are scaled up.
-        size = 1.0
+        quantities = None
         if self.dataset.task == "regression":
-            size = max(sqrt(np.square(problem.y[split.train], dtype=float).mean()), 1.0)
-        network = Network(problem.build, problem.X, problem.device, run.repeat.seed, size)
+            quantities = split.train, self.dataset.targets.to_numpy(float)[split.train]
+        network = Network(problem.build, problem.X, problem.device, run.repeat.seed, quantities)
         criterion = Criterion(network, self.coding, self.dataset.targets, self.network.loss)
         return TorchObjective(network, criterion, split.train, split.validation, self._identity())
 

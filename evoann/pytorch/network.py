@@ -23,6 +23,8 @@ from evoann.training.encoding import Encoding
 _USUAL_UNIT = 16
 """The learners' default steps suit a unit with this many weights."""
 _FIRST_SPREAD = 0.03
+_FAR_OFF = 2
+"""First weights are rescaled if their squared error is over this many times the mean's."""
 _EMBEDDINGS = (nn.Embedding, nn.EmbeddingBag)
 _CACHE_NUMBERS = 2**22
 """On a CPU, one call of the module may produce about this many numbers, over all its layers."""
@@ -131,11 +133,11 @@ def _trainable(module: nn.Module) -> dict[str, nn.Parameter]:
     return {name: x for name, x in module.named_parameters() if x.requires_grad}
 
 
-def _step_scales(module: nn.Module, last_layer: list[str], target_size: float) -> np.ndarray:
+def _step_scales(module: nn.Module, last_layer: list[str], spread: float) -> np.ndarray:
     """For each weight, sqrt(16 / the number of weights of its unit, the bias included).
 
     Equal changes of the genes then move the net inputs of wide and narrow layers equally far.
-    The parameters of the last layer take steps that are `target_size` times as long.
+    The parameters of the last layer take steps that are `spread` times as long.
     """
     scales = []
     for name, weights in _trainable(module).items():
@@ -145,7 +147,7 @@ def _step_scales(module: nn.Module, last_layer: list[str], target_size: float) -
         unit = prod(matrices[0].shape[1:]) + 1 if matrices else _USUAL_UNIT
         if isinstance(layer, _EMBEDDINGS):
             unit = 1  # Each output is one entry of the table.
-        scale = sqrt(_USUAL_UNIT / unit) * (target_size if name in last_layer else 1)
+        scale = sqrt(_USUAL_UNIT / unit) * (spread if name in last_layer else 1)
         scales.append(np.full(weights.numel(), scale, np.float32))
     return np.concatenate(scales)
 
@@ -250,8 +252,9 @@ class Network(Encoding):
         X: np.ndarray,
         device: Any,
         seed: int,
-        target_size: float = 1.0,
+        quantities: tuple[np.ndarray, np.ndarray] | None = None,
     ) -> None:
+        """`quantities` are a regression's training rows, and their targets (rows, outputs)."""
         self.build, self.seed, self.device = build, seed, device_named(device)
         self.examples = torch.from_numpy(np.require(X, requirements=["C", "W"])).to(self.device)
         self.sample = self.examples[:4]
@@ -272,7 +275,13 @@ class Network(Encoding):
         self.sizes = [x.numel() for x in self.parameters.values()]
         self.padding_rows = _padding_rows(self.trainee)
         self._try_out()
-        scales = _step_scales(self.result, self.last_layer, target_size)
+        self.spread = 1.0
+        """The size of the changes that the outputs need, which the last layer's steps follow."""
+        self._centre: np.ndarray | None = None
+        """The targets' means, if the first weights are rescaled to them."""
+        if quantities:
+            self._suit(*quantities)
+        scales = _step_scales(self.result, self.last_layer, self.spread)
         self.scales = torch.from_numpy(scales).to(self.device)
         self.start = self._genome_of(self.result)
         self.n_genes = len(self.start)
@@ -323,7 +332,46 @@ class Network(Encoding):
         on_gpu = [torch.cuda.get_rng_state(self.device)] if self.device.type == "cuda" else []
         return torch.cat([torch.get_rng_state(), *on_gpu])
 
+    def _suit(self, rows: np.ndarray, targets: np.ndarray) -> None:
+        """Pose a regression as if its targets were standardised, by rescaling the last layer.
+
+        First weights that are already near the targets, as trained ones are, stay as they are.
+        """
+        has_bias = any(name.endswith("bias") for name in self.last_layer)
+        centre = targets.mean(axis=0) * has_bias
+        self.spread = sqrt(np.square(targets - centre).mean()) or 1.0
+        some = slice(None, None, ceil(len(rows) / _SMALLEST_BLOCK))
+        inputs = self.inputs(torch.tensor(rows[some], device=self.device))
+
+        @torch.no_grad()
+        def outputs_of(module: nn.Module) -> np.ndarray:
+            with _in_mode(module, training=[]), seeded(0, self.device):
+                return module(inputs.clone()).reshape(len(inputs), -1).double().cpu().numpy()
+
+        plain, module = outputs_of(self.result), _copy_on(self.device, self.result)
+        self._rescale(module, centre)
+        rescaled = outputs_of(module)
+        if not np.allclose(rescaled, centre + self.spread * plain, 1e-3, 1e-2 * self.spread):
+            # The outputs are not linear in the last layer, so only its steps can grow.
+            self.spread = max(sqrt(np.square(targets).mean()), 1.0)
+            return
+        before, after = (np.square(x - targets[some]).mean() for x in (plain, rescaled))
+        if before > max(after, _FAR_OFF * self.spread**2):
+            self._centre = centre
+
+    @torch.no_grad()
+    def _rescale(self, module: nn.Module, centre: np.ndarray) -> None:
+        """Make a linear last layer give `centre` + `spread` times what it gave."""
+        for name, weights in _trainable(module).items():
+            if name in self.last_layer:
+                weights *= self.spread
+                if name.endswith("bias") and weights.numel() == len(centre):
+                    weights += weights.new_tensor(centre).reshape(weights.shape)
+
     def _genome_of(self, module: nn.Module) -> np.ndarray:
+        """The first genome that a module fresh from `build` gives."""
+        if self._centre is not None:
+            self._rescale(module := _copy_on(self.device, module), self._centre)
         weights = torch.cat([x.detach().flatten().float() for x in _trainable(module).values()])
         return (weights / self.scales).cpu().numpy()
 

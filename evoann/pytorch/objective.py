@@ -112,6 +112,8 @@ class TorchObjective(DifferentiableProblem, CaseProblem):
     ) -> None:
         self.encoding, self.criterion, self._identity = network, criterion, identity
         self.training, self.validation = self._on_device(training), self._on_device(validation)
+        self.loss_unit = min(network.spread, 1) ** 2
+        """Descent divides gradients by this, so that tiny ones stay above Adam's epsilon."""
         self.case_weights = np.ones(len(training), np.float32)
         # Examples are often sorted by class, and each block must be a fair sample of them all.
         self.mixed_cases = np.random.default_rng(network.seed).permutation(len(training))
@@ -276,7 +278,8 @@ class TorchObjective(DifferentiableProblem, CaseProblem):
         elif not criterion.classifies:
             # Large targets make a large loss, whose gradient grows in proportion.
             start, cases = self.encoding.start[None], self.mixed_cases[:64]
-            rate /= max(float(self._mean_losses(start, cases, self.case_weights, seed=0)[0]), 1)
+            loss = float(self._mean_losses(start, cases, self.case_weights, seed=0)[0])
+            rate /= max(loss / self.loss_unit, 1)
         return rate * min(batch_size / 32, 1) ** 0.75
 
     def result(self, genome: np.ndarray) -> Network:
@@ -339,7 +342,7 @@ class _Epochs(PlainDescent):
                 loss, slope = self.problem.batch_gradient(self.genome, batch)
                 if loss == inf:
                     return inf, done
-                self.step(slope)
+                self.step(slope / self.problem.loss_unit)
         assert loss is not None
         return loss, epochs
 

@@ -216,6 +216,20 @@ def test_large_targets_are_learnt_without_scaling(learner):
     )
 
 
+@pytest.mark.parametrize(("mean", "spread"), [(1000, 5), (0, 1e-6)])
+@pytest.mark.parametrize(("learner", "budget"), [("es", 300), ("adam", 90), ("backprop", 90)])
+def test_the_units_of_the_targets_favour_no_family(learner, budget, mean, spread):
+    problem = evoann.TorchProblem(mlp, X, mean + spread * X[:, 1:])
+    assert evoann.fit(problem, learner=learner, budget=budget).scores.loc["test", "r2"] > 0.7
+
+
+def test_trained_weights_are_not_rescaled_to_the_targets():
+    module = nn.Linear(4, 1)
+    module.load_state_dict({"weight": torch.full((1, 4), 5.0), "bias": torch.tensor([1000.0])})
+    problem = evoann.TorchProblem(lambda: module, X, 1000 + 5 * X.sum(axis=1))
+    assert evoann.fit(problem, learner="es", budget=20).history["train_mse"].iloc[0] < 1e-6
+
+
 def test_what_one_genome_leaves_in_a_buffer_does_not_reach_the_next():
     class Centring(nn.Linear):
         def forward(self, inputs):
