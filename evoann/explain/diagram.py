@@ -1,5 +1,6 @@
 """A network, layered or grown, drawn as a graph. The larger a weight, the wider its link."""
 
+from functools import singledispatch
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,14 @@ _MOST_NODES_A_LAYER, _MOST_LINKS, _MOST_ARCS = 32, 600, 60
 _POSITIVE, _NEGATIVE = PALETTE[:2]
 
 
-def plot_network(model: NetworkModel, *, ax: Axes | None = None) -> Figure:
+@singledispatch
+def plot_network(model: Any, *, ax: Axes | None = None) -> Figure:
+    """Draw any model that has a `circuit` and a `genome`."""
+    return draw_circuit(model.circuit, model.genome, ax=ax)
+
+
+@plot_network.register
+def _plot_with_names(model: NetworkModel, *, ax: Axes | None = None) -> Figure:
     """Draw a table's network, with the names of its columns and targets."""
     circuit = circuit_of(model.architecture)
     inputs = _input_names(model)[-circuit.n_inputs :]  # A recurrent network shows its last step.

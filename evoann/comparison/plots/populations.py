@@ -19,7 +19,7 @@ from evoann.comparison.plots.looks import (
     name_panel,
 )
 from evoann.errors import InputError
-from evoann.explain.diagram import draw_circuit, plot_network
+from evoann.explain.diagram import plot_network
 from evoann.plotting import panels
 from evoann.plotting.style import PALETTE, log_scale
 from evoann.plotting.text import capitalised
@@ -105,10 +105,7 @@ def _best_model(contest: Contest) -> Any:
 
 def draw_champion(contest: Contest, ax: Axes | None = None) -> Figure:
     """The best network that NEAT grew."""
-    model = _best_model(contest)
-    if hasattr(model, "coding"):  # The model knows the names of its inputs and outputs.
-        return plot_network(model, ax=ax)
-    return draw_circuit(model.circuit, model.genome, ax=ax)
+    return plot_network(_best_model(contest), ax=ax)
 
 
 def draw_species(contest: Contest, ax: Axes | None = None) -> Figure:
