@@ -2,6 +2,7 @@
 
 import doctest
 import inspect
+import pydoc
 import re
 
 import pytest
@@ -60,3 +61,9 @@ def test_editors_see_the_options_as_they_are_declared():
 def test_a_problem_has_few_members():
     members = {*dir(evoann.Problem), *inspect.get_annotations(evoann.Problem)}
     assert len([name for name in members if not name.startswith("_")]) <= 16
+
+
+def test_a_learners_help_lists_no_internals():
+    text = pydoc.render_doc(learners.GA, renderer=pydoc.plaintext)
+    assert "mutation_step" in text and "get_params" in text
+    assert "__pydantic" not in text and "FieldInfo" not in text

@@ -97,7 +97,9 @@ def variables_of(value: Any) -> dict[str, Any]:
         return {f"argument {at + 1}": x for at, x in enumerate(value.args)} | value.keywords
     if isinstance(value, type):
         members = vars(value).items() if is_users(value.__module__) else ()
-        return {name: x for name, x in members if callable(x) or not name.startswith("__")}
+        return {
+            name: x for name, x in members if callable(x) or not name.startswith(("__", "_abc_"))
+        }
     if not is_users(type(value).__module__):
         return {}
     slots = {name: getattr(value, name, None) for name in getattr(type(value), "__slots__", ())}

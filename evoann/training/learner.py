@@ -1,8 +1,10 @@
 """A learner: a dataclass of settings that starts a search."""
 
+from abc import ABCMeta
 from collections.abc import Mapping
 from dataclasses import fields
 from functools import partial
+from types import FunctionType
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -41,8 +43,20 @@ def _text(value: Any) -> str:
     return f"{value:.12g}" if isinstance(value, float) else str(value)
 
 
+class _LearnerType(ABCMeta):
+    """It derives from ABCMeta so that a learner may also inherit from an abstract class."""
+
+    def __dir__(cls) -> list[str]:
+        """Leave out the internals of pydantic and dataclasses, which would clutter `help`."""
+        return [
+            name
+            for name in super().__dir__()
+            if not name.startswith("__") or isinstance(getattr(cls, name, None), FunctionType)
+        ]
+
+
 @settings
-class Learner:
+class Learner(metaclass=_LearnerType):
     """The base class of all learners: a way of training, with its settings.
 
     To write your own, subclass it under `@settings`. Give it a `name`, the `Search` that it starts,
