@@ -364,9 +364,9 @@ class Network(Encoding):
         """Make a linear last layer give `centre` + `spread` times what it gave."""
         for name, weights in _trainable(module).items():
             if name in self.last_layer:
-                weights *= self.spread
+                weights.mul_(self.spread)
                 if name.endswith("bias") and weights.numel() == len(centre):
-                    weights += weights.new_tensor(centre).reshape(weights.shape)
+                    weights.add_(weights.new_tensor(centre).reshape(weights.shape))
 
     def _genome_of(self, module: nn.Module) -> np.ndarray:
         """The first genome that a module fresh from `build` gives."""
