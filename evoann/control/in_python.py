@@ -4,7 +4,7 @@ import logging
 import os
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from importlib.metadata import version
@@ -138,7 +138,8 @@ def make_gymnasium(name: Any, **options: Any) -> Any:
     except ImportError:
         raise InputError(f'{name} needs Gymnasium. Run: pip install "evoann[gym]"') from None
     try:
-        return gymnasium.make(name, **options)
+        with _mujoco_warnings_logged():
+            return gymnasium.make(name, **options)
     except (gymnasium.error.Error, ImportError, TypeError, AssertionError, OSError) as error:
         message = f"Gymnasium cannot make {name!r}: {error}"
         for extra in ("mujoco", "box2d"):
@@ -148,6 +149,20 @@ def make_gymnasium(name: Any, **options: Any) -> Any:
             ):
                 message = f'{name} needs a simulator. Run: pip install "evoann[{extra}]"'
         raise InputError(message) from None
+
+
+@contextmanager
+def _mujoco_warnings_logged() -> Iterator[None]:
+    """MuJoCo prints its warnings about a model each time that it loads it. Once is enough."""
+    mujoco = sys.modules.get("mujoco")  # The first environment imports it.
+    if mujoco is None or mujoco.get_mju_user_warning():
+        yield
+        return
+    mujoco.set_mju_user_warning(partial(log.debug, "MuJoCo: %s"))
+    try:
+        yield
+    finally:
+        mujoco.set_mju_user_warning(None)
 
 
 class GymnasiumTask(PythonTask):

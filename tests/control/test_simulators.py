@@ -6,6 +6,7 @@ import pytest
 
 import evoann
 from evoann import InputError, Policy
+from evoann.control.in_python import make_gymnasium
 from evoann.control.sources import task_of
 from evoann.control.task import Policies
 from evoann.network.architecture import Architecture
@@ -98,3 +99,10 @@ def test_pools_with_other_options_have_other_fingerprints():
     pools = [envpool.make_gymnasium("Hopper-v5", ctrl_cost_weight=x) for x in (0.1, 0.1, 0.2)]
     first, same, other = (fingerprint(task_of(pool).identity()) for pool in pools)
     assert first == same != other
+
+
+def test_mujoco_does_not_repeat_its_warnings_about_a_model(capfd):
+    mujoco = pytest.importorskip("mujoco")
+    make_gymnasium("HalfCheetah-v5").close()
+    assert capfd.readouterr() == ("", "")
+    assert mujoco.get_mju_user_warning() is None
