@@ -97,6 +97,7 @@ class Objective(DifferentiableProblem, CaseProblem):
             budget=automatic_budget(self.n_cases * architecture.n_genes * architecture.time_steps),
             is_piecewise_constant=bool(withheld) if is_shape_known else None,
             sigma=0.1,
+            has_cheap_losses=True,
             longest_full_covariance=64,
             hidden_genes=architecture.layers[-1].start,
             may_regularise=not (penalty or is_compared),

@@ -83,6 +83,8 @@ class Traits:
     has_few_generations: bool = False
     """Whether evaluations cost so much that the budget affords tens or hundreds of generations,
     not thousands. A strategy must then take long steps, and adapt their size quickly."""
+    has_cheap_losses: bool = False
+    """Whether scoring a genome again costs less than finding out that it has been scored."""
     has_own_threads: bool = False
     """Whether evaluations may run in threads that a library starts, as envpool's do. CPU seconds
     are then those of the whole process, and not of the run's own thread."""

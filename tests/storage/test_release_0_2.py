@@ -54,8 +54,6 @@ def test_a_checkpoint_goes_on_to_the_same_result(name, tmp_path):
     assert first_share > 0.4
     if name == "table-cma":  # Its course turns on the rounding of the installed LAPACK.
         assert final < 1.5 * FINAL[name]
-    elif name == "table-ga-classic":  # It does not pay for unchanged children, so it gets further.
-        assert 0.8 * FINAL[name] < final <= FINAL[name]
     else:
         assert final == pytest.approx(FINAL[name], rel=1e-3, abs=1e-9)
 

@@ -51,9 +51,12 @@ class ClassicSearch(Search[Problem]):
 
     def generate(self) -> np.ndarray:
         self.offspring = self._breed() if self.fame else self.individuals
-        # Under noise all are scored again, so that a lucky loss does not last.
-        is_noisy = self.objective.traits.is_noisy
-        self.unscored = self.offspring if is_noisy else self._new_children()
+        if self.objective.traits.is_noisy:  # All are scored again, so that luck does not last.
+            self.unscored = self.offspring
+        elif self.objective.traits.has_cheap_losses:
+            self.unscored = [child for child in self.offspring if not child.fitness.wvalues]
+        else:
+            self.unscored = self._new_children()
         return genomes_of(self.unscored, self.best.dtype).reshape(-1, len(self.best))
 
     def update(self, genomes: np.ndarray, losses: np.ndarray) -> None:
@@ -132,8 +135,8 @@ class ClassicGA(OperatorSlots):
     Parents are chosen by tournaments (`selTournament`). Pairs of them exchange a stretch of genes
     (`cxTwoPoint`), and children get Gaussian mutations. The best genomes found so far join every
     generation unchanged. A child that equals a genome of the last generation is not scored again,
-    unless the loss is noisy. Each of the three operators can be replaced by another in DEAP's
-    convention.
+    except on a table or if the loss is noisy. Each of the three operators can be replaced by
+    another in DEAP's convention.
 
     Examples
     --------
