@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from matplotlib import font_manager, rc_context
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
+from matplotlib.axis import Axis, XAxis
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.text import Text
@@ -126,14 +126,18 @@ class _RoundLogLocator(Locator):
         assert self.axis is not None
         low, high = sorted(self.axis.get_view_interval())
         powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
+        has_wide_labels = (
+            isinstance(self.axis, XAxis) and len(tick_text(10.0 ** (powers[-1] - 1))) > 6
+        )
+        most = 4 if has_wide_labels else self.most
         # The finest steps that are not crowded, so that there is a tick near every result.
         for steps in ((1, 1.5, 2, 3, 5, 7), (1, 2, 5), (1, 3), (1,)):
             ticks = [step * 10.0**power for power in powers for step in steps]
             ticks = [tick for tick in ticks if low <= tick <= high]
-            if len(ticks) <= self.most:
+            if len(ticks) <= most:
                 break
         if len(ticks) >= 3:
-            return ticks[:: math.ceil(len(ticks) / self.most)]
+            return ticks[:: math.ceil(len(ticks) / most)]
         even = MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(low, high)
         return [tick for tick in even if tick > 0]
 
