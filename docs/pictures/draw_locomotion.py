@@ -1,4 +1,4 @@
-"""Draws the pictures of the page on Box2D and MuJoCo. It takes about 40 CPU minutes.
+"""Draws the pictures of the page on Box2D and MuJoCo. It takes about a CPU hour.
 
 The argument is a folder for the four comparisons. Those that it already holds are not run again.
 """

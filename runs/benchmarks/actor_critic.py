@@ -83,11 +83,11 @@ def one_run(learner: str, task: str, budget: int, seed: int, episodes: int) -> t
     return policy.score(episodes, partial(gymnasium.make, task), seed=1), seconds
 
 
-def returns(title: str, runs: list[tuple[str, str, int]], seeds: int, quick: bool) -> None:
+def returns(title: str, runs: list[tuple[str, str, int]], seeds: range, quick: bool) -> None:
     rows = []
     for learner, task, budget in runs:
         run = partial(one_run, learner, task, 2000 if quick else budget)
-        scores, seconds = np.transpose([run(x, 1 if quick else 20) for x in range(seeds)])
+        scores, seconds = np.transpose([run(x, 1 if quick else 20) for x in seeds])
         rows.append(
             {"learner": learner, "task": task, "steps": budget, "median return": np.median(scores)}
             | {"by seed": " / ".join(f"{x:,.0f}" for x in scores), "CPU seconds": seconds.mean()}
@@ -102,8 +102,10 @@ if __name__ == "__main__":
     if arguments.returns:
         budgets = {"ppo": 1_000_000, "sac": 300_000}
         others = [(name, task, budget) for name, budget in budgets.items() for task in HELD_OUT]
-        returns("The tasks that the defaults were chosen on", RUNS, 3, arguments.quick)
-        returns("Other tasks", others, 1, arguments.quick)
+        returns(
+            "The tasks that the defaults were chosen on", RUNS, range(100, 103), arguments.quick
+        )
+        returns("Other tasks", others, range(1), arguments.quick)
     else:
         speeds(arguments.quick)
     measure.print_machine("stable-baselines3", "sbx-rl", "gymnasium", "envpool")

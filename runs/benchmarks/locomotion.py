@@ -67,7 +67,7 @@ def main() -> None:
         return
     rates(20_000 if args.quick else 300_000)
     if args.returns:
-        returns(BUDGETS, range(3), 20)
+        returns(BUDGETS, range(100, 103), 20)  # The defaults were chosen with other seeds.
         returns(dict.fromkeys(UNSEEN, 1_000_000), range(1), 20)
 
 
