@@ -6,7 +6,7 @@ from .api import report as report
 from .api import run as run
 from .comparison.results import Results as Results
 from .control.animation import play as play
-from .control.in_python import NetworkFitness as NetworkFitness
+from .control.game import NetworkFitness as NetworkFitness
 from .control.policy import Policy as Policy
 from .data.reading import read_table as read_table
 from .data.roles import inspect as inspect
