@@ -134,8 +134,9 @@ class CMA(Learner):
     With a full covariance matrix this is the active CMA-ES of Hansen (2016). With a diagonal one
     it is the separable CMA-ES of Ros and Hansen (2008), which is not active. Restarts double the
     population (Auger and Hansen, 2005). On a function, the full form also learns a scale for each
-    number (Akimoto and Hansen, 2020), draws orthogonal samples (Wang, Emmerich and Bäck, 2014), and
-    projects samples onto bounds in the metric of the covariance (Sakamoto and Akimoto, 2019).
+    number (Akimoto and Hansen, 2020), draws mirrored orthogonal samples (Wang, Emmerich and Bäck,
+    2014), and projects samples onto bounds in the metric of the covariance (Sakamoto and Akimoto,
+    2019).
 
     Examples
     --------

@@ -178,6 +178,8 @@ class ScaledCMA(FullCMA):
 
     This is diagonal decoding (Akimoto and Hansen, 2020). Each gene has an entry in `scales`, which
     is learnt much faster than `C` can be, and `C` holds only the correlations.
+
+    Samples are mirrored and orthogonal, with pairwise selection (Wang, Emmerich and Bäck, 2014).
     """
 
     def __init__(
@@ -197,15 +199,18 @@ class ScaledCMA(FullCMA):
         self.most = np.clip((ranges.high - ranges.low) / 3, self.least, 1e30)
 
     def _draw(self) -> np.ndarray:
-        draws = super()._draw()
+        """Orthogonal draws, and then their opposites. If the size is odd, the last has none."""
+        size = len(self.rates.weights)
+        draws = self.rng.standard_normal((size - size // 2, len(self.centroid)))
         orthogonalise(draws)
-        return draws
+        return np.concatenate([draws, -draws[: size // 2]])
 
     @property
     def spread(self) -> np.ndarray:
         return self.sigma * self.scales
 
     def _learn(self, order: np.ndarray) -> None:
+        order = _winners_first(order)
         super()._learn(order)
         whitened = self._samples[0] @ self.B.T
         # Scales are learnt more slowly as correlations grow, since changing them would spoil those.
@@ -221,6 +226,26 @@ class ScaledCMA(FullCMA):
     def _limit_steps(self) -> None:
         self.scales = np.minimum(np.maximum(self.sigma * self.scales, self.least), self.most)
         self.sigma, self.has_collapsed = 1.0, self.scales.max() < 1e-12  # TolX of appendix B.3
+
+
+@kernel
+def _winners_first(order: np.ndarray) -> np.ndarray:
+    """Pairwise selection: rank the better sample of every mirrored pair before all the worse ones.
+
+    If both of a pair were selected, their steps would cancel, and the step size would shrink even
+    where the ranking is only noise.
+    """
+    n_pairs = len(order) - len(order) // 2
+    has_winner, result = np.zeros(n_pairs, np.bool_), np.zeros(len(order), np.int64)
+    winners, losers = 0, 0
+    for sample in order:
+        if has_winner[sample % n_pairs]:
+            result[n_pairs + losers] = sample
+            losers += 1
+        else:
+            result[winners], has_winner[sample % n_pairs] = sample, True
+            winners += 1
+    return result
 
 
 @kernel
