@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import stdtrit
 
+from evoann.compute.compiling import kernel
 from evoann.compute.workers import in_parts, why_not_portable, worker_count, workers_share_memory
 from evoann.errors import InputError
 from evoann.functions.constraints import Constraints
@@ -257,9 +258,10 @@ class Function(DifferentiableProblem):
 
     def losses(self, candidates: np.ndarray) -> np.ndarray:
         points, losses = self.screened(candidates)
-        feasible = np.flatnonzero(losses == 0)
-        values = self._call(points[feasible], self._seconds_left())
-        if missed := len(feasible) - len(values):
+        feasible = losses == 0 if self.constraints else slice(None)
+        points = points[feasible]
+        values = self._call(points, self._seconds_left())
+        if missed := len(points) - len(values):
             # Calls that were never made are not charged, and the broken step is not saved.
             self.budget.spent -= missed
             self.budget.was_cut_short = True
@@ -286,33 +288,29 @@ class Function(DifferentiableProblem):
         """Count the calls that gave `values`, and keep the best point."""
         if self.keeps_points:
             self._kept.append(np.column_stack([points, values]))
-        is_valid = np.isfinite(values)
+        losses, n_valid, best, worst = _extremes(values)
         self.calls += len(values)
-        self.invalid += len(values) - int(np.count_nonzero(is_valid))
-        losses = np.where(is_valid, values, inf)
+        self.invalid += len(values) - n_valid
         if len(self.first_values) < 2:
             self.first_points = np.vstack([self.first_points, points[:2]])[:2]
             self.first_values = np.append(self.first_values, losses[:2])[:2]
         while (call := 4 << len(self.sample)) <= self.calls:
             at = max(call - 1 - self.calls, -len(values))
             self.sample = np.vstack([self.sample, np.append(points[at], losses[at])])
-        if not is_valid.any():
+        if not n_valid:
             return
-        best, worst = losses.argmin(), np.where(is_valid, values, -inf).argmax()
         if not len(self.worst) or losses[worst] > self.worst[0, -1]:
             self.worst = np.append(points[worst], losses[worst])[None]
         if self.traits.is_noisy:
             count = max(FRESH_EVALUATIONS, len(values))
-            self.recent = np.append(self.recent, values[is_valid])[-count:]
+            self.recent = np.append(self.recent, values[losses < inf])[-count:]
             self.lowest, self.lowest_point = float(self.recent.mean()), points[best].copy()
             return
         if losses[best] < self.lowest:
             self.lowest, self.lowest_point = float(losses[best]), points[best].copy()
             self.lowest_slope = np.full(points.shape[1], nan)
         if self.encoding.is_bounded:
-            with np.errstate(over="ignore", invalid="ignore"):
-                gaps = np.array([points - self.encoding.low, self.encoding.high - points])
-            self.gaps = np.minimum(self.gaps, gaps.min(axis=1, where=gaps > 0, initial=inf))
+            self.gaps = _narrowed(self.gaps, points, self.encoding.low, self.encoding.high)
         if losses[best] < self.leaders[-1]:
             self.leaders = np.sort(np.concatenate([self.leaders, losses]))[:_LEADERS]
         is_due = not len(self.trail) or self.calls > 1.05 * self.trail[-1, 0]
@@ -416,6 +414,38 @@ class Function(DifferentiableProblem):
         return values
 
 
+@kernel
+def _extremes(values: np.ndarray) -> tuple[np.ndarray, int, int, int]:
+    """`values` with +inf in place of those that are not finite.
+
+    Also returns how many are finite, and the positions of the lowest and the highest of those.
+    """
+    losses, n_valid, best, worst = np.full(len(values), inf), 0, 0, 0
+    for i in range(len(values)):
+        if abs(values[i]) < inf:
+            losses[i] = values[i]
+            if not n_valid or values[i] < values[best]:
+                best = i
+            if not n_valid or values[i] > values[worst]:
+                worst = i
+            n_valid += 1
+    return losses, n_valid, best, worst
+
+
+@kernel
+def _narrowed(
+    gaps: np.ndarray, points: np.ndarray, low: np.ndarray, high: np.ndarray
+) -> np.ndarray:
+    """`Function.gaps` after `points` have been scored."""
+    gaps = gaps.copy()
+    for point in points:
+        for i in range(len(point)):
+            for side, gap in enumerate((point[i] - low[i], high[i] - point[i])):
+                if 0 < gap < gaps[side, i]:
+                    gaps[side, i] = gap
+    return gaps
+
+
 class _Calls(NamedTuple):
     """The values at the first few of `asked` points, and the error that ended the calls."""
 
@@ -436,7 +466,7 @@ def _call_in_turn(
             # It is converted at once, since the function may reuse an array for its next answer.
             is_plain = isinstance(answer, float)
             values.append(answer if is_plain else checked_values([answer], point[None], name)[0])
-            if perf_counter() > deadline:
+            if seconds < inf and perf_counter() > deadline:
                 break
     except BaseException as error:
         return _Calls(np.array(values), len(points), error, "".join(format_tb(error.__traceback__)))
