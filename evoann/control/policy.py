@@ -36,8 +36,9 @@ class Policy(FittedRun):
         is 1 million on a simulator (300,000 for ppo and sac) and 200 million on a compiled task
         (5 million), and it ends training early once the task is solved. None sets no limit.
     n_jobs : int or None, default -1
-        How many cores play episodes; -1 is all of them. Inside ``joblib.parallel_config("dask")``
-        evolution uses the cluster. The policy does not depend on it.
+        How many cores play episodes and compute gradients; -1 is all of them. Inside
+        ``joblib.parallel_config("dask")`` evolution uses the cluster. The policy does not depend
+        on it.
     random_state : int, Generator or None, default 0
         The same seed gives the same policy.
     max_seconds : float, optional

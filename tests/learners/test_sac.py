@@ -5,6 +5,7 @@ import pytest
 from scipy import stats
 
 from evoann import InputError, Policy
+from evoann.compute.threads import task_board
 from evoann.learners import SAC
 from evoann.learners.gradient.rollouts import Rollout
 from evoann.learners.gradient.sac import transitions
@@ -23,7 +24,7 @@ def numerical_gradient(loss, genome):
 @pytest.mark.parametrize(
     ("hidden", "activation", "bias", "critic_hidden", "n_actions", "size"),
     [((7, 5), "tanh", True, (9, 6), 3, 88), ((), "tanh", False, (5,), 1, 8),
-     ((4,), "relu", True, (), 2, 64)],
+     ((4,), "relu", True, (), 2, 64), ((3,), "tanh", True, (4,), 1, 712)],
 )  # fmt: skip
 def test_an_update_follows_the_gradients_of_the_papers_losses(
     hidden, activation, bias, critic_hidden, n_actions, size
@@ -33,16 +34,19 @@ def test_an_update_follows_the_gradients_of_the_papers_losses(
     critic_net = Architecture(n_inputs + n_actions, critic_hidden, 1, "relu")
     genome = actor_net.random_genomes(rng, 1, scale=0.4)[0]
     starts, old_targets = critic_net.random_genomes(rng, 4).reshape(2, 2, -1)
-    actor = Network.of(actor_net, genome, rate)
-    critics = [Network.of(critic_net, x, rate) for x in starts]
-    targets = np.array([Network.of(critic_net, x, 0).state[WEIGHTS] for x in old_targets])
+    actor = Network.of(actor_net, genome, rate, size, 2)
+    critics = [Network.of(critic_net, x, rate, size, 2) for x in starts]
+    targets = np.array([Network.of(critic_net, x, 0, size, 2).state[WEIGHTS] for x in old_targets])
     replay = rng.normal(size=(200, 2 * n_inputs + n_actions + 2)).astype(np.float32)
     rows, temperature = rng.integers(200, size=size), np.array([np.log(alpha), 0, 0, 0])
     replay[rows[0], 0] = 1e6  # It must be clipped, as the policy's inputs are.
     scaling = rng.uniform(0.5, 1.5, (2, n_inputs)).astype(np.float32)
     noise = rng.standard_normal((2, size, n_actions), np.float32)
-    by_block = np.hstack([x.swapaxes(1, 2).reshape(2, -1) for x in np.split(noise, [64], 1)])
+    by_block = np.hstack(
+        [x.swapaxes(1, 2).reshape(2, -1) for x in np.split(noise, range(64, size, 64), 1)]
+    )
     update(
+        task_board(2),
         actor, *critics, targets, temperature, replay, rows[None], np.ascontiguousarray(by_block),
         scaling, np.array([True]), reward_scale, -1.0, 0.25, rate,
     )  # fmt: skip
@@ -104,6 +108,13 @@ def test_a_time_limit_keeps_the_later_value_and_a_termination_does_not():
 
 def test_it_swings_the_pendulum_up_in_few_steps():
     assert Policy(learner="sac", budget=20_000).fit("Pendulum-v1").score() > -200
+
+
+def test_the_number_of_threads_does_not_change_the_policy():
+    learner = SAC(batch_size=200, warm_up=0)
+    one, two = (Policy(learner=learner, budget=3000, n_jobs=n).fit("Pendulum-v1") for n in (1, 2))
+    np.testing.assert_array_equal(one.history_["train_return"], two.history_["train_return"])
+    np.testing.assert_array_equal(one.genome_, two.genome_)
 
 
 def test_discrete_actions_are_refused():

@@ -13,6 +13,7 @@ from typing import Annotated, ClassVar, Literal
 import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
+from evoann.compute.threads import task_board
 from evoann.learners.fields import PositiveShare
 from evoann.learners.gradient.rollouts import Rollout, RolloutSearch
 from evoann.learners.gradient.sac_update import HIGHEST_LOG_STD, LOWEST_LOG_STD, Network, update
@@ -64,12 +65,11 @@ class SACSearch(RolloutSearch):
         genome[: policy.n_genes] = self.best
         if is_warm and (biases := self.network.unpack(genome)[-1][1]) is not None:
             biases[policy.n_outputs :] = -1.5  # The usual noise would drown what it has learned.
-        self.actor = Network.of(self.network, genome, learner.learning_rate)
+        training = learner.learning_rate, learner.batch_size, objective.jobs
+        self.actor = Network.of(self.network, genome, *training)
 
         critic = Architecture(policy.n_inputs + policy.n_outputs, learner.critic, 1, "relu")
-        self.critics = [
-            Network.of(critic, x, learner.learning_rate) for x in critic.random_genomes(rng, 2)
-        ]
+        self.critics = [Network.of(critic, x, *training) for x in critic.random_genomes(rng, 2)]
         self.targets = np.array([x.state[WEIGHTS] for x in self.critics])
         self.temperature = np.array([log(0.01 if is_warm else 0.1), 0, 0, 0])
 
@@ -102,6 +102,7 @@ class SACSearch(RolloutSearch):
         rows = rng.integers(stored, size=(len(numbers), batch))
         noise = rng.standard_normal((len(rows) + trains_actor.sum(), batch * n_actions), np.float32)
         update(
+            task_board(len(self.actor.memory)),
             self.actor, *self.critics, self.targets, self.temperature, self.replay, rows, noise,
             self.objective.scaling, trains_actor, reward_scale,
             learner.target_entropy * n_actions, learner.target_rate, learner.learning_rate,

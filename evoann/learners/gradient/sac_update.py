@@ -3,16 +3,20 @@
 The equations are those of Haarnoja and others (2018), "Soft actor-critic algorithms and
 applications". A batch goes through the networks in blocks of rows. A block is feature-major, so
 value `i` of row `r` lies at `i * width + r`, and each vector operation serves eight rows.
+
+Threads take chunks of consecutive blocks. Each chunk has its own sums, which are added in a fixed
+order, so the number of threads never changes a result.
 """
 
 from math import exp, log, pi
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from evoann.compute.compiling import inlined, kernel, routine
 from evoann.compute.matrix import FROM_OUT, FROM_ZERO, multiply, transpose
-from evoann.compute.memory import Floats, address, aligned
+from evoann.compute.memory import Floats, address, aligned, borrowed, keep_alive
+from evoann.compute.threads import job, part, share
 from evoann.compute.vector import (
     LANES,
     Vector,
@@ -47,7 +51,7 @@ from evoann.network.kernels.layers import (
     plan_for,
 )
 
-BLOCK_ROWS = 64
+BLOCK_ROWS, _MOST_CHUNKS = 64, 8
 # The logarithm of the policy's standard deviation is kept within these limits.
 LOWEST_LOG_STD, HIGHEST_LOG_STD = -10.0, 2.0
 # The places in the array that holds the temperature's logarithm and its Adam state.
@@ -62,15 +66,19 @@ class Network(NamedTuple):
     """The rows that `epochs.take_step` uses: the weights, their gradient and Adam's averages."""
     settings: np.ndarray
     memory: np.ndarray
+    """float32 (threads, floats)."""
     sums: np.ndarray
+    """float32 (chunks, floats): the gradient, summed over each chunk's rows."""
 
     @classmethod
-    def of(cls, network: Architecture, genome: np.ndarray, rate: float) -> "Network":
-        plan = plan_for(network)
+    def of(
+        cls, network: Architecture, genome: np.ndarray, rate: float, batch_size: int, threads: int
+    ) -> "Network":
+        plan, chunks = plan_for(network), min(-(-batch_size // BLOCK_ROWS), _MOST_CHUNKS)
         state = np.zeros((STATE_ROWS, padded(len(genome)) + LANES), np.float32)
         state[WEIGHTS, : len(genome)], state[MASK, : len(genome)] = genome, 1
-        memory = np.zeros(plan.backward_floats, np.float32)
-        sums = np.zeros((1, plan.sums_floats), np.float32)
+        memory = np.zeros((min(threads, chunks), plan.backward_floats), np.float32)
+        sums = np.zeros((chunks, plan.sums_floats), np.float32)
         return cls(plan.layers, state, np.array([rate, 0.9, 0.999, 1, 1]), memory, sums)
 
 
@@ -87,10 +95,12 @@ class Batch(NamedTuple):
     scaling: np.ndarray
     """float32 (2, inputs): each input's mean, and 1 over its standard deviation."""
     memory: np.ndarray
+    """float32 (threads, floats): room for one block of transitions."""
 
 
 @kernel
 def update(
+    board: np.ndarray,
     actor: Network,
     first: Network,
     second: Network,
@@ -107,47 +117,67 @@ def update(
     temperature_rate: float,
 ) -> None:
     """Take one update for each line of `rows` (updates, batch), where batch is a multiple of 8."""
-    memory = np.empty((padded(replay.shape[1]) + 2) * BLOCK_ROWS, np.float32)
-    size, used = rows.shape[1], 0
+    threads, chunks, size, used = len(actor.memory), len(actor.sums), rows.shape[1], 0
+    scratch = np.empty((threads, (padded(replay.shape[1]) + 2) * BLOCK_ROWS), np.float32)
+    chunk_entropies = np.zeros(chunks)
+    actor, critics = _borrowed(actor), (_borrowed(first), _borrowed(second))
+    replay, rows, noise = borrowed(replay), borrowed(rows), borrowed(noise)
+    scaling, targets = borrowed(scaling), borrowed(targets)
+    memory, entropies = borrowed(scratch), borrowed(chunk_entropies)
+    critic_steps = job(_critic_step, (critics, targets, size, target_rate))
     for index in range(len(rows)):
         alpha = exp(temperature[LOG_TEMPERATURE])
         batch = Batch(replay, rows[index], noise[used], scaling, memory)
         used += 1
-        _critic_gradients(actor, first, second, targets, batch, alpha, reward_scale)
-        for at, critic in enumerate((first, second)):
-            _adam_step(critic, size)
-            _follow(address(targets[at]), address(critic.state), targets.shape[1], target_rate)
+        work = job(_critic_gradients, (actor, critics, targets, batch, alpha, reward_scale))
+        share(board, threads, work, chunks)
+        share(board, threads, critic_steps, len(critics))
         if trains_actor[index]:
             batch = Batch(replay, rows[index], noise[used], scaling, memory)
             used += 1
-            entropy = _actor_gradient(actor, first, second, batch, alpha)
+            work = job(_actor_gradient, (actor, critics, batch, alpha, entropies))
+            share(board, threads, work, chunks)
             _adam_step(actor, size)
-            _tune_temperature(temperature, entropy - target_entropy, temperature_rate)
+            excess_entropy = -target_entropy
+            for entropy in entropies:
+                excess_entropy += entropy / size
+            _tune_temperature(temperature, excess_entropy, temperature_rate)
+    keep_alive(scratch)
+    keep_alive(chunk_entropies)
+
+
+@inlined
+def _borrowed(network: Network) -> Network:
+    layers, state, settings, memory, sums = network
+    return Network(
+        borrowed(layers), borrowed(state), borrowed(settings), borrowed(memory), borrowed(sums)
+    )
+
+
+@inlined
+def _rows_of(chunk: int, chunks: int, batch: Batch) -> tuple[int, int]:
+    """Where a chunk's rows start and stop in the batch."""
+    first, stop = part(chunk, chunks, (len(batch.rows) + BLOCK_ROWS - 1) // BLOCK_ROWS)
+    return first * BLOCK_ROWS, min(stop * BLOCK_ROWS, len(batch.rows))
 
 
 @routine
-def _critic_gradients(
-    actor: Network,
-    first: Network,
-    second: Network,
-    targets: np.ndarray,
-    batch: Batch,
-    alpha: float,
-    reward_scale: float,
-) -> None:
-    """The gradient of (Q(s, a) - y)**2 / 2 for both critics, summed over the batch.
+def _critic_gradients(chunk: int, thread: int, arguments: Any) -> None:
+    """The gradient of (Q(s, a) - y)**2 / 2 for both critics, summed over one chunk.
 
     y = r + discount * (min(Q1'(s', a'), Q2'(s', a')) - alpha * log pi(a' | s')), where Q' are the
     target critics and a' is drawn from the policy.
     """
+    actor, (first, second), targets, batch, alpha, reward_scale = arguments
     n_inputs, n_actions = batch.scaling.shape[1], actor.layers[-1].units // 2
-    for start in range(0, len(batch.rows), BLOCK_ROWS):
-        width = min(BLOCK_ROWS, len(batch.rows) - start)
-        seen = _gather(batch, start, width)
+    first_row, stop = _rows_of(chunk, len(actor.sums), batch)
+    for start in range(first_row, stop, BLOCK_ROWS):
+        width = min(BLOCK_ROWS, stop - start)
+        seen = _gather(batch, thread, start, width)
         later = seen + (n_inputs + n_actions) * width
         rewards = later + n_inputs * width
         _scale(later, batch.scaling, width)
-        policy, one, two = _blocks(actor, first, second, width)
+        policy, one, two = _blocks(actor, first, second, thread, width)
         _copy(policy.inputs, later, n_inputs * width)
         _copy(one.inputs, later, n_inputs * width)
         outputs = forward(actor.layers, address(actor.state), policy, EVERY_STEP, 0)
@@ -167,23 +197,32 @@ def _critic_gradients(
             deltas = _output_deltas(critic, block)
             for r in range(0, width, LANES):
                 store(deltas + r, load(q + r) - load(rewards + r))
-            _add_gradient(critic, block, start)
+            _add_gradient(critic, block, chunk, start == first_row)
 
 
 @routine
-def _actor_gradient(
-    actor: Network, first: Network, second: Network, batch: Batch, alpha: float
-) -> float:
-    """The gradient of alpha * log pi(a | s) - min(Q1(s, a), Q2(s, a)), summed over the batch.
+def _critic_step(at: int, thread: int, arguments: Any) -> None:
+    """Take an Adam step for one critic, and move its target towards it."""
+    critics, targets, batch_size, target_rate = arguments
+    _adam_step(critics[at], batch_size)
+    _follow(address(targets[at]), address(critics[at].state), targets.shape[1], target_rate)
 
-    The action a = tanh(mean + std * noise) depends on the weights. Returns the mean of -log pi.
+
+@routine
+def _actor_gradient(chunk: int, thread: int, arguments: Any) -> None:
+    """The gradient of alpha * log pi(a | s) - min(Q1(s, a), Q2(s, a)), summed over one chunk.
+
+    The action a = tanh(mean + std * noise) depends on the weights. The chunk's sum of -log pi is
+    written to `entropies`.
     """
+    actor, (first, second), batch, alpha, entropies = arguments
     n_inputs, n_actions = batch.scaling.shape[1], actor.layers[-1].units // 2
+    first_row, stop = _rows_of(chunk, len(actor.sums), batch)
     entropy = 0.0
-    for start in range(0, len(batch.rows), BLOCK_ROWS):
-        width = min(BLOCK_ROWS, len(batch.rows) - start)
-        seen = _gather(batch, start, width)
-        policy, one, two = _blocks(actor, first, second, width)
+    for start in range(first_row, stop, BLOCK_ROWS):
+        width = min(BLOCK_ROWS, stop - start)
+        seen = _gather(batch, thread, start, width)
+        policy, one, two = _blocks(actor, first, second, thread, width)
         _copy(policy.inputs, seen, n_inputs * width)
         _copy(one.inputs, seen, n_inputs * width)
         outputs = forward(actor.layers, address(actor.state), policy, EVERY_STEP, 0)
@@ -215,8 +254,8 @@ def _actor_gradient(
             by_log_std = if_above(LOWEST_LOG_STD, log_std, at_most(by_log_std, 0.0), by_log_std)
             store(deltas + i, by_mean)
             store(deltas + (size + i), by_log_std)
-        _add_gradient(actor, policy, start)
-    return entropy / len(batch.rows)
+        _add_gradient(actor, policy, chunk, start == first_row)
+    entropies[chunk] = entropy
 
 
 @inlined
@@ -270,9 +309,9 @@ def _slopes_by_action(
 
 
 @routine
-def _gather(batch: Batch, start: int, width: int) -> Floats:
+def _gather(batch: Batch, thread: int, start: int, width: int) -> Floats:
     """A block of transitions, feature-major, with its first observations scaled."""
-    values, replay = aligned(address(batch.memory)), batch.replay
+    values, replay = aligned(address(batch.memory[thread])), batch.replay
     transpose(values, width, address(replay), replay.shape[1], batch.rows, start, width)
     _scale(values, batch.scaling, width)
     return values
@@ -287,16 +326,17 @@ def _scale(values: Floats, scaling: np.ndarray, width: int) -> None:
 
 
 @routine
-def _add_gradient(network: Network, block: Block, start: int) -> None:
-    """Backpropagate the block that begins at row `start`. The first block overwrites the sums."""
-    sums, first = aligned(address(network.sums)), FROM_OUT if start else FROM_ZERO
-    backward(network.layers, address(network.state), block, block.width, sums, first)
+def _add_gradient(network: Network, block: Block, chunk: int, is_first: bool) -> None:
+    """Backpropagate a block into its chunk's sums. A chunk's first block overwrites them."""
+    sums = aligned(address(network.sums)) + chunk * network.sums.shape[1]
+    start = FROM_ZERO if is_first else FROM_OUT
+    backward(network.layers, address(network.state), block, block.width, sums, start)
 
 
 @routine
 def _adam_step(network: Network, batch_size: int) -> None:
     gradient = address(network.state) + network.state.shape[1]
-    collect_gradient(network.layers, network.sums, 1, gradient)
+    collect_gradient(network.layers, network.sums, len(network.sums), gradient)
     take_step(ADAM, network.settings, network.state, 1 / batch_size, 0.0)
 
 
@@ -307,11 +347,13 @@ def _follow(target: Floats, weights: Floats, size: int, rate: float) -> None:
 
 
 @inlined
-def _blocks(actor: Network, first: Network, second: Network, width: int) -> tuple[Block, ...]:
+def _blocks(
+    actor: Network, first: Network, second: Network, thread: int, width: int
+) -> tuple[Block, ...]:
     return (
-        block_in(address(actor.memory), actor.layers, width),
-        block_in(address(first.memory), first.layers, width),
-        block_in(address(second.memory), second.layers, width),
+        block_in(address(actor.memory[thread]), actor.layers, width),
+        block_in(address(first.memory[thread]), first.layers, width),
+        block_in(address(second.memory[thread]), second.layers, width),
     )
 
 
