@@ -9,6 +9,7 @@ from scipy.optimize import approx_fprime, lsq_linear, rosen
 
 from evoann import InputError, Vector, minimize
 from evoann.learners import CMA, GA, ClassicGA
+from evoann.learners.evolution.cma_strategies import ScaledCMA
 
 KINDS_OF_BOUNDS = [
     (-5, 5),
@@ -185,3 +186,23 @@ def test_bounds_may_come_from_zip_and_a_start_may_miss_them_by_rounding():
     assert result.x == pytest.approx([3, 3], abs=1e-4)
     with pytest.raises(InputError, match="outside its bounds"):
         minimize(bowl, [-1e-15], bounds=(0, 1e-14))
+
+
+@pytest.mark.parametrize("population", [8, 9])
+def test_cma_draws_mirrored_pairs_and_never_selects_both_of_one(population):
+    start = np.zeros(6)
+    strategy = ScaledCMA(
+        start, 1.0, population, np.random.default_rng(0), Vector(start).ranges, np.ones(6)
+    )
+    samples = strategy.generate()
+    np.testing.assert_array_equal(samples[:4], -samples[-4:])
+    products = samples[:4] @ samples[:4].T
+    np.testing.assert_allclose(products, np.diag(products.diagonal()), atol=1e-12)
+
+    # Both samples of the first pair beat all others, but only the better one may move the mean.
+    losses = np.arange(population) + 1.0
+    losses[0], losses[-4] = 0.5, 0.0
+    strategy.update(losses)
+    weights = np.log((population + 1) / 2) - np.log([1, 2, 3, 4])
+    expected = weights @ samples[[-4, 1, 2, 3]] / weights.sum()
+    np.testing.assert_allclose(strategy.centroid, expected)
