@@ -87,9 +87,12 @@ def main() -> None:
                 results.setdefault(f"pycma, {form}", []).append(kept[key])
         for name, trials in results.items():
             early, late, seconds = np.sum(trials, axis=(0, 1))
+            late_by_instance = np.sum(trials, axis=1)[:, 1]
+            error = late_by_instance.std(ddof=1) * len(trials) ** 0.5 if len(trials) > 1 else np.nan
             rows.append(
                 {"dimensions": size, "optimiser": name}
-                | {"targets at 100": early, "targets at 1,000": late, "CPU seconds": seconds}
+                | {"targets at 100": early, "targets at 1,000": late}
+                | {"its standard error": error, "CPU seconds": seconds}
             )
     if args.keep:
         args.keep.write_text(json.dumps(kept))

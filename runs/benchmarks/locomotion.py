@@ -1,9 +1,10 @@
 """Evolution on Box2D and MuJoCo: the returns of `Policy()`, and its speed beside bare envpool.
 
 By default it measures speed alone, in about a minute. `--returns` trains on every task with three
-seeds, which takes about 12 CPU minutes. It needs the extras `mujoco` and `box2d`.
+seeds, which takes about 12 CPU minutes. It needs Linux and the extras `mujoco` and `box2d`.
 """
 
+import os
 import time
 from importlib.util import find_spec
 
@@ -38,13 +39,15 @@ def bare_rate(name: str, steps: int) -> float:
 
 
 def rates(steps: int) -> None:
-    rows = []
+    rows, cores = [], os.sched_getaffinity(0)
+    os.sched_setaffinity(0, [min(cores)])  # Otherwise envpool's own thread takes a second core.
     for name in BUDGETS:
         evoann.Policy(max_steps=1, n_jobs=1).fit(name)  # Imports and compiles.
         start = time.process_time()
         policy = evoann.Policy(budget=steps, n_jobs=1).fit(name)
         ours, bare = policy.cost_ / (time.process_time() - start), bare_rate(name, steps // 4)
         rows.append({"task": name, "whole run": ours, "bare envpool": bare, "ratio": ours / bare})
+    os.sched_setaffinity(0, cores)
     measure.print_table("Steps a CPU second, on one core", rows)
 
 
