@@ -215,7 +215,7 @@ def _call_inherited(number: int) -> Any:
 
 
 class _ForkBackend(ParallelBackendBase):
-    """A joblib backend whose workers are forks. It saves a third of a default comparison's time."""
+    """A joblib backend whose workers are forks. It cuts a default comparison by over a quarter."""
 
     supports_retrieve_callback = True
 
