@@ -25,6 +25,8 @@ EVALUATIONS_A_DIMENSION = (100, 1000)
 PYCMA = {
     "IPOP": ({}, False),
     "IPOP with diagonal decoding": ({"CMA_diagonal_decoding": 1}, False),
+    "IPOP with mirrors": ({"CMA_mirrors": True}, False),
+    "IPOP with both": ({"CMA_diagonal_decoding": 1, "CMA_mirrors": True}, False),
     "BIPOP": ({}, True),
 }
 
