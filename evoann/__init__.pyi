@@ -8,8 +8,8 @@ from .comparison.results import Results as Results
 from .control.animation import play as play
 from .control.game import NetworkFitness as NetworkFitness
 from .control.policy import Policy as Policy
+from .data.inspection import inspect as inspect
 from .data.reading import read_table as read_table
-from .data.roles import inspect as inspect
 from .errors import InputError as InputError
 from .explain.api import explain_model as explain_model
 from .explain.api import prune as prune

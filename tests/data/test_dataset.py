@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from evoann.data.dataset import load_dataset
-from evoann.data.roles import inspect
+from evoann.data.inspection import inspect
 from evoann.data.table_options import DataOptions
 from evoann.errors import InputError
 
