@@ -215,7 +215,7 @@ def _call_inherited(number: int) -> Any:
 
 
 class _ForkBackend(ParallelBackendBase):
-    """A joblib backend whose workers are forks. It cuts a default comparison by over a quarter."""
+    """A joblib backend that forks its workers, saving over a quarter of a default run's time."""
 
     supports_retrieve_callback = True
 

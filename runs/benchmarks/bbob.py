@@ -25,8 +25,11 @@ EVALUATIONS_A_DIMENSION = (100, 1000)
 PYCMA = {
     "IPOP": ({}, False),
     "IPOP with diagonal decoding": ({"CMA_diagonal_decoding": 1}, False),
-    "IPOP with mirrors": ({"CMA_mirrors": True}, False),
-    "IPOP with both": ({"CMA_diagonal_decoding": 1, "CMA_mirrors": True}, False),
+    "IPOP with mirrored samples": ({"CMA_mirrors": True}, False),
+    "IPOP with diagonal decoding and mirrored samples": (
+        {"CMA_diagonal_decoding": 1, "CMA_mirrors": True},
+        False,
+    ),
     "BIPOP": ({}, True),
 }
 
